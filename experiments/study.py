@@ -59,6 +59,14 @@ class Others:
     errors: Callable[[Any], NDArray[np.float64] | None]
 
 
+def keyed_when_set(default: Any) -> Any:
+    """A field of a design that enters the scenario's key only where it differs from `default`.
+
+    A design gains its new fields in this way, so that results which never used them keep their keys.
+    """
+    return field(default=default, metadata={"keyed_when_set": True})
+
+
 Variant = tuple[Any, Any, list[str]]  # a scenario's parameters, its design, and notes for the user
 
 

@@ -6,7 +6,7 @@ finished work, and changed data or code never reuses stale numbers.
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,19 @@ def digest(*parts: Any) -> str:
 
 def scenario_key(study: Study, seed: int, population: Population, mask: str, design: Any) -> str:
     content = population.truth.origin if population.afresh else population.truth.digest
-    return digest(study.name, study.revision, seed, content, population.chromosomes, mask, asdict(design))
+    return digest(study.name, study.revision, seed, content, population.chromosomes, mask, design_values(design))
+
+
+def design_values(design: Any) -> Any:
+    """What a key hashes of a design: its fields, less those that are `keyed_when_set` and at their default."""
+    if not is_dataclass(design):
+        return design
+    values = {}
+    for field in fields(design):
+        value = getattr(design, field.name)
+        if not (field.metadata.get("keyed_when_set") and value == field.default):
+            values[field.name] = design_values(value)
+    return values
 
 
 def setting_key(method: Method) -> str:

@@ -6,59 +6,106 @@ the algorithm. Then rewrite the table with `PYTHONPATH=tests python -P tests/orc
 
 import json
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from campaigns import mosaics, write_campaign, write_vcf
+from campaigns import mosaics, unruly_java, write_campaign, write_vcf
 from imputesweep.experiments.studies import STUDIES
-from imputesweep.orchestrator.identity import task_key
+from imputesweep.experiments.study import Method, keyed_when_set
+from imputesweep.orchestrator.identity import design_values, setting_key, task_key
 from imputesweep.orchestrator.runner import make_batch
 from imputesweep.orchestrator.tasks import prepare_and_run
 from plans import plan_of
 
 TABLE = Path(__file__).with_name("golden.json")
 
-# For each study: the rest of the population's table, a scenario, and a score that any change would move.
-CASES = {
-    "imputation": ("", 'mask = "random"\nrate = 0.2', "correlation"),
-    "phasing": ("", 'mask = "windows"\nmarkers = 14', "similarity_index"),
-    "prediction": ('phenotypes = "yield.csv"', 'mask = "folds"\nfolds = 3\ntrait = "yield"', "predictive_ability"),
-    "association": ("", 'mask = "qtl"\nloci = 2', "inflation"),
+# For each study: the rest of the population's table, a score that any change would move, and a quick algorithm.
+STUDY_CASES = {
+    "imputation": ('sample_info = "lines.csv"', "correlation", "knn"),
+    "phasing": ("", "similarity_index", "pl_em"),
+    "prediction": ('phenotypes = "yield.csv"', "predictive_ability", "gblup"),
+    "association": ("", "inflation", "mixed_model"),
+}
+FOLDS = 'mask = "folds"\nfolds = 3\ntrait = "yield"'
+# Every algorithm runs on the scenario that is named for its study, and the quick one runs on the others.
+SCENARIOS = {
+    "imputation": 'mask = "random"\nrate = 0.2',
+    "imputation with errors and a map": 'mask = "random"\nrate = 0.2\ngenotyping_error = 0.02\ncm_per_mb = 3',
+    "imputation from a chip": 'mask = "array"\nevery = 4\ntargets = 9',
+    "imputation from a picked chip": 'mask = "array"\nchip_size = 12\npick = "maf"\npanel_size = 20',
+    "imputation of a group": 'mask = "array"\nevery = 4\ngroups = "breed"\ntarget_group = "b0"\npanel = "A+C"',
+    "imputation of the youngest": 'mask = "array"\nevery = 4\ntargets = 9\nyoungest = "born"',
+    "phasing": 'mask = "windows"\nmarkers = 14',
+    "phasing of chromosomes": 'mask = "phase"\nindividuals = 30\nmissing = 0.05',
+    "phasing of blocks": 'mask = "blocks"\nmax_kb = 2000\nshort_spans = false\ndraw = "haplotypes"',
+    "prediction": FOLDS,
+    "prediction from a chip": f"{FOLDS}\nevery = 4\nrate = 0.1",
+    "prediction of shuffled lines": f"{FOLDS}\nshuffle = true",
+    "association": 'mask = "qtl"\nloci = 2',
+    "association from a chip": 'mask = "qtl"\nloci = 2\nevery = 4\nunbalanced = 0.3',
 }
 
 
-def computed(study, folder):
+def computed(case, folder):
     """The key and the score of one task of each algorithm. An external program's depend on its build."""
-    population, scenario, score = CASES[study]
+    study = case.split()[0]
+    population, score, quick = STUDY_CASES[study]
     genotype = mosaics(samples=45, inbred=study != "phasing")
     write_vcf(folder / "herd.vcf", genotype, separator="|")
     values = genotype[::7].sum(axis=(0, 2)) + mosaics(1, samples=45)[0, :, 0]
     (folder / "yield.csv").write_text("line,yield\n" + "".join(f"s{i},{value}\n" for i, value in enumerate(values)))
+    (folder / "lines.csv").write_text("id,breed,born\n" + "".join(f"s{i},b{i % 3},{2000 + i}\n" for i in range(45)))
     names = [name for name, algorithm in STUDIES[study].algorithms.items() if not algorithm.program]
     # Among outbred samples hmm draws in single precision, so another processor may take another path.
-    names = [name for name in names if (study, name) != ("phasing", "hmm")]
+    names = [name for name in names if (study, name) != ("phasing", "hmm")] if case == study else [quick]
     settings = "".join(f'[[settings]]\nalgorithm = "{name}"\n' for name in names)
-    body = f"{population}\n[[scenarios]]\n{scenario}\n{settings}"
+    body = f"{population}\n[[scenarios]]\n{SCENARIOS[case]}\n{settings}"
     plan = plan_of(write_campaign(folder, body, f'study = "{study}"'))
     outcome = prepare_and_run(make_batch(plan, [(0, k, 0) for k in range(len(names))]))
     assert not outcome.faults
     return {
-        name: [task_key(plan.scenarios[0].key, setting.key, 0), round(result.values[score], 5)]
-        for name, setting, result in zip(names, plan.settings, outcome.done, strict=True)
+        name: [task_key(plan.scenarios[0].key, plan.settings[k].key, 0), round(outcome.done[k].values[score], 5)]
+        for k, name in enumerate(names)
     }
 
 
-@pytest.mark.parametrize("study", STUDIES)
-def test_keys_and_results_are_those_of_their_revision(study, tmp_path):
-    golden = json.loads(TABLE.read_text())[study]
+@pytest.mark.parametrize("case", SCENARIOS)
+def test_keys_and_results_are_those_of_their_revision(case, tmp_path):
+    golden = json.loads(TABLE.read_text())[case]
     expected = {name: [key, pytest.approx(score, abs=2e-4)] for name, (key, score) in golden.items()}
-    assert computed(study, tmp_path) == expected
+    assert computed(case, tmp_path) == expected
+
+
+def test_every_mask_is_pinned():
+    pinned = {(case.split()[0], scenario.split('"')[1]) for case, scenario in SCENARIOS.items()}
+    assert pinned == {(name, mask) for name, study in STUDIES.items() for mask in study.masks}
+
+
+@pytest.mark.parametrize(
+    ("study", "key"), [("imputation", "3dbfc7cbf723e7af26b98a3e"), ("phasing", "15bab3f6ff8fbc2d3387e66c")]
+)
+def test_a_programs_key_is_that_of_its_revision(study, key, tmp_path, monkeypatch):
+    for name, value in unruly_java(tmp_path, "true").items():
+        monkeypatch.setenv(name, value)
+    beagle = STUDIES[study].algorithms["beagle"]
+    assert setting_key(Method("beagle", beagle, beagle.parameters(ne=1000))) == key
+
+
+def test_a_new_field_of_a_design_changes_no_key_until_it_is_set():
+    @dataclass(frozen=True)
+    class Design:
+        rate: float
+        depth: int = keyed_when_set(0)
+
+    assert design_values(Design(0.1)) == {"rate": 0.1}
+    assert design_values(Design(0.1, depth=2)) == {"rate": 0.1, "depth": 2}
 
 
 if __name__ == "__main__":
     table = {}
-    for study in STUDIES:
+    for case in SCENARIOS:
         with tempfile.TemporaryDirectory() as scratch:
-            table[study] = computed(study, Path(scratch))
+            table[case] = computed(case, Path(scratch))
     TABLE.write_text(json.dumps(table, indent=1) + "\n")
