@@ -89,7 +89,8 @@ def hide_folds(population: Population, seeds: Seeds, design: FoldsDesign) -> Ite
             panel = np.sort(samples[in_panel_order[~held[in_panel_order]][: design.chip.panel_size]])
             gaps = chips.hide(population, seeds, design.chip, samples[held], panel)
             fold = replace(fold, candidates=gaps.calls(), gaps=gaps)
-        yield fold, Answer(value[held], value[~held], true, fold.gaps.typed() if fold.gaps else len(calls))
+        typed = fold.gaps.typed() if fold.gaps else len(calls)
+        yield fold, Answer(value[held], value[~held], true, typed, number, design.folds)
 
 
 def with_dosages(fold: Fold, dosages: NDArray[np.float16]) -> Fold:

@@ -68,3 +68,5 @@ class Answer:
     training_value: NDArray[np.float64]
     calls: NDArray[np.int8]  # (markers, candidates) the true genotypes
     typed: int
+    fold: int  # its number, from 0
+    folds: int

@@ -14,7 +14,7 @@ def _model(fit: Fit, parameters: type[Predictor]) -> Algorithm:
 
 PREDICTION = Study(
     name="prediction",
-    revision=1,
+    revision=2,
     masks={"folds": Mask(masks.FoldsMask, masks.design_folds, masks.hide_folds, chips.needs_imputing)},
     algorithms={
         "gblup": _model(blup.gblup, blup.Gblup),

@@ -208,7 +208,7 @@ def test_ld_weights_minimise_their_objective():
 def test_scores_of_a_case_on_paper():
     calls = np.array([[0, 1, 2, 1]], np.int8)
     model = Model(5.0, usable(calls, np.zeros(1, int), Filters()), np.array([1.0]))  # on the truth: 4, 5, 6, 5
-    answer = Answer(np.array([3.0, 5, 7, 5]), np.array([1.0, 2, 3]), calls, typed=7)
+    answer = Answer(np.array([3.0, 5, 7, 5]), np.array([1.0, 2, 3]), calls, typed=7, fold=0, folds=2)
     estimate = Estimate(model, np.array([5.0, 7, 6, 6]), np.array([1.0, 3, 2]), {})
     assert PREDICTION.finish(2 * PREDICTION.score(answer, estimate).totals) == pytest.approx(
         {"predictive_ability": 0.5, "ability_lost": 0.5, "top_overlap": 0, "training_fit": 0.5, "bias": 1, "slope": 1}
@@ -220,7 +220,7 @@ def test_a_fold_with_bold_predictions_counts_no_more_than_another():
     calls, value = np.array([[0, 1, 2]], np.int8), np.array([1.0, 2, 3])
     model = Model(0.0, usable(calls, np.zeros(1, int), Filters()), np.ones(1))
     tallies = [
-        PREDICTION.score(Answer(value, value, calls, 1), Estimate(model, k * value, value, {})) for k in (1, -100, 0)
+        PREDICTION.score(Answer(value, value, calls, 1, 0, 3), Estimate(model, k * value, value, {})) for k in (1, -100, 0)
     ]
     assert PREDICTION.finish(sum(tally.totals for tally in tallies))["predictive_ability"] == pytest.approx(0)
 
