@@ -96,6 +96,7 @@ class Resident:
         )
         self.cpu_seconds = 0.0  # up to its last answer, so that no other task is charged for it
         self.compilers, self.compiling_seconds = compilers, 0.0
+        self.last_charge = 0.0  # CPU seconds, for its last answer
         self.memory = 0
         _residents.append(self)
 
@@ -133,8 +134,16 @@ class Resident:
                     compiling += thread.user_time + thread.system_time
         total = sum(own.cpu_times()[:2])
         spent = total - self.cpu_seconds
-        _warming_seconds += min(compiling - self.compiling_seconds, spent) if charged else spent
+        warming = min(compiling - self.compiling_seconds, spent) if charged else spent
+        _warming_seconds += warming
+        self.last_charge = spent - warming
         self.cpu_seconds, self.compiling_seconds, self.memory = total, compiling, own.memory_info().rss
+
+    def refund(self) -> None:
+        """Charge no task for the last answer, which only served to warm the program up."""
+        global _warming_seconds
+        _warming_seconds += self.last_charge
+        self.last_charge = 0.0
 
     def stop(self) -> None:
         if self in _residents:

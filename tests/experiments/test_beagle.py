@@ -96,6 +96,16 @@ def test_a_task_is_charged_for_its_own_time_in_a_jvm_that_stays(observed):
     assert charged == pytest.approx(in_java, abs=0.1)
 
 
+@needs_beagle
+def test_the_first_task_of_a_jvm_is_charged_for_a_warm_run_alone(observed):
+    processes.stop_residents()
+    start = processes.programs_cpu_seconds()
+    beagle.impute(observed, named_rng(1), Beagle())
+    resident = jvm._warm.resident
+    assert processes.programs_cpu_seconds() - start == pytest.approx(resident.last_charge, abs=0.05)
+    assert 0 < resident.last_charge < resident.cpu_seconds - resident.compiling_seconds
+
+
 def test_no_task_is_charged_for_the_start_of_a_resident(tmp_path):
     code = "import sys, time\nwhile time.process_time() < 0.2: pass\nfor _ in sys.stdin: print('\\0', flush=True)"
     start, resident = processes.programs_cpu_seconds(), processes.Resident([sys.executable, "-c", code], ".")
