@@ -90,7 +90,7 @@ def settings(seen: Survey) -> Iterator[Suggestion]:
             {"algorithm": "the built-in imputer", "ne": '"auto" is its default, estimated from the data'},
         )
         if not beagle_absence():
-            yield _beagle()
+            yield from _beagle()
     if not seen.placed or max(seen.sizes) <= MOST_FOR_LD:
         grid = {} if seen.placed else {"k": [5, 15], "l": [20, 50]}
         yield Suggestion({"algorithm": "ld_knn", **grid}, {"algorithm": "neighbours at markers in LD; needs no map"})
@@ -109,8 +109,14 @@ def beagle_absence() -> str:
     return ""
 
 
-def _beagle() -> Suggestion:
-    default = find_beagle(Beagle()).defaults.get("ne")
-    if default is None:
-        return Suggestion({"algorithm": "beagle"}, {"algorithm": "with its defaults"})
-    return Suggestion({"algorithm": "beagle", "ne": [100, 10_000, int(default)]}, {"ne": "the last is its default"})
+def _beagle() -> Iterator[Suggestion]:
+    """Beagle as it comes, and a sweep of `ne` where the installed version has that."""
+    defaults = find_beagle(Beagle()).defaults
+    yield Suggestion({"algorithm": "beagle"}, {"algorithm": "with its defaults"})
+    if defaults.get("ne") is None:
+        return
+    sweep = {"algorithm": "beagle", "ne": [100, 1000, 10_000]}
+    if defaults.get("em"):
+        yield Suggestion(sweep | {"em": False}, {"em": "or Beagle would estimate its own ne"})
+    else:
+        yield Suggestion(sweep)

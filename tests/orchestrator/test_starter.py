@@ -54,13 +54,14 @@ def test_without_positions_only_neighbours_race():
     assert {label.split()[0] for label in settings} == {"ld_knn", "knn", "mean"}
 
 
-@pytest.mark.parametrize(("version", "tuned"), [("5.4", 2), ("5.0", 2), ("4.0", 0)])
-def test_beagles_default_races_with_its_tuned_settings(version, tuned, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("version", "tuned"), [("5.4", 3), ("5.0", 3), ("4.0", 0)])
+def test_beagles_default_races_with_tuned_settings_that_can_matter(version, tuned, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", unruly_java(tmp_path, "exit 1")["PATH"])
     monkeypatch.setenv("BEAGLE_JAR", str(empty_jar(tmp_path / "own.jar", version)))
     _, settings = labels(start(write_vcf(Path("herd.vcf"), mosaics(markers=404))))
     assert "beagle" in settings
     assert sum(label.startswith("beagle ne=") for label in settings) == tuned
+    assert "in vain" not in capsys.readouterr().out
 
 
 def test_large_data_race_on_some_chromosomes(monkeypatch):
