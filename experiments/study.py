@@ -10,14 +10,15 @@ One loop serves them all, a part (usually a chromosome) at a time:
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..storage.layout import Bins, Variable
-from .parameters import Parameters
+from .parameters import Auto, Parameters
 from .population import Population
 
 
@@ -111,6 +112,11 @@ class Algorithm:
     # Parameters, a population, a mask's name and a design -> why some parameters can have no effect there, by name.
     # Raises InputError where the algorithm cannot serve at all.
     review: Callable[[Any, Population, str, Any], Mapping[str, str]] | None = None
+
+    @cached_property
+    def choosable(self) -> list[str]:
+        """The parameters that can be "auto". An estimate may report the value that it chose for these alone."""
+        return [name for name, about in self.parameters.model_fields.items() if Auto in get_args(about.annotation)]
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from ..experiments.parameters import Auto, Parameters
+from ..experiments.parameters import Parameters
 from ..experiments.population import Population
 from ..experiments.scenario_maps import map_facts
 from ..experiments.study import Method
@@ -55,9 +55,8 @@ def make_plan(campaign: Campaign, populations: Mapping[str, Population], say: Ca
     models = {scenario.mask: study.masks[scenario.mask].parameters for scenario, _ in scenarios} | algorithms
     chosen = {
         f"chosen_{name}": Variable(f'the value chosen for {name} = "auto", averaged over chromosomes or folds', "1")
-        for model in models.values()
-        for name, field in model.model_fields.items()
-        if Auto in get_args(field.annotation)
+        for method in methods
+        for name in method.algorithm.choosable
     }
     kinds = {program_of(entry.values): (setting.method, entry.values) for setting, entry in settings}
     versions = defaultdict(list, imputesweep=[version("imputesweep")])

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from numbers import Real
 from statistics import fmean
 from typing import Any
 
@@ -191,8 +192,7 @@ def _run_together(scenario: Scenario, replicate: int, tasks: list[_Task], timeou
                 with metered(task.cost, timeout):
                     estimate = method.algorithm.run(seen, task.rng, method.parameters)
                 _add(task, study.score(answer, estimate), scenario.population)
-                for name, value in estimate.chosen.items():
-                    task.chosen[name].append(value)
+                _add_chosen(task, estimate.chosen)
             except Exception as error:
                 task.fault = fault_of(error)
 
@@ -208,6 +208,20 @@ def _add(task: _Task, tally: Tally, population: Population) -> None:
             n_markers = max(rows.stop for rows in population.truth.chromosomes.values())
             task.sums["marker_sums"] = np.zeros((len(tally.by_marker), n_markers), np.int64)
         task.sums["marker_sums"][:, tally.markers] += tally.by_marker
+
+
+def _add_chosen(task: _Task, chosen: Mapping[str, Any]) -> None:
+    """Keep the values that the algorithm chose. The store has a place only for numbers that the plan foresaw."""
+    method = task.setting.method
+    for name, value in chosen.items():
+        if name not in method.algorithm.choosable:
+            raise TaskError(
+                f'{method.name} reported a chosen value for {name!r}, which is no parameter that can be "auto"; '
+                f'declare it as `{name}: float | Literal["auto"]`, or leave it out of `chosen`'
+            )
+        if not isinstance(value, Real):
+            raise TaskError(f"{method.name} chose {value!r} for {name!r}, and a chosen value must be a number")
+        task.chosen[name].append(float(value))
 
 
 def _result(study: Study, task: _Task) -> Result:

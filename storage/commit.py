@@ -30,6 +30,8 @@ def commit(store: Path, results: Sequence[Result], sums: Mapping[Row, Sums]) -> 
 
     record: dict[str, NDArray] = {"cells": cells}
     for name in {name for result in results for name in result.values}:
+        if name not in root:  # a record that cannot be applied would stop every later run
+            raise RuntimeError(f"the store has no variable {name!r}")
         record[name] = np.array([result.values.get(name, np.nan) for result in results], np.float64)
     if any(result.status != Status.DONE for result in results):
         record |= {name: _pack([getattr(result, name) for result in results]) for name in TEXTS}
@@ -45,8 +47,11 @@ def commit(store: Path, results: Sequence[Result], sums: Mapping[Row, Sums]) -> 
 def replay(store: Path) -> None:
     """Finish a commit that was cut short, and remove the temporary files that it left."""
     if _redo_path(store).exists():
+        root = open_durable(store)
         with np.load(_redo_path(store)) as record:
-            _apply(open_durable(store), dict(record))
+            # A record of store format 1 may hold a plug-in's chosen value, for which the store has no variable.
+            placeless = [name for name in record if name.startswith("chosen_") and name not in root]
+            _apply(root, {name: record[name] for name in record if name not in placeless})
         for leftover in store.rglob(".*.partial"):
             leftover.unlink()
         _discard(store)

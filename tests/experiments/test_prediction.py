@@ -220,7 +220,8 @@ def test_a_fold_with_bold_predictions_counts_no_more_than_another():
     calls, value = np.array([[0, 1, 2]], np.int8), np.array([1.0, 2, 3])
     model = Model(0.0, usable(calls, np.zeros(1, int), Filters()), np.ones(1))
     tallies = [
-        PREDICTION.score(Answer(value, value, calls, 1, 0, 3), Estimate(model, k * value, value, {})) for k in (1, -100, 0)
+        PREDICTION.score(Answer(value, value, calls, 1, 0, 3), Estimate(model, k * value, value, {}))
+        for k in (1, -100, 0)
     ]
     assert PREDICTION.finish(sum(tally.totals for tally in tallies))["predictive_ability"] == pytest.approx(0)
 

@@ -27,7 +27,9 @@ from imputesweep.storage.importing import Source
 from plans import plan_of
 
 PLUGIN = """
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 import numpy as np
 from imputesweep.experiments.study import Program
 from imputesweep import Algorithm, Estimate, Parameters
@@ -44,6 +46,16 @@ CONSTANT = Algorithm(impute, Constant)
 def find(parameters):
     return Program(Path("tool"), "1", "unchanged")
 
+class Choosy(Parameters):
+    says: str = "depth=3"
+    depth: int | Literal["auto"] = "auto"
+    width: int | None = None
+
+def choose(observed, rng, parameters):
+    name, value = parameters.says.split("=")
+    return replace(impute(observed, rng, Constant()), chosen={name: int(value) if value.isdigit() else value})
+
+CHOOSY = Algorithm(choose, Choosy)
 WRAPPER = Algorithm(impute, Constant, program=find)
 NAMELESS = Algorithm(lambda *given: impute(*given))
 """
@@ -66,7 +78,7 @@ def folder(tmp_path, monkeypatch):
     (about := tmp_path / "site" / "theirs-1.2.dist-info").mkdir(parents=True)
     (about / "METADATA").write_text("Name: theirs\nVersion: 1.2\n")
     entries = ["Con-stant = theirs:CONSTANT", "nameless = theirs:NAMELESS", "bare = theirs:impute", "gone = absent:A"]
-    entries.append("wrapper = theirs:WRAPPER")
+    entries += ["wrapper = theirs:WRAPPER", "choosy = theirs:CHOOSY"]
     (about / "entry_points.txt").write_text("\n".join(["[imputesweep.imputation]", *entries]))
     (about.parent / "theirs.py").write_text(PLUGIN)
     monkeypatch.syspath_prepend(about.parent)
@@ -168,6 +180,18 @@ def test_the_code_behind_a_command_counts_and_its_log_does_not(folder, words):
         (folder / name).write_text(text + "\n# edited")
         counted |= {name} if command.find(parameters).checksum != before else set()
     assert counted == {"run.sh", "main.py", "model.py", "lib/deep.py"}
+
+
+def test_a_chosen_value_that_the_store_has_no_place_for_fails_its_task_alone(folder):
+    body = RANDOM + setting("choosy", 'says = ["depth=3", "width=3", "depth=deep"]') + setting("mean")
+    path = write_campaign(folder, body, "replicates = 1")
+    with local_cluster(1) as cluster:
+        drive(read_campaign(path), partial(nullcontext, cluster))
+    results = stored(path).isel(scenario=0, replicate=0)
+    assert results["status"].values.tolist() == [1, 2, 2, 1]
+    assert results["chosen_depth"][0] == 3
+    assert "'width', which is no parameter that can be" in results["message"].item(1)
+    assert "chose 'deep' for 'depth'" in results["message"].item(2)
 
 
 def test_a_plugins_files_count_by_content(folder):

@@ -215,3 +215,21 @@ def test_a_writer_that_is_cut_short_at_any_file_operation_loses_and_doubles_noth
     )
     assert done.returncode == 0, done.stderr
     assert int(done.stdout) > 6  # the redo record, two sums, a score, the status and the record's removal
+
+
+def test_a_value_with_no_variable_is_refused_before_anything_is_written(truth, tmp_path):
+    store, wanted = tmp_path / "results.zarr", layout(truth, [2], 2)
+    arrange(store, wanted)
+    with pytest.raises(RuntimeError, match="no variable 'depth'"):
+        commit(store, [Result((0, 0, 0), Status.DONE, {"error": 1, "depth": 3})], {})
+    assert finish(store, wanted) == 2
+    assert_exact(store, [2], 2)
+
+
+def test_a_saved_record_with_an_unforeseen_chosen_value_keeps_its_scores(truth, tmp_path):
+    store, wanted = tmp_path / "results.zarr", layout(truth, [2], 1)
+    arrange(store, wanted)
+    with (tmp_path / "results.redo").open("wb") as file:
+        np.savez(file, cells=np.zeros((3, 1), int), chosen_depth=[3.0], error=[0.5], status=np.ones(1, np.int8))
+    assert arrange(store, wanted).item() == Status.DONE
+    assert open_results(store)["error"].item() == 0.5
