@@ -169,6 +169,8 @@ class Study:
     objective: str  # the score that ranks settings
     counts: tuple[str, ...] = ()  # the rows of `by_marker` and `by_sample`
     bins: Mapping[str, Bins] = field(default_factory=dict)
-    baselines: tuple[str, ...] = ()  # the naive algorithms
+    baselines: tuple[str, ...] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"
+    # The parameters of a campaign's scenarios, and its settings -> further settings that it must have
+    added_settings: Callable[[Sequence[Any], Sequence[Method]], Sequence[Method]] | None = None
     with_prepared: Callable[[Any, Any], Any] | None = None  # observed, a preparation's result -> observed
     higher_is_better: bool = False  # of the objective

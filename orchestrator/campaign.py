@@ -1,7 +1,7 @@
 """The campaign file. All that needs no genotypes is checked here."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -132,7 +132,18 @@ def read_campaign(path: Path) -> Campaign:
             for block in algorithms
             for parameters in block.expand(folder)
         ]
+        settings += _added_settings(study, scenarios, settings)
     return Campaign(path, text, study, options, populations, tuple(scenarios), tuple(settings))
+
+
+def _added_settings(
+    study: Study, scenarios: Sequence[ScenarioRequest], settings: Sequence[SettingRequest]
+) -> list[SettingRequest]:
+    """The baselines that the study adds to those in the file. The plan drops any that is there twice."""
+    if study.added_settings is None:
+        return []
+    methods = study.added_settings([one.parameters for one in scenarios], [one.method for one in settings])
+    return [SettingRequest(f"the baseline of {method.name}", method) for method in methods]
 
 
 def _read_populations(tables: Any, folder: Path, seed: int) -> dict[str, FromFile | Simulated]:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..storage.commit import commit
+from ..storage.intervals import read_scores
 from ..storage.layout import Cell, Result, Row, Status, Sums, add_sums
 from ..storage.racing import error_sign
-from ..storage.results import finished, lazy_results
+from ..storage.results import lazy_results
 from .backlog import Backlog
 from .plan import Plan
 from .schedule import TRIAL, Racing, Schedule
@@ -96,7 +97,7 @@ def _racing(plan: Plan) -> Racing | None:
         return None
     results = lazy_results(campaign.store)
     sign = error_sign(results)
-    return Racing(objective, sign * finished(results, objective).values, campaign.options.tolerance, sign)
+    return Racing(objective, read_scores(results, objective).times(sign), campaign.options.tolerance, sign)
 
 
 def _trial_failures(store: Path, status: NDArray[np.int8]) -> dict[Cell, Result]:

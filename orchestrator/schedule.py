@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..storage.layout import Cell, Result, Row, Status
+from ..storage.intervals import Scores
+from ..storage.layout import Cell, Result, Row, Status, shift_names
 from ..storage.racing import Race, advance
 from ..storage.summary import cause
 
@@ -23,9 +24,15 @@ class Racing:
     """What a race decides on."""
 
     objective: str
-    errors: NDArray[np.float64]  # (scenario, setting, replicate), NaN where a task is not done
+    errors: Scores  # (scenario, setting, replicate), NaN where a task is not done
     tolerance: float
     sign: int = 1  # makes an error of the objective
+
+    def enter(self, result: Result) -> None:
+        """Note a task's error, and its shifts if the study has them."""
+        self.errors.values[result.cell] = self.sign * result.values.get(self.objective, np.nan)
+        if self.errors.shifts is not None:
+            self.errors.shifts[result.cell] = [result.values.get(name, np.nan) for name in shift_names(self.objective)]
 
 
 class Schedule:
@@ -65,8 +72,7 @@ class Schedule:
                     self._trial_failures[result.cell] = result
             if self._racing:
                 scenarios.add(result.cell[0])
-                score = result.values.get(self._racing.objective, np.nan)
-                self._racing.errors[result.cell] = self._racing.sign * score
+                self._racing.enter(result)
         return self._decide(rows, scenarios)
 
     def _decide(self, on_trial: set[Row], scenarios: Iterable[int]) -> tuple[list[Row], list[Result]]:

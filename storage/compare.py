@@ -11,10 +11,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from .errors import InputError
+from .intervals import FEWEST_PAIRS, Means, Scores, interval, named_interval, read_scores
 from .layout import Status
-from .racing import Paired, Race, advance, error_sign, leader, looks, misses, paired, reliable
-from .results import finished, parameters_of, program_of
-from .summary import mean_with_interval, with_all_dimensions
+from .racing import Race, advance, error_sign, leader, looks, misses, paired, reliable
+from .results import finished, is_baseline, parameters_of, program_of
+from .summary import with_all_dimensions
 
 ALPHA = 0.05
 WORTH_SAVING = 0.2  # CPU times vary from run to run, so a smaller saving does not make a setting the cheapest
@@ -24,13 +25,15 @@ _BY_SETTING: dict[str, tuple[Any, str]] = {
     "verdict": ("", "best, tied, unclear, dropped, worse or failed; empty before the first result"),
     "tied": (False, "its error is within the tolerance of the best's; true of the best too"),
     "error": (math.nan, "mean error, as the best's and the difference give it: easy replicates flatter no one"),
+    "error_low": (math.nan, "low end of its 95% interval"),
+    "error_high": (math.nan, "high end of its 95% interval"),
     "difference": (math.nan, "how far its error trails the best setting's, on the replicates that they share"),
     "difference_low": (math.nan, "low end of the difference's 95% interval, corrected for the number of comparisons"),
     "difference_high": (math.nan, "high end of that interval"),
     "pairs": (0, "replicates shared with the best setting"),
     "misses": (0, "replicates on which it gave no score and another setting did"),
     "failures": (0, "tasks that failed"),
-    "cpu_seconds": (math.nan, "mean CPU time of a task"),
+    "cpu_seconds": (math.nan, "median CPU time of a task"),
 }
 _BY_SCENARIO: dict[str, tuple[Any, str]] = {
     "best": ("", "the setting with the best error; empty while there is none"),
@@ -66,16 +69,14 @@ def compare(results: xr.Dataset, *, tolerance: float | None = None) -> xr.Datase
         raise InputError(f"tolerance {tolerance:g}: should be a share from 0 to under 1, such as 0.02 for 2%")
     objective = results.attrs["objective"]
     status = results["status"].values
-    errors, cpu = (finished(results, name).values for name in (objective, "cpu_seconds"))
+    scores, cpu = read_scores(results, objective), finished(results, "cpu_seconds").values
     sign = error_sign(results)
-    errors = np.where(np.isfinite(errors), sign * errors, np.nan)
     settings = _Settings.of(results)
     rows = [
-        _compare_scenario(_entrants(results, status[s], errors[s]), cpu[s], settings, tolerance)
+        _compare_scenario(_entrants(results, status[s], scores[s]), cpu[s], settings, tolerance)
         | {"finished": not np.any(status[s] == Status.PENDING), "failures": np.sum(status[s] == Status.FAILED, axis=1)}
         for s in range(len(status))
     ]
-    rows = [_as_objective(row, results) for row in rows]
     noun = "error" if sign > 0 else "score"
 
     def variable(name: str, empty: Any, about: str, dimensions: tuple[str, ...]) -> xr.Variable:
@@ -94,17 +95,6 @@ def compare(results: xr.Dataset, *, tolerance: float | None = None) -> xr.Datase
     )
 
 
-def _as_objective(row: dict[str, Any], results: xr.Dataset) -> dict[str, Any]:
-    """Turn errors back into the objective, and keep intervals within what it can be."""
-    sign, objective = error_sign(results), results[results.attrs["objective"]]
-    limits = (0, 1) if objective.attrs.get("units") == "fraction" else (0 if sign > 0 else -np.inf, np.inf)
-    row = {name: sign * value if "error" in name else value for name, value in row.items()}
-    for name in {"best_error", "fresh_error"} & row.keys():
-        ends = np.sort([row[f"{name}_low"], row[f"{name}_high"]])
-        row[f"{name}_low"], row[f"{name}_high"] = ends.clip(*limits)
-    return row
-
-
 @dataclass(frozen=True)
 class _Settings:
     labels: list[str]
@@ -117,7 +107,7 @@ class _Settings:
         index = {frozenset(values.items()): k for k, values in enumerate(given)}
         return cls(
             results["setting"].values.tolist(),
-            np.array([values["algorithm"] in results.attrs["baselines"] for values in given], bool),
+            np.array([is_baseline(values, results.attrs["baselines"]) for values in given], bool),
             [index.get(frozenset(with_defaults(values, defaults).items())) for values in given],
         )
 
@@ -132,52 +122,54 @@ def with_defaults(values: Mapping[str, Any], defaults: Mapping[str, Mapping[str,
 class _Entrants:
     """The results that count in one scenario."""
 
-    errors: NDArray[np.float64]  # (settings, replicates), NaN where there is no score or it does not count
+    scores: Scores  # (settings, replicates) of the objective, NaN where there is none or it does not count
+    sign: int  # makes an error of the objective
     ended: NDArray[np.bool_]
     running: NDArray[np.bool_]  # not dropped by a race
     looks: list[int]  # of the race; none without one
     winner: int | None = None
-    fresh: NDArray[np.float64] | None = None
+    fresh: Scores | None = None  # (replicates,) of the winner
 
 
-def _entrants(results: xr.Dataset, status: NDArray[np.int8], errors: NDArray[np.float64]) -> _Entrants:
+def _entrants(results: xr.Dataset, status: NDArray[np.int8], scores: Scores) -> _Entrants:
+    sign = error_sign(results)
     ended = (status == Status.DONE) | (status == Status.FAILED)
     if not results.attrs["race"] or ended.all():  # a full grid knows more than a race on it would
-        return _Entrants(errors, ended, np.ones(len(status), bool), [])
+        return _Entrants(scores, sign, ended, np.ones(len(status), bool), [])
     _, n_settings, ceiling = results.attrs.get("shape", (0, *status.shape))
     if status.shape != (n_settings, ceiling):  # a part of a race cannot be replayed
         spared = (status == Status.NOT_NEEDED).sum(axis=1)
-        scored = ~np.isnan(errors).all(axis=1)
-        return _Entrants(errors, ended, spared <= spared[scored].min(initial=ceiling), looks(ceiling))
-    race = advance(Race.start(n_settings, ceiling), errors, ended, results.attrs["tolerance"])
+        scored = ~np.isnan(scores.values).all(axis=1)
+        return _Entrants(scores, sign, ended, spared <= spared[scored].min(initial=ceiling), looks(ceiling))
+    race = advance(Race.start(n_settings, ceiling), scores.times(sign), ended, results.attrs["tolerance"])
     raced = np.arange(ceiling) < race.raced[:, None]
-    fresh = None if race.winner is None else errors[race.winner, race.raced[race.winner] :][: race.fresh]
-    return _Entrants(np.where(raced, errors, np.nan), ended & raced, race.running, looks(ceiling), race.winner, fresh)
+    fresh = None if race.winner is None else scores[race.winner, race.raced[race.winner] :][: race.fresh]
+    return _Entrants(scores.where(raced), sign, ended & raced, race.running, looks(ceiling), race.winner, fresh)
 
 
 def _compare_scenario(
     entrants: _Entrants, cpu: NDArray[np.float64], settings: _Settings, tolerance: float
 ) -> dict[str, Any]:
-    errors, ended, running = entrants.errors, entrants.ended, entrants.running
-    scored = ~np.isnan(errors).all(axis=1)
-    missed, cost = misses(errors, ended), _row_means(cpu)
+    errors, ended, running = entrants.scores.times(entrants.sign), entrants.ended, entrants.running
+    scored = ~np.isnan(errors.values).all(axis=1)
+    missed, cost = misses(errors.values, ended), _row_medians(cpu)
     candidates = running.copy()
-    candidates[running] = reliable(errors[running], ended[running])
+    candidates[running] = reliable(errors.values[running], ended[running])
     if not candidates.any():
         return {"verdict": np.where(ended.any(axis=1) & ~scored, "failed", ""), "misses": missed, "cpu_seconds": cost}
 
-    best = leader(errors, candidates) if entrants.winner is None else entrants.winner
-    behind = paired(errors, best)
+    best = leader(errors.values, candidates) if entrants.winner is None else entrants.winner
+    behind, reference = paired(errors, best)
     margin = _margins(behind, entrants.looks)
     margin[best] = 0
     failed = (missed > missed[best]) | (ended.any(axis=1) & ~scored)
-    tied = ~failed & (np.abs(behind.difference) <= tolerance * np.abs(behind.reference))
+    tied = ~failed & (np.abs(behind.mean) <= tolerance * np.abs(reference))
     verdicts = {
-        "best": np.arange(len(errors)) == best,
+        "best": np.arange(len(ended)) == best,
         "failed": failed,
         "tied": tied,
-        "worse": behind.difference - margin > 0,
-        "dropped": scored & ~running,
+        "worse": behind.mean - margin > 0,
+        "dropped": ~running & (behind.replicates >= FEWEST_PAIRS),
         "unclear": scored,
     }
     cheapest = int(np.where(tied & ~np.isnan(cost), cost, np.inf).argmin())
@@ -187,30 +179,57 @@ def _compare_scenario(
         "cheapest": settings.labels[cheapest if worth_it else best],
         "verdict": np.select(list(verdicts.values()), list(verdicts), ""),
         "tied": tied,
-        "error": behind.reference[best] + behind.difference,
-        "difference": behind.difference,
-        "difference_low": behind.difference - margin,
-        "difference_high": behind.difference + margin,
-        "pairs": behind.pairs,
+        "difference": behind.mean,
+        "difference_low": behind.mean - margin,
+        "difference_high": behind.mean + margin,
+        "pairs": behind.replicates,
         "misses": missed,
         "cpu_seconds": cost,
-        **mean_with_interval("best_error", errors[best]),
+        **_quoted_errors(entrants, best, behind),
     }
-    if entrants.fresh is not None:
-        answer |= mean_with_interval("fresh_error", entrants.fresh) | {
-            "fresh_replicates": np.isfinite(entrants.fresh).sum()
-        }
-    naive = np.flatnonzero(settings.naive & (behind.pairs > 0))
-    baseline = int(naive[behind.difference[naive].argmin()]) if len(naive) else None
+    naive = np.flatnonzero(settings.naive & (behind.replicates > 0))
+    baseline = int(naive[behind.mean[naive].argmin()]) if len(naive) else None
     for name, other in [("default", settings.defaults[best]), ("baseline", baseline)]:
         if other is not None:
-            saved, left = behind.difference[other], behind.reference[other]
-            gain = saved / abs(saved + left) if saved + left else math.copysign(math.inf, saved) if saved else 0.0
-            answer |= {name: settings.labels[other], f"{name}_gain": gain}
+            answer |= {name: settings.labels[other], f"{name}_gain": _gain(behind.mean[other], answer["error"][other])}
     return answer
 
 
-def _margins(behind: Paired, race_looks: list[int]) -> NDArray[np.float64]:
+def _quoted_errors(entrants: _Entrants, best: int, behind: Means) -> dict[str, Any]:
+    """The one error of each setting, which every table and sentence shows.
+
+    The best's comes from a race's fresh replicates where there are any. Each other setting's is that plus its paired
+    difference, with the interval of its own replicates moved along.
+    """
+    own = interval(entrants.scores)
+    quoted: dict[str, Any] = {
+        "best_error": own.mean[best],
+        "best_error_low": own.low[best],
+        "best_error_high": own.high[best],
+    }
+    level, below, above = own.mean[best], own.mean - own.low, own.high - own.mean
+    if entrants.fresh is not None:
+        quoted |= named_interval("fresh_error", entrants.fresh)
+        quoted["fresh_replicates"] = np.count_nonzero(~np.isnan(entrants.fresh.values))
+    if quoted.get("fresh_replicates", 0) > 1:
+        level, low, high = (quoted[f"fresh_error{end}"] for end in ("", "_low", "_high"))
+        # All errors now rest on the winner's, so none is surer than that.
+        below, above = np.maximum(below, level - low), np.maximum(above, high - level)
+        below[best], above[best] = level - low, high - level
+    error = level + entrants.sign * behind.mean
+    ends = np.array([error, error - below, error + above])
+    mean, low, high = ends.clip(0, 1) if entrants.scores.is_fraction else ends
+    return quoted | {"error": mean, "error_low": low, "error_high": high}
+
+
+def _gain(lead: float, others_error: float) -> float:
+    """The best setting's lead over another, as a share of the other's error."""
+    if others_error:
+        return lead / abs(others_error)
+    return math.copysign(math.inf, lead) if lead else 0.0
+
+
+def _margins(behind: Means, race_looks: list[int]) -> NDArray[np.float64]:
     """Half-widths of intervals that all hold together, by Bonferroni's rule.
 
     The best was picked from the data, so every pair counts that has a setting in it that could have been the best.
@@ -220,12 +239,15 @@ def _margins(behind: Paired, race_looks: list[int]) -> NDArray[np.float64]:
     varying = behind.standard_error > 0  # not the best itself, nor a copy of it
     others = max(1, int(varying.sum()))
     overlooked = min(ALPHA / 2, 5 / others)  # the chance that a true rival is not taken for one
-    rivals = int(np.sum(varying & (behind.difference <= behind.margin(1 - overlooked))))
+    rivals = int(np.sum(varying & (behind.mean <= behind.margin(1 - overlooked))))
     comparisons = others + rivals * (others - rivals) + rivals * (rivals - 1) // 2
-    stopping = (np.searchsorted(race_looks, behind.pairs) + 1) ** 2 / 2 if race_looks else 0
-    return behind.margin(1 - ALPHA / 2 / (comparisons + stopping))
+    stopping = (np.searchsorted(race_looks, behind.replicates) + 1) ** 2 / 2 if race_looks else 0
+    return behind.margin_of_difference(1 - ALPHA / 2 / (comparisons + stopping))
 
 
-def _row_means(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=1) / (~np.isnan(values)).sum(axis=1)
+def _row_medians(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """NaN for a row without a value. A few tasks are slow for reasons of their own, such as a cold cache."""
+    medians = np.full(len(values), np.nan)
+    known = ~np.isnan(values).all(axis=1)
+    medians[known] = np.nanmedian(values[known], axis=1)
+    return medians

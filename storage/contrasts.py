@@ -16,13 +16,15 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from .breakdowns import Table, find_truth, is_critical, open_sums, ratio
+from .compare import compare
 from .diversity import Groups, read_groups
+from .intervals import Scores, named_difference
 from .results import finished, parameters_of
-from .summary import mean_with_interval
 
 MAPS = ("positions", "cm_per_mb", "genetic_map")
 CHIPS = ("every", "markers", "chip_size", "pick")
 PANELS = ("panel", "other_group", "panel_size")
+_QUOTED = ("error", "error_low", "error_high")  # as `compare` gives them
 
 Values = dict[str, Any]  # a scenario's, with its label as "scenario", its "setting", and their "errors" by replicate
 
@@ -79,7 +81,8 @@ def slopes(results: xr.Dataset, chosen: Mapping[str, str]) -> Table:
         if alone["panel"] == "A" and len(set(distance)) > 1:
             changes = np.array([one["errors"] - alone["errors"] for one in added])
             slope, intercept = np.linalg.pinv(np.vander(distance, 2)) @ changes
-            line = mean_with_interval("slope", slope) | {"intercept": mean_with_interval("at", intercept)["at"]}
+            line = named_difference("slope", Scores(slope))
+            line["intercept"] = named_difference("at", Scores(intercept))["at"]
             rows.append({"reference": alone["scenario"], "target_group": alone["target_group"], **line})
     return pd.DataFrame(rows)
 
@@ -98,13 +101,16 @@ def groupings(results: xr.Dataset) -> Iterator[tuple[str, Groups]]:
 def _families(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> list[list[Values]]:
     """The scenarios that have results, with those together that differ in `varied` alone."""
     errors, families = finished(results, "genotype_error").values, defaultdict(list)
+    comparison = compare(results)
+    quoted = {name: comparison[name].values for name in _QUOTED}
     settings = {label: k for k, label in enumerate(results["setting"].values.tolist())}
     for s, (label, values) in enumerate(
         zip(results["scenario"].values.tolist(), parameters_of(results, "scenario"), strict=True)
     ):
         if chosen.get(label) and not np.isnan(own := errors[s, settings[chosen[label]]]).all():
             held = tuple((name, value or None) for name, value in values.items() if name not in varied)  # 0 is as unset
-            families[held].append(values | {"scenario": label, "setting": chosen[label], "errors": own})
+            measured = {name: column[s, settings[chosen[label]]] for name, column in quoted.items()}
+            families[held].append(values | measured | {"scenario": label, "setting": chosen[label], "errors": own})
     return list(families.values())
 
 
@@ -119,7 +125,7 @@ def _panel_families(results: xr.Dataset, chosen: Mapping[str, str]) -> Iterator[
     grouped = (sizes for sizes in _families(results, chosen, PANELS) if sizes[0].get("groups"))
     for size, family in chain.from_iterable(map(_by_size, grouped)):
         first = family[0]
-        apart = (*PANELS, "target_group", "targets", "scenario", "setting", "errors")
+        apart = (*PANELS, "target_group", "targets", "scenario", "setting", "errors", *_QUOTED)
         study = studies.setdefault((size, *(item for item in first.items() if item[0] not in apart)), len(studies) + 1)
         if first["population"] not in truths:
             truths[first["population"]] = find_truth(results, first["population"])
@@ -150,9 +156,9 @@ def _against_first(family: list[Values], shown: Sequence[str]) -> Table:
     rows, reference = [], family[0]
     for one in family:
         row = {"scenario": one["scenario"], "setting": one["setting"], "reference": reference["scenario"]}
-        row |= {name: one[name] for name in shown} | mean_with_interval("error", one["errors"])
-        row |= mean_with_interval("change", one["errors"] - reference["errors"])
-        row["relative_change"] = float(ratio(row["change"], np.nanmean(reference["errors"])))
+        row |= {name: one[name] for name in (*shown, *_QUOTED)}
+        row |= named_difference("change", Scores(one["errors"] - reference["errors"]))
+        row["relative_change"] = float(ratio(row["change"], reference["error"]))
         verdicts = {"reference": one is reference, "better": row["change_high"] < 0, "worse": row["change_low"] > 0}
         rows.append(row | {"verdict": next((word for word, holds in verdicts.items() if holds), "unclear")})
     return pd.DataFrame(rows).assign(**{name: pd.Series([one[name] for one in family], dtype=object) for name in shown})

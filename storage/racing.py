@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+
+from .intervals import SAME_FOR, Means, Scores, row_means
 
 FIRST_LOOK = 5
-SAME_FOR = 18  # replicates that make a tie where no score varies: a few can all be easy ones, such as short blocks
 MOST_FRESH = 20  # errors are skewed, and a t interval on 10 of them holds only 92% of the time
 CONFIDENCE = 0.975  # one-sided, for each setting at each look
 
@@ -22,30 +22,16 @@ def error_sign(results: xr.Dataset) -> int:
     return -1 if results.attrs.get("higher_is_better") else 1
 
 
-@dataclass(frozen=True)
-class Paired:
-    """Each setting's errors less one setting's, on the replicates that the two share."""
+def paired(errors: Scores, reference: int) -> tuple[Means, NDArray[np.float64]]:
+    """Each setting's errors less one setting's, and that one's own mean, both on the replicates that the two share.
 
-    pairs: NDArray[np.int64]
-    difference: NDArray[np.float64]  # NaN without a pair
-    standard_error: NDArray[np.float64]  # NaN without two
-    reference: NDArray[np.float64]  # the one setting's mean error on those replicates
-
-    def margin(self, confidence: float | NDArray[np.floating]) -> NDArray[np.float64]:
-        """How far a one-sided t bound lies from the difference."""
-        return stdtrit(self.pairs - 1.0, confidence) * self.standard_error
-
-
-def paired(errors: NDArray[np.float64], reference: int) -> Paired:
-    """`errors` is (settings, replicates), with NaN for gaps."""
+    `errors` is (settings, replicates).
+    """
     differences = errors - errors[reference]
-    shared = ~np.isnan(differences)
-    pairs = shared.sum(axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.nansum(differences, axis=1) / pairs
-        variance = np.nansum(np.square(differences - mean[:, None]), axis=1) / np.maximum(pairs - 1, 0)
-        own = np.where(shared, errors[reference], 0).sum(axis=1) / pairs
-        return Paired(pairs, mean, np.sqrt(variance / pairs), own)
+    behind = row_means(differences)
+    own = np.where(np.isnan(differences.values), 0, errors.values[reference])
+    with np.errstate(invalid="ignore"):
+        return behind, own.sum(axis=1) / behind.replicates
 
 
 def misses(errors: NDArray[np.float64], ended: NDArray[np.bool_]) -> NDArray[np.int64]:
@@ -108,7 +94,7 @@ class Race:
         return int(self.raced[setting]) + (self.fresh if setting == self.winner else 0)
 
 
-def advance(race: Race, errors: NDArray[np.float64], ended: NDArray[np.bool_], tolerance: float) -> Race:
+def advance(race: Race, errors: Scores, ended: NDArray[np.bool_], tolerance: float) -> Race:
     """Take every decision whose tasks have all ended. Returns `race` itself if there is none.
 
     `errors` is (settings, replicates up to the ceiling), with NaN where a task has no score. `ended` marks the tasks
@@ -119,24 +105,29 @@ def advance(race: Race, errors: NDArray[np.float64], ended: NDArray[np.bool_], t
     return race
 
 
-def _look(race: Race, errors: NDArray[np.float64], tolerance: float) -> Race:
-    count, ceiling = int(race.raced.max()), errors.shape[1]
+def _look(race: Race, errors: Scores, tolerance: float) -> Race:
+    count, ceiling = int(race.raced.max()), errors.values.shape[1]
     field = np.flatnonzero(race.running)
-    seen = errors[field, :count]
-    seen[np.isinf(seen)] = np.nan
+    scores = errors[field, :count]
+    scores = scores.where(np.isfinite(scores.values))
+    seen = scores.values
     staying = reliable(seen, np.ones(seen.shape, bool))
     later = [look for look in looks(ceiling) if look > count]
     if not staying.any():
         return replace(race, raced=np.where(race.running, later[0], race.raced)) if later else replace(race, over=True)
 
     best = leader(seen, staying)
-    behind = paired(seen, best)
+    behind, reference = paired(scores, best)
     # The least by which a setting may truly trail. NaN, from too few pairs, neither drops it nor ends the race.
-    least = behind.difference - behind.margin(CONFIDENCE)
+    least = behind.mean - behind.margin(CONFIDENCE)
     staying &= ~(least > 0)
     running = np.zeros_like(race.running)
     running[field[staying]] = True
-    settled = least >= -tolerance * np.abs(behind.reference)
+    if scores.shifts is not None:
+        # More replicates bring no more lines, so the race ends once they could not change the order on these ones.
+        behind, _ = paired(Scores(seen), best)
+        least = behind.mean - behind.margin(CONFIDENCE)
+    settled = least >= -tolerance * np.abs(reference)
     if count < SAME_FOR and np.nanmin(seen[best]) == np.nanmax(seen[best]):
         settled &= (behind.standard_error > 0) | (np.arange(len(field)) == best)
     if later and not settled[staying].all():

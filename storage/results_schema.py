@@ -12,7 +12,7 @@ import xarray as xr
 import zarr
 from numpy.typing import NDArray
 
-from .layout import DIMENSIONS, FORMAT_VERSION, Entry, Layout, Status
+from .layout import DIMENSIONS, FORMAT_VERSION, Entry, Layout, Status, without_shifts
 from .truth import Truth, read_markers
 
 TASKS_PER_CHUNK = 2**15
@@ -37,7 +37,7 @@ def create(path: Path, layout: Layout) -> zarr.Group:
     attributes = {
         "format_version": FORMAT_VERSION,
         "layout": layout_digest(layout),
-        "scores": list(layout.variables),
+        "scores": without_shifts(layout.variables),
         "shape": list(layout.shape),  # tells the whole from a selection
         **layout.attributes,
     }

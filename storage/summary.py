@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from .errors import InputError, suggest
-from .layout import DIMENSIONS, Status
+from .intervals import interval, pooled_means, read_scores, sum_by
+from .layout import DIMENSIONS, Status, without_shifts
 from .racing import error_sign
-from .results import finished, parameters_of, program_of
+from .results import parameters_of, program_of
 
 
 def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setting")) -> xr.Dataset:
@@ -22,6 +22,9 @@ def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setti
     Whatever else varies is averaged over, each scenario and setting with equal weight. Rows in which a parameter of
     `by` has no value, because it does not apply or is "auto", are left out. Beside each score are SCORE_low and
     SCORE_high; `replicates` and `failures` count what lies behind them.
+
+    One algorithm's parameter is not another's of the same name. Where several algorithms have values of those in `by`,
+    `algorithm` becomes the first dimension.
     """
     by = [by] if isinstance(by, str) else list(by)
     results = with_all_dimensions(results)
@@ -30,6 +33,24 @@ def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setti
         if name not in known:
             raise InputError(f"the results have no parameter {name!r}; {suggest(name, known)}")
 
+    levels, group = _groups(results, by)
+    if _mixes_algorithms(results, by, group):
+        by = ["algorithm", *by]
+        results = results.isel(setting=(group >= 0).any(axis=0))
+        levels, group = _groups(results, by)
+    shape = tuple(map(len, levels.values()))
+    columns = _summarize_groups(results, group, int(np.prod(shape)))
+    return xr.Dataset(
+        {name: (by, values.reshape(shape), about) for name, (values, about) in columns.items()},
+        coords={name: (name, values.to_numpy(), results[name].attrs) for name, values in levels.items()},
+    )
+
+
+def _groups(results: xr.Dataset, by: Sequence[str]) -> tuple[dict[str, pd.Index], NDArray[np.intp]]:
+    """The values of each coordinate in `by`, and the number of each scenario and setting's combination of them.
+
+    The number is -1 where a coordinate has no value.
+    """
     levels, group = {}, np.zeros(results["status"].shape[:2], np.intp)
     for name in by:
         values = pd.Index(results[name].values.tolist())
@@ -38,12 +59,15 @@ def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setti
         )
         codes = codes[:, None] if results[name].dims == ("scenario",) else codes[None, :]
         group = np.where((group < 0) | (codes < 0), -1, group * len(levels[name]) + codes)
-    shape = tuple(map(len, levels.values()))
-    columns = _summarize_groups(results, group, int(np.prod(shape)))
-    return xr.Dataset(
-        {name: (by, values.reshape(shape), about) for name, (values, about) in columns.items()},
-        coords={name: (name, values.to_numpy(), results[name].attrs) for name, values in levels.items()},
-    )
+    return levels, group
+
+
+def _mixes_algorithms(results: xr.Dataset, by: Sequence[str], group: NDArray[np.intp]) -> bool:
+    """Whether `by` has a parameter of the settings, and would average it over several algorithms."""
+    of_settings = {name for name in by if results[name].dims == ("setting",)}
+    if not of_settings or of_settings & {"algorithm", "setting", "setting_key", "setting_parameters"}:
+        return False
+    return len(set(results["algorithm"].values[(group >= 0).any(axis=0)].tolist())) > 1
 
 
 def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
@@ -59,7 +83,7 @@ def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
 def _score_names(results: xr.Dataset) -> list[str]:
     """In the study's order, and then any that the user has added."""
     names = dict.fromkeys([*results.attrs.get("scores", []), *map(str, results.data_vars)])
-    return [name for name in names if name in results and results[name].dtype.kind == "f"]
+    return [name for name in without_shifts(names) if name in results and results[name].dtype.kind == "f"]
 
 
 def _summarize_groups(results: xr.Dataset, group: NDArray[np.intp], n_groups: int) -> dict[str, tuple[NDArray, dict]]:
@@ -68,61 +92,34 @@ def _summarize_groups(results: xr.Dataset, group: NDArray[np.intp], n_groups: in
     status = results["status"].values[kept]
     columns = {}
     for name in _score_names(results):
-        mean, margin = pooled_mean(finished(results, name).values[kept], group[kept], n_groups)
+        scores = read_scores(results, name)[kept]
+        mean, low, high = interval(scores, pooled_means(scores, group[kept], n_groups))
         about = {"units": "1", **results[name].attrs}
-        least, most = (0, 1) if about["units"] == "fraction" else (-np.inf, np.inf)
         columns[name] = (mean, about)
-        for side, bound in [("low", mean - margin), ("high", mean + margin)]:
+        for side, bound in [("low", low), ("high", high)]:
             long_name = f"{side} end of the 95% interval of {name}"
-            columns[f"{name}_{side}"] = (bound.clip(least, most), {"long_name": long_name, "units": about["units"]})
-    replicates = np.count_nonzero(_sum_by(status == Status.DONE, group[kept], n_groups), axis=1)
-    failures = _sum_by((status == Status.FAILED).sum(axis=1), group[kept], n_groups).astype(int)
+            columns[f"{name}_{side}"] = (bound, {"long_name": long_name, "units": about["units"]})
+    replicates = np.count_nonzero(sum_by(status == Status.DONE, group[kept], n_groups), axis=1)
+    failures = sum_by((status == Status.FAILED).sum(axis=1), group[kept], n_groups).astype(int)
     columns["replicates"] = (replicates, {"long_name": "replicates with a result", "units": "1"})
     columns["failures"] = (failures, {"long_name": "tasks that failed", "units": "1"})
     return columns
 
 
-def pooled_mean(values: NDArray, group: NDArray[np.intp], n_groups: int) -> tuple[NDArray, NDArray]:
-    """Each group's mean of its rows' means, and the half-width of its 95% t interval.
+def by_setting(results: xr.Dataset, comparison: xr.Dataset) -> pd.DataFrame:
+    """A row for each scenario and setting, the best first. Those with failures come after those without.
 
-    `values` is (rows, replicates) with NaN for gaps. The rows of a replicate share a mask and are not independent,
-    so the replicate is the unit: its deviations are added up over the rows before they are squared.
-
-    >>> mean, margin = pooled_mean(np.array([[1.0, 2.0, 3.0]]), np.array([0]), 1)
-    >>> float(mean[0]), round(float(margin[0]), 3)
-    (2.0, 2.484)
+    The objective is that of `comparison`, which allows for settings that had different replicates, as in a race.
     """
-    present = ~np.isnan(values)
-    n = present.sum(axis=1, keepdims=True)
-    row_means = np.nansum(values, axis=1, keepdims=True) / np.maximum(n, 1)
-    deviations = np.where(present, values - row_means, 0) / np.maximum(n, 1)
-    rows = _sum_by(n[:, 0] > 0, group, n_groups)
-    replicates = np.count_nonzero(_sum_by(present, group, n_groups), axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = _sum_by(row_means[:, 0], group, n_groups) / rows
-        variance = np.square(_sum_by(deviations, group, n_groups)).sum(axis=1) * replicates / (replicates - 1)
-        return mean, stdtrit(replicates - 1, 0.975) * np.sqrt(variance) / rows
-
-
-def mean_with_interval(name: str, values: NDArray[np.float64]) -> dict[str, float]:
-    """NAME, NAME_low and NAME_high, from a value for each replicate."""
-    (mean,), (margin,) = pooled_mean(values[None], np.zeros(1, np.intp), 1)
-    return {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}
-
-
-def _sum_by(values: NDArray, group: NDArray[np.intp], n_groups: int) -> NDArray[np.float64]:
-    sums = np.zeros((n_groups, *values.shape[1:]))
-    np.add.at(sums, group, values.astype(np.float64))
-    return sums
-
-
-def by_setting(results: xr.Dataset) -> pd.DataFrame:
-    """A row for each scenario and setting, the best first. Those with failures come after those without."""
-    table = summarize(results).to_dataframe().reset_index()
+    summary, objective = summarize(results), results.attrs["objective"]
+    noun = "error" if error_sign(results) > 0 else "score"
+    for end in ("", "_low", "_high"):
+        summary[objective + end].values = comparison[noun + end].values
+    table = summary.to_dataframe().reset_index()
     described = [[{**a, **b} for b in parameters_of(results, "setting")] for a in parameters_of(results, "scenario")]
     values = pd.DataFrame([row for rows in described for row in rows], dtype=object)
     table = pd.concat([table[["scenario", "setting"]], values, table.drop(columns=["scenario", "setting"])], axis=1)
-    errors = error_sign(results) * table[results.attrs["objective"]]
+    errors = error_sign(results) * table[objective]
     order = np.lexsort((errors, table["failures"] > 0, pd.factorize(table["scenario"])[0]))
     return table.iloc[order].reset_index(drop=True)
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import xarray as xr
 
+from imputesweep.storage.intervals import Scores
 from imputesweep.storage.layout import DIMENSIONS, Status, show
 from imputesweep.storage.racing import Race, advance
 
@@ -56,7 +57,9 @@ def raced(errors, settings=None, *, tolerance=0.02):
     """What a race would store, if `errors` are what its tasks give."""
     errors = np.array(errors, float, ndmin=3)
     _, n_settings, ceiling = errors.shape
-    races = [advance(Race.start(n_settings, ceiling), own, np.ones(own.shape, bool), tolerance) for own in errors]
+    races = [
+        advance(Race.start(n_settings, ceiling), Scores(own), np.ones(own.shape, bool), tolerance) for own in errors
+    ]
     wanted = np.array([[race.wanted(k) for k in range(n_settings)] for race in races])
     status = np.where(np.arange(ceiling) < wanted[..., None], Status.DONE, Status.NOT_NEEDED)
     return made_up(errors, settings, status=status, race=True, tolerance=tolerance)

@@ -1,5 +1,7 @@
 """The association study's tables."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..breeding import chips
@@ -11,7 +13,9 @@ class ImputedMixedModel(scan.MixedModel, chips.Imputed):
     pass
 
 
-def _mixed_model(observed: scan.Observed, rng: np.random.Generator, parameters: ImputedMixedModel) -> scan.Scan:
+def _mixed_model(observed: masks.Visible, rng: np.random.Generator, parameters: ImputedMixedModel) -> scan.Scan:
+    if observed.gaps and parameters.imputer == chips.NO_IMPUTER:
+        observed = replace(observed, genotypes=observed.gaps.only_typed(observed.genotypes))
     return scan.scan_trial(observed, parameters)
 
 

@@ -14,7 +14,7 @@ from ...storage.errors import InputError, suggest
 from ...storage.genotypes import MISSING, allele_counts
 from ...storage.layout import Variable, show
 from ..imputation import chips, masks, naive, panel
-from ..imputation.records import Observed
+from ..imputation.records import Estimate, Observed
 from ..imputation.study import IMPUTATION
 from ..parameters import Count, Fraction, Parameters
 from ..plugins import WithPlugins
@@ -22,6 +22,7 @@ from ..population import Population
 from ..study import Algorithm, Method, Seeds
 
 REVISION = 1
+NO_IMPUTER = "none"  # nothing is imputed, and the analysis uses the chip's markers alone
 _IMPUTERS = WithPlugins(IMPUTATION.name, IMPUTATION.algorithms)
 TYPED = {"markers_typed": Variable("markers that a line on the chip keeps; all of them without a chip", "markers")}
 
@@ -38,6 +39,11 @@ class ChipMask(chips.Chip):
         if self.pick and not self.chip_size:
             raise ValueError("`pick` chooses within the windows of `chip_size`, so give that too")
         return self
+
+    @property
+    def has_chip(self) -> bool:
+        """Whether some markers are not typed at all."""
+        return bool(self.markers or self.chip_size or (self.every or 1) > 1)
 
 
 @dataclass(frozen=True)
@@ -60,13 +66,18 @@ class Gaps:
     def typed(self) -> int:
         return sum(int(observed.typed.sum()) for observed in self.chromosomes)
 
+    def only_typed(self, genotypes: NDArray) -> NDArray:
+        """Any lines' (markers, lines) genotypes, with the markers that the chip lacks made missing."""
+        typed = np.concatenate([observed.typed for observed in self.chromosomes])
+        return np.where(typed[:, None], genotypes, genotypes.dtype.type(MISSING))
+
 
 def design_chip(population: Population, mask: ChipMask, usual_panel: int, most: int) -> tuple[Chip | None, list[str]]:
     """None where the genotypes stay as they are."""
     if mask.panel_size and mask.panel_size > most:
         raise InputError(f"panel_size = {mask.panel_size} is more than the {most} lines that a panel can have here")
     typed, notes = None, []
-    if mask.markers or mask.chip_size or (mask.every or 1) > 1:
+    if mask.has_chip:
         held, notes = chips.on_chip(population, mask)
         counts = [held[population.truth.chromosomes[name]].sum() for name in population.chromosomes]
         if short := sum(count < masks.FEWEST_TYPED for count in counts):
@@ -106,11 +117,17 @@ def hide(population: Population, seeds: Seeds, chip: Chip, targets: NDArray, ref
     return Gaps(list(chromosomes()), population.truth.missing > 0 or not population.truth.phased)
 
 
+def _leave_missing(observed: Observed, rng: np.random.Generator, parameters: Parameters) -> Estimate:
+    return Estimate(observed.calls, observed.calls.astype(np.float32))
+
+
 def _imputer(label: str) -> Method:
     """A setting of the imputation study, from its label: "hmm", or "beagle ne=1000"."""
     name, *words = label.split() or [""]
-    if (algorithm := _IMPUTERS.get(name := name.lower())) is None:
-        raise ValueError(f"is no imputer; {suggest(name, _IMPUTERS)}")
+    name = name.lower()
+    algorithm = Algorithm(_leave_missing) if name == NO_IMPUTER else _IMPUTERS.get(name)
+    if algorithm is None:
+        raise ValueError(f"is no imputer; {suggest(name, [*_IMPUTERS, NO_IMPUTER])}")
     given = {key: value for key, _, value in (word.partition("=") for word in words)}
     known = algorithm.parameters.model_fields
     if key := min(given.keys() - known, default=""):

@@ -60,6 +60,9 @@ class Estimate:
     predicted: NDArray[np.float64]  # (candidates,)
     fitted: NDArray[np.float64]  # (training,)
     chosen: Mapping[str, float]
+    # For a model of the chip's markers alone: fits it on all markers, which is what the chip's cost is measured from.
+    # The scores call it, so that the setting is not charged for it.
+    with_all_markers: Callable[[], "Estimate"] | None = None
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from functools import partial
 
 from ..breeding import chips
 from ..study import Algorithm, Mask, Study
-from . import blup, masks, penalised, scores
-from .fitting import Fit, Predictor, predict
+from . import blup, chip_alone, masks, penalised, scores
+from .fitting import Fit, Predictor
 
 
 def _model(fit: Fit, parameters: type[Predictor]) -> Algorithm:
-    return Algorithm(partial(predict, fit), parameters, preparation=chips.preparation)
+    return Algorithm(partial(chip_alone.predict_as_asked, fit), parameters, preparation=chips.preparation)
 
 
 PREDICTION = Study(
@@ -28,6 +28,8 @@ PREDICTION = Study(
     finish=scores.finish,
     scores=scores.SCORES,
     objective="predictive_ability",
+    baselines=(f"imputer={chips.NO_IMPUTER}",),
+    added_settings=chip_alone.baselines,
     with_prepared=masks.with_dosages,
     higher_is_better=True,
 )

@@ -19,12 +19,15 @@ from ...experiments.imputation.alignment import align
 from ...experiments.imputation.alignment_checks import check_alignment, describe_alignment
 from ...experiments.imputation.masks import FEWEST_TYPED
 from ...experiments.study import TaskError
+from ...storage.compare import compare
 from ...storage.errors import InputError
 from ...storage.formats.reading import source_files
 from ...storage.genotypes import UNPLACED
 from ...storage.importing import Source, fingerprint
 from ...storage.layout import Status
-from ...storage.results import finished, open_results
+from ...storage.report.sentences import measured
+from ...storage.report.standings import standings
+from ...storage.results import open_results
 from ...storage.targets import Targets, read_targets, truth_markers
 from ...storage.text import counted, quoted, some
 from ...storage.vcf_output import header, index_of, join_parts
@@ -162,11 +165,11 @@ def _align(
 
 
 def _describe_choice(plan: Plan, results: xr.Dataset, s: int, k: int, *, won: bool) -> Iterator[str]:
-    errors = finished(results, "genotype_error")[s, k]
-    n = int(errors.count())
-    measured = f"{float(errors.mean()):.2%} genotype error in {counted(n, 'replicate')}" if n else "no result"
     scenario, setting = plan.layout.scenarios[s].label, plan.layout.settings[k].label
-    yield f"Applying {setting!r}, {'the best in' if won else 'as asked, with'} scenario {scenario!r} ({measured})."
+    own = results.isel(scenario=[s])
+    (one,) = standings(own, compare(own))
+    result = f"its {measured(one, setting)}" if one.table.at[setting, "pairs"] else "it has no result"
+    yield f"Applying {setting!r}, {'the best in' if won else 'as asked, with'} scenario {scenario!r}: {result}."
     if won and (pending := int((results["status"][s] == Status.PENDING).sum())):
         yield f"warning: {counted(pending, 'task')} of that scenario still pending, so its best may change."
 

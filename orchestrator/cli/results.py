@@ -27,6 +27,7 @@ def summary(
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every score.")] = False,
 ) -> None:
     """Show the mean score, its 95% interval and the CPU cost of each setting and each parameter value."""
+    from ...storage.compare import compare
     from ...storage.results import open_results
     from ...storage.spreadsheet import to_csv
     from ...storage.summary import by_parameter, by_setting
@@ -37,13 +38,20 @@ def summary(
     for note in staleness(campaign, results):
         print(note, file=sys.stderr)
     if csv:
-        sys.stdout.write(to_csv(by_parameter(results) if by == Rows.parameter else by_setting(results)))
+        sys.stdout.write(
+            to_csv(by_parameter(results) if by == Rows.parameter else by_setting(results, compare(results)))
+        )
         return
     if by != Rows.parameter:
         print_settings(results)
     if by != Rows.setting:
         print_parameters(results)
-    print("Intervals are over replicates: they describe this population, not its species.")
+    if results.attrs["study"] == "prediction":
+        print("Intervals allow for the sampling of lines: they describe the population that these lines stand for.")
+    else:
+        print("Intervals are over replicates: they describe this population, not its species.")
     if results.attrs["race"]:
-        print("In a race these means rest on different replicates; `imputesweep compare` sets like against like.")
+        print(
+            "In a race, other scores and means by parameter rest on different replicates; rank by the settings' table."
+        )
     print_answers(results)

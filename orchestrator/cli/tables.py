@@ -29,7 +29,7 @@ OTHER_SCORES = {"correlation": "r", "similarity_index": "similarity", "predictio
 
 def print_outcome(results: xr.Dataset, campaign: Path) -> int:
     """What `run` ends with. Returns the exit status."""
-    if results.attrs["race"]:  # plain means over different replicates would seem to contradict the answer
+    if results.attrs["race"]:
         for one in standings(results, compare(results)):
             print_comparison(one, most=SETTINGS_AFTER_RUN)
     else:
@@ -73,13 +73,13 @@ def print_comparison(one: Standings, most: int | None = None) -> None:
 
 
 def print_settings(results: xr.Dataset, most: int | None = None) -> None:
-    """In the order of `compare`: plain means mislead where settings have different replicates, as in a race."""
-    shown_scores = [results.attrs["objective"], *OTHER_SCORES, *FURTHER_SCORES, "cpu_seconds", "n_unfilled"]
-    means = by_setting(results[["status", *(name for name in results if name in shown_scores)]]).groupby(
-        "scenario", sort=False
-    )
-    for one, (_, rows) in zip(standings(results, compare(results)), means, strict=True):
-        shown = rows.set_index("setting").loc[one.table.index[:most]]
+    """The mean scores of each setting, in the order of `compare` and with its errors and CPU times."""
+    shown_scores = [results.attrs["objective"], *OTHER_SCORES, *FURTHER_SCORES, "n_unfilled"]
+    comparison = compare(results)
+    shown_results = results[["status", *(name for name in results if name in shown_scores)]]
+    means = by_setting(shown_results, comparison).groupby("scenario", sort=False)
+    for one, (_, rows) in zip(standings(results, comparison), means, strict=True):
+        shown = rows.set_index("setting").loc[one.table.index[:most]].assign(cpu_seconds=one.table["cpu_seconds"])
         _print_table(results, one.scenario, {"setting": shown.index.tolist()}, shown)
         _end_table(len(rows) - len(shown))
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import xarray as xr
 
+from ..intervals import Scores, interval, read_scores, row_means
 from ..results import finished
-from ..summary import pooled_mean
 from .drawing import DEFAULT, PALETTE, Chart, Sheet, fit_axis, legend, new_axes, shorten
 from .numbers import FURTHER_SCORES, Scale, brief, further_score
 from .standings import Standings
@@ -25,7 +25,7 @@ def loss_by_chip(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator
     for one in everyone:
         values = one.values
         trait = tuple((name, value) for name, value in values.items() if name not in _OF_THE_CHIP)
-        if one.best and (values["every"] or 1) == 1 and not any(values[k] for k in ("markers", "chip_size", "rate")):
+        if one.best and not one.has_chip and not values["rate"]:
             true[trait] = one
         elif one.best:
             series[trait, tuple((k, values[k]) for k in ("pick", "rate", "panel_size"))].append(one)
@@ -47,20 +47,20 @@ def _charts(results: xr.Dataset, chips: list[Standings], true: Standings | None,
     words = lead.best.replace(f" imputer={given[lead.best]['imputer']}", "")
     about = f"The model is {words}{f', on {where}' if where else ''}. Bars are 95% intervals."
     objective = results.attrs["objective"]
-    scores = finished(part, objective)
-    on_truth = true and finished(results, objective).sel(scenario=true.scenario, setting=true.best, drop=True)
-    level = None if on_truth is None else float(on_truth.mean())
+    scores = read_scores(part, objective)
+    on_truth = true and read_scores(results.sel(scenario=true.scenario, setting=true.best), objective)
+    level = true and true.table.at[true.best, "error"]
     yield _chart(
         f"{scale.name.capitalize()} against chip density", about, markers, scores, list(imputers), scale, level
     )
-    loss = finished(part, "ability_lost") if "ability_lost" in part else None if on_truth is None else on_truth - scores
-    if loss is not None:
+    loss = read_scores(part, "ability_lost") if "ability_lost" in part else on_truth and on_truth - scores
+    if loss:
         lost = Scale(f"{scale.name} lost{', points' if scale.sign else ''}", scale.factor, "")
         paired = "Each replicate is set against itself with the true genotypes."
         yield _chart("Loss against chip density", paired, markers, loss, list(imputers), lost, 0.0)
     if "top_overlap" in part:
         same = "The share of the top tenth that the true genotypes would select too."
-        overlap = finished(part, "top_overlap")
+        overlap = read_scores(part, "top_overlap")
         yield _chart("The same lines selected", same, markers, overlap, list(imputers), Scale("overlap", 100, "%"), 1.0)
 
 
@@ -68,7 +68,7 @@ def _chart(
     title: str,
     caption: str,
     markers: np.ndarray,
-    values: xr.DataArray,
+    scores: Scores,
     imputers: list[str],
     scale: Scale,
     level: float | None,
@@ -79,12 +79,11 @@ def _chart(
         axes.axhline(scale.factor * level, color=DEFAULT, linestyle=(0, (3, 3)), linewidth=1, label="truth")
         shown.append(scale.factor * level)
     for i, imputer in enumerate(imputers):
-        own = scale.factor * values.isel(setting=i, scenario=order).transpose("scenario", "replicate").values
-        mean, margin = pooled_mean(own, np.arange(len(own)), len(own))
-        low, high = np.clip([mean - margin, mean + margin], *((0, 100) if scale.sign else (-np.inf, np.inf)))
+        mean, low, high = scale.factor * np.array(interval(scores[order, i]))
         colour = PALETTE[i % len(PALETTE)]
+        label = "chip's markers alone" if imputer == "none" else shorten(imputer)
         axes.vlines(markers[order], low, high, color=colour, linewidth=1.2, alpha=0.55)
-        axes.plot(markers[order], mean, "o-", color=colour, markersize=4.5, linewidth=1.4, label=shorten(imputer))
+        axes.plot(markers[order], mean, "o-", color=colour, markersize=4.5, linewidth=1.4, label=label)
         shown += [*mean, *low, *high]
     fit_axis(axes, "x", markers)
     axes.set_ylim(
@@ -98,7 +97,7 @@ def further_scores(results: xr.Dataset, standings: Standings) -> Iterator[Sheet]
     names, labels = [name for name in FURTHER_SCORES if name in results], standings.table.index[:MOST_ROWS].tolist()
     if names and standings.best:
         own = results.sel(scenario=standings.scenario, setting=labels)
-        columns = [pooled_mean(finished(own, name).values, np.arange(len(labels)), len(labels))[0] for name in names]
+        columns = [row_means(read_scores(own, name)).mean for name in names]
         rows = [[label, *map(further_score, values)] for label, *values in zip(labels, *columns, strict=True)]
         meanings = " ".join(f"{FURTHER_SCORES[name].capitalize()}: {own[name].attrs['long_name']}." for name in names)
         yield Sheet("Further scores", meanings, ["Setting", *(FURTHER_SCORES[n].capitalize() for n in names)], rows)

@@ -3,39 +3,44 @@
 import math
 from collections.abc import Iterator
 
+from ..racing import FIRST_LOOK
 from ..text import counted
 from .numbers import share
-from .standings import Standings
+from .standings import Frame, Standings
 
 
 def headline(standings: Standings) -> str:
-    answer, scale = standings.answer, standings.scale
+    answer = standings.answer
     if not standings.best:
         return "No setting gave a result." if answer["finished"] else "No setting has a result yet."
-    name, replicates = measured_error(standings)
-    interval = scale.span(answer[f"{name}_low"], answer[f"{name}_high"])
-    basis = counted(replicates, "fresh replicate" if name == "fresh_error" else "replicate")
-    return (
-        f"`{standings.best}` is best{'' if answer['finished'] else ' so far'}: "
-        f"its {scale.name} is {scale.number(answer[name])}{scale.sign} "
-        f"({f'95% interval {interval}, ' if interval else ''}from {basis})."
-    )
+    return f"`{standings.best}` is best{'' if answer['finished'] else ' so far'}: its {measured(standings)}."
 
 
-def measured_error(standings: Standings) -> tuple[str, int]:
-    """Which of the best setting's errors to quote, and on how many replicates it rests."""
-    if (fresh := standings.answer["fresh_replicates"]) > 1:
-        return "fresh_error", int(fresh)
-    return "best_error", int(standings.table["pairs"].iloc[0])
+def measured(standings: Standings, setting: str | None = None) -> str:
+    """Words for a setting's error and what it rests on; by default for the best's."""
+    setting = setting or standings.best
+    row, scale = standings.table.loc[setting], standings.scale
+    fresh = standings.answer["fresh_replicates"]
+    if setting == standings.best and fresh > 1:
+        basis = f"from {counted(fresh, 'fresh replicate')}"
+    else:
+        basis = f"from {counted(row['pairs'], 'replicate')}"
+    if interval := scale.span(row["error_low"], row["error_high"]):
+        basis = f"95% interval {interval}, {basis}"
+    return f"{scale.name} is {scale.number(row['error'])}{scale.sign} ({basis})"
 
 
 def details(standings: Standings) -> list[str]:
     """What the best setting gains, what would do as well, and what is still in doubt."""
-    return [*_gains(standings), *_ties(standings), *_doubts(standings)] if standings.best else []
+    return (
+        [*_gain_by_tuning(standings), *_gain_over_baseline(standings), *_ties(standings), *_doubts(standings)]
+        if standings.best
+        else []
+    )
 
 
-def _gains(standings: Standings) -> Iterator[str]:
-    default, baseline = standings.answer["default"], standings.answer["baseline"]
+def _gain_by_tuning(standings: Standings) -> Iterator[str]:
+    default = standings.answer["default"]
     algorithm = standings.table.at[standings.best, "algorithm"]
     if not default:
         yield f"`{algorithm}` with its defaults is not in the campaign, so the gain over that is unknown."
@@ -43,7 +48,16 @@ def _gains(standings: Standings) -> Iterator[str]:
         yield _gain(standings, "default", f"`{default}` with its defaults")
     elif (standings.table["algorithm"] == algorithm).sum() > 1:
         yield f"No other setting of `{algorithm}` beats its defaults."
-    if baseline == standings.best:
+
+
+def _gain_over_baseline(standings: Standings) -> Iterator[str]:
+    baseline = standings.answer["baseline"]
+    if standings.study == "prediction":
+        if standings.has_chip and baseline == standings.best:
+            yield "It trains on the chip's markers alone: no imputer that was tried adds anything to that."
+        elif standings.has_chip and baseline:
+            yield _gain(standings, "baseline", f"training on the chip's markers alone, `{baseline}`")
+    elif baseline == standings.best:
         yield "It is a naive baseline: nothing else that was tried does better."
     elif baseline:
         yield _gain(standings, "baseline", f"the naive `{baseline}`")
@@ -84,11 +98,23 @@ def _ties(standings: Standings) -> Iterator[str]:
 def _doubts(standings: Standings) -> Iterator[str]:
     table = standings.table
     others = table.iloc[1:]
-    if unclear := int((table["verdict"] == "unclear").sum()):
-        yield f"More replicates are needed to tell {counted(unclear, 'setting')} from it."
+    unclear = table[table["verdict"] == "unclear"]
+    if len(unclear):
+        yield _what_would_tell(standings, unclear)
     elif len(others) and (others["verdict"] == "worse").all():
         yield "Every other setting is clearly worse."
     for label, row in table[(table["verdict"] == "failed") & (table["difference"] < 0)].head(1).iterrows():
         yield f"`{label}` did better where it ran, but cannot win: it failed on {counted(row['misses'], 'replicate')}."
     if failures := table["failures"].iloc[0]:
         yield f"The best setting itself failed on {counted(failures, 'replicate')}."
+
+
+def _what_would_tell(standings: Standings, unclear: Frame) -> str:
+    """What it takes to tell the `unclear` rows of the table from the best."""
+    first = f"`{unclear.index[0]}`"
+    who = first if len(unclear) == 1 else f"{first} and {counted(len(unclear) - 1, 'other setting')}"
+    if standings.study != "prediction" or unclear["pairs"].min() < FIRST_LOOK:
+        return f"More replicates are needed to tell {who} from it."
+    if unclear["difference_low"].isna().all():
+        return "These results do not measure the sampling of lines, so they have no intervals; run the campaign again."
+    return f"These lines cannot tell {who} from it. That takes more lines: replicates only reshuffle the same ones."

@@ -23,11 +23,17 @@ class Standings:
     table: Frame
     scale: Scale
     tolerance: float
-    baselines: list[str]  # the study's naive algorithms
+    baselines: list[str]  # the study's naive settings, as `is_baseline` takes them
+    study: str
 
     @property
     def best(self) -> str:
         return self.answer["best"]
+
+    @property
+    def has_chip(self) -> bool:
+        """Whether some markers of the scenario are not typed at all."""
+        return bool(self.values.get("markers") or self.values.get("chip_size") or (self.values.get("every") or 1) > 1)
 
 
 @dataclass(frozen=True)
@@ -51,4 +57,5 @@ def standings(results: xr.Dataset, comparison: xr.Dataset) -> Iterator[Standings
         order = ranks.sort_values(["other", "failed", "error"], ascending=ascending, kind="stable").index
         answer = {name: a[s] for name, a in arrays.items() if a.ndim == 1}
         scenario = str(comparison["scenario"].values[s])
-        yield Standings(scenario, values, answer, table.loc[order], scale, tolerance, results.attrs["baselines"])
+        baselines, study = results.attrs["baselines"], results.attrs["study"]
+        yield Standings(scenario, values, answer, table.loc[order], scale, tolerance, baselines, study)

@@ -107,6 +107,13 @@ def test_trials_and_chips_share_a_replicates_trait(herd):
     assert np.array_equal(chip.genotypes[::5], whole.genotypes[::5])
 
 
+def test_without_an_imputer_the_chips_markers_alone_are_scanned(herd):
+    ((observed, _),) = trials(herd, 1, every=5, panel_size=75)
+    algorithm = ASSOCIATION.algorithms["mixed_model"]
+    found = algorithm.run(observed, np.random.default_rng(0), algorithm.parameters(imputer="none"))
+    assert set(found.markers.rows % 5) == {0}
+
+
 def test_scores_of_a_case_on_paper():
     rows = np.array([0, 1, 2, 4, 5, 6])  # marker 3 was not tested
     found = Scan(

@@ -20,6 +20,7 @@ from imputesweep.experiments.prediction.study import PREDICTION
 from imputesweep.experiments.study import Seeds
 from imputesweep.storage.genotypes import allele_counts
 from imputesweep.storage.importing import Source, import_truth
+from imputesweep.storage.layout import shift_names, without_shifts
 from imputesweep.storage.phenotypes import PhenotypeFile
 
 N = 120
@@ -210,10 +211,19 @@ def test_scores_of_a_case_on_paper():
     model = Model(5.0, usable(calls, np.zeros(1, int), Filters()), np.array([1.0]))  # on the truth: 4, 5, 6, 5
     answer = Answer(np.array([3.0, 5, 7, 5]), np.array([1.0, 2, 3]), calls, typed=7, fold=0, folds=2)
     estimate = Estimate(model, np.array([5.0, 7, 6, 6]), np.array([1.0, 3, 2]), {})
-    assert PREDICTION.finish(2 * PREDICTION.score(answer, estimate).totals) == pytest.approx(
+    found = PREDICTION.finish(2 * PREDICTION.score(answer, estimate).totals)
+    assert {name: found[name] for name in without_shifts(found)} == pytest.approx(
         {"predictive_ability": 0.5, "ability_lost": 0.5, "top_overlap": 0, "training_fit": 0.5, "bias": 1, "slope": 1}
         | {"markers_used": 1, "markers_typed": 7}
     )
+
+
+@pytest.mark.parametrize("k", [2, 3, 4])
+def test_the_shifts_have_twice_the_variance_of_a_mean_of_the_folds(herd, k):
+    tallies = [PREDICTION.score(answer, fit(fold, "gblup")).totals for fold, answer in folds(herd["lines"], folds=k)]
+    by_fold = [PREDICTION.finish(totals)["predictive_ability"] for totals in tallies]
+    shifts = [PREDICTION.finish(sum(tallies))[name] for name in shift_names("predictive_ability")]
+    assert np.nanmean(np.square(shifts)) == pytest.approx(2 * stats.sem(by_fold) ** 2)
 
 
 def test_a_fold_with_bold_predictions_counts_no_more_than_another():

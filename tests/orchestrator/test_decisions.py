@@ -2,6 +2,7 @@ import csv
 import io
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from imputesweep.orchestrator.cli import app, demo
 from imputesweep.orchestrator.command_lines import commands
 from imputesweep.storage.report.standings import standings
 from made_up_results import made_up
+from support import ROOT
 
 
 def command(*arguments):
@@ -34,6 +36,41 @@ def test_run_summary_and_compare_end_with_the_answer(campaign):
     for name in ("run", "summary", "compare"):
         ending = command(name, campaign).stdout.split("\n\n")[-1]
         assert f"`{best}` is best: its genotype error is" in ending
+
+
+def test_after_a_race_a_setting_has_one_error_wherever_it_is_shown(tmp_path):
+    path = write_campaign(tmp_path, RANDOM + NAIVE, "replicates = 15\nrace = true")
+    results = imputesweep.run(path, workers=1)
+    answer = imputesweep.compare(results).isel(scenario=0)
+    best = answer["best"].item()
+    assert answer["error"].sel(setting=best) == answer["fresh_error"] != answer["best_error"]
+    errors = {label: f"{100 * error:.1f}" for label, error in answer["error"].to_pandas().items()}
+    headline = f"its genotype error is {errors[best]}%"
+
+    for name in ("run", "summary", "compare"):
+        printed = command(name, path).stdout
+        assert headline in printed
+        assert all(re.search(rf"^{label} +{error} ", printed, re.MULTILINE) for label, error in errors.items())
+    rows = csv.DictReader(io.StringIO(command("summary", path, "--csv").stdout))
+    assert {row["setting"]: f"{100 * float(row['genotype_error']):.1f}" for row in rows} == errors
+    command("report", path)
+    page = (tmp_path / "trial.out" / "report.html").read_text()
+    assert headline in page
+    assert re.findall(r'data-name="genotype error %">([\d.]+)<', page) == sorted(errors.values(), key=float)
+    for label in (best, "stochastic"):
+        options = ["--out", tmp_path / "out.vcf.gz", "--force", "--workers", 1, "--setting", label]
+        applied = command("apply", path, "--targets", tmp_path / "herd.vcf", *options)
+        assert f"its genotype error is {errors[label]}%" in applied.output
+
+
+@pytest.mark.needs("beagle")
+def test_two_replicates_whose_differences_are_equal_ask_for_more(tmp_path):
+    for name in ("03_duplicate_marker.vcf", "40_clearly_worse_from_two_replicates.toml"):
+        path = shutil.copy(ROOT / "tests" / "storage" / "cases" / name, tmp_path)
+    imputesweep.run(path, workers=1)
+    printed = command("compare", path).stdout
+    assert "More replicates are needed" in printed
+    assert "worse" not in printed.replace(str(path), "")
 
 
 def test_the_printed_command_line_runs(campaign, tmp_path):

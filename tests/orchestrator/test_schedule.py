@@ -7,6 +7,7 @@ import imputesweep
 from campaigns import RANDOM, assert_same_results, stored, write_campaign
 from imputesweep.orchestrator.progress import Counts
 from imputesweep.orchestrator.schedule import Racing, Schedule
+from imputesweep.storage.intervals import Scores
 from imputesweep.storage.layout import Result, Status
 from made_up_results import raced, simulated
 
@@ -23,7 +24,7 @@ def play(errors, rng, status=None, steps=10**6, race=True):
         return Result(cell, DONE, {"error": errors[cell]})
 
     failures = {cell: outcome(cell) for cell in map(tuple, np.argwhere(status[..., :3] == FAILED).tolist())}
-    racing = Racing("error", np.where(status == DONE, errors, np.nan), 0.02)
+    racing = Racing("error", Scores(errors).where(status == DONE), 0.02)
     schedule = Schedule(status, failures, racing if race else None)
     to_store = schedule.start()
     for _ in range(steps + 1):
@@ -95,7 +96,7 @@ def test_added_settings_and_replicates_give_the_answer_of_a_race_that_had_them_f
 
 def test_idle_workers_have_work_beyond_the_next_look():
     errors = np.full((1, 30, 100), np.nan)
-    schedule = Schedule(np.zeros(errors.shape, np.int8), {}, Racing("error", errors, 0.02))
+    schedule = Schedule(np.zeros(errors.shape, np.int8), {}, Racing("error", Scores(errors), 0.02))
     schedule.start()
     assert (schedule.wanted.max(), schedule.likely.min()) == (3, 15)
 

@@ -58,6 +58,12 @@ def test_noise_in_cpu_time_does_not_change_the_cheapest():
     assert one(made_up([MASKS, MASKS * 1.01], cpu=[1, 0.95]))["cheapest"] == "hmm ne=1"
 
 
+def test_one_slow_task_does_not_make_another_setting_the_cheapest():
+    results = made_up([MASKS, MASKS * 1.01], cpu=0.08)
+    results["cpu_seconds"][0, 0, 0] = 0.37
+    assert one(results)["cheapest"] == "hmm ne=1"
+
+
 def test_a_default_or_baseline_that_is_absent_is_not_invented_and_a_jar_has_its_own_default():
     answer = one(made_up([MASKS, 2 * MASKS]))
     assert answer["default"] == answer["baseline"] == ""

@@ -2,17 +2,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from imputesweep.storage.intervals import Scores
 from imputesweep.storage.racing import Race, advance, fresh_replicates, looks
 from made_up_results import simulated
 
 
 def finish(errors, tolerance=0.02):
-    return advance(Race.start(*errors.shape), errors, np.ones(errors.shape, bool), tolerance)
+    return advance(Race.start(*errors.shape), Scores(errors), np.ones(errors.shape, bool), tolerance)
 
 
 def test_a_setting_is_dropped_just_when_scipys_paired_t_test_says_so():
     for errors in simulated(0.01 + 0.0001 * np.arange(8), 20, 100, seed=0):
-        race = advance(Race.start(8, 100), errors, np.tile(np.arange(100) < 5, (8, 1)), 0)
+        race = advance(Race.start(8, 100), Scores(errors), np.tile(np.arange(100) < 5, (8, 1)), 0)
         first = errors[:, :5]
         best = first.mean(axis=1).argmin()
         others = np.arange(8) != best

@@ -199,7 +199,7 @@ def test_a_score_where_higher_is_better_is_never_called_an_error(tmp_path):
     results = made_up(MASKS + np.array([[0.2], [0.5], [0.3]]), settings).rename(genotype_error="power")
     results.attrs |= {"objective": "power", "scores": ["power", "cpu_seconds"], "higher_is_better": 1}
     assert first(results).table.index.tolist() == ["hmm ne=10", "hmm ne=100", "hmm"]
-    assert by_setting(results)["setting"].tolist() == ["hmm ne=10", "hmm ne=100", "hmm"]
+    assert by_setting(results, compare(results))["setting"].tolist() == ["hmm ne=10", "hmm ne=100", "hmm"]
     text = report(results, tmp_path).text
     assert "hmm ne=10 is best: its power is 51.1%" in text
     assert "Its power is 30.0 points higher than that of hmm with its defaults." in text

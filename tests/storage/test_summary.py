@@ -6,9 +6,10 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from imputesweep import InputError, summarize
+from imputesweep import InputError, compare, summarize
 from imputesweep.storage.spreadsheet import to_csv
 from imputesweep.storage.summary import by_parameter, by_setting, failures
+from made_up_results import made_up
 
 SETTINGS = [
     {"algorithm": "hmm", "ne": 1000.0, "err": 0.1},
@@ -78,11 +79,19 @@ def test_an_unknown_parameter_gets_a_suggestion(results):
         summarize(results, by="panelsize")
 
 
-def test_a_setting_with_failures_never_heads_the_table(results):
-    results["error"][0, 2], results["status"][0, 2, 0] = 0.0, 2
-    table = by_setting(results)
-    assert table["setting"][4] == "c"
-    assert table["error"][:4].is_monotonic_increasing
+def test_one_algorithms_parameter_is_never_pooled_with_anothers(results):
+    results = results.assign_coords(algorithm=("setting", ["hmm", "beagle", "hmm", "hmm", "mean"]))
+    summary = summarize(results, by=["ne", "panel_size"])["error"].sel(panel_size=100)
+    assert summary.dims == ("algorithm", "ne")
+    means = results["error"][0].mean("replicate").values
+    assert summary["algorithm"].values.tolist() == ["hmm", "beagle"]
+    np.testing.assert_allclose(summary, [[means[2], means[0]], [np.nan, means[1]]])
+    assert summarize(results, by="panel_size")["error"].dims == ("panel_size",)
+
+
+def test_a_setting_with_failures_never_heads_the_table():
+    results = made_up([[0.3, 0.4], [0.0, 0.0], [0.2, 0.3]], status=[[1, 1], [2, 1], [1, 1]])
+    assert by_setting(results, compare(results))["setting"].tolist() == ["hmm ne=3", "hmm ne=1", "hmm ne=2"]
 
 
 def test_parameter_rows_include_auto(results):
