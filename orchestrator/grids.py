@@ -57,17 +57,17 @@ def read_grid(block: Mapping[str, Any], model: type[Parameters]) -> Grid:
 
 
 def _is_sweep(name: str, given: Any, model: type[Parameters]) -> bool:
-    """Where a parameter's value is itself a list, such as a command's words, only a list of lists is a sweep."""
+    """Where a parameter's value is itself a list, such as covariates, only a list that holds lists is a sweep."""
     if name in model.model_fields and get_origin(model.model_fields[name].annotation) is tuple:
-        return isinstance(given, list) and all(isinstance(item, list) for item in given)
+        return isinstance(given, list) and any(isinstance(item, list) for item in given)
     return isinstance(given, list | dict)
 
 
 def _values(name: str, given: Any, model: type[Parameters]) -> list[Any]:
-    if given == []:
-        raise InputError(f"{name} = [] lists no value")
     if not _is_sweep(name, given, model):
         return [given]
+    if given == []:
+        raise InputError(f"{name} = [] lists no value")
     values = []
     for item in given if isinstance(given, list) else [given]:
         values += _log_range(name, item, model) if isinstance(item, dict) else [item]

@@ -179,7 +179,7 @@ def _plain(parameters: Parameters | Mapping[str, Any], campaign: Campaign) -> di
 
     def plain(value: Any) -> Any:
         if isinstance(value, tuple):
-            return shlex.join(map(str, value))
+            return shlex.join(map(str, value)) or None
         return str(value).removeprefix(folder) if isinstance(value, Path) else value
 
     return {name: plain(value) for name, value in dict(parameters).items()}

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from ..experiments.association.scan import MixedModel, Observed, inflation, scan_trial
 from ..experiments.breeding.first_stage import Kind, line_means
+from ..experiments.breeding.fixed_effects import basis_of, fixed_effects
+from ..experiments.breeding.levelling import level_groups
 from ..experiments.breeding.markers import check_size
 from ..experiments.study import TaskError
-from ..storage.covariates import covariate_matrix
 from ..storage.errors import InputError
 from ..storage.files import whole_file
 from ..storage.formats.records import Reading
@@ -25,7 +26,7 @@ from ..storage.truth_writer import natural_order
 from .toml_files import at
 
 SCAN_FILES = ("scan.csv", "manhattan.png", "qq.png")
-FEWEST_FREE = 10  # lines of a scan beyond its covariates
+FEWEST_FREE = 10  # lines of a scan beyond its fixed effects
 
 Say = Callable[[str], None]
 
@@ -60,12 +61,15 @@ def blues(
     tables, matrix = [], None
     for environment, trial in parts.items():
         try:
-            means = line_means(trial, kind)
-        except (InputError, TaskError) as error:
+            with at(file.phenotypes):
+                means = line_means(trial, kind)
+            means, notes = level_groups(read, trial, means)
+        except TaskError as error:
             raise InputError(f"{file.phenotypes}: {error}") from None
         variances = ", ".join(f"{name} {variance:.6g}" for name, variance in means.components.items())
-        found = f"variances: {variances}" if variances else "no line has two records, so the values are unadjusted"
-        say(f"{environment}: {found}" if environment else found)
+        notes.append(f"variances: {variances}" if variances else "no line has two records, so the errors are unknown")
+        for note in notes:
+            say(f"{environment}: {note}" if environment else note)
         names = [read.lines[line] for line in means.lines]
         columns = {
             "line": names,
@@ -87,9 +91,8 @@ def scan(
     """A row for each tested marker."""
     reading = read_source(source)
     read = read_phenotypes(file, trait, reading.samples, covariates)
-    lines = np.unique(read.trial.line[read.trial.line < len(reading.samples)])
-    with at(file.phenotypes):
-        lines, fixed, notes = covariate_matrix(read, lines)
+    effects = fixed_effects(read, np.unique(read.trial.line[read.trial.line < len(reading.samples)]))
+    lines, fixed, notes = effects.lines, basis_of(effects.columns), effects.notes
     if len(lines) < (needed := FEWEST_FREE + fixed.shape[1]):
         raise InputError(f"{file.phenotypes}: the scan needs {needed} genotyped lines, and has {len(lines)}")
     markers, calls = _read_genotypes(source, reading, lines)
@@ -102,7 +105,7 @@ def scan(
     except (InputError, TaskError) as error:
         raise InputError(f"{source.path} and {file.phenotypes}: {error}") from None
     if not len(found.markers):
-        raise InputError(f"{file.phenotypes}: the covariates explain every marker")
+        raise InputError(f"{file.phenotypes}: the covariates and groups explain every marker")
     say(f"Tested {counted(len(found.markers), 'marker')} on {counted(len(lines), 'line')}.")
     frequency = (found.markers.mean.astype(float) / 2).round(4)
     tested = markers.iloc[found.markers.rows]

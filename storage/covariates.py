@@ -1,51 +1,63 @@
 """Columns of a phenotype table as fixed effects of its lines."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
-from .formats.numbers import as_number
-from .phenotypes import Phenotypes, codes_for_missing
-from .tables import caseless
-from .text import quoted
+from .levels import Levels, number_levels
+from .measurements import CODES_FOR_MISSING, DecimalMark, read_numbers, readings
+from .rows import Row
+from .tables import Table, caseless
+from .text import quoted, some
 
 _ABSENT = ("", ".", "-", "--", "?", "*", "na", "n/a", "#n/a", "nan", "null", "missing")  # "N" and "X" may be classes
 
 
-def covariate_matrix(read: Phenotypes, lines: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray, list[str]]:
-    """Those of `lines` that have every covariate, an orthogonal (lines, effects) basis of them, and notes.
+@dataclass(frozen=True)
+class Covariate:
+    """A column of numbers is a regression, and any other is a set of classes."""
 
-    A column of numbers is a regression, and any other is a set of classes.
-    """
-    cells = {name: _by_line(read, name) for name in read.covariates}
-    complete = [line for line in lines.tolist() if all(line in own for own in cells.values())]
-    if not complete:
-        raise InputError("no genotyped line has a value of every covariate")
-    notes = [f"lines left out for lack of a covariate: {len(lines) - len(complete):,}"] * (len(complete) < len(lines))
-    columns = [np.zeros(len(complete))]
-    for name, own in cells.items():
-        texts = [own[line] for line in complete]
-        numbers = list(map(as_number, texts))
-        if None not in numbers:
-            columns.append(np.array(numbers, float))
-            notes.append(f"the covariate {quoted(name)} is a number")
-        elif numbers.count(None) < len(numbers) / 10:
-            raise InputError(f"{quoted(texts[numbers.index(None)])} under {quoted(name)} is not a number")
-        else:
-            classes, codes = np.unique(texts, return_inverse=True)
-            columns += [codes == i for i in range(len(classes))]
-            notes.append(f"the covariate {quoted(name)} has {len(classes):,} classes")
-    matrix = np.column_stack(columns)
-    matrix = matrix[:, np.ptp(matrix, axis=0) > 0]
-    basis, sizes, _ = np.linalg.svd((matrix - matrix.mean(axis=0)) / matrix.std(axis=0), full_matrices=False)
-    return np.array(complete, np.intp), basis[:, sizes > 1e-6], notes
+    heading: str
+    value: NDArray[np.float64]  # (lines,) the number, or the number of the class; NaN where a line has none
+    classes: list[str] | None
+
+    def columns(self, lines: NDArray[np.intp]) -> NDArray[np.float64]:
+        """(lines, effects): the numbers, or an indicator of each class that these lines have."""
+        own = self.value[lines, None]
+        return own if self.classes is None else (own == np.unique(own)).astype(np.float64)
+
+    def describe(self, lines: NDArray[np.intp]) -> str:
+        if self.classes is None:
+            return f"the covariate {quoted(self.heading)} is a number"
+        names = [self.classes[int(number)] for number in np.unique(self.value[lines])]
+        return f"the covariate {quoted(self.heading)} has {len(names):,} classes ({some(names)})"
 
 
-def _by_line(read: Phenotypes, name: str) -> dict[int, str]:
-    found: dict[int, str] = {}
-    cells = list(map(caseless, read.covariates[name]))
-    codes = codes_for_missing(np.array(list(map(as_number, cells)), float))
-    for line, cell in zip(read.trial.line.tolist(), cells, strict=True):
-        if cell not in _ABSENT and as_number(cell) not in codes and found.setdefault(line, cell) != cell:
-            raise InputError(f"the covariate {quoted(name)} differs between the plots of {quoted(read.lines[line])}")
-    return found
+def read_covariate(
+    table: Table, rows: list[Row], column: int, lines: Levels, decimal: DecimalMark | None
+) -> tuple[Covariate, list[str]]:
+    """A column that has one value for all the plots of a line, and notes. `lines` numbers the `rows`."""
+    heading = table.header.cells[column]
+    filled = [i for i, row in enumerate(rows) if caseless(row.cells[column]) not in _ABSENT]
+    rows = [rows[i] for i in filled]
+    n_texts = sum(not readings(row.cells[column]) for row in rows)
+    if n_texts <= len(rows) / 10:  # a few texts among numbers are slips, and are refused
+        values, notes = read_numbers(table, rows, column, decimal)
+        classes = None
+    else:
+        levels = number_levels(table, rows, [column])
+        values, classes, notes = levels.number.astype(np.float64), levels.names, levels.notes
+        values[[row.cells[column] in map(str, CODES_FOR_MISSING) for row in rows]] = np.nan
+
+    by_line = np.full(len(lines.names), np.nan)
+    for row, line, value in zip(rows, lines.number[filled].tolist(), values.tolist(), strict=True):
+        if np.isnan(by_line[line]):
+            by_line[line] = value
+        elif value != by_line[line] and not np.isnan(value):
+            raise InputError(
+                f"{table.path}, line {row.line}: the covariate {quoted(heading)} differs between the plots of "
+                f"{quoted(lines.names[line])}; a covariate describes a line, and not where it grew"
+            )
+    return Covariate(heading, by_line, classes), notes

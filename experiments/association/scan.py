@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ...storage.phenotypes import Trial
 from ..breeding.first_stage import FIRST_STAGE, WEIGHTS, Kind, Weights, line_means
+from ..breeding.fixed_effects import adjusted
 from ..breeding.markers import KINSHIP, Filters, Kinship, Markers, blocks, kinship, marker_scales, usable
 from ..breeding.second_stage import LOG_RATIOS, Diagonal, diagonalise
 
@@ -31,7 +32,7 @@ class Observed:
     lines: NDArray[np.intp]  # the trial's numbers of the genotyped lines
     genotypes: NDArray  # (markers, lines) calls, or dosages once imputed; negative where missing
     chromosome: NDArray[np.intp]
-    covariates: NDArray[np.float64] | None = None  # (lines, covariates)
+    covariates: NDArray[np.float64] | None = None  # (lines, effects) an orthonormal basis of the fixed effects
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def scan_trial(observed: Observed, parameters: MixedModel) -> Scan:
     pruned = markers if parameters.max_correlation == 1 else usable(genotypes, observed.chromosome, parameters)
     related = kinship(pruned, genotypes, marker_scales(pruned, genotypes, parameters.kinship))
     means = line_means(observed.trial, parameters.first_stage, (lines, related))
-    model = diagonalise(related, means.of(lines), observed.covariates, means.errors(lines, parameters.weights))
+    value = means.of(lines) if observed.covariates is None else adjusted(means.of(lines), observed.covariates)
+    model = diagonalise(related, value, observed.covariates, means.errors(lines, parameters.weights))
     effect, error = _wald_tests(model, markers, genotypes)
     tested = np.isfinite(error)
     effect, error = effect[tested], error[tested]

@@ -48,7 +48,7 @@ class Solution(Point):
     covariance: Vector  # its inverse
 
 
-def _levels(*columns: NDArray[np.intp]) -> NDArray[np.intp]:
+def combined_levels(*columns: NDArray[np.intp]) -> NDArray[np.intp]:
     """Number the combinations that occur, in sorted order."""
     levels = np.zeros(len(columns[0]), np.intp)
     for column in columns:
@@ -60,10 +60,10 @@ def random_terms(trial: Trial) -> dict[str, NDArray[np.intp]]:
     """Those that can be told from each other, from the lines and from the residual."""
     n, terms, above = len(trial.value), {}, np.zeros(len(trial.value), np.intp)
     for name in ("environment", "replicate", "block"):
-        levels = _levels(above, getattr(trial, name))
+        levels = combined_levels(above, getattr(trial, name))
         if above.max() < levels.max() < n - 1:
             terms[name] = above = levels
-    n_lines, cells = len(np.unique(trial.line)), _levels(trial.environment, trial.line)
+    n_lines, cells = len(np.unique(trial.line)), combined_levels(trial.environment, trial.line)
     if n_lines > MOST_LEVELS:
         raise InputError(f"the trial has {n_lines:,} lines; the limit is {MOST_LEVELS:,}")
     most = np.bincount(trial.environment[np.unique(above, return_index=True)[1]]).max()

@@ -42,7 +42,7 @@ def gblup(training: Training, parameters: Gblup) -> Model:
 def _blup(training: Training, markers: Markers, kind: Kinship, *, boosted: bool = False) -> Model:
     calls, selected = training.calls, training.markers
     scales = marker_scales(markers, calls, kind)
-    model = diagonalise(kinship(markers, calls, scales), training.value, None, training.errors)
+    model = diagonalise(kinship(markers, calls, scales), training.value, training.fixed, training.errors)
     ratio = np.exp(log_ratio := model.log_ratio())
     root, basis, residual, _ = model.whitened(log_ratio)
     duals, extra = model.vectors @ (root * residual), np.zeros(len(markers))
@@ -71,7 +71,9 @@ def _best_boost(training: Training, projection: Vector, ratio: float) -> float:
     errors = np.zeros(len(BOOSTS))
     for held, selected in training.splits():
         for i, p in enumerate(_boosted(projection, selected, training.calls, *ratio * BOOSTS)):
-            errors[i] += np.square(np.linalg.solve(p[np.ix_(held, held)], p[held] @ training.value)).sum()
+            # Singular where all the lines of a class are held out, and nothing predicts its level.
+            inverse = np.linalg.pinv(p[np.ix_(held, held)], 1e-9, hermitian=True)
+            errors[i] += np.square(inverse @ (p[held] @ training.value)).sum()
     return BOOSTS[errors.argmin()]
 
 

@@ -1,6 +1,7 @@
 """What every model does first. All of it sees the training lines alone."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import Field
 
 from ..breeding.chips import Imputed
 from ..breeding.first_stage import FIRST_STAGE, Kind, line_means
+from ..breeding.fixed_effects import adjusted, adjustment, basis_of
 from ..breeding.markers import Filters, Markers, kinship, marker_scales, usable
 from ..parameters import Fraction
 from ..study import TaskError
@@ -33,20 +35,35 @@ def predict(fit: Fit, fold: Fold, rng: np.random.Generator, parameters: Predicto
     value, errors = means.of(fold.lines), means.errors(fold.lines, getattr(parameters, "weights", "none"))
     if np.ptp(value) == 0:
         raise TaskError("every training line has the same value")
+    fixed = fold.fixed[: len(value)]
+    value = adjusted(value, fixed)
 
     def select(lines: NDArray[np.bool_]) -> Markers:
         if parameters.selection == "none":
             return markers
-        return markers[
-            markov_blanket(markers.standardised(fold.calls.compress(lines, axis=1)), value[lines], parameters.alpha)
-        ]
+        standardised = markers.standardised(fold.calls.compress(lines, axis=1))
+        return markers[markov_blanket(standardised, value[lines], parameters.alpha, basis_of(fixed[lines]))]
 
     def splits() -> list[tuple[NDArray[np.bool_], Markers]]:
         return [(fold.inner == k, select(fold.inner != k)) for k in np.unique(fold.inner)]
 
     selected = select(np.ones(len(value), bool))
     if len(selected) or getattr(parameters, "kinship_from", "") == "all":
-        model = fit(Training(value, errors, fold.calls, selected, markers, splits), parameters)
+        model = fit(Training(value, errors, basis_of(fixed), fold.calls, selected, markers, splits), parameters)
     else:
         model = Model(value.mean(), selected, np.zeros(0))
-    return Estimate(model, model.predict(fold.candidates), model.predict(fold.calls), model.chosen)
+    return _estimate(model, fold)
+
+
+def _estimate(model: Model, fold: Fold) -> Estimate:
+    """Predict the part of the trait that the fixed effects do not explain.
+
+    The markers also differ between groups or sexes. The values that predictions are scored against have lost such
+    differences, so the predictions lose them too, by a fit on the training lines.
+    """
+    fitted = model.predict(fold.calls)
+    training = np.arange(len(fold.fixed)) < len(fitted)
+    explained = adjustment(fold.fixed, training).explained(fitted)
+    explained -= explained[training].mean()
+    model = replace(model, intercept=model.intercept - explained[~training])
+    return Estimate(model, model.predict(fold.candidates), fitted - explained[training], model.chosen)

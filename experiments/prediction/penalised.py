@@ -2,6 +2,9 @@
 
 Markers and trait are standardised, and a penalty is on glmnet's scale. What is "auto" is chosen by cross-validation
 among the training lines.
+
+Fixed effects bear no penalty, which is the same as taking them out of both the trait and the markers (Frisch, Waugh
+and Lovell). Each inner fold takes them out anew: values that sum to zero in a group give one another away.
 """
 
 import warnings
@@ -14,6 +17,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ..breeding.equations import Vector
+from ..breeding.fixed_effects import Adjustment, adjustment, leverage, stand_alone
 from ..parameters import Auto, Count, Positive
 from .fitting import Predictor
 from .records import Model, Training
@@ -68,14 +72,16 @@ def _inner_errors(
     for held, markers in training.splits():
         if len(markers):
             x = features if markers is training.markers else _compressed(markers.standardised(training.calls))[0]
-            predicted = (x[held] - x[~held].mean(axis=0)) @ path(x[~held], value[~held]) + value[~held].mean()
-            errors = errors + np.square(predicted - value[held, None]).sum(axis=0)
+            remove = adjustment(training.fixed, ~held).removed_from
+            x, y = remove(x), remove(value)
+            predicted = (x[held] - x[~held].mean(axis=0)) @ path(x[~held], y[~held]) + y[~held].mean()
+            errors = errors + np.square(predicted - y[held, None]).sum(axis=0)
     return errors
 
 
 def ridge(training: Training, parameters: Penalised) -> Model:
     """Without a selection of markers, the penalty is chosen by leaving out one line at a time."""
-    from sklearn.linear_model import Ridge, RidgeCV
+    from sklearn.linear_model import Ridge
 
     def path(x: Vector, y: Vector) -> Vector:
         fit = Ridge(len(y) * penalties, solver="svd").fit(x, np.tile(y[:, None], len(penalties)))
@@ -86,8 +92,30 @@ def ridge(training: Training, parameters: Penalised) -> Model:
     penalties: Any = m / n * np.logspace(3, -3, 25) if parameters.penalty == "auto" else np.array([parameters.penalty])
     if parameters.penalty == "auto" and parameters.selection != "none":
         penalties = penalties[[_inner_errors(training, value, path, features).argmin()]]
-    fit: Any = RidgeCV(alphas=n * penalties, gcv_mode="eigen" if m > n else "svd").fit(features, value)
-    return _model(training, back(fit.coef_), "penalty", parameters.penalty, fit.alpha_ / n)
+    features = adjustment(training.fixed).removed_from(features)
+    if len(penalties) > 1:
+        penalties = penalties[[_leave_one_out_errors(features, value, training.fixed, n * penalties).argmin()]]
+    effects = Ridge(n * penalties[0]).fit(features, value).coef_
+    return _model(training, back(effects), "penalty", parameters.penalty, penalties[0])
+
+
+def _leave_one_out_errors(features: Vector, value: Vector, fixed: Vector, alphas: Vector) -> Vector:
+    """Ridge regression's sum of squared errors at each of `alphas`, with the fixed effects fitted anew for each line.
+
+    They have been taken out of `features` and of `value`, which is centred. A line's error is its residual over one
+    less its leverage.
+    """
+    centred = features - features.mean(axis=0)
+    if centred.shape[1] < len(value):
+        vectors, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+        spectrum = np.square(sizes)
+    else:
+        spectrum, vectors = np.linalg.eigh(centred @ centred.T)
+    shrinkage = spectrum[:, None] / (spectrum[:, None] + alphas)  # (components, alphas)
+    residuals = value[:, None] - vectors @ (shrinkage * (vectors.T @ value)[:, None])
+    leverages = leverage(fixed)[:, None] + np.square(vectors) @ shrinkage
+    judged = ~stand_alone(fixed)
+    return np.square(residuals[judged] / (1 - leverages[judged])).sum(axis=0)
 
 
 def pls(training: Training, parameters: Pls) -> Model:
@@ -95,7 +123,8 @@ def pls(training: Training, parameters: Pls) -> Model:
     features, back = _compressed(markers)
     if (components := parameters.components) == "auto":
         components = 1 + int(_inner_errors(training, value, _pls_path, features).argmin())
-    effects = _pls_path(features, value, min(components, len(value)))[:, -1]
+    features = adjustment(training.fixed).removed_from(features)
+    effects = _pls_path(features, value, min(components, len(value) - training.fixed.shape[1]))[:, -1]
     return _model(training, back(effects), "components", parameters.components, components)
 
 
@@ -125,8 +154,9 @@ def _sparse(training: Training, given: float | Auto, l1_ratio: float) -> Model:
     path = PATH * np.abs(markers @ value.astype(np.float32)).max() / n / l1_ratio
     path = path[: 1 + _best_on(path, training, value, l1_ratio)] if given == "auto" else [*path[path > given], given]
     effects = np.zeros((1, m), np.float32)
+    on_all_lines = [adjustment(training.fixed)]
     for penalty in path:
-        _descend(markers, value, np.ones((1, n), bool), np.ones((1, m), bool), effects, penalty, l1_ratio)
+        _descend(markers, value, on_all_lines, np.ones((1, m), bool), effects, penalty, l1_ratio)
     return _model(training, effects[0], "penalty", given, path[-1])
 
 
@@ -142,8 +172,9 @@ def _best_on(path: Vector, training: Training, value: Vector, l1_ratio: float) -
         allowed[:, union],
     )
     effects = np.zeros(allowed.shape, np.float32)
+    fits = [adjustment(training.fixed, ~own) for own in held]
     for penalty in path:
-        errors.append(np.square(_descend(markers, value, ~held, allowed, effects, penalty, l1_ratio)[held]).sum())
+        errors.append(np.square(_descend(markers, value, fits, allowed, effects, penalty, l1_ratio)[held]).sum())
         if len(errors) > np.argmin(errors) + PATIENCE and errors[-1] > min(errors):
             break
     return int(np.argmin(errors))
@@ -152,24 +183,25 @@ def _best_on(path: Vector, training: Training, value: Vector, l1_ratio: float) -
 def _descend(
     markers: NDArray[np.float32],
     value: NDArray,
-    used: NDArray,
+    fits: list[Adjustment],
     allowed: NDArray,
     effects: NDArray,
     penalty: float,
     l1_ratio: float,
 ) -> NDArray[np.float32]:
-    """Move each row of `effects` to its optimum on its `used` lines and `allowed` markers. Returns all residuals.
+    """Move each row of `effects` to its optimum on its fit's lines and `allowed` markers. Returns all residuals.
 
     Coordinate descent sees only the markers in the model and those that most want to enter, until no other does.
     """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import enet_path
 
-    def residual(own: NDArray[np.float32], lines: NDArray[np.bool_]) -> NDArray[np.float32]:
-        rest = value - own[own != 0] @ markers[own != 0]
-        return (rest - rest[lines].mean()).astype(np.float32)
+    def residual(own: NDArray[np.float32], fixed: Adjustment) -> NDArray[np.float32]:
+        rest = fixed.removed_from(value - own[own != 0] @ markers[own != 0])
+        return (rest - rest[fixed.fitted_on].mean()).astype(np.float32)
 
-    residuals = np.array([residual(own, lines) for own, lines in zip(effects, used, strict=True)])
+    used = np.array([fixed.fitted_on for fixed in fits])
+    residuals = np.array([residual(own, fixed) for own, fixed in zip(effects, fits, strict=True)])
     unsettled = list(range(len(used)))
     for attempt in range(50):
         pulls = np.abs((residuals * used)[unsettled] @ markers.T) / used[unsettled].sum(axis=1)[:, None]
@@ -183,13 +215,14 @@ def _descend(
                 unsettled.remove(k)
                 continue
             working = np.concatenate([active, entering[np.argsort(-pull[entering])[: 200 + len(active)]]])
-            x, y = markers[working].compress(lines, axis=1), value[lines].astype(np.float32)
+            x = np.ascontiguousarray(fits[k].removed_from(markers[working].T).T.compress(lines, axis=1))
+            y = fits[k].removed_from(value)[lines].astype(np.float32)
             x -= x.mean(axis=1, keepdims=True)
             options: Any = {"l1_ratio": l1_ratio, "alphas": [penalty], "precompute": False, "tol": 1e-3}
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 fit = enet_path(x.T, y - y.mean(), coef_init=own[working], check_input=False, **options)
             own[working] = fit[1][:, 0]
-            residuals[k] = residual(own, lines)
+            residuals[k] = residual(own, fits[k])
         if not unsettled:
             break
     return residuals

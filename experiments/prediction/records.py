@@ -21,6 +21,7 @@ class Fold:
     chromosome: NDArray[np.intp]  # (markers,)
     candidates: NDArray  # (markers, candidates) calls, or dosages once imputed; negative where missing
     inner: NDArray[np.intp]  # (training,) folds for tuning: the same for all settings and chips, so they are paired
+    fixed: NDArray[np.float64]  # (training and then candidates, effects) covariates and groups, beside the mean
     gaps: Gaps | None = None
 
 
@@ -28,8 +29,9 @@ class Fold:
 class Training:
     """A fold after the first stage, the filters and the selection of markers."""
 
-    value: NDArray[np.float64]  # (training,)
+    value: NDArray[np.float64]  # (training,) less what the fixed effects explain
     errors: NDArray[np.float64] | None  # their covariance
+    fixed: NDArray[np.float64]  # (training, effects) an orthonormal basis. A model fits them without a penalty
     calls: NDArray[np.int8]
     markers: Markers  # those selected
     unselected: Markers  # all that passed the filters
@@ -42,7 +44,7 @@ class Training:
 class Model:
     """Every model here is linear in the markers."""
 
-    intercept: float
+    intercept: float | NDArray[np.float64]  # once the fixed effects are taken out, one for each candidate
     markers: Markers
     effects: NDArray  # of one copy of the counted allele
     chosen: Mapping[str, float] = field(default_factory=dict)
@@ -67,7 +69,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Answer:
-    value: NDArray[np.float64]  # (candidates,) BLUEs from the whole trial
+    value: NDArray[np.float64]  # (candidates,) BLUEs from the whole trial, less what the fixed effects explain
     training_value: NDArray[np.float64]
     calls: NDArray[np.int8]  # (markers, candidates) the true genotypes
     typed: int

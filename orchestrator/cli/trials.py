@@ -35,6 +35,25 @@ class Kinship(StrEnum):
     speed = "speed"
 
 
+class LinkBy(StrEnum):
+    checks = "checks"
+    means = "means"
+
+
+class DecimalMark(StrEnum):
+    point = "."
+    comma = ","
+
+
+_LinkBy = Annotated[
+    LinkBy | None, typer.Option(help="Compare groups of lines that share few checks by those, or give them one mean.")
+]
+_Decimal = Annotated[
+    DecimalMark | None,
+    typer.Option(help="The phenotypes' decimal mark, where numbers such as 1,234 leave it in doubt."),
+]
+
+
 def blues(
     phenotypes: Annotated[Path, typer.Argument(help="A table with a row for each plot.")],
     trait: _Trait,
@@ -49,6 +68,8 @@ def blues(
     environment: _Column = None,
     replicate: _Column = None,
     block: _Column = None,
+    link_by: _LinkBy = None,
+    decimal: _Decimal = None,
 ) -> None:
     """Write the adjusted means (BLUEs) of a trial's lines as a table."""
     from ...storage.errors import InputError
@@ -58,7 +79,7 @@ def blues(
     if covariance and each_environment:
         raise InputError("--covariance is of one fit, so it cannot go with --each-environment")
     trials.check_outputs([path for path in (out, covariance) if path], [phenotypes], force=force)
-    file = _phenotype_file(phenotypes, line, environment, replicate, block)
+    file = _phenotype_file(phenotypes, line, environment, replicate, block, decimal, link_by)
     table, matrix = trials.blues(file, trait, "refined" if refined else "blue", each_environment, _say)
     if covariance:
         if matrix is None:
@@ -90,6 +111,8 @@ def scan(
     environment: _Column = None,
     replicate: _Column = None,
     block: _Column = None,
+    link_by: _LinkBy = None,
+    decimal: _Decimal = None,
     coding: reading.Coding = None,
     samples_in: reading.SamplesIn = None,
     sample_column: reading.SampleColumn = None,
@@ -105,16 +128,17 @@ def scan(
     options = {"maf": maf, "max_missing": max_missing, "kinship": kinship.value, "weights": weights.value}
     model = validate(MixedModel, options | {"first_stage": "refined" if refined else "blue"}, Path())
     trials.check_outputs([out / name for name in trials.SCAN_FILES], [genotypes, phenotypes], force=force)
-    file = _phenotype_file(phenotypes, line, environment, replicate, block)
+    file = _phenotype_file(phenotypes, line, environment, replicate, block, decimal, link_by)
     table = trials.scan(source, file, trait, covariate or [], model, _say)
     print("\n".join(trials.write_scan(table, trait, out)))
     gc.freeze()  # collecting the libraries' objects at exit would add a tenth to the time
 
 
-def _phenotype_file(path: Path, line: str | None, *design: list[str] | None) -> "PhenotypeFile":
+def _phenotype_file(path: Path, *options: str | list[str] | None) -> "PhenotypeFile":
+    """`options` are in the order of the record's fields."""
     from ...storage.phenotypes import PhenotypeFile
 
-    return PhenotypeFile.model_validate(dict(zip(PhenotypeFile.model_fields, [path, line, *design], strict=True)))
+    return PhenotypeFile.model_validate(dict(zip(PhenotypeFile.model_fields, [path, *options], strict=True)))
 
 
 def _say(line: str) -> None:

@@ -176,7 +176,7 @@ def test_the_blanket_is_that_of_plain_regressions(seed):
         chosen.append(best[1])
     while (worst := max(p(m, [o for o in chosen if o != m]) for m in chosen))[0] > 0.05:
         chosen.remove(worst[1])
-    assert markov_blanket(x.astype("f4"), y, 0.05).tolist() == sorted(chosen)
+    assert markov_blanket(x.astype("f4"), y, 0.05, np.zeros((60, 0))).tolist() == sorted(chosen)
 
 
 def test_filters_and_kinships_are_their_definitions():

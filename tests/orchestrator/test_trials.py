@@ -10,6 +10,7 @@ from campaigns import mosaics, write_vcf
 from imputesweep import InputError
 from imputesweep.orchestrator.cli import app
 from plans import plan_of
+from support import ROOT
 
 CAMPAIGN = """study = "prediction"
 replicates = 9
@@ -88,6 +89,32 @@ def test_a_race_on_predictive_ability_keeps_the_highest_and_reports_the_chips_co
         command("apply", "trial.toml", "--targets", "herd.vcf", "--out", "out.vcf.gz")
 
 
+def test_a_site_with_a_stray_period_is_that_site():
+    said = command("blues", ROOT / "tests/storage/cases/39_site_with_stray_period.csv", "--trait", "yield")
+    assert pd.read_csv(io.StringIO(said.stdout), index_col="line")["blue"]["alder"] == pytest.approx(1290.295)
+    assert "'North.' is read as 'North'" in said.stderr
+    assert "2 environments: 'North' (12 plots), 'South' (12 plots)" in said.stderr
+
+
+def test_a_scan_is_not_misled_by_sites_that_follow_a_marker(farm):
+    """Each line has one plot, and its site depends on m1_5, which has no effect."""
+    south = mosaics(1, 60)[5].sum(axis=1) + np.random.default_rng(1).normal(0, 0.3, 60) > 1.2
+    plots = farm[:60].assign(site=np.where(south, "south", "north"), **{"yield": farm["yield"][:60] + 30 * south})
+    plots.to_csv("plots.csv", index=False)
+
+    def p_values(*options):
+        words = ["--phenotypes", "plots.csv", "--trait", "yield", "--out", "found", "--force", *options]
+        command("scan", "herd.vcf", *words)
+        return pd.read_csv("found/scan.csv", index_col="marker")["p"]
+
+    adjusted, ignored = p_values(), p_values("--environment", "")
+    assert ignored["m1_5"] < 1e-4 < 0.01 < adjusted["m1_5"]
+    assert adjusted["m2_18"] < 1e-6
+    assert np.log(adjusted).tolist() == pytest.approx(
+        np.log(p_values("--environment", "", "--covariate", "site")).tolist(), abs=1e-3
+    )
+
+
 def planned(folder, text=CAMPAIGN):
     (folder / "trial.toml").write_text(text)
     return plan_of(folder / "trial.toml")
@@ -114,3 +141,20 @@ def test_keys_follow_the_phenotypes_and_not_the_imputers_spelling(farm, tmp_path
 def test_a_bad_campaign_is_refused_before_it_runs(farm, tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
         planned(tmp_path, CAMPAIGN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ('"sex"', ["sex"]),
+        ("[]", [None]),
+        ('["sex", "age"]', ["sex age"]),
+        ('[[], ["sex"], ["sex", "age"], ["Age", "sex"]]', [None, "sex", "sex age"]),
+        ('["sex", ["sex", "age"]]', ["sex", "sex age"]),
+    ],
+)
+def test_a_list_of_covariates_is_one_scenario_and_a_list_of_lists_is_a_sweep(farm, tmp_path, given, expected):
+    farm.assign(sex=["F", "M"] * 60, age=list(range(60)) * 2).to_csv("plots.csv", index=False)
+    scenarios = planned(tmp_path, CAMPAIGN.replace("every = [1, 6]", f"covariates = {given}")).layout.scenarios
+    assert [entry.values["covariates"] for entry in scenarios] == expected
+    assert ["covariates" in entry.label for entry in scenarios] == list(map(bool, expected))
