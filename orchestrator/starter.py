@@ -21,7 +21,7 @@ from ..storage.results import output_folder
 from ..storage.text import counted
 from .toml_files import at
 
-_ENDINGS = re.compile(r"(\.(b?gz|txt|csv|tsv|xls[xm]|hmp|vcf|bcf|bed|ped|zarr|vcz))+$", re.IGNORECASE)
+_ENDINGS = re.compile(r"(\.(b?gz|txt|csv|tsv|xls[xm]|hmp|vcf|bcf|bed|ped|pgen|012|dat|zarr|vcz))+$", re.IGNORECASE)
 _COMMENT_COLUMN = 32
 
 
@@ -62,7 +62,7 @@ def start_campaign(source: Source, out: Path | None, *, force: bool, tell: Calla
 def _population(source: Source, out: Path, seen: Survey) -> Suggestion:
     values = {
         key: _path_from(out, value) if isinstance(value, Path) else value
-        for key, value in source.model_dump(exclude_none=True).items()
+        for key, value in source.model_dump(exclude_defaults=True).items()
     }
     if not seen.left_out:
         return Suggestion(values)

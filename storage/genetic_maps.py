@@ -89,7 +89,7 @@ class GeneticMap:
 
 
 def read_genetic_map(path: Path) -> GeneticMap:
-    table = read_map(path)
+    table = read_map(path, genetic=True)
     if table.cm is None or not table.has_cm():
         raise InputError(f"{path}: gives no cM; use PLINK's four columns, or head them 'pos', 'chr' and 'cM'")
     if table.name is None and (table.bp is None or not table.bp.any()):

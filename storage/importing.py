@@ -9,12 +9,14 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .errors import InputError
 from .formats.reading import read_source, source_files
-from .formats.records import ABSENT, Block, Reading, Source
+from .formats.records import ABSENT, Block, Reading, Source, option
 from .genetic_maps import read_genetic_map
 from .genotypes import UNPLACED
+from .maps import unit_in_name
 from .text import counted, some
 from .truth import Truth
 from .truth_checks import hazards, remarks
@@ -23,7 +25,9 @@ from .truth_writer import write_blocks
 
 __all__ = ["ImportSummary", "Source", "biallelic_blocks", "fingerprint", "import_truth", "read_source"]
 
-READER_REVISION = 1  # raise it when the same files would give another store
+READER_REVISION = 2  # raise it when the same files would give another store
+FEWEST_LOCI = 5  # contigs with one marker; a tiny file may have a few by chance
+LONGEST_LOCUS = 2_000  # base pairs, of a contig that was assembled from RAD reads
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,14 @@ class ImportSummary:
 @dataclass
 class _Tally:
     markers: int = 0
+    loci: int = 0  # contigs whose markers were pooled
+    failed: Counter[str] = field(default_factory=Counter)  # sites, by their FILTER
     multiallelic: list[str] = field(default_factory=list)
     calls: Counter[str] = field(default_factory=Counter)
 
 
 def fingerprint(source: Source) -> str:
-    """Changes with anything that could change the imported store, and not with the names of files."""
+    """Changes with anything that could change the imported store, and not with where the files lie."""
     contents = {}
     for role, path in source_files(source).items():
         try:
@@ -53,7 +59,10 @@ def fingerprint(source: Source) -> str:
                 contents[role] = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    options = {name: value for name in Source.model_fields if isinstance(value := getattr(source, name), str)}
+    given = source.model_dump(exclude_defaults=True)
+    options = {name: value for name, value in given.items() if not isinstance(value, Path)}
+    if source.map and (unit := unit_in_name(source.map)):
+        options["unit_in_name"] = unit
     return hashlib.sha256(json.dumps([READER_REVISION, contents, options], sort_keys=True).encode()).hexdigest()
 
 
@@ -64,13 +73,19 @@ def import_truth(source: Source, out: Path) -> ImportSummary:
     genetic_map = read_genetic_map(source.genetic_map) if source.genetic_map else None
     reading = read_source(source)
     tally = _Tally()
+
+    def are_loci(contig: NDArray[np.int32], position: NDArray[np.int64]) -> bool:
+        tally.loci = _count_loci(source, contig, position)
+        return bool(tally.loci)
+
     truth = write_blocks(
         out,
         reading.samples,
-        _biallelic(source.path, reading.blocks, tally),
+        _biallelic(source, reading, tally),
         origin=origin,
         sample_info=reading.sample_info,
         centimorgans=genetic_map.centimorgans if genetic_map else None,
+        are_loci=are_loci,
     )
     size = f"{counted(len(truth.samples), 'sample')} x {counted(tally.markers, 'marker')}"
     return ImportSummary(
@@ -83,20 +98,34 @@ def import_truth(source: Source, out: Path) -> ImportSummary:
 
 def biallelic_blocks(source: Source, reading: Reading) -> Iterator[Block]:
     """The markers as a truth store would hold them, in the file's order, for work that needs no store."""
-    return _biallelic(source.path, reading.blocks, _Tally())
+    return _biallelic(source, reading, _Tally())
 
 
-def _biallelic(path: Path, blocks: Iterator[Block], tally: _Tally) -> Iterator[Block]:
-    """What a truth store can hold of each block."""
-    for block in blocks:
+def _count_loci(source: Source, contig: NDArray[np.int32], position: NDArray[np.int64]) -> int:
+    """Count the contigs if they are short loci, as those of RAD data with no reference genome are; else give 0."""
+    sizes = np.bincount(contig[position > 0])
+    lone = np.count_nonzero(sizes == 1)
+    if source.contigs or source.genetic_map:
+        are_loci = source.contigs == "loci"
+    else:
+        are_loci = lone >= FEWEST_LOCI and (lone > sizes.sum() / 2 or position.max() <= LONGEST_LOCUS)
+    return int(np.count_nonzero(sizes)) if are_loci else 0
+
+
+def _biallelic(source: Source, reading: Reading, tally: _Tally) -> Iterator[Block]:
+    """What a truth store can hold of each block, less the sites that failed a filter."""
+    for block in reading.blocks:
         placed = (block.position > 0) & [name not in ("", UNPLACED) for name in block.chromosome]
         names = [
             name or (f"{block.chromosome[row]}:{block.position[row]}" if placed[row] else f"#{tally.markers + row + 1}")
             for row, name in enumerate(block.marker_id)
         ]
-        keep = np.array([len(alleles) <= 2 for alleles in block.alleles])
+        failed = block.failed() & (not source.keep_filtered)
+        multiallelic = np.array([len(alleles) > 2 for alleles in block.alleles]) & ~failed
+        keep = ~(failed | multiallelic)
         tally.markers += len(keep)
-        tally.multiallelic.extend(compress(names, ~keep))
+        tally.failed.update(compress(block.filters or (), failed))
+        tally.multiallelic.extend(compress(names, multiallelic))
         genotype = block.genotype[keep].astype(np.int8, copy=False)
         first, second = genotype[..., 0], genotype[..., 1]
         if (haploid := second == ABSENT).any():
@@ -113,8 +142,26 @@ def _biallelic(path: Path, blocks: Iterator[Block], tally: _Tally) -> Iterator[B
             phased=None if block.phased is None else block.phased[keep],
             cm=None if block.cm is None else (block.cm * placed)[keep],
         )
+    _check_some_kept(source.path, tally)
+    if tally.failed:
+        reading.notes.append(
+            f"Set aside {counted(tally.failed.total(), 'site')} that failed FILTER ({_failures(tally)}); "
+            f"{option('keep_filtered')} keeps them."
+        )
+
+
+def _failures(tally: _Tally) -> str:
+    commonest = [f"{count:,} {name}" for name, count in tally.failed.most_common(4)]
+    return ", ".join(commonest + (["..."] if len(tally.failed) > 4 else []))
+
+
+def _check_some_kept(path: Path, tally: _Tally) -> None:
     if not tally.markers:
         raise InputError(f"{path}: holds no markers")
+    if tally.failed and tally.markers == tally.failed.total() + len(tally.multiallelic):
+        raise InputError(
+            f"{path}: no biallelic site passed FILTER ({_failures(tally)}); {option('keep_filtered')} keeps them"
+        )
     if tally.markers == len(tally.multiallelic):
         raise InputError(f"{path}: every marker has more than two alleles; only biallelic markers are supported")
 
@@ -124,7 +171,17 @@ def _account(truth: Truth, tally: _Tally) -> Iterator[str]:
     unplaced = sizes.pop(UNPLACED, 0)
     if sizes:
         yield f"Placed {counted(sum(sizes.values()), 'marker')} on {counted(len(sizes), 'chromosome')}."
-    if unplaced:
+    if len(sizes) > 1 and (lone := list(sizes.values()).count(1)):
+        yield (
+            f"No imputer is scored on the {counted(lone, 'marker')} with a chromosome to itself; "
+            f"set {option('contigs')} to loci to pool all markers, without their positions."
+        )
+    if tally.loci:
+        yield (
+            f"Its {counted(tally.loci, 'contig')} are short loci, so all {counted(unplaced, 'marker')} were pooled as "
+            f"chromosome {UNPLACED!r}; set {option('contigs')} to chromosomes to keep them apart."
+        )
+    elif unplaced:
         yield f"Kept {counted(unplaced, 'marker')} with no position apart, as chromosome {UNPLACED!r}."
     if tally.multiallelic:
         yield f"Set aside {counted(len(tally.multiallelic), 'multiallelic marker')}: {some(tally.multiallelic)}."

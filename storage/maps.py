@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
-from .rows import Row, commonest, peek_rows, read_rows
+from .rows import Row, commonest, first_line, peek_rows, read_rows
 from .tables import (
     CHROMOSOME_WORDS,
     CM_WORDS,
@@ -21,11 +21,13 @@ from .tables import (
     as_table,
     find_column,
     fit,
+    word,
 )
 from .text import quoted, suffix
 
 UNKNOWN = frozenset(["", ".", "-", "--", "---", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"])
 MAX_POSITION = 10**15
+MOST_CM = 5_000  # no chromosome has more cM or Mb, so a higher position is in base pairs
 ROLES = {
     "name": (*MARKER_WORDS[:5], "name", *MARKER_WORDS[5:], *NAME_WORDS),  # in Illumina's maps "SNP" holds the alleles
     "chromosome": CHROMOSOME_WORDS,
@@ -48,6 +50,7 @@ class MarkerMap:
     bp: NDArray[np.int64] | None  # 0 where unknown
     cm: NDArray[np.float64] | None  # NaN where unknown
     alleles: Sequence[tuple[str, str]] | None = None  # a bim file's, the counted one second
+    chips: Sequence[Sequence[str]] = ()  # FImpute's columns: each marker's place on chip 1, on chip 2 and so on
 
     def places(self) -> tuple[Sequence[str], NDArray[np.int64]]:
         """Chromosomes and positions. A linkage map gets 1 Mb per cM, which gives its cM back in the store."""
@@ -73,21 +76,73 @@ class MarkerMap:
         return notes
 
 
-def read_map(path: Path) -> MarkerMap:
+def read_map(path: Path, unit: str | None = None, *, genetic: bool = False) -> MarkerMap:
+    """Read a map whose positions are in `unit`, if it does not say itself. A `genetic` map's are likely in cM."""
     # An Illumina manifest ends with another table.
     head, rows = peek_rows(takewhile(lambda row: row.cells[0] != "[Controls]", read_rows(path)))
     if not head:
         raise InputError(f"{path}: is empty")
+    likely_unit = "cM" if genetic else unit_in_name(path)
+    chips: list[int] = []
     if any(map(_is_header, head)):
         table = as_table(path, rows, is_header=_is_header)
         roles, body = find_roles(table.header.cells), list(table.rows)
         if not table.header.cells[0]:
             roles.setdefault("name", 0)  # R's row names
+        chips = [index for index, cell in enumerate(table.header.cells) if re.fullmatch(r"chip\d+", word(cell))]
+    elif re.match(r"\W*fjFile\s*=\s*MAP", first_line(path), re.IGNORECASE):
+        # Flapjack gives a chromosome's length on a line of two cells.
+        body = [fit(path, row, 3) for row in rows if any(row.cells[2:])]
+        roles, likely_unit = {"name": 0, "chromosome": 1, "bp": 2}, "cM"
     else:
         roles, body = _without_header(path, list(rows))
-    return marker_map(
-        path, [row.line for row in body], {role: [row.cells[i] for row in body] for role, i in roles.items()}
-    )
+    columns = {role: [row.cells[column] for row in body] for role, column in roles.items()}
+    markers = marker_map(path, [row.line for row in body], in_unit(path, columns, unit, likely_unit))
+    return replace(markers, chips=[[row.cells[column] for row in body] for column in chips])
+
+
+def unit_in_name(path: Path) -> str | None:
+    """R/qtl2 heads the positions of both its maps 'pos': a gmap is in cM, and a pmap in Mb."""
+    match = re.search(r"(?<![a-z])([gp])map(?![a-z]).*\.csv", path.name.lower())
+    return {"g": "cM", "p": "Mb"}[match[1]] if match else None
+
+
+def in_unit(
+    path: Path, columns: dict[str, list[str]], unit: str | None, likely_unit: str | None = None
+) -> dict[str, list[str]]:
+    """Give a column that is headed only as a position the role of its unit.
+
+    `unit` is the user's word. `likely_unit` is the format's, and holds unless the numbers are too high for it.
+    """
+    if "bp" not in columns or (not unit and not columns.keys().isdisjoint(["cm", "mb"])):
+        return columns
+    if not unit and (values := _small_numbers(columns["bp"])):
+        unit = likely_unit
+        chromosomes = columns.get("chromosome", [])
+        starts = any(
+            cell == "0" and name not in ("", "0") for cell, name in zip(columns["bp"], chromosomes, strict=False)
+        )
+        if not unit and starts and 0 < max(values) < 500:
+            raise InputError(
+                f"{path}: its positions run from 0 to {max(values):g}, as cM would, and nothing says their unit; "
+                "set --map-unit (`map_unit` in a campaign file) to cM, Mb or bp"
+            )
+    if unit in (None, "bp"):
+        return columns
+    others = {role: cells for role, cells in columns.items() if role != "bp"}
+    return others | {unit.lower(): columns["bp"]}
+
+
+def _small_numbers(cells: list[str]) -> list[float]:
+    """The known positions, if they are all numbers that could be cM or Mb; else none."""
+    values = []
+    for cell in cells:
+        if cell.casefold() in UNKNOWN:
+            continue
+        if not NUMBER.fullmatch(cell) or (value := float(cell.replace(",", "."))) > MOST_CM:
+            return []
+        values.append(value)
+    return values
 
 
 def find_roles(header: Sequence[str]) -> dict[str, int]:
@@ -158,7 +213,7 @@ def _positions(path: Path, lines: Sequence[int], cells: list[str]) -> NDArray[np
         if value is None or not value.is_integer() or value > MAX_POSITION or (grouped and plain == cell):
             raise InputError(
                 f"{path}, line {lines[row]}: the position {quoted(cell)} is not a plain whole number of base pairs; "
-                "for other units, head the column 'cM' or 'Mb'"
+                "for other units, head the column 'cM' or 'Mb', or set --map-unit (`map_unit` in a campaign file)"
             )
         if re.fullmatch(r"\d[.,]\d\dE\+\d\d", cell):
             raise InputError(

@@ -30,6 +30,13 @@ def read_rows(path: Path, separator: str | None = None) -> Iterator[Row]:
     return (row for row in rows if any(row.cells) and not _is_comment(row.cells))
 
 
+def first_line(path: Path) -> str:
+    """The first line of a text file that holds anything, be it a comment. Empty for a workbook."""
+    if suffix(path) in WORKBOOKS:
+        return ""
+    return next((line for line in read_lines(path) if line.strip()), "")
+
+
 def peek(items: Iterator[T], size: Callable[[T], int]) -> tuple[list[T], Iterator[T]]:
     """Enough of the first items to judge a layout by, and all the items again."""
     head, total = [], 0

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from .errors import InputError, suggest
@@ -31,7 +31,7 @@ NAME_WORDS = _words("name id names")  # of either
 CHROMOSOME_WORDS = _words("chromosome chrom chr chrid chromosomeid contig linkagegroup lg")
 POSITION_WORDS = _words(
     "positionbp posbp bp bpposition basepair basepairs basepairposition physicalposition physicalpositionbp "
-    "physicalpos physpos mapinfo coordinate position pos"
+    "physicalpos physpos mapinfo coordinate position pos bppos chrompos start"
 )
 CM_WORDS = _words(
     "cm positioncm poscm cmposition geneticmapcm mapcm centimorgan centimorgans geneticposition geneticpositioncm "
@@ -119,6 +119,11 @@ def as_table(
         head=[fit(path, row, width, short_rows) for row in body],
         rows=(fit(path, row, width, short_rows) for row in islice(rows, start + 1, None)),
     )
+
+
+def table_of(path: Path, header: Row, rows: Iterator[Row]) -> Table:
+    """The table that `rows` make under a header that is not the file's own."""
+    return as_table(path, chain([header], (fit(path, row, len(header.cells)) for row in rows)), is_header=bool)
 
 
 def fit(path: Path, row: Row, width: int, short_rows: bool = False) -> Row:

@@ -25,6 +25,8 @@ class Markers:
     alleles: Sequence[tuple[str, ...]]  # at least two; "" for one that has no name
     copies: NDArray[np.int64]  # of the second allele
     called: NDArray[np.int64]  # alleles
+    filters: NDArray  # text: VCF's FILTER, with "" for "."
+    failed: NDArray[np.bool_]  # is not to be used, for having failed a filter
 
     @property
     def placed(self) -> NDArray[np.bool_]:
@@ -61,7 +63,7 @@ def read_targets(source: Source, calls_path: Path) -> Targets:
             if block.phased is not None:
                 words[..., 0] |= block.phased
             file.write(words.tobytes())
-            described.append(_describe(block))
+            described.append(_describe(block, keep_filtered=source.keep_filtered))
             missing += int(np.count_nonzero(block.genotype[..., 0] < 0))
     if not described:
         raise InputError(f"{source.path}: holds no markers")
@@ -83,7 +85,7 @@ def truth_markers(truth: Truth) -> Markers:
     return _joined(list(map(_describe, blocks)))
 
 
-def _describe(block: Block) -> Markers:
+def _describe(block: Block, *, keep_filtered: bool = False) -> Markers:
     met: dict[tuple[str, ...], tuple[str, ...]] = {}  # millions of markers share a dozen pairs
     padded = ((*alleles, "", "")[: max(2, len(alleles))] for alleles in block.alleles)
     return Markers(
@@ -93,11 +95,13 @@ def _describe(block: Block) -> Markers:
         alleles=[met.setdefault(alleles, alleles) for alleles in padded],
         copies=np.count_nonzero(block.genotype == 1, axis=(1, 2)),
         called=np.count_nonzero(block.genotype >= 0, axis=(1, 2)),
+        filters=np.array(block.filters or [""] * len(block.marker_id), StringDType()),
+        failed=block.failed() & (not keep_filtered),
     )
 
 
 def _joined(parts: list[Markers]) -> Markers:
-    arrays = ("name", "chromosome", "position", "copies", "called")
+    arrays = ("name", "chromosome", "position", "copies", "called", "filters", "failed")
     return Markers(
         alleles=[alleles for part in parts for alleles in part.alleles],
         **{name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays},

@@ -29,6 +29,8 @@ SAMPLE_CHUNK = 10_000
 
 # Gives the cM of one chromosome's markers from its name, their names and their sorted positions.
 Centimorgans = Callable[[str, NDArray, NDArray[np.int64]], NDArray[np.float64]]
+# Tells from all markers' contigs and positions whether the contigs are too short to be used one at a time.
+AreLoci = Callable[[NDArray[np.int32], NDArray[np.int64]], bool]
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,11 @@ def write_blocks(
     origin: str,
     sample_info: Mapping[str, Sequence[str]] | None = None,
     centimorgans: Centimorgans | None = None,
+    are_loci: AreLoci | None = None,
 ) -> Truth:
     """Store biallelic, diploid markers that arrive in any order. One block of calls is in memory at a time."""
     with whole_store(path) as folder, closing(Spool(len(samples), np.uint8, folder.parent)) as spool:
-        markers = _collect(blocks, spool, centimorgans)
+        markers = _collect(blocks, spool, centimorgans, are_loci)
         group = zarr.create_group(folder, zarr_format=3)
         _write_markers(group, markers, block_size(len(samples)))
         about = _write_calls(group, markers, spool)
@@ -112,10 +115,14 @@ def natural_order(name: str) -> tuple[bool, list[str], str]:
     return name == UNPLACED, [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name
 
 
-def _collect(blocks: Iterable[Block], spool: Spool, centimorgans: Centimorgans | None) -> _Markers:
+def _collect(
+    blocks: Iterable[Block], spool: Spool, centimorgans: Centimorgans | None, are_loci: AreLoci | None
+) -> _Markers:
     met: dict[str, int] = {}
     parts = []
     for block in blocks:
+        if not len(block.marker_id):  # all were set aside
+            continue
         spool.append(_pack(block))
         parts.append(
             (
@@ -129,6 +136,9 @@ def _collect(blocks: Iterable[Block], spool: Spool, centimorgans: Centimorgans |
     if not met:
         raise ValueError("a truth store needs at least one marker")
     contig, name, position, cm, alleles = (np.concatenate(column) for column in zip(*parts, strict=True))
+    if are_loci and are_loci(contig, position):
+        met = {UNPLACED: 0}
+        contig[:] = position[:] = cm[:] = 0
     contigs = sorted(met, key=natural_order)
     contig = np.argsort([met[name] for name in contigs]).astype(np.int32)[contig]
     row = np.lexsort((position, contig))

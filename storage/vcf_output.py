@@ -42,12 +42,13 @@ _NOT_IN_NAME = re.compile(r"""[\x00-\x20,;="'`\\<>()\[\]{}]|^[#*]""")
 
 @dataclass(frozen=True)
 class Records:
-    """One chromosome of the output, in order of position."""
+    """Whole chromosomes of the output, each in order of position."""
 
-    chromosome: str
+    chromosome: Sequence[str]
     position: NDArray[np.int64]
     marker_id: Sequence[str]
     alleles: Sequence[tuple[str, ...]]  # at least two; "" for one that has no name
+    filters: Sequence[str]  # as the targets have them; "" for "."
     info: Sequence[str]
     genotype: NDArray[np.int16]  # (markers, samples, 2) indices into `alleles`, MISSING or ABSENT
     phased: NDArray[np.bool_]  # (markers, samples)
@@ -68,14 +69,21 @@ def index_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.csi")
 
 
-def header(samples: Sequence[str], chromosomes: Iterable[str], about: Mapping[str, str]) -> str:
+def header(samples: Sequence[str], chromosomes: Iterable[str], filters: Iterable[str], about: Mapping[str, str]) -> str:
+    """Write the header for records whose FILTER columns are among `filters`."""
     described = ",".join(f'{key}="{escaped(text, _NOT_IN_QUOTES)}"' for key, text in about.items())
     contigs = "".join(f"##contig=<ID={escaped(name)}>\n" for name in chromosomes)
+    failures = sorted({name for text in filters for name in _filter_names(text)} - {"PASS"})
+    declared = "".join(f'##FILTER=<ID={name},Description="As in the targets\' file">\n' for name in failures)
     names = "\t".join(escaped(sample, _NOT_IN_SAMPLE) for sample in samples)
     return (
-        f"##fileformat=VCFv4.2\n##imputesweep=<ID=apply,{described}>\n{contigs}{FIELDS}"
+        f"##fileformat=VCFv4.2\n##imputesweep=<ID=apply,{described}>\n{contigs}{declared}{FIELDS}"
         f"#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{names}\n"
     )
+
+
+def _filter_names(text: str) -> list[str]:
+    return [escaped(name) for name in text.split(";") if name]
 
 
 def write_part(path: Path, records: Records) -> None:
@@ -121,7 +129,6 @@ _DS = np.array([*(f":{hundredths / 100:g}" for hundredths in range(201)), ":."],
 
 
 def _lines(records: Records) -> Iterable[bytes]:
-    chromosome = escaped(records.chromosome)
     for span in spans(*records.phased.shape):
         genotype = records.genotype[span]
         code = np.minimum(genotype, 1) - ABSENT
@@ -138,12 +145,13 @@ def _lines(records: Records) -> Iterable[bytes]:
             else:
                 others, text = ["."], b"GT" + own["gt"].tobytes()  # DS has a value for each ALT allele
             fixed = [
-                chromosome,
+                escaped(records.chromosome[row]),
                 str(records.position[row]),
                 escaped(records.marker_id[row], _NOT_IN_ID) or ".",
                 escaped(reference, _NOT_IN_ALLELE) or "N",
                 ",".join(escaped(allele, _NOT_IN_ALLELE) or "<*>" for allele in others),
-                ".\t.",
+                ".",
+                ";".join(_filter_names(records.filters[row])) or ".",
                 records.info[row] or ".",
             ]
             yield b"%b\t%b\n" % ("\t".join(fixed).encode(), text.translate(None, b"\0"))

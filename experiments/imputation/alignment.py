@@ -29,6 +29,7 @@ class Outcome(IntEnum):
     OTHER_ALLELES = 4
     MULTIALLELIC = 5
     UNMATCHED = 6
+    FILTERED = 7
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ def _pair(targets: Markers, chromosome: NDArray, population: Markers) -> tuple[N
     match = np.full(len(candidates), -1)
     outcome = np.array([Outcome.OTHER_ALLELES if own else Outcome.UNMATCHED for own in candidates], np.int8)
     outcome[[len(alleles) > 2 for alleles in targets.alleles]] = Outcome.MULTIALLELIC
+    outcome[targets.failed] = Outcome.FILTERED
     waiting = sorted(np.flatnonzero(outcome == Outcome.OTHER_ALLELES).tolist(), key=(~targets.placed).__getitem__)
     taken = set()
 
@@ -132,14 +134,16 @@ def _candidates(targets: Markers, chromosome: NDArray, population: Markers) -> l
     placed = population.placed
     for row in np.flatnonzero(placed & np.isin(population.position, targets.position)).tolist():
         at_site[population.chromosome[row], population.position[row]].append(row)
-    names = set(targets.name.tolist()) - {""}
+    sites = list(zip(chromosome.tolist(), targets.position.tolist(), strict=True))
+    # An import names a nameless marker by its site, which is all that is left of that once loci are pooled.
+    own_names = [name or f"{site[0]}:{site[1]}" for name, site in zip(targets.name.tolist(), sites, strict=True)]
+    names = set(own_names)
     for row, name in enumerate(population.name.tolist()):
         if name in names:
             of_name[name].append(row)
-    sites = zip(chromosome.tolist(), targets.position.tolist(), strict=True)
     return [
         at_site.get(site, []) + [row for row in of_name.get(name, []) if site[0] == UNPLACED or not placed[row]]
-        for name, site in zip(targets.name.tolist(), sites, strict=True)
+        for name, site in zip(own_names, sites, strict=True)
     ]
 
 

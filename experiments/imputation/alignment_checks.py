@@ -22,6 +22,7 @@ _WORDS = {
     Outcome.OTHER_ALLELES: "with other alleles than the population's, written as given",
     Outcome.MULTIALLELIC: "with more than two alleles, written as given",
     Outcome.UNMATCHED: "that the population lacks or has filtered out, written as given and not filled",
+    Outcome.FILTERED: "that failed FILTER, written as given (--keep-filtered uses and fills them)",
 }
 
 

@@ -84,7 +84,9 @@ def apply(campaign: Campaign, request: Request, connect: Connect, tell: Callable
             "Seed": str(campaign.options.seed),
         }
         _check_out(request, campaign, source)  # again, as hours may have passed
-        join_parts(request.out, header(targets.calls.samples, saved, about), [written[name].path for name in saved])
+        contigs = [contig for name in saved for contig in written[name].contigs]
+        head = header(targets.calls.samples, contigs, set(targets.markers.filters.tolist()), about)
+        join_parts(request.out, head, [written[name].path for name in saved])
     counts = sum((part.counts for part in written.values()), Counter[str]())
     added = f" and imputed {counts['added']:,} at markers that the targets lacked" * job.lift
     tell(f"Filled {counted(counts['filled'], 'missing call')}{added}; {counts['left']:,} stay missing.")
@@ -96,7 +98,7 @@ def _as_the_campaign_reads(source: Source, campaign: Campaign) -> Source:
     """A population's own file needs its reading options only once, in the campaign."""
     for given in campaign.populations.values():
         if isinstance(given, FromFile) and given.source.path.resolve() == source.path.resolve():
-            return given.source.model_copy(update=source.model_dump(exclude_none=True))
+            return given.source.model_copy(update=source.model_dump(exclude_defaults=True))
     return source
 
 
@@ -198,9 +200,9 @@ def _save_parts(
     for part in split(aligned, errors, lift=job.lift, needs_positions=method.algorithm.needs_positions):
         saved[part.chromosome] = folder / f"{len(saved)}.pickle"
         saved[part.chromosome].write_bytes(pickle.dumps(part))
-        if part.chromosome == UNPLACED:
+        if unplaced := part.contig.count(UNPLACED):
             how = "" if part.imputed else ", and not imputed"
-            tell(f"{counted(len(part.position), 'marker')} with no position: written as chromosome {UNPLACED!r}{how}.")
+            tell(f"{counted(unplaced, 'marker')} with no position: written as chromosome {UNPLACED!r}{how}.")
         elif not part.imputed:
             short.append(part.chromosome)
     if short:

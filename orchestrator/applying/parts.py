@@ -17,12 +17,14 @@ from ...storage.vcf_output import escaped
 
 @dataclass(frozen=True)
 class Part:
-    """One chromosome's records, in order of position."""
+    """The records that are imputed together: one chromosome's in order of position, or all pooled loci."""
 
     chromosome: str
+    contig: Sequence[str]  # as each record is written
     position: NDArray[np.int64]
     marker_id: Sequence[str]
     alleles: Sequence[tuple[str, ...]]
+    filters: Sequence[str]
     info: Sequence[list[str]]
     target_row: NDArray[np.intp]  # -1 for a marker that the targets lack
     recode: NDArray[np.bool_]
@@ -41,6 +43,11 @@ class Aligned:
     alignment: Alignment
 
     @property
+    def pooled(self) -> bool:
+        """The population has no positions, so all records are imputed together and keep the targets' own."""
+        return list(self.truth.chromosomes) == [UNPLACED]
+
+    @property
     def density(self) -> float:
         """The share of the population's markers that the targets have, on the chromosomes that both have."""
         shared = set(self.alignment.chromosome[self.alignment.used].tolist())
@@ -52,7 +59,7 @@ def split(aligned: Aligned, errors: NDArray[np.int64], *, lift: bool, needs_posi
     """The population's chromosomes first, and unplaced markers last. `errors` is (hidden and wrong, markers)."""
     rows = defaultdict(list)
     for row, name in enumerate(aligned.alignment.chromosome.tolist()):
-        rows[name].append(row)
+        rows[UNPLACED if aligned.pooled else name].append(row)
     order = dict.fromkeys([*aligned.truth.chromosomes, *rows])
     for name in sorted((name for name in order if name in rows), key=UNPLACED.__eq__):
         own = np.array(rows[name])
@@ -70,7 +77,12 @@ def _part(
     match = np.concatenate([alignment.match[rows], added])
     rows = np.concatenate([rows, np.full(len(added), -1)])
     position = np.where(match >= 0, population.position[match], targets.position[rows]) * (name != UNPLACED)
-    order = np.lexsort((match, position)) if lift else np.argsort(position, kind="stable")
+    contig = np.full(len(rows), name, object)
+    if aligned.pooled:
+        placed = (rows >= 0) & targets.placed[rows]
+        contig[placed], position[placed] = targets.chromosome[rows[placed]].tolist(), targets.position[rows[placed]]
+    rank = {name: number for number, name in enumerate(sorted(dict.fromkeys(contig), key=UNPLACED.__eq__))}
+    order = np.lexsort((match if lift else rows, position, np.array([rank[name] for name in contig])))
     rows, match = rows[order], match[order]
 
     marker_id, alleles, info = [], [], []
@@ -81,7 +93,18 @@ def _part(
         if imputed and other >= 0 and errors[0, other]:
             info[-1].append(f"ERR={errors[1, other] / errors[0, other]:.3g};ERR_N={errors[0, other]}")
     truth_row = np.where(imputed & (match >= 0), match - span.start, -1)
-    return Part(name, position[order], marker_id, alleles, info, rows, alignment.recode[rows] & (rows >= 0), truth_row)
+    return Part(
+        chromosome=name,
+        contig=contig[order].tolist(),
+        position=position[order],
+        marker_id=marker_id,
+        alleles=alleles,
+        filters=np.where(rows >= 0, targets.filters[rows], "").tolist(),
+        info=info,
+        target_row=rows,
+        recode=alignment.recode[rows] & (rows >= 0),
+        truth_row=truth_row,
+    )
 
 
 def _remarks(aligned: Aligned, row: int) -> Iterator[str]:
@@ -90,7 +113,8 @@ def _remarks(aligned: Aligned, row: int) -> Iterator[str]:
         yield f"ALIGN={outcome.name.lower()}"
     if alignment.ambiguous[row]:
         yield "AMBIG"
-    if alignment.chromosome[row] == UNPLACED and (
-        targets.chromosome[row] not in ("", UNPLACED) or targets.position[row]
-    ):
-        yield f"WAS={escaped(targets.chromosome[row])}:{targets.position[row]}"
+    chromosome, position = targets.chromosome[row], targets.position[row]
+    named = chromosome not in ("", UNPLACED)
+    keeps_its_place = aligned.pooled and named and position > 0
+    if alignment.chromosome[row] == UNPLACED and (named or position) and not keeps_its_place:
+        yield f"WAS={escaped(chromosome)}:{position}"

@@ -42,6 +42,7 @@ class Job:
 @dataclass(frozen=True)
 class Written:
     path: Path
+    contigs: tuple[str, ...]
     counts: Counter[str]  # of calls: "filled" at the targets' markers, "added" at others, "left" missing
     cpu_seconds: float
 
@@ -61,9 +62,11 @@ def write_chromosome(job: Job, saved_part: Path) -> Written | Fault:
     counts["left"] = int(np.count_nonzero(np.isnan(dosage)))
     info = [";".join(entries) for entries in part.info]
     path = saved_part.with_suffix(f".{uuid.uuid4().hex}.gz")  # a worker that was given up for dead may still write
-    records = Records(part.chromosome, part.position, part.marker_id, part.alleles, info, genotype, phased, dosage)
+    records = Records(
+        part.contig, part.position, part.marker_id, part.alleles, part.filters, info, genotype, phased, dosage
+    )
     write_part(path, records)
-    return Written(path, counts, cost.cpu)
+    return Written(path, tuple(dict.fromkeys(part.contig)), counts, cost.cpu)
 
 
 def _given_calls(calls: Calls, part: Part) -> tuple[NDArray[np.int16], NDArray[np.bool_]]:

@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from .options import CampaignFile, ClusterProfile, SchedulerAddress, Workers
-from .reading import Coding, MarkerMap, Missing, SampleColumn, SamplesIn, source_of
+from .reading import MarkerMap, Options, source_of, with_reading_options
 
 
+@with_reading_options
 def apply(
     campaign: CampaignFile,
     targets: Annotated[Path, typer.Option(metavar="FILE", help="The genotypes to impute, in any format.")],
@@ -24,10 +25,8 @@ def apply(
     cluster: ClusterProfile = None,
     scheduler: SchedulerAddress = None,
     marker_map: MarkerMap = None,
-    coding: Coding = None,
-    samples_in: SamplesIn = None,
-    sample_column: SampleColumn = None,
-    missing: Missing = None,
+    *,
+    how_to_read: Options,
 ) -> None:
     """Impute real genotypes with the campaign's best setting: fill missing calls, or lift a chip to full density."""
     from ...experiments.study import TaskError
@@ -35,8 +34,7 @@ def apply(
     from ..campaign import read_campaign
     from ..driver import connector
 
-    tables = {"coding": coding, "samples_in": samples_in, "sample_column": sample_column, "missing": missing}
-    request = driver.Request(source_of(path=targets, map=marker_map, **tables), out, scenario, setting, force)
+    request = driver.Request(source_of(path=targets, map=marker_map, **how_to_read), out, scenario, setting, force)
     read = read_campaign(campaign)
     try:
         driver.apply(read, request, connector(read, workers, cluster, scheduler), partial(print, flush=True))

@@ -9,6 +9,7 @@ from ...storage.errors import InputError
 from . import reading
 
 
+@reading.with_reading_options
 def import_genotypes(
     file: reading.GenotypeFile,
     out: Annotated[Path, typer.Option(help="The truth store to write, such as maize.zarr.")],
@@ -16,19 +17,15 @@ def import_genotypes(
     sample_info: reading.SampleInfo = None,
     genetic_map: reading.GeneticMap = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing truth store.")] = False,
-    coding: reading.Coding = None,
-    samples_in: reading.SamplesIn = None,
-    sample_column: reading.SampleColumn = None,
-    missing: reading.Missing = None,
+    *,
+    how_to_read: reading.Options,
 ) -> None:
     """Read genotypes into a truth store, and say what was found."""
     from ...storage.importing import import_truth
     from ...storage.truth import is_truth
 
     files = {"path": file, "map": marker_map, "sample_info": sample_info, "genetic_map": genetic_map}
-    source = reading.source_of(
-        **files, coding=coding, samples_in=samples_in, sample_column=sample_column, missing=missing
-    )
+    source = reading.source_of(**files, **how_to_read)
     if not force and is_truth(out):
         raise InputError(f"{out}: exists already; add --force to replace it")
     for line in import_truth(source, out).lines():

@@ -6,19 +6,10 @@ from typing import Annotated
 
 import typer
 
-from .reading import (
-    Coding,
-    GeneticMap,
-    GenotypeFile,
-    MarkerMap,
-    Missing,
-    SampleColumn,
-    SampleInfo,
-    SamplesIn,
-    source_of,
-)
+from .reading import GeneticMap, GenotypeFile, MarkerMap, Options, SampleInfo, source_of, with_reading_options
 
 
+@with_reading_options
 def init(
     file: GenotypeFile,
     out: Annotated[
@@ -28,15 +19,12 @@ def init(
     sample_info: SampleInfo = None,
     genetic_map: GeneticMap = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing campaign file.")] = False,
-    coding: Coding = None,
-    samples_in: SamplesIn = None,
-    sample_column: SampleColumn = None,
-    missing: Missing = None,
+    *,
+    how_to_read: Options,
 ) -> None:
     """Look at genotypes, and write a campaign that races sensible candidates on them."""
     from ..starter import start_campaign
 
-    tables = {"coding": coding, "samples_in": samples_in, "sample_column": sample_column, "missing": missing}
-    source = source_of(path=file, map=marker_map, sample_info=sample_info, genetic_map=genetic_map, **tables)
+    source = source_of(path=file, map=marker_map, sample_info=sample_info, genetic_map=genetic_map, **how_to_read)
     campaign = start_campaign(source, out, force=force, tell=print)
     print(f"Wrote {campaign}. Next: `imputesweep run {shlex.quote(str(campaign))}`.")

@@ -92,6 +92,7 @@ def blues(
         sys.stdout.write(to_csv(table))
 
 
+@reading.with_reading_options
 def scan(
     genotypes: reading.GenotypeFile,
     phenotypes: Annotated[Path, typer.Option(metavar="FILE", help="A table with a row for each line or plot.")],
@@ -113,18 +114,15 @@ def scan(
     block: _Column = None,
     link_by: _LinkBy = None,
     decimal: _Decimal = None,
-    coding: reading.Coding = None,
-    samples_in: reading.SamplesIn = None,
-    sample_column: reading.SampleColumn = None,
-    missing: reading.Missing = None,
+    *,
+    how_to_read: reading.Options,
 ) -> None:
     """Scan a real trait for loci with a mixed model, and draw Manhattan and QQ plots."""
     from ...experiments.association.scan import MixedModel
     from .. import trials
     from ..toml_files import validate
 
-    tables = {"coding": coding, "samples_in": samples_in, "sample_column": sample_column, "missing": missing}
-    source = reading.source_of(path=genotypes, map=marker_map, **tables)
+    source = reading.source_of(path=genotypes, map=marker_map, **how_to_read)
     options = {"maf": maf, "max_missing": max_missing, "kinship": kinship.value, "weights": weights.value}
     model = validate(MixedModel, options | {"first_stage": "refined" if refined else "blue"}, Path())
     trials.check_outputs([out / name for name in trials.SCAN_FILES], [genotypes, phenotypes], force=force)

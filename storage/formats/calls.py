@@ -1,7 +1,7 @@
 """Genotypes written as text: what each spelling means, and a spool of them that can be read marker by marker."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Generic, TypeVar
 
@@ -12,22 +12,29 @@ from ..errors import InputError
 from ..genotypes import MISSING
 from ..spool import Spool
 from ..text import counted, quoted, some
-from .records import Block, option, spans
+from .records import Block, Places, option, spans
 
 Cell = TypeVar("Cell")
 Meaning = TypeVar("Meaning")
 Call = tuple[str, str]  # "" for an unknown allele
 Decoded = tuple[Sequence[tuple[str, ...]], NDArray[np.signedinteger]]  # a block's alleles and genotype
+Decoder = Callable[[slice, NDArray[np.uint16]], Decoded]  # from a span of markers and their (markers, samples) codes
 
 NO_CALL: Call = ("", "")
 HETEROZYGOUS: Call = ("?", "?")  # of whichever two alleles the marker has
+WATER = "NTC"  # a no-template control, as KASP results mark one
 MISSING_MARKS = frozenset(
     ["", ".", "..", "./.", "?", "??", "?/?", "---", "N", "NN", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "U", "X",
-     "XX", "NC", "NOCALL", "NO CALL", "NO_CALL", "FAIL", "FAILED", "UNCALLABLE", "MISSING", "-9"]
+     "XX", "NC", "NOCALL", "NO CALL", "NO_CALL", "FAIL", "FAILED", "UNCALLABLE", "MISSING", "-9", WATER, "UNUSED",
+     "BAD", "DUPE", "EMPTY"]
 )  # fmt: skip
 IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-"}
 ALLELE = re.compile(r"[ACGT]+|[BDIN+.?-]|INS|DEL")
 MAX_SPELLINGS = 2**16
+REMEDIES = (
+    f"if it marks a missing call, say so with {option('missing')}; "
+    "in a plain table, --calls explains any spelling and --call-columns leaves out annotation"
+)
 
 
 class NotACall(Exception):
@@ -45,9 +52,9 @@ def letter_call(cell: str) -> Call:
     if len(parts) == 1:
         parts = list(IUPAC.get(text, text * 2 if len(text) == 1 else text))
     if not all(map(ALLELE.fullmatch, parts)) or (len(parts) > 2 and not "".join(parts).isalpha()):
-        raise NotACall(f"is not a genotype; if it marks a missing call, say so with {option('missing')}")
+        raise NotACall(f"is not a genotype; {REMEDIES}")
     if len(parts) > 2:
-        raise NotACall("has more than two alleles; polyploids are not supported")
+        raise NotACall(f"has more than two alleles; polyploids are not supported; {REMEDIES}")
     first, second = ("" if part in "N.?" else part for part in parts)
     return first, second
 
@@ -91,9 +98,9 @@ def by_marker(spool: Spool, *, samples_in_rows: bool) -> Iterator[tuple[slice, N
 
 def text_blocks(
     codes: Iterable[tuple[slice, NDArray[np.uint16]]],
-    decode: Callable[[slice, NDArray[np.uint16]], Decoded],
+    decode: Decoder,
     names: Sequence[str],
-    places: tuple[Sequence[str], NDArray[np.int64]] | None = None,
+    places: Places | None = None,
 ) -> Iterator[Block]:
     chromosome, position = places or ([""] * len(names), np.zeros(len(names), np.int64))
     for span, block in codes:
@@ -101,13 +108,16 @@ def text_blocks(
 
 
 def letter_decoder(
-    calls: Sequence[Call], declared: Sequence[tuple[str, ...]] | None = None
-) -> Callable[[slice, NDArray[np.uint16]], Decoded]:
-    """A marker's alleles are those `declared` for it, or else those that it shows, in alphabetical order."""
+    calls: Sequence[Call], declared: Sequence[tuple[str, ...]] | None = None, *, deletions: bool = False
+) -> Decoder:
+    """A marker's alleles are those `declared` for it, or else those that it shows, in alphabetical order.
+
+    "-" marks what is missing, unless it is declared or the file has `deletions`.
+    """
 
     @lru_cache(maxsize=10_000)
     def plan(listed: tuple[str, ...], seen: tuple[int, ...]) -> tuple[tuple[str, ...], NDArray[np.int16]]:
-        return _number_alleles(listed, [calls[code] for code in seen])
+        return _number_alleles(listed, [calls[code] for code in seen], deletions)
 
     def decode(span: slice, codes: NDArray[np.uint16]) -> Decoded:
         genotype = np.empty((*codes.shape, 2), np.int16)
@@ -133,37 +143,55 @@ def letter_spellings(missing: str | None) -> Spellings[str, Call]:
     return Spellings[str, Call](lambda cell: NO_CALL if cell == missing else letter_call(cell))
 
 
-def without_dominant(calls: Sequence[Call], notes: list[str]) -> list[Call]:
+def without_dominant(calls: Sequence[Call]) -> list[Call]:
     """Among A, H and B, linkage programs write C for "not A" and D for "not B", which leave the genotype open."""
-    dominant = {("C", "C"), ("D", "D")}
     alleles = {allele for call in calls for allele in call}
-    if "B" not in alleles or alleles & {"G", "T"} or dominant.isdisjoint(calls):
+    if "B" not in alleles or alleles & {"G", "T"}:
         return list(calls)
-    notes.append("Read the dominant scores C and D as missing calls.")
-    return [NO_CALL if call in dominant else call for call in calls]
+    return [NO_CALL if call in (("C", "C"), ("D", "D")) else call for call in calls]
+
+
+def has_kasp_deletions(spellings: Collection[str], missing: str | None) -> bool:
+    """Tell whether there are calls such as "TA:-" or "-:-". KASP, whose spelling that is, writes "?" for no call."""
+    return missing != "-:-" and any(re.fullmatch(r"[ACGT]+:-|-:([ACGT]+|-)", cell.upper()) for cell in spellings)
 
 
 def compare_alleles(
-    blocks: Iterator[Block], declared: Sequence[tuple[str, ...]] | None, warnings: list[str]
+    blocks: Iterator[Block], declared: Sequence[tuple[str, ...]] | None, samples: Sequence[str], warnings: list[str]
 ) -> Iterator[Block]:
     """Pass the blocks on, and at their end warn of markers whose calls contradict the alleles listed for them."""
-    lists, names = iter(declared or ()), []
+    lists = iter(declared or ())
+    replaced: list[str] = []
+    added: list[str] = []
     for block in blocks:
-        markers = zip(block.marker_id, block.alleles, lists, strict=False)
-        names += [name for name, found, listed in markers if len(listed) > 1 and not set(found) <= set(listed)]
+        for row, (found, listed) in enumerate(zip(block.alleles, lists, strict=False)):
+            if len(listed) < 2 or set(found) <= set(listed):
+                continue
+            if len(found) == 2:
+                replaced.append(block.marker_id[row])
+                continue
+            unlisted = [index for index, allele in enumerate(found) if allele not in listed]
+            carrier = int(np.isin(block.genotype[row], unlisted).any(axis=1).argmax())
+            added.append(f"{found[unlisted[0]]} at {block.marker_id[row]} in {samples[carrier]}")
         yield block
-    if names:
+    if replaced:
         warnings.append(
-            f"{counted(len(names), 'marker')} with calls of an allele that is not listed; "
-            f"the calls were trusted: {some(names)}."
+            f"{counted(len(replaced), 'marker')} with calls of an allele that is not listed; "
+            f"the calls were trusted: {some(replaced)}."
+        )
+    if added:
+        warnings.append(
+            f"{counted(len(added), 'marker')} not used, for calls of a third allele that is not listed: {some(added)}."
         )
 
 
-def _number_alleles(listed: tuple[str, ...], calls: list[Call]) -> tuple[tuple[str, ...], NDArray[np.int16]]:
-    if "-" not in listed:  # then "-" and "0" mark what is missing
+def _number_alleles(
+    listed: tuple[str, ...], calls: list[Call], deletions: bool
+) -> tuple[tuple[str, ...], NDArray[np.int16]]:
+    if "-" not in listed and not deletions:  # then "-" and "0" mark what is missing
         calls = [NO_CALL if call == ("+", "-") else (call[0].strip("-"), call[1].strip("-")) for call in calls]
     seen = {allele for call in calls for allele in call} - {"", "?"}
-    others = sorted(seen.difference(listed))
+    others = sorted(seen.difference(listed), key=lambda allele: (allele == "-", allele))
     # An allele that is listed but never called gives its place to one that is called but not listed.
     alleles = [others.pop(0) if others and len(listed) > 1 and allele not in seen else allele for allele in listed]
     alleles += others

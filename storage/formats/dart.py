@@ -1,8 +1,8 @@
-"""DArTseq SNP reports, with one or two rows for each marker."""
+"""DArTseq SNP reports, with one or two rows for each marker, and DArTag's allele dose reports."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,27 +14,59 @@ from ..rows import Row
 from ..tables import Table, as_table, check_unique, find_column, word
 from ..text import counted, quoted, some
 from .calls import MISSING_MARKS, Decoded, NotACall, Spellings, by_marker, new_spool, text_blocks
-from .records import Reading, Source
+from .matrix_calls import Dialect, read_calls
+from .matrix_layout import stated_layout
+from .opened import Opened
+from .records import Reading
 
 NAME = ("alleleid", "markername", "cloneid")
 LAST_DESCRIPTION = ("repavg", "reproducibility")
+LAST_DOSE_DESCRIPTION = ("chrompos", "avgcountsnp")
 # Copies of the SNP allele by score, with the missing score last. One row: 2 is the heterozygote.
 ONE_ROW = np.array([0, 2, 1, MISSING], np.int8)
 # Two rows: whether the reference allele was seen, and whether the SNP allele was.
 TWO_ROWS = np.array([[MISSING, 2, MISSING], [0, 1, MISSING], [MISSING] * 3], np.int8)
 
 
-def is_header(row: Row) -> bool:
+def is_dart(file: Opened) -> bool:
+    return any(map(_is_header, file.head))
+
+
+def _is_header(row: Row) -> bool:
     marks = ("allelesequence", "allelesequenceref", "trimmedsequence", "snpposition", "repavg", "cloneid")
     return find_column(row.cells, NAME) is not None and find_column(row.cells, marks) is not None
 
 
-def read_dart(source: Source, rows: Iterator[Row]) -> Reading:
-    path = source.path
-    table = as_table(path, rows, is_header=is_header)
-    name_at, snp_at, start = table.column(NAME) or 0, table.column(["snp"]), _first_sample(table)
+def is_dartag(file: Opened) -> bool:
+    return any(map(_is_dose_header, file.head))
+
+
+def _is_dose_header(row: Row) -> bool:
+    return word(row.cells[0]) == "markerid" and find_column(row.cells, ["avgcountref"]) is not None
+
+
+def read_dartag(file: Opened) -> Reading:
+    """Read an allele dose report, whose numbers are copies of the reference allele."""
+    table = as_table(file.path, file.rows, is_header=_is_dose_header)
+    line, header = table.header
+    start = _first_sample(table, LAST_DOSE_DESCRIPTION)
+    samples, warnings = _name_replicates(table, header[start:])
+    table = replace(table, header=Row(line, header[:start] + samples))
+    layout = stated_layout(table, file.source, 0, range(start, len(header)), rows=False)
+    reading = read_calls(file, table, layout, Dialect("DArTag doses", coding="0/1/2"))
+    reading.notes.append("The doses count DArT's reference allele, which is named B here.")
+    reading.warnings.extend(warnings)
+    return reading
+
+
+def read_dart(file: Opened) -> Reading:
+    source, path = file.source, file.path
+    table = as_table(path, file.rows, is_header=_is_header)
+    name_at, snp_at, start = table.column(NAME) or 0, table.column(["snp"]), _first_sample(table, LAST_DESCRIPTION)
     if snp_at is None:
-        raise InputError(f"{path}: has no SNP column; presence/absence (SilicoDArT) scores are not genotypes")
+        raise InputError(
+            f"{path}: has no SNP column; presence/absence (SilicoDArT) scores and read counts are not genotypes"
+        )
     samples, warnings = _name_replicates(table, table.header.cells[start:])
     paired = len(table.head) > 1 and _is_pair(table.head[0], table.head[1], name_at, snp_at)
     spellings = Spellings[str, int](lambda cell: _score(cell, "01" if paired else "012", source.missing))
@@ -74,10 +106,10 @@ def read_dart(source: Source, rows: Iterator[Row]) -> Reading:
     )
 
 
-def _first_sample(table: Table) -> int:
+def _first_sample(table: Table, last_description: tuple[str, ...]) -> int:
     """The rows above the header have stars over the columns that describe markers."""
     stars = [index for row in table.above if row.cells[0] == "*" for index, cell in enumerate(row.cells) if cell == "*"]
-    last = max(stars) if stars else table.column(LAST_DESCRIPTION)
+    last = max(stars) if stars else table.column(last_description)
     if (
         last is None
         or last < max(table.column(NAME) or 0, table.column(["snp"]) or 0)

@@ -2,41 +2,46 @@
 
 from array import array
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..maps import MarkerMap, marker_map
-from ..rows import Row, peek_rows
+from ..maps import marker_map
+from ..rows import Row
 from ..tables import CHROMOSOME_WORDS, POSITION_WORDS, Table, as_table, find_column, word
 from ..text import counted, quoted
 from .calls import ALLELE, NO_CALL, Call, NotACall, Spellings, letter_decoder, text_blocks
 from .matrix import read_matrix
-from .records import Reading, Source, spans
+from .matrix_calls import Dialect
+from .opened import Opened
+from .records import Reading, spans
 
 STRANDS = ("AB", "Top", "Forward", "Plus", "Design", "")  # A/B first: it is the same in every report of a chip
 SAMPLE = ("sampleid", "samplename", "sampleindex")
 UNSEEN = 255  # a call takes one byte, as all are held in memory: the lines may come in any order
 
 
-def is_header(row: Row) -> bool:
+def is_finalreport(file: Opened) -> bool:
+    return any(_is_header(row) or _is_section(row) for row in file.head)
+
+
+def _is_header(row: Row) -> bool:
     return find_column(row.cells, ["snpname"]) is not None and find_column(row.cells, SAMPLE) is not None
 
 
-def is_section(row: Row) -> bool:
+def _is_section(row: Row) -> bool:
     return row.cells[0].casefold() == "[data]"
 
 
-def read_finalreport(source: Source, rows: Iterator[Row], markers: MarkerMap | None) -> Reading:
-    head, rows = peek_rows(rows)
-    if not any(map(is_header, head)):
-        next(filter(is_section, rows))
+def read_finalreport(file: Opened) -> Reading:
+    source, rows = file.source, file.rows
+    if not any(map(_is_header, file.head)):
+        if not any(map(_is_section, rows)):
+            raise InputError(f"{file.path}: has neither a [Data] line nor the columns 'SNP Name' and 'Sample ID'")
         bare = (Row(line, [cell.partition("|")[0] for cell in cells]) for line, cells in rows)  # "AB|0.93"
-        matrix = read_matrix(source.model_copy(update={"samples_in": "columns"}), bare, markers)
-        return replace(matrix, format="Illumina FinalReport")
-    table = as_table(source.path, rows, is_header=is_header)
+        return read_matrix(file, bare, Dialect("Illumina FinalReport", samples_in="columns"))
+    table = as_table(source.path, rows, is_header=_is_header)
     spellings = Spellings(_call)
     strand, alleles = _allele_columns(table)
     calls, firsts = _gather(table, alleles, spellings)

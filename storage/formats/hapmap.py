@@ -1,7 +1,5 @@
 """HapMap tables, as TASSEL, GAPIT and the HapMap project write them."""
 
-from collections.abc import Iterator
-
 from ..errors import InputError
 from ..maps import marker_map
 from ..rows import Row
@@ -16,17 +14,22 @@ from .calls import (
     new_spool,
     text_blocks,
 )
-from .records import Reading, Source
+from .opened import Opened
+from .records import Reading
 
 DESCRIPTIONS = ("strand", "assembly", "genomebuild", "center", "protlsid", "assaylsid", "panellsid", "panel", "qccode")
 STANDARD = 11  # columns before the first sample
 
 
-def is_header(row: Row) -> bool:
+def is_hapmap(file: Opened) -> bool:
+    return any(map(_is_header, file.head)) and not _holds_numbers(file.head)
+
+
+def _is_header(row: Row) -> bool:
     return _first_column(row) is not None
 
 
-def holds_numbers(head: list[Row]) -> bool:
+def _holds_numbers(head: list[Row]) -> bool:
     """A HapMap table whose calls were recoded is a numeric matrix."""
     calls = [cell for row in head[1:] for cell in row.cells[STANDARD + 1 : 100]]
     return sum(cell in ("1", "2", "-1") for cell in calls) > sum(cell[:1] in tuple("ACGT+") for cell in calls)
@@ -47,9 +50,11 @@ def _first_column(header: Row) -> int | None:
     return None
 
 
-def read_hapmap(source: Source, rows: Iterator[Row]) -> Reading:
-    path = source.path
-    table = as_table(path, rows, is_header=is_header)
+def read_hapmap(file: Opened) -> Reading:
+    source, path = file.source, file.path
+    if not any(map(_is_header, file.head)):
+        raise InputError(f"{path}: has no HapMap header, which begins with rs#, alleles, chrom, pos and strand")
+    table = as_table(path, file.rows, is_header=_is_header)
     first = _first_column(table.header) or 0
     header = table.header.cells[first:]
     start = 1 + max(index for index, name in enumerate(header[: STANDARD + 1]) if word(name) in DESCRIPTIONS)
@@ -76,4 +81,4 @@ def read_hapmap(source: Source, rows: Iterator[Row]) -> Reading:
     decode = letter_decoder(spellings.meanings, declared)
     blocks = text_blocks(by_marker(spool, samples_in_rows=False), decode, columns["name"], places)
     warnings: list[str] = []
-    return Reading("HapMap", samples, compare_alleles(blocks, declared, warnings), warnings=warnings)
+    return Reading("HapMap", samples, compare_alleles(blocks, declared, samples, warnings), warnings=warnings)

@@ -1,118 +1,84 @@
-"""Which way a table of genotypes runs, and which of its columns hold calls."""
+"""Which way a table of genotypes runs, and which of its columns hold calls.
+
+Where the user does not say, this guesses from the first rows. `checks` then tests the guess.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
-from itertools import islice
-from typing import Literal
 
 from ..errors import InputError
-from ..maps import find_roles
-from ..rows import Row
 from ..tables import MARKER_WORDS, NAME_WORDS, PLACE_WORDS, SAMPLE_WORDS, Table, marker_key, word
 from ..text import quoted, some
-from .calls import NotACall, letter_call
-from .hapmap import DESCRIPTIONS
-from .numbers import GT, as_number, is_missing
+from .cells import ABOUT_MARKERS, ABOUT_SAMPLES, POSITION_IN_NAME, Kind, cell_kind, marker_facts
+from .numbers import CALLS_EXAMPLE
 from .records import Source, option
 
-Kind = Literal["number", "letter", "missing", "other"]
-
-POSITION_IN_NAME = re.compile(r"(?:S(?=\d)|(?=[Cc]hr))([^_:\s]+)[_:](\d{1,12})|([^:\s]+):(\d{1,12})", re.ASCII)
 GTYPE = ".GType"  # ends the heading of a sample's calls in GenomeStudio's Full Data Table
-ALLELE_WORDS = ("alleles", "allele", "refalt", "snpalleles")
-# Columns whose values can pass for calls.
-ABOUT_SAMPLES = frozenset(
-    [*SAMPLE_WORDS, *NAME_WORDS, "fid", "pat", "mat", "father", "mother", "sire", "dam", "sex", "phenotype", "family",
-     "pop", "population", "group", "batch", "plate", "well", "rep", "block", "generation", "status"]
-)  # fmt: skip
-ABOUT_MARKERS = frozenset(
-    [*MARKER_WORDS, *NAME_WORDS, *PLACE_WORDS, *ALLELE_WORDS, "ref", "alt", "allele1", "allele2", "allelea", "alleleb",
-     "counted", "major", "minor", "strand", "maf", "callrate", "qual", "filter", "index", "missing", "nmiss",
-     "het", "pic", "info", "format", *DESCRIPTIONS]
-)  # fmt: skip
+RAW = ["fid", "iid", "pat", "mat", "sex", "phenotype"]  # how `plink --recode A` begins its header
+WIDE = 300  # columns: enough to judge a table by
+
+KindOf = Callable[[str], Kind]
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Columns are indices into the table's header."""
+
     samples_in_rows: bool
     numeric: bool
-    name: int  # the column that names the rows; among the descriptions if markers have only a place
-    calls: list[int]
-    descriptions: list[int]  # the other columns with a heading
-    blank: list[int]  # columns with no heading, which must be empty
+    name: int | None  # the column that names the rows; among the descriptions if markers have only a place
+    calls: Sequence[int]
+    descriptions: Sequence[int]  # the other columns with a heading
+    blank: Sequence[int] = ()  # columns with no heading, which must be empty
+    guessed: bool = False  # neither the user nor the format says which columns hold calls
+    trusted: Collection[str] = ()  # the `word` of each heading that is annotation whatever lies below it
 
 
-def split_places(table: Table, source: Source) -> tuple[Table, dict[str, Row]]:
-    """The table less any rows under its header that place the markers, and those rows, keyed as a map's ROLES are."""
-
-    places: dict[str, Row] = {}
-    for row in table.head[:-1]:
-        role = next(iter(find_roles(row.cells[:1])), "name")
-        if role == "name" or role in places:
-            break
-        places[role] = row
-    if _is_rqtl(table, source):
-        places = {"chromosome": table.head[0], "cm": table.head[1]}
-    if "chromosome" not in places or source.samples_in == "columns":
-        return table, {}
-    return replace(table, head=table.head[len(places) :], rows=islice(table.rows, len(places), None)), places
-
-
-def _is_rqtl(table: Table, source: Source) -> bool:
-    """R/qtl begins with phenotypes, and has a row of chromosomes and one of cM that are empty under those."""
-    if len(table.head) < 3 or word(table.header.cells[0]) in ("", *MARKER_WORDS):
-        return False
-    chromosome, cm, *samples = (row.cells for row in table.head)
-    lettered = any(_kind(cells[-1], source) == "letter" for cells in samples)
-    return lettered and not (chromosome[0] or cm[0]) and bool(chromosome[-1]) and as_number(cm[-1]) is not None
-
-
-def find_layout(table: Table, source: Source, mapped: Collection[str]) -> Layout:
-    """`mapped` holds the `marker_key` of each marker in the map."""
+def stated_layout(table: Table, source: Source, name: int | None, calls: Sequence[int], *, rows: bool) -> Layout:
+    """Make the layout of a table whose columns of calls are known. `rows` says that samples are in rows."""
     header = table.header.cells
-    kind = cache(partial(_kind, source=source))
-    rows = _samples_in_rows(table, source, mapped)
-    about = ABOUT_SAMPLES if rows else ABOUT_MARKERS
-    if not rows and (calls := [column for column, heading in enumerate(header) if heading.endswith(GTYPE)]):
-        name = _name_column(table, source, rows, mapped, kind)
-        places = [column for column, heading in enumerate(header) if word(heading) in PLACE_WORDS]
-        return Layout(samples_in_rows=False, numeric=False, name=name, calls=calls, descriptions=places, blank=[])
-    kinds = Counter(kind(cell) for row in table.head for cell in _unworded(header, row.cells, about))
-    if not (kinds["number"] or kinds["letter"]) and kinds["other"] >= kinds["missing"]:
-        raise InputError(f"{table.path}: found no genotypes below line {table.header.line}, taken for the header")
-    numeric = kinds["number"] >= kinds["letter"]
+    for column in calls:
+        if not header[column]:
+            raise InputError(f"{table.path}, line {table.header.line}: column {column + 1} has no name")
+    kinds = _count_kinds(table, calls, cache(partial(cell_kind, source=source)))
+    descriptions = [column for column in _other_columns(table, name, calls, rows=rows) if header[column]]
+    return Layout(rows, _is_numeric(kinds, source), name, calls, descriptions)
 
-    def describes(column: int) -> bool:
-        if rows and marker_key(header[column]) in mapped:
-            return False
-        if column == name or not header[column] or word(header[column]) in about:
-            return True
-        found = Counter(kind(row.cells[column]) for row in table.head)
-        return 2 * found["number" if numeric else "letter"] < found.total() - found["missing"]
 
-    name = _name_column(table, source, rows, mapped, kind)
-    # Only at either end: a column of nonsense among the calls is an error, not a description.
-    start, stop = name + 1, len(header)
-    if name == stop - 1:
-        start = 0
-    elif rows:
-        start = next((column for column in range(name) if marker_key(header[column]) in mapped), start)
-    while start < stop and describes(start):
-        start += 1
-    while start < stop and describes(stop - 1):
-        stop -= 1
-    calls = [
-        c for c in range(start, stop) if header[c] and c != name and not (word(header[c]) in about and describes(c))
+def find_layout(table: Table, source: Source, mapped: Collection[str], annotation: Collection[str]) -> Layout:
+    """Find the layout of a table whose `source.samples_in` is settled.
+
+    `mapped` holds the `marker_key` of each marker in the map, and `annotation` the `word` of each heading that the
+    format is known to have beside its calls.
+    """
+    header, rows = table.header.cells, source.samples_in == "rows"
+    kind = cache(partial(cell_kind, source=source))
+    stated = _parse_columns(table, source.call_columns) if source.call_columns else []
+    if not stated and not rows:
+        stated = [column for column, heading in enumerate(header) if heading.endswith(GTYPE)]
+    name = _name_column(table, source, mapped, kind, set(stated))
+    if stated:
+        return stated_layout(table, source, name, stated, rows=rows)
+    assert name is not None
+
+    trusted = {*annotation, *(ABOUT_SAMPLES if rows else marker_facts(header))}
+    about = trusted if rows else trusted | ABOUT_MARKERS | _plink_alleles(table, kind)
+    candidates = [
+        column
+        for column, heading in enumerate(header)
+        if heading and column != name and (word(heading) not in about or (rows and marker_key(heading) in mapped))
     ]
+    if is_plink_raw(header):  # `--recode AD` adds a column for dominance
+        candidates = [column for column in candidates if not header[column].endswith("_HET")]
+    numeric = _is_numeric(_count_kinds(table, candidates, kind), source)
+    calls = _call_columns(table, name, candidates, mapped if rows else (), kind, "number" if numeric else "letter")
     if not calls:
-        raise InputError(
-            f"{table.path}: found no columns of genotypes after {quoted(header[name])}, taken for the names"
-        )
+        raise _no_genotypes(table, name, candidates)
     _check_headings(table, [header[column] for column in calls], kind)
-    others = sorted(set(range(len(header))) - {*calls, *([] if _is_place(header[name], rows) else [name])})
+    others = _other_columns(table, name, calls, rows=rows)
     if not rows and len(calls) < 5:
         _check_wide(table, name, others)
     return Layout(
@@ -122,7 +88,101 @@ def find_layout(table: Table, source: Source, mapped: Collection[str]) -> Layout
         calls=calls,
         descriptions=[column for column in others if header[column]],
         blank=[column for column in others if column > name and not header[column]],
+        guessed=not is_plink_raw(header),
+        trusted=trusted,
     )
+
+
+def is_plink_raw(header: Sequence[str]) -> bool:
+    return [word(heading) for heading in header[: len(RAW)]] == RAW
+
+
+def _parse_columns(table: Table, text: str) -> list[int]:
+    """Read the option `call_columns`, which numbers columns as `cut` does: "2-5,8,10-"."""
+    width = len(table.header.cells)
+    columns: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"(\d{1,9})(?:(-)(\d{0,9}))?", part.strip(), re.ASCII)
+        first = int(match[1]) if match else 0
+        last = int(match[3] or width) if match and match[2] else first
+        if not 1 <= first <= last <= width:
+            raise InputError(
+                f"{table.path}: {option('call_columns')} takes numbers of columns from 1 to {width}, "
+                f"such as 4- or 2-5,8, and not {quoted(part)}"
+            )
+        columns.update(range(first - 1, last))
+    return sorted(columns)
+
+
+def _count_kinds(table: Table, columns: Sequence[int], kind: KindOf) -> Counter[Kind]:
+    return Counter(kind(row.cells[column]) for row in table.head for column in columns[:WIDE])
+
+
+def _is_numeric(kinds: Counter[Kind], source: Source) -> bool:
+    return source.coding != "letters" and kinds["number"] >= kinds["letter"]
+
+
+def _plink_alleles(table: Table, kind: KindOf) -> set[str]:
+    """PLINK heads a marker's alleles A1 and A2, but those are also the first two wells of a plate."""
+    words = [word(heading) for heading in table.header.cells[:WIDE]]
+    if not {"a1", "a2"}.issubset(words) or "a3" in words:
+        return set()
+    cells = [row.cells[words.index(heading)] for row in table.head for heading in ("a1", "a2")]
+    bases = sum(len(cell) == 1 and kind(cell) != "number" and cell.isalpha() for cell in cells)
+    return {"a1", "a2"} if 2 * bases > len(cells) else set()
+
+
+def _call_columns(
+    table: Table, name: int, candidates: list[int], mapped: Collection[str], kind: KindOf, wanted: Kind
+) -> list[int]:
+    """Trim annotation from both ends. A column of nonsense among the calls is an error, so it stays."""
+    header = table.header.cells
+
+    def is_mapped(column: int) -> bool:
+        return marker_key(header[column]) in mapped
+
+    def is_empty(column: int) -> bool:
+        return all(kind(row.cells[column]) == "missing" for row in table.head)
+
+    def holds_calls(column: int) -> bool:
+        kinds = _count_kinds(table, [column], kind)
+        return is_mapped(column) or (kinds[wanted] > 0 and 2 * kinds[wanted] >= kinds.total() - kinds["missing"])
+
+    if name < len(header) - 1:  # calls follow the names, unless those come last or the map knows better
+        start = next((column for column in range(name) if is_mapped(column)), name)
+        candidates = [column for column in candidates if column >= start]
+    first = next(filter(holds_calls, candidates), None)
+    if first is None:
+        return candidates if all(map(is_empty, candidates)) else []
+    last = next(filter(holds_calls, reversed(candidates)))
+    # A failed sample or marker lies next to the others; an empty column beyond some annotation is annotation.
+    allowed = set(candidates)
+    while first - 1 in allowed and is_empty(first - 1):
+        first -= 1
+    while last + 1 in allowed and is_empty(last + 1):
+        last += 1
+    return [column for column in candidates if first <= column <= last]
+
+
+def _no_genotypes(table: Table, name: int, candidates: list[int]) -> InputError:
+    cells = Counter(row.cells[column] for row in table.head for column in candidates[:WIDE])
+    message = f"{table.path}: found no genotypes below line {table.header.line}, taken for the header"
+    if not cells:
+        return InputError(
+            f"{message}, beside {quoted(table.header.cells[name])}, taken for the names; "
+            f"{option('call_columns')} says where they are"
+        )
+    commonest = [cell for cell, _ in cells.most_common(4)]
+    return InputError(
+        f"{message}; if {some(commonest)} are calls, say what each means with {option('calls')}, as in {CALLS_EXAMPLE}"
+    )
+
+
+def _other_columns(table: Table, name: int | None, calls: Sequence[int], *, rows: bool) -> list[int]:
+    taken = set(calls)
+    if name is not None and not _is_place(table.header.cells[name], rows):
+        taken.add(name)
+    return [column for column in range(len(table.header.cells)) if column not in taken]
 
 
 def _is_place(heading: str, samples_in_rows: bool) -> bool:
@@ -141,7 +201,7 @@ def _check_wide(table: Table, name: int, descriptions: list[int]) -> None:
             )
 
 
-def _check_headings(table: Table, names: list[str], kind: Callable[[str], Kind]) -> None:
+def _check_headings(table: Table, names: list[str], kind: KindOf) -> None:
     place = f"{table.path}, line {table.header.line}"
     if all(kind(name) != "other" for name in names) and len(set(names)) < len(names):
         raise InputError(f"{place}: expected a header of names, and found genotypes")
@@ -149,7 +209,7 @@ def _check_headings(table: Table, names: list[str], kind: Callable[[str], Kind])
     if single and len(names) > 2 and len(names) % 2 == 0 and all(map(_halves, names[::2], names[1::2])):
         raise InputError(
             f"{place}: the columns come in pairs, such as {some(names[:2])}, as if each held one allele; "
-            "put both alleles of a call in one cell, or use a ped file"
+            f"put both alleles of a call in one cell, or if each does hold whole calls, give {option('call_columns')}"
         )
 
 
@@ -159,26 +219,8 @@ def _halves(first: str, second: str) -> bool:
     return bool(endings) or second in (first, f"{first}.1", f"{first}_2")
 
 
-def _unworded(header: list[str], cells: list[str], about: Collection[str]) -> list[str]:
-    """Some cells of a row that may be calls."""
-    return [cell for name, cell in zip(header[1:300], cells[1:], strict=False) if word(name) not in about]
-
-
-def _kind(cell: str, source: Source) -> Kind:
-    if is_missing(cell, source) or cell == "0/0":  # a missing call among letters, and a homozygote among numbers
-        return "missing"
-    if GT.fullmatch(cell):
-        return "number"
-    if (value := as_number(cell)) is not None:
-        return "number" if -1 <= value <= 8 else "other"  # dosages too, so that they are refused by name
-    try:
-        letter_call(cell)
-    except NotACall:
-        return "letter" if re.fullmatch("[ABCGT/]{3,15}", cell) else "other"  # and polyploids
-    return "letter"
-
-
-def _samples_in_rows(table: Table, source: Source, mapped: Collection[str]) -> bool:
+def samples_in_rows(table: Table, source: Source, mapped: Collection[str], usual: str | None) -> bool:
+    """Tell which way the table runs. `usual` is the way of its format, if that has one."""
     if source.samples_in or source.sample_column:
         return source.samples_in != "columns"
     header = table.header.cells
@@ -193,6 +235,8 @@ def _samples_in_rows(table: Table, source: Source, mapped: Collection[str]) -> b
     across, down = share(header[1:], in_map), max(share(names, in_map) for names in firsts)
     if min(across, down) < 0.2 * max(across, down):  # numbered samples can match numbered markers
         return across > down
+    if usual:
+        return usual == "rows"
     words = {word(name) for name in header[:8]}
     if len(words.intersection(PLACE_WORDS)) > 1:
         return False
@@ -208,28 +252,41 @@ def _samples_in_rows(table: Table, source: Source, mapped: Collection[str]) -> b
     )
 
 
-def _name_column(table: Table, source: Source, rows: bool, mapped: Collection[str], kind: Callable[[str], Kind]) -> int:
+def _name_column(table: Table, source: Source, mapped: Collection[str], kind: KindOf, calls: set[int]) -> int | None:
+    """Find the column that names the rows; None if every column is stated to hold `calls`."""
+    rows = source.samples_in == "rows"
     if rows and source.sample_column:
         return table.named(source.sample_column)
-    header = table.header.cells[:20]
-    words = [word(name) for name in header]
+    header = table.header.cells
+    free = [column for column in range(len(header)) if column not in calls][:20]
+    if not free:
+        return None
+
+    def cells(column: int) -> list[str]:
+        return [row.cells[column] for row in table.head]
+
+    def is_marker(column: int) -> bool:
+        return rows and marker_key(header[column]) in mapped
+
     for wanted in (*(SAMPLE_WORDS if rows else MARKER_WORDS), *NAME_WORDS):
-        if wanted in words and not (rows and marker_key(header[words.index(wanted)]) in mapped):
-            column = words.index(wanted)
-            if column == 0 or not all(kind(row.cells[column]) == "letter" for row in table.head):  # "SNP": A/G
-                return column
-    column = next((index for index in range(len(header)) if any(row.cells[index] for row in table.head)), 0)
+        column = next((column for column in free if word(header[column]) == wanted), None)
+        if column is None or is_marker(column):
+            continue
+        if column == 0 or not all(kind(cell) == "letter" for cell in cells(column)):  # "SNP" may hold "A/G"
+            return column
+    column = next((column for column in free if any(cells(column))), free[0])
     if _is_place(header[column], rows):
         return column
-    if column + 2 < len(header) and not header[column]:
+    if not header[column] and column + 1 in free and column + 2 < len(header):
         # R's row numbers, with the names beside them.
-        numbered = all(row.cells[column].isdigit() for row in table.head)
-        if numbered and all(kind(row.cells[column + 1]) == "other" for row in table.head):
+        numbered = all(cell.isdigit() for cell in cells(column))
+        if numbered and all(kind(cell) == "other" for cell in cells(column + 1)):
             return column + 1
-    if header[column] and all(kind(row.cells[column]) != "other" for row in table.head):
-        names = [row.cells[column] for row in table.head]
-        if len(set(names)) < len(names) or (rows and marker_key(header[column]) in mapped):
-            raise InputError(
-                f"{table.path}: its first column must name the {'samples' if rows else 'markers'}, but holds genotypes"
-            )
+    names = cells(column)
+    like_calls = header[column] and all(kind(name) != "other" for name in names)
+    if like_calls and not calls and (len(set(names)) < len(names) or is_marker(column)):
+        raise InputError(
+            f"{table.path}: its first column must name the {'samples' if rows else 'markers'}, but holds genotypes; "
+            f"to have the rows numbered, set {option('call_columns')} to 1-"
+        )
     return column

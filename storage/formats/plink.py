@@ -15,22 +15,23 @@ from ..rows import BLANKS, Row, read_rows
 from ..tables import check_unique, word
 from ..text import counted, open_bytes, quoted, suffix
 from .calls import NO_CALL, Call, NotACall, Spellings, by_marker, letter_decoder, new_spool, text_blocks
+from .opened import Opened
 from .records import Block, Reading, Source, option, spans
 
 PEDIGREE = 6  # family, sample, father, mother, sex, phenotype
 NO_ALLELE = frozenset(["0", "N", "-", ".", "?", "NA", "-9"])
 
 
-def companions(source: Source) -> dict[str, Path]:
-    """The files that a bed or ped file cannot be read without."""
-    if suffix(source.path) == ".bed":
-        return {"bim": _beside(source.path, [".bim"]), "fam": _beside(source.path, [".fam"])}
-    if suffix(source.path) == ".ped":
-        return {"map": source.map or _beside(source.path, [".map", ".info"])}
-    return {}
+def bed_companions(source: Source) -> dict[str, Path]:
+    return {"bim": beside(source.path, [".bim"]), "fam": beside(source.path, [".fam"])}
 
 
-def _beside(path: Path, endings: list[str]) -> Path:
+def ped_companions(source: Source) -> dict[str, Path]:
+    return {"map": source.map or beside(source.path, [".map", ".info"])}
+
+
+def beside(path: Path, endings: list[str]) -> Path:
+    """Find the file that has one of these `endings` in place of the suffix of `path`."""
     stem = path.name[: path.name.lower().rindex(suffix(path))]
     names = [
         stem + spelled + packed for ending in endings for spelled in (ending, ending.upper()) for packed in ("", ".gz")
@@ -41,8 +42,8 @@ def _beside(path: Path, endings: list[str]) -> Path:
     raise InputError(f"{path}: {names[0]} must lie beside it{elsewhere}")
 
 
-def _samples(path: Path, pedigree: Sequence[Row]) -> tuple[list[str], dict[str, list[str]], list[str]]:
-    """Names, families and notes."""
+def name_samples(path: Path, pedigree: Sequence[Row]) -> tuple[list[str], dict[str, list[str]], list[str]]:
+    """Give the names, the families and notes, from rows that begin with a family and a name."""
     if not pedigree:
         raise InputError(f"{path}: holds no samples")
     families, names = ([row.cells[column] for row in pedigree] for column in (0, 1))
@@ -54,13 +55,14 @@ def _samples(path: Path, pedigree: Sequence[Row]) -> tuple[list[str], dict[str, 
     return names, {"family": families}, notes
 
 
-def read_bed(source: Source) -> Reading:
-    files = companions(source)
+def read_bed(file: Opened) -> Reading:
+    source = file.source
+    files = bed_companions(source)
     pedigree = list(read_rows(files["fam"], BLANKS))
     for line, cells in pedigree:
         if len(cells) < PEDIGREE - 1:
             raise InputError(f"{files['fam']}, line {line}: has {counted(len(cells), 'column')}; a fam file has 6")
-    samples, info, notes = _samples(files["fam"], pedigree)
+    samples, info, notes = name_samples(files["fam"], pedigree)
     bim = read_map(files["bim"])
     if bim.alleles is None:
         raise InputError(f"{bim.path}: a bim file has 6 columns: chromosome, name, cM, position and two alleles")
@@ -102,8 +104,9 @@ def _bed_blocks(path: Path, samples: int, bim: MarkerMap) -> Iterator[Block]:
             yield Block(names[span], chromosome[span], position[span], alleles[span], unphased_genotype(counts))
 
 
-def read_ped(source: Source) -> Reading:
-    path, markers = source.path, read_map(companions(source)["map"])
+def read_ped(file: Opened) -> Reading:
+    source, path = file.source, file.path
+    markers = read_map(ped_companions(source)["map"], source.map_unit)
     if (names := markers.name) is None:
         raise InputError(f"{markers.path}: has no marker names; head their column 'marker'")
     spellings = Spellings[tuple[str, str], Call](lambda pair: _ped_call(pair, source.missing))
@@ -123,7 +126,7 @@ def read_ped(source: Source) -> Reading:
         pairs = list(zip(alleles[::2], alleles[1::2], strict=True))
         spool.append(spellings.codes(pairs, lambda index, where=where: f"{where} at marker {quoted(names[index])}"))
         pedigree.append(Row(line, cells[:2]))
-    samples, info, notes = _samples(path, pedigree)
+    samples, info, notes = name_samples(path, pedigree)
     decode = letter_decoder(spellings.meanings)
     blocks = text_blocks(by_marker(spool, samples_in_rows=True), decode, names, markers.places())
     return Reading("PLINK ped", samples, blocks, info, [*notes, *markers.notes(source.genetic_map)])

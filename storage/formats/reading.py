@@ -1,62 +1,98 @@
-"""Telling a file's format, and opening it."""
+"""The table of formats, and opening a file of any of them."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..maps import MarkerMap, read_map
-from ..rows import peek_rows, read_rows
+from ..errors import InputError, suggest
+from ..maps import MarkerMap
 from ..sample_info import read_sample_info
 from ..tables import marker_key, name_key
-from ..text import counted, open_bytes, quoted, some, suffix
-from . import dart, digit_strings, finalreport, hapmap, plink
-from .matrix import read_matrix
+from ..text import counted, quoted, some, suffix
+from . import dart, dialects, finalreport, hapmap, headerless, kasp, matrix, pgen, plink, rqtl, vcf, vcf_zarr
+from .depths import without_unsupported_calls
+from .opened import Opened
 from .records import Block, Reading, Source, option
-from .vcf import read_vcf
-from .vcf_zarr import read_vcf_zarr, store_files
+
+
+@dataclass(frozen=True)
+class Format:
+    """How to read one kind of file, and how to know it: by its suffix, or else by its content."""
+
+    read: Callable[[Opened], Reading]
+    recognises: Callable[[Opened], bool] = lambda file: False
+    suffixes: tuple[str, ...] = ()
+    companions: Callable[[Source], dict[str, Path]] = lambda source: {}  # further files that it needs, by role
+    takes: tuple[str, ...] = ()  # which of TABLE_OPTIONS
+
+
+SPELLING_OPTIONS = ("calls", "coding")
+TABLE_OPTIONS = (*SPELLING_OPTIONS, "call_columns")
+
+# By the name that --format takes. A file is of the first format that recognises it.
+FORMATS = {
+    "zarr": Format(vcf_zarr.read_vcf_zarr),
+    "vcf": Format(vcf.read_vcf, vcf.is_vcf, (".vcf", ".bcf")),
+    "bed": Format(plink.read_bed, suffixes=(".bed",), companions=plink.bed_companions),
+    "ped": Format(plink.read_ped, suffixes=(".ped",), companions=plink.ped_companions),
+    "pgen": Format(pgen.read_pgen, suffixes=(".pgen",), companions=pgen.companions),
+    "012": Format(headerless.read_012, suffixes=(".012",), companions=headerless.companions_of_012),
+    "hapmap": Format(hapmap.read_hapmap, hapmap.is_hapmap),
+    "finalreport": Format(finalreport.read_finalreport, finalreport.is_finalreport),
+    "dart": Format(dart.read_dart, dart.is_dart),
+    "dartag": Format(dart.read_dartag, dart.is_dartag, takes=SPELLING_OPTIONS),
+    "kasp": Format(kasp.read_kasp, kasp.is_kasp, takes=TABLE_OPTIONS),
+    "axiom": Format(dialects.read_axiom, dialects.is_axiom, takes=TABLE_OPTIONS),
+    "flapjack": Format(dialects.read_flapjack, dialects.is_flapjack, takes=TABLE_OPTIONS),
+    "fimpute": Format(headerless.read_digit_strings, headerless.is_digit_strings, takes=SPELLING_OPTIONS),
+    "blupf90": Format(headerless.read_digit_strings, takes=SPELLING_OPTIONS),
+    "alphaimpute": Format(headerless.read_alphaimpute, headerless.is_alphaimpute, takes=SPELLING_OPTIONS),
+    "rqtl": Format(rqtl.read_rqtl, rqtl.is_rqtl, takes=SPELLING_OPTIONS),
+    "rqtl2": Format(dialects.read_rqtl2, takes=TABLE_OPTIONS),
+    "table": Format(matrix.read_table, lambda file: True, takes=TABLE_OPTIONS),
+}
 
 INSTEAD = {
-    ".bim": "name the .bed file that goes with it",
-    ".fam": "name the .bed file that goes with it",
-    ".map": "name the genotype file that goes with it",
-    ".pgen": "convert it with `plink2 --export vcf bgz`",
+    **dict.fromkeys([".bim", ".fam"], "name the .bed file that goes with it"),
+    **dict.fromkeys([".pvar", ".psam"], "name the .pgen file that goes with it"),
+    **dict.fromkeys([".map", ".indv", ".pos"], "name the genotype file that goes with it"),
     ".bgen": "convert it with `plink2 --export vcf bgz`",
     ".tped": "convert it with `plink --tfile NAME --make-bed`",
-    ".xls": "save it as .xlsx",
-    ".ods": "save it as .xlsx",
-    ".rds": "write it out with R's write.csv",
-    ".rdata": "write it out with R's write.csv",
+    **dict.fromkeys([".xls", ".ods"], "save it as .xlsx"),
+    **dict.fromkeys([".rds", ".rdata"], "write it out with R's write.csv"),
     **dict.fromkeys([".zip", ".tar", ".bz2", ".xz", ".zst", ".7z"], "unpack it first"),
 }
 
 
 def source_files(source: Source) -> dict[str, Path]:
-    """Every file that an import of `source` reads, by its role."""
-    _check_path(source.path)
-    files = store_files(source.path) if source.path.is_dir() else {"path": source.path, **plink.companions(source)}
+    """List every file that an import of `source` reads, by its role."""
+    name = _evident_format(source)
+    if name == "zarr":
+        files = vcf_zarr.store_files(source.path)
+    else:
+        files = {"path": source.path, **FORMATS[name or "table"].companions(source)}
     given = {"map": source.map, "sample_info": source.sample_info, "genetic_map": source.genetic_map}
     return files | {role: path for role, path in given.items() if path}
 
 
 def read_source(source: Source) -> Reading:
-    """Open genotypes of any format, joined to their map and sample table. No marker is left out and no call changed."""
-    _check_path(source.path)
-    markers = read_map(source.map) if source.map and suffix(source.path) != ".ped" else None
-    reading = _open(source, markers)
-    if source.coding and not reading.format.startswith("numeric"):
-        raise InputError(
-            f"{source.path}: {option('coding')} is for numeric matrices, and this was read as {reading.format}"
-        )
-    if markers:
-        reading = replace(
-            reading,
-            blocks=_placed(reading.blocks, markers, reading.warnings),
-            notes=[*reading.notes, *markers.notes(source.genetic_map)],
-        )
+    """Open genotypes of any format, joined to their map and sample table. No marker is left out."""
+    file = Opened(source)
+    name = _evident_format(source) or next(name for name, kind in FORMATS.items() if kind.recognises(file))
+    kind = FORMATS[name]
+    for given in TABLE_OPTIONS:
+        if getattr(source, given) and given not in kind.takes:
+            raise InputError(
+                f"{source.path}: {option(given)} does not apply to the format {name!r}; "
+                f"if this is a plain table, set {option('format')} to table"
+            )
+    reading = without_unsupported_calls(kind.read(file))
+    if "map" not in kind.companions(source) and file.markers:
+        reading.notes.extend(file.markers.notes(source.genetic_map))
+        reading = replace(reading, blocks=_placed(reading.blocks, file.markers, reading.warnings))
     if source.sample_info:
         info, warnings = read_sample_info(source.sample_info, reading.samples)
         reading.warnings.extend(warnings)
@@ -64,38 +100,24 @@ def read_source(source: Source) -> Reading:
     return reading
 
 
-def _check_path(path: Path) -> None:
+def _evident_format(source: Source) -> str | None:
+    """Name the format, if the user or the path does. None where only the content can tell."""
+    path = source.path
     if not path.exists():
-        meant = [name for name in (f"{path}.bed", f"{path}.ped", f"{path}.gz") if Path(name).exists()]
+        meant = [name for ending in ("bed", "pgen", "ped", "gz") if Path(name := f"{path}.{ending}").exists()]
         raise InputError(f"{path}: no such file" + (f"; did you mean {meant[0]}?" if meant else ""))
     if not (path.is_file() or path.is_dir()):
         raise InputError(f"{path}: is a pipe or device, and must be read more than once; save it as a file")
+    if source.format:
+        name = source.format.lower()
+        if name not in FORMATS:
+            raise InputError(f"{path}: {option('format')} {quoted(source.format)} is unknown; {suggest(name, FORMATS)}")
+        return name
+    if path.is_dir():
+        return "zarr"
     if suffix(path) in INSTEAD:
         raise InputError(f"{path}: genotypes cannot be read from a {suffix(path)} file; {INSTEAD[suffix(path)]}")
-
-
-def _open(source: Source, markers: MarkerMap | None) -> Reading:
-    path = source.path
-    if path.is_dir():
-        return read_vcf_zarr(path)
-    if suffix(path) == ".bed":
-        return plink.read_bed(source)
-    if suffix(path) == ".ped":
-        return plink.read_ped(source)
-    with open_bytes(path) as file:
-        start = file.read(32)
-    if suffix(path) in (".vcf", ".bcf") or start.startswith(b"BCF\2") or b"##fileformat=VCF" in start:
-        return read_vcf(path)
-    head, rows = peek_rows(read_rows(path))
-    if any(map(hapmap.is_header, head)) and not hapmap.holds_numbers(head):
-        return hapmap.read_hapmap(source, rows)
-    if any(finalreport.is_header(row) or finalreport.is_section(row) for row in head):
-        return finalreport.read_finalreport(source, rows, markers)
-    if any(map(dart.is_header, head)):
-        return dart.read_dart(source, rows)
-    if head and digit_strings.is_record(head[-1]):
-        return digit_strings.read_digit_strings(source, rows, markers)
-    return read_matrix(source, rows, markers)
+    return next((name for name, kind in FORMATS.items() if suffix(path) in kind.suffixes), None)
 
 
 def _placed(blocks: Iterator[Block], markers: MarkerMap, warnings: list[str]) -> Iterator[Block]:

@@ -12,7 +12,9 @@ import numpy as np
 from cyvcf2.cyvcf2 import set_htslib_log_level  # pyright: ignore[reportAttributeAccessIssue]
 
 from ..errors import InputError
-from ..text import counted, open_bytes, quoted, read_lines, some
+from ..text import counted, quoted, read_lines, some
+from . import depths
+from .opened import Opened
 from .records import ABSENT, Block, Reading, block_size
 
 FIXED = 9  # columns before the first sample
@@ -20,9 +22,12 @@ NO_INTEGER = -(2**31)  # htslib's missing value
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
-def read_vcf(path: Path) -> Reading:
-    with open_bytes(path) as file:
-        start = file.read(16)
+def is_vcf(file: Opened) -> bool:
+    return file.start.startswith(b"BCF\2") or b"##fileformat=VCF" in file.start
+
+
+def read_vcf(file: Opened) -> Reading:
+    path, start = file.path, file.start
     binary = start.startswith(b"BCF")
     _check_last_block(path)
     lines = enumerate(read_lines(path), 1)
@@ -40,7 +45,17 @@ def read_vcf(path: Path) -> Reading:
         raise InputError(f"{path}: has no samples, so it holds no genotypes")
     records = _binary_records(path, vcf) if binary else _text_records(path, vcf, lines, samples)
     has_sets = "##FORMAT=<ID=PS," in vcf.raw_header
-    return Reading("BCF" if binary else "VCF", samples, _blocks(records, samples, has_sets))
+    if not binary:
+        _declare_depths(vcf)
+    blocks = _blocks(records, samples, has_sets=has_sets, with_depths=not file.source.keep_no_reads)
+    return Reading("BCF" if binary else "VCF", samples, blocks)
+
+
+def _declare_depths(vcf: Any) -> None:
+    """htslib takes a field that the header lacks for text."""
+    for name in depths.FIELDS:
+        if f"##FORMAT=<ID={name}," not in vcf.raw_header:
+            vcf.add_to_header(f'##FORMAT=<ID={name},Number=.,Type=Float,Description="">')
 
 
 def _check_last_block(path: Path) -> None:
@@ -136,15 +151,21 @@ def _binary_records(path: Path, vcf: Any) -> Iterator[tuple[str, Any]]:
         raise InputError(f"{path}, record {number + 1}: the file is cut short or damaged") from None
 
 
-def _blocks(records: Iterator[tuple[str, Any]], samples: list[str], has_sets: bool) -> Iterator[Block]:
+def _blocks(
+    records: Iterator[tuple[str, Any]], samples: list[str], *, has_sets: bool, with_depths: bool
+) -> Iterator[Block]:
     size, first_sets = block_size(len(samples)), {}
     while True:
         calls = np.empty((size, len(samples), 3), np.int16)  # two alleles, then the phase
-        places, names, chromosomes, positions, alleles = [], [], [], [], []
+        no_reads = np.zeros((size, len(samples)), bool)
+        places, names, chromosomes, positions, alleles, filters = [], [], [], [], [], []
         for row, (place, record) in enumerate(islice(records, size)):
             calls[row] = _calls(place, record, samples)
             if has_sets:
                 _keep_first_phase_set(record, calls[row], first_sets)
+            if with_depths and (found := _lack_reads(record, calls[row])) is not None:
+                no_reads[row] = found
+            filters.append(";".join(record.FILTERS))
             places.append(place)
             names.append(record.ID or "")
             chromosomes.append(record.CHROM)
@@ -161,7 +182,28 @@ def _blocks(records: Iterator[tuple[str, Any]], samples: list[str], has_sets: bo
                 f"{places[row]} lists {counted(len(alleles[row]), 'allele')}, but sample {sample} has another"
             )
         genotype = np.stack([calls[..., 0], calls[..., 1]], axis=-1)
-        yield Block(names, chromosomes, np.array(positions, np.int64), alleles, genotype, calls[..., 2] > 0)
+        yield Block(
+            marker_id=names,
+            chromosome=chromosomes,
+            position=np.array(positions, np.int64),
+            alleles=alleles,
+            genotype=genotype,
+            phased=calls[..., 2] > 0,
+            filters=filters,
+            no_reads=no_reads[: len(names)] if no_reads.any() else None,
+        )
+
+
+def _lack_reads(record: Any, calls: np.ndarray) -> np.ndarray | None:
+    keys = record.FORMAT
+    if not any(name in keys for name in depths.FIELDS):
+        return None
+
+    def field(name: str) -> np.ndarray | None:
+        values = record.format(name) if name in keys else None
+        return values if values is not None and values.dtype.kind in "if" else None
+
+    return depths.lack_reads(calls, field)
 
 
 def _keep_first_phase_set(record: Any, calls: np.ndarray, first_sets: dict[str, np.ndarray]) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +14,26 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..tables import check_unique
 from ..text import quoted
+from . import depths
+from .opened import Opened
 from .records import ABSENT, Block, Reading, spans
 
 REQUIRED = ("call_genotype", "sample_id", "variant_contig", "variant_position", "variant_allele")
-OPTIONAL = ("call_genotype_phased", "contig_id", "variant_id", "variant_cm")
+OPTIONAL = ("call_genotype_phased", "contig_id", "variant_id", "variant_cm", "variant_filter", "filter_id")
+DEPTHS = tuple(f"call_{name}" for name in depths.FIELDS)
 FEW = 10  # markers or samples: the last chunk may be so small that all its calls are 0/0
 
 
 def store_files(path: Path) -> dict[str, Path]:
-    """The files that `read_vcf_zarr` depends on; not the depths and likelihoods, which are most of a store."""
+    """The files that `read_vcf_zarr` depends on."""
     _open(path)
-    folders = [*(path / name for name in (*REQUIRED, *OPTIONAL)), *path.glob("sample_*")]
+    folders = [*(path / name for name in (*REQUIRED, *OPTIONAL, *DEPTHS)), *path.glob("sample_*")]
     files = [*path.iterdir(), *(file for folder in folders for file in folder.rglob("*"))]
     return {file.relative_to(path).as_posix(): file for file in files if file.is_file()}
 
 
-def read_vcf_zarr(path: Path) -> Reading:
+def read_vcf_zarr(file: Opened) -> Reading:
+    path = file.path
     group = _open(path)
     with _damage(path):
         samples = _text(group["sample_id"][:])
@@ -42,7 +48,8 @@ def read_vcf_zarr(path: Path) -> Reading:
     if not samples or group["call_genotype"].ndim != 3 or group["call_genotype"].shape[1] != len(samples):
         raise InputError(f"{path}: call_genotype does not hold a call for each sample")
     check_unique(path, samples)
-    return Reading("VCF Zarr", samples, _blocks(path, group, samples, contigs), info)
+    blocks = _blocks(path, group, samples, contigs, with_depths=not file.source.keep_no_reads)
+    return Reading("VCF Zarr", samples, blocks, info)
 
 
 def _open(path: Path) -> Any:
@@ -69,10 +76,11 @@ def _text(values: NDArray) -> list[str]:
     return [value.decode() if isinstance(value, bytes) else str(value) for value in values.tolist()]
 
 
-def _blocks(path: Path, group: Any, samples: list[str], contigs: list[str]) -> Iterator[Block]:
+def _blocks(path: Path, group: Any, samples: list[str], contigs: list[str], *, with_depths: bool) -> Iterator[Block]:
     names = [name for name in (*REQUIRED, *OPTIONAL) if name.startswith(("call", "variant"))]
     with _damage(path):
         arrays = {name: group[name] for name in names if name in group}
+        filters = np.array(_text(group["filter_id"][:]) if "filter_id" in group else [], object)
     if "imputesweep" not in group.attrs:
         arrays.pop("variant_cm", None)  # some INFO field, which need not be complete or in order
     for name in ("call_genotype", "variant_position"):
@@ -81,8 +89,22 @@ def _blocks(path: Path, group: Any, samples: list[str], contigs: list[str]) -> I
     for start in range(0, markers, chunk):  # whole chunks, so that each is decompressed once
         with _damage(path):
             whole = {name: array[start : start + chunk] for name, array in arrays.items()}
+            no_reads = None
+            if with_depths:
+                no_reads = depths.lack_reads(whole["call_genotype"], partial(_depths, group, start, start + chunk))
             for span in spans(len(whole["call_genotype"]), len(samples)):
-                yield _block(path, {name: values[span] for name, values in whole.items()}, samples, contigs)
+                block = _block(path, {name: values[span] for name, values in whole.items()}, samples, contigs)
+                if len(filters) and "variant_filter" in whole:
+                    block = replace(block, filters=[";".join(filters[row]) for row in whole["variant_filter"][span]])
+                yield block if no_reads is None else replace(block, no_reads=no_reads[span])
+
+
+def _depths(group: Any, start: int, stop: int, name: str) -> NDArray | None:
+    """Read one of a call's depths or likelihoods as (markers, samples, values); None if the store lacks it."""
+    if f"call_{name}" not in group:
+        return None
+    values = group[f"call_{name}"][start:stop]
+    return np.atleast_3d(values) if values.dtype.kind in "if" else None
 
 
 def _check_chunks(path: Path, name: str, array: Any) -> None:

@@ -21,6 +21,8 @@ def markers(*lines):
         [tuple(pair.replace(".", "").split("/")) for pair in alleles],
         np.rint(200 * np.array(frequency, float)).astype(np.int64),
         np.full(len(rows), 200),
+        np.full(len(rows), "", StringDType()),
+        np.zeros(len(rows), bool),
     )
 
 

@@ -209,7 +209,7 @@ def test_a_store_laid_out_as_bio2zarr_does(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("g.pgen", "plink2 --export"), ("g.xlsx", "workbook"), ("g.csv", "is empty")]
+    ("name", "message"), [("g.bgen", "plink2 --export"), ("g.xlsx", "workbook"), ("g.csv", "is empty")]
 )
 def test_other_files_are_refused_with_advice(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
@@ -217,5 +217,5 @@ def test_other_files_are_refused_with_advice(tmp_path, name, message):
 
 
 def test_alleles_named_x_and_y_are_not_taken_for_missing_and_iupac(tmp_path):
-    with pytest.raises(InputError, match="as A and B"):
+    with pytest.raises(InputError, match=r"'X'.* would be read as missing.*--calls"):
         files.read_back(save(tmp_path, files.numeric(HERD, ("X", "H", "Y", "NA"))))

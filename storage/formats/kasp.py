@@ -1,0 +1,100 @@
+"""KASP results: LGC's report, whose last block has a line for each well, and grids of samples by assays."""
+
+from collections.abc import Iterator
+from itertools import dropwhile
+
+from ..errors import InputError
+from ..rows import Row
+from ..tables import Table, as_table, table_of, word
+from ..text import counted, quoted, some
+from .calls import NO_CALL, WATER, Call, letter_spellings
+from .matrix import read_matrix
+from .matrix_calls import Dialect, read_calls
+from .matrix_layout import stated_layout
+from .opened import Opened
+from .records import Reading
+
+WELL_COLUMNS = ("subjectid", "snpid", "call")
+GRID_CORNER = "dnaassay"  # "DNA \ Assay"
+REPORT_TITLE = "kbiosciencesgenotypingreport"
+
+
+def is_kasp(file: Opened) -> bool:
+    return _is_report(file) or any(map(_is_grid_header, file.head))
+
+
+def _is_report(file: Opened) -> bool:
+    return any(word(row.cells[0]) == REPORT_TITLE or _is_wells_header(row) for row in file.head)
+
+
+def _is_wells_header(row: Row) -> bool:
+    return set(map(word, row.cells[:20])).issuperset(WELL_COLUMNS)
+
+
+def _is_grid_header(row: Row) -> bool:
+    return word(row.cells[0]) == GRID_CORNER
+
+
+def read_kasp(file: Opened) -> Reading:
+    if _is_report(file):
+        return _read_report(file)
+    if any(map(_is_grid_header, file.head)):
+        rows = dropwhile(lambda row: not _is_grid_header(row), file.rows)
+        return read_matrix(file, rows, Dialect("KASP", samples_in="rows", deletions=True))
+    return read_matrix(file, file.rows, Dialect("KASP", deletions=True))
+
+
+def _read_report(file: Opened) -> Reading:
+    rows = dropwhile(lambda row: not _is_wells_header(row), file.rows)
+    header = next(rows, None)
+    if header is None:
+        raise InputError(f"{file.path}: has no Data block, with the columns SubjectID, SNPID and Call")
+    wells = as_table(file.path, iter([header, *rows]), is_header=_is_wells_header, short_rows=True)
+    calls, disputed = _gather(wells, file.source.missing)
+    markers = list(dict.fromkeys(marker for own in calls.values() for marker in own))
+    if not markers:
+        raise InputError(f"{file.path}, line {header.line}: no well below names a sample")
+
+    def grid() -> Iterator[Row]:
+        for sample, own in calls.items():
+            yield Row(header.line, [sample, *(own.get(marker, "") for marker in markers)])
+
+    table = table_of(file.path, Row(header.line, ["sample", *markers]), grid())
+    layout = stated_layout(table, file.source, 0, range(1, len(markers) + 1), rows=True)
+    reading = read_calls(file, table, layout, Dialect("KASP report", deletions=True))
+    if untested := sum(len(markers) - len(own) for own in calls.values()):
+        reading.notes.append(f"Read {counted(untested, 'call')} with no well in the report as missing.")
+    if disputed:
+        reading.warnings.append(
+            f"read {counted(len(disputed), 'call')} as missing, since repeated wells disagree: {some(disputed)}."
+        )
+    return reading
+
+
+def _gather(wells: Table, missing: str | None) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """Give each sample's call at each marker, and the calls on which a sample's wells disagree."""
+    columns = [wells.column([heading]) or 0 for heading in WELL_COLUMNS]
+    spellings = letter_spellings(missing)
+    calls: dict[str, dict[str, str]] = {}
+    genotypes: dict[tuple[str, str], Call] = {}
+    disputed: dict[tuple[str, str], None] = {}
+    for line, cells in wells.rows:
+        if len(cells) - cells.count("") == 1:  # the title of a further block
+            raise InputError(f"{wells.path}, line {line}: {quoted(max(cells))} is not a well; is the file cut short?")
+        sample, marker, cell = (cells[column] for column in columns)
+        (code,) = spellings.codes([cell], lambda _, line=line: f"{wells.path}, line {line}")
+        call = spellings.meanings[code]
+        if not marker or (not sample and call != NO_CALL):
+            raise InputError(f"{wells.path}, line {line}: the well lacks its SubjectID or SNPID")
+        if not sample and cell.upper() != WATER:
+            continue  # an unused well
+        own = calls.setdefault(sample or WATER, {})
+        if call == NO_CALL:
+            own.setdefault(marker, cell)
+            continue
+        own[marker] = cell
+        if sorted(genotypes.setdefault((sample, marker), call)) != sorted(call):
+            disputed[sample, marker] = None
+    for sample, marker in disputed:
+        calls[sample][marker] = ""
+    return calls, [f"{sample} at {marker}" for sample, marker in disputed]

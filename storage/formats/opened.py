@@ -1,0 +1,54 @@
+"""A genotype file whose format is yet to be told."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from ..maps import MarkerMap, read_map
+from ..rows import Row, first_line, peek_rows, read_rows
+from ..tables import marker_key
+from ..text import open_bytes
+from .records import Source
+
+
+class Opened:
+    """Gives each format what it asks for, and reads nothing that none asks for: a binary file has no rows."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.path = source.path
+
+    @cached_property
+    def start(self) -> bytes:
+        """The first bytes, unzipped."""
+        with open_bytes(self.path) as file:
+            return file.read(32)
+
+    @cached_property
+    def first_line(self) -> str:
+        """The first line, which `rows` leaves out if it is a comment."""
+        return first_line(self.path)
+
+    @property
+    def head(self) -> list[Row]:
+        """Enough of the first rows to judge a layout by."""
+        return self._peeked[0]
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        """All rows. They can be gone through once."""
+        return self._peeked[1]
+
+    @cached_property
+    def markers(self) -> MarkerMap | None:
+        """The map that the user gave."""
+        return read_map(self.source.map, self.source.map_unit) if self.source.map else None
+
+    @cached_property
+    def mapped(self) -> frozenset[str]:
+        """The `marker_key` of each marker in the map."""
+        names = self.markers.name if self.markers else None
+        return frozenset(map(marker_key, names or []))
+
+    @cached_property
+    def _peeked(self) -> tuple[list[Row], Iterator[Row]]:
+        return peek_rows(read_rows(self.path))

@@ -1,0 +1,160 @@
+"""R/qtl's `csv`, and its `csvr`, which is the same table rotated.
+
+Phenotypes come first and markers after them. Under the header is a row of chromosomes and perhaps one of cM, and
+both are empty under the phenotypes.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import dropwhile, groupby, islice, takewhile
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..genetic_maps import bare_name
+from ..maps import marker_map
+from ..rows import Row
+from ..tables import MARKER_WORDS, NAME_WORDS, SAMPLE_WORDS, Table, as_table, find_column, fit, marker_key, word
+from .cells import cell_kind
+from .matrix_calls import Dialect, own_places, places_in_names, read_calls
+from .matrix_layout import WIDE, stated_layout
+from .numbers import as_number
+from .opened import Opened
+from .records import Places, Reading, Source, option
+
+BLANK = ("", "NA")  # R's write.csv gives the second
+CHROMOSOME = re.compile(r"\D{0,12}\d[\w.]{0,8}|(chr)?([XYZWM]|MT|un)|[IVX]+", re.IGNORECASE)
+SPACING, LONGEST = 5, 100  # cM, where the file has none: R/qtl's own spacing, and a usual chromosome
+
+
+def is_rqtl(file: Opened) -> bool:
+    return _is_upright(file) or _is_rotated(file)
+
+
+def _is_upright(file: Opened) -> bool:
+    if file.source.samples_in == "columns":
+        return False
+    rows = _below_titles(file.head)
+    return _is_cross(file, rows) and not any(marker_key(row.cells[0]) in file.mapped for row in rows[3:6])
+
+
+def _is_rotated(file: Opened) -> bool:
+    rows = _below_titles(file.head)
+    if file.source.samples_in == "rows" or len({len(row.cells) for row in rows}) != 1:
+        return False
+    return _is_cross(file, _rotate(file.path, [Row(line, cells[:WIDE]) for line, cells in rows]))
+
+
+def _below_titles(rows: Iterable[Row]) -> list[Row]:
+    return list(dropwhile(lambda row: len(row.cells) - row.cells.count("") < 3, rows))
+
+
+def _is_cross(file: Opened, rows: list[Row]) -> bool:
+    """Tell whether the rows begin as R/qtl's do, and not as a table with a row that describes its samples."""
+    if len(rows) < 3 or word(rows[0].cells[0]) in ("", *MARKER_WORDS):
+        return False
+    phenotypes = _phenotypes(rows[1])
+    chromosomes = [cell for cell in rows[1].cells[phenotypes:] if cell]
+    if not (phenotypes and chromosomes):
+        return False
+    calls = Counter(cell for row in rows[2:] if row.cells[0] for cell in row.cells[phenotypes:][:WIDE])
+    lettered = any(as_number(cell) is None and cell_kind(cell, file.source) != "missing" for cell in calls)
+    if not rows[2].cells[0] and lettered and all(as_number(cell) is not None for cell in rows[2].cells[-1:]):
+        return True  # it has both rows
+    runs = [name for name, _ in groupby(chromosomes)]
+    # Among numbers, the row could be the calls of a sample named NA, or of one whose name was lost.
+    return lettered and len(runs) == len(set(runs)) and all(map(CHROMOSOME.fullmatch, runs))
+
+
+def _phenotypes(chromosomes: Row) -> int:
+    return len(list(takewhile(BLANK.__contains__, chromosomes.cells)))
+
+
+def _rotate(path: Path, rows: list[Row]) -> list[Row]:
+    """Turn columns into rows. They all get the first line's number, and messages name the sample and the marker."""
+    width = len(rows[0].cells) if rows else 0
+    columns = zip(*(fit(path, row, width).cells for row in rows), strict=True)
+    return [Row(rows[0].line, list(cells)) for cells in columns if any(cells)]
+
+
+def read_rqtl(file: Opened) -> Reading:
+    source = file.source
+    rows = _below_titles(file.rows)
+    if len(rows) > 1 and not _phenotypes(rows[1]):
+        rows = _rotate(file.path, rows)
+    table = as_table(file.path, iter(rows), is_header=lambda row: True)
+    header, chromosomes = table.header.cells, table.head[0]
+    phenotypes = _phenotypes(chromosomes)
+    has_cm = len(table.head) > 1 and _has_cm(table.head[1], phenotypes)
+    above = 2 if has_cm else 1
+    if not 0 < phenotypes < len(header) or len(table.head) <= above:
+        raise InputError(
+            f"{file.path}, line {chromosomes.line}: R/qtl has a row of chromosomes here, "
+            "empty under the phenotypes, and the samples below it"
+        )
+    places = {"chromosome": chromosomes.cells[phenotypes:]}
+    if has_cm:
+        places["cm"] = table.head[1].cells[phenotypes:]
+    lines = [table.head[above - 1].line] * (len(header) - phenotypes)
+    table = replace(table, head=table.head[above:], rows=islice(table.rows, above, None))
+
+    notes: list[str] = []
+    warnings: list[str] = []
+    placed = None
+    if not source.map:
+        placed = own_places(source, lines, places, notes)
+        placed = placed or _without_cm(source, lines, header[phenotypes:], places["chromosome"], notes, warnings)
+    name = _id_column(table, source, phenotypes)
+    if name is None:
+        notes.append(f"No column is headed 'id', so samples are numbered; {option('sample_column')} names another.")
+    layout = stated_layout(table, source, name, range(phenotypes, len(header)), rows=True)
+    reading = read_calls(file, table, layout, Dialect("R/qtl"), placed)
+    reading.notes.extend(notes)
+    reading.warnings.extend(warnings)
+    return reading
+
+
+def _has_cm(row: Row, phenotypes: int) -> bool:
+    """Tell a row of cM from a first sample that has no phenotype."""
+    if _phenotypes(row) < phenotypes:
+        return False
+    values = [as_number(cell) for cell in row.cells[phenotypes:] if cell not in BLANK]
+    return bool(values) and None not in values and (not row.cells[0] or not {0, 1, 2, 3}.issuperset(values))
+
+
+def _id_column(table: Table, source: Source, phenotypes: int) -> int | None:
+    if source.sample_column:
+        return table.named(source.sample_column)
+    column = find_column(table.header.cells[:phenotypes], (*NAME_WORDS, *SAMPLE_WORDS))
+    firsts = [row.cells[0] for row in table.head]
+    if column is None and len(set(firsts)) == len(firsts) and all(as_number(cell) is None for cell in firsts):
+        return 0  # a trait has numbers or repeats
+    return column
+
+
+def _without_cm(
+    source: Source, lines: list[int], markers: list[str], chromosomes: list[str], notes: list[str], warnings: list[str]
+) -> Places:
+    """Place markers by their names if those agree with the chromosomes, or else evenly, in the order of the file."""
+    about_names: list[str] = []
+    named = places_in_names(markers, about_names)
+    if named and list(map(bare_name, named[0])) == list(map(bare_name, chromosomes)):
+        notes.extend(about_names)
+        return chromosomes, named[1]
+    warnings.append(
+        f"the file gives no cM, so markers were set {SPACING} cM apart, or evenly over {LONGEST} cM where that is "
+        f"closer; {option('map')} can give their positions."
+    )
+    cm = [str(value) for value in _even_cm(chromosomes)]
+    return marker_map(source.path, lines, {"chromosome": chromosomes, "cm": cm}).places()
+
+
+def _even_cm(chromosomes: Sequence[str]) -> list[float]:
+    cm = np.zeros(len(chromosomes))
+    names = np.array(chromosomes)
+    for name, size in Counter(chromosomes).items():
+        cm[names == name] = np.linspace(0, min(SPACING * (size - 1), LONGEST), size)
+    return cm.round(6).tolist()
