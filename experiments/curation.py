@@ -13,15 +13,16 @@ from pydantic import Field, StrictBool, StrictInt, StrictStr
 
 from ..storage.errors import InputError, suggest
 from ..storage.genotypes import MISSING, Chromosome, allele_counts, allele_frequency
+from ..storage.repeats import Rule
 from ..storage.sample_info import read_columns, read_labels
 from ..storage.tables import name_key
 from ..storage.text import counted, some
-from ..storage.truth import Truth, read_chromosome, read_markers
+from ..storage.truth import Truth, read_chromosome
 from ..storage.truth_writer import write_truth
 from .parameters import NonNegative, Parameters
 from .phasing.trios import resolve_mothers
 
-REVISION = 1  # raise it when the same options would give another truth
+REVISION = 2  # raise it when the same options would give another truth
 MOST_HETEROZYGOUS = 0.15  # a population above it is not inbred: the F3 of a cross is at 0.25
 
 Share = Annotated[NonNegative, Field(le=1)]
@@ -34,6 +35,7 @@ class Curation(Parameters):
     only: dict[str, StrictInt | StrictStr | list[StrictInt | StrictStr]] = Field(default={})  # column -> values kept
     min_sample_call_rate: Share = 0
     max_sample_heterozygosity: Share = 1
+    repeats: Rule = "auto"  # whether samples with nearly the same calls are one individual
     same_individual: StrictStr | None = None  # a column: samples that share a value are copies, and one is kept
     min_call_rate: Share = 0
     max_heterozygosity: Share = 1
@@ -49,6 +51,7 @@ def curate(
     if curation.trios:
         with TemporaryDirectory(prefix="imputesweep-") as scratch:
             mothers, notes = resolve_mothers(raw, curation.trios, Path(scratch) / path.name)
+            mothers = replace(mothers, repeat_rule=raw.repeat_rule)
             truth, later = curate(mothers, curation.model_copy(update={"trios": False}), rng, path, origin)
         return truth, notes + later
     kept, notes = _samples(raw, curation)
@@ -113,20 +116,22 @@ def _samples(raw: Truth, curation: Curation) -> tuple[NDArray[np.intp], list[str
 
 
 def _individuals(raw: Truth, values: list[str]) -> NDArray:
-    """A number for each sample, shared by those that a value or identical calls link, however indirectly."""
+    """A number for each sample, shared by those that a value or their calls link, however indirectly."""
     from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
 
     first: dict[str, int] = {}
     by_value = [first.setdefault(value, i) if value else i for i, value in enumerate(values)]
     n = len(values)
-    ends = np.tile(np.arange(n), 2), np.concatenate([by_value, read_markers(raw, "sample_copy_of")])
+    ends = np.tile(np.arange(n), 2), np.concatenate([by_value, raw.individual])
     return csgraph.connected_components(coo_array((np.ones(2 * n), ends), shape=(n, n)), directed=False)[1]
 
 
 def _pairs(raw: Truth, kept: NDArray[np.intp], within: bool | str, rng: np.random.Generator) -> NDArray[np.intp]:
     """(pairs, 2) places in `kept`. No line is used twice, under any name: it would give its haplotype away."""
     values = read_labels(raw, within) if isinstance(within, str) else ["all"] * len(raw.samples)
-    distinct = np.unique(read_markers(raw, "sample_copy_of")[kept], return_index=True)[1]
+    individual = raw.individual[kept]
+    best_first = np.argsort(individual != kept, kind="stable")
+    distinct = best_first[np.unique(individual[best_first], return_index=True)[1]]
     groups = defaultdict(list)
     for place in rng.permutation(distinct).tolist():
         groups[values[kept[place]]].append(place)

@@ -167,6 +167,8 @@ def _read_population(table: dict[str, Any], folder: Path, seed: int) -> FromFile
         if "path" in table:
             raise InputError("give `path` or `simulate`, not both")
         name, recipe = look_up("population to simulate", table.pop("simulate"), SIMULATIONS)
+        if "repeats" in curation.model_fields_set:
+            raise InputError("repeats cannot apply to a simulated population, which has none")
         if recipe.afresh and (keys := curation.model_dump(exclude_defaults=True)):
             raise InputError(f"{min(keys)} cannot apply to a population that is drawn afresh for each replicate")
         return Simulated(name, validate(recipe.parameters, table, folder), curation, seed)

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..experiments.population import Population
 from ..experiments.study import Method, Study
+from ..storage.truth import Truth
 
 
 def digest(*parts: Any) -> str:
@@ -20,8 +21,15 @@ def digest(*parts: Any) -> str:
 
 
 def scenario_key(study: Study, seed: int, population: Population, mask: str, design: Any) -> str:
-    content = population.truth.origin if population.afresh else population.truth.digest
+    content = population.truth.origin if population.afresh else _content(population.truth)
     return digest(study.name, study.revision, seed, content, population.chromosomes, mask, design_values(design))
+
+
+def _content(truth: Truth) -> str:
+    """The genotypes, and which samples are one individual where more than identical calls decide that."""
+    if not truth.repeats.merged:
+        return truth.digest
+    return digest(truth.digest, truth.individual.astype("<i4").tobytes())
 
 
 def design_values(design: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,9 @@ from ..storage.files import whole_file
 from ..storage.formats.records import Reading
 from ..storage.genotypes import MISSING, UNPLACED
 from ..storage.importing import Source, biallelic_blocks, read_source
-from ..storage.phenotypes import PhenotypeFile, read_phenotypes
+from ..storage.phenotypes import PhenotypeFile, Phenotypes, read_phenotypes
+from ..storage.repeat_records import pool_records
+from ..storage.repeats import Rule, compared_markers, describe, find_repeats
 from ..storage.spreadsheet import to_csv
 from ..storage.text import counted
 from ..storage.truth_writer import natural_order
@@ -86,16 +89,25 @@ def blues(
 
 
 def scan(
-    source: Source, file: PhenotypeFile, trait: str, covariates: Sequence[str], model: MixedModel, say: Say
+    source: Source,
+    file: PhenotypeFile,
+    trait: str,
+    covariates: Sequence[str],
+    model: MixedModel,
+    say: Say,
+    rule: Rule = "auto",
 ) -> pd.DataFrame:
     """A row for each tested marker."""
     reading = read_source(source)
     read = read_phenotypes(file, trait, reading.samples, covariates)
-    effects = fixed_effects(read, np.unique(read.trial.line[read.trial.line < len(reading.samples)]))
+    typed = np.unique(read.trial.line[read.trial.line < len(reading.samples)])
+    markers, calls = _read_genotypes(source, reading, typed)
+    read = _without_repeats(read, typed, markers, calls, rule)
+    effects = fixed_effects(read, np.intersect1d(typed, read.trial.line))
     lines, fixed, notes = effects.lines, basis_of(effects.columns), effects.notes
     if len(lines) < (needed := FEWEST_FREE + fixed.shape[1]):
         raise InputError(f"{file.phenotypes}: the scan needs {needed} genotyped lines, and has {len(lines)}")
-    markers, calls = _read_genotypes(source, reading, lines)
+    calls = calls.take(np.searchsorted(typed, lines), axis=1)
     size = f"{counted(len(reading.samples), 'sample')} x {counted(len(calls), 'biallelic marker')}"
     say(f"Read {size} from {source.path} ({reading.format}).")
     for line in [*reading.notes, *(f"warning: {warning}" for warning in reading.warnings), *read.notes, *notes]:
@@ -110,6 +122,17 @@ def scan(
     frequency = (found.markers.mean.astype(float) / 2).round(4)
     tested = markers.iloc[found.markers.rows]
     return tested.assign(frequency=frequency, effect=found.effect, standard_error=found.standard_error, p=found.p)
+
+
+def _without_repeats(
+    read: Phenotypes, lines: NDArray[np.intp], markers: pd.DataFrame, calls: NDArray[np.int8], rule: Rule
+) -> Phenotypes:
+    """Pool the records of those `lines` whose `calls` show them to be one individual."""
+    positions = (own["position"].to_numpy() for name, own in markers.groupby("chromosome") if name != UNPLACED)
+    lengths = [float(np.ptp(own)) / 1e6 for own in positions]  # at 1 cM per Mb
+    found = find_repeats(calls[compared_markers(*calls.shape)], np.arange(len(lines)), lengths, rule)
+    read = replace(read, notes=[*read.notes, *describe(found, [read.lines[line] for line in lines], "--repeats {}")])
+    return pool_records(read, lines[found.is_repeat], lines[found.individual[found.is_repeat]])
 
 
 def _read_genotypes(source: Source, reading: Reading, lines: NDArray[np.intp]) -> tuple[pd.DataFrame, NDArray[np.int8]]:

@@ -1,6 +1,7 @@
 """Getting each population of a campaign into a truth store."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ from ..experiments.study import named_rng
 from ..storage.errors import InputError
 from ..storage.genotypes import UNPLACED, Chromosome
 from ..storage.importing import fingerprint, import_truth
+from ..storage.repeats import describe
 from ..storage.truth import Truth, read_truth
 from ..storage.truth_writer import write_truth
 from .campaign import Campaign, FromFile, Simulated
@@ -30,9 +32,17 @@ def load_populations(campaign: Campaign, into: Path, say: Callable[[str], None])
         with at(f"{campaign.path}: [populations.{name}]"):
             kept = campaign.folder / "truths" / f"{name}.zarr"
             truth = _read_kept(kept) if kept.exists() else None
+            just_imported = False
             if truth is None or truth.origin != _origin(given):
                 into.mkdir(parents=True, exist_ok=True)
                 truth = _make(given, into / kept.name, say)
+                just_imported = given.curation == curation.Curation()
+            if isinstance(given, Simulated) or given.curation.pseudo_s0:
+                truth = replace(truth, repeat_rule="keep")  # each sample was made once
+            elif not just_imported:  # an import tells of the repeats itself
+                truth = replace(truth, repeat_rule=given.curation.repeats)
+                for line in describe(truth.repeats, truth.samples):
+                    say(f"note: {name}: {line}")
             phenotypes = given.phenotypes if isinstance(given, FromFile) else None
             populations[name] = Population(truth, _chromosomes(given, truth), _afresh(given), phenotypes)
     return populations
@@ -78,6 +88,8 @@ def _make(given: FromFile | Simulated, path: Path, say: Callable[[str], None]) -
         return _make_raw(given, path, say)
     with TemporaryDirectory(prefix="imputesweep-") as scratch:
         raw = _make_raw(given, Path(scratch) / path.name, say)
+        rule = "keep" if isinstance(given, Simulated) else given.curation.repeats
+        raw = raw if rule == raw.repeat_rule else replace(raw, repeat_rule=rule)
         truth, notes = curation.curate(raw, given.curation, named_rng("pairs", given.seed), path, _origin(given))
     for note in notes:
         say(note)

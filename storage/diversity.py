@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .errors import InputError, suggest
 from .genotypes import MISSING, allele_counts, allele_frequency
-from .sample_info import read_labels
+from .sample_info import read_labels, with_repeats
 from .tables import name_key
 from .text import counted, quoted
 from .truth import Truth, read_thinned
@@ -48,7 +48,7 @@ class Groups:
 @lru_cache(maxsize=16)
 def read_groups(truth: Truth, column: str, subpopulations: int | None = None) -> Groups:
     """The groups of a column of `sample_info`, merged into so many subpopulations if that is given."""
-    values = np.array(read_labels(truth, column), object)[truth.distinct]
+    values = np.array(with_repeats(truth, read_labels(truth, column)), object)[truth.distinct]
     names, numbers = np.unique(values[values != ""], return_inverse=True)
     if not len(names):
         raise InputError(f"no sample has a value in the column {quoted(column)}")

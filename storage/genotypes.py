@@ -38,6 +38,14 @@ def allele_frequency(counts: NDArray[np.int8]) -> NDArray[np.float64]:
     return (counts.sum(axis=1) - MISSING * missing) / np.maximum(2 * (counts.shape[1] - missing), 1)
 
 
+def bit_planes(counts: NDArray[np.int8]) -> NDArray[np.uint64]:
+    """Rows of allele counts as (3, rows, words) bits: whether a call is known, has a counted allele, and has two."""
+    planes = np.zeros((3, len(counts), -(-counts.shape[1] // 64) * 8), np.uint8)
+    for least, plane in enumerate(planes):
+        plane[:, : -(-counts.shape[1] // 8)] = np.packbits(counts >= least, axis=1)
+    return planes.view(np.uint64)
+
+
 def unphased_genotype(counts: NDArray[np.int8]) -> NDArray[np.int8]:
     """The pairs of alleles, sorted, that `counts` stand for."""
     return np.stack([counts >> 1, (counts + (counts > 0)) >> 1], axis=-1)

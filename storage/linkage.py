@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .genotypes import UNPLACED, allele_counts
+from .genotypes import UNPLACED, allele_counts, bit_planes
 from .truth import Truth, read_chromosome, read_truth
 
 MOST_ANCHORS = 5_000  # evenly spread markers, whose pairs give the decay
@@ -23,12 +23,6 @@ class Linkage:
     by_markers: pd.DataFrame  # `apart` in markers, with the mean `r2` of so many `pairs`
     by_distance: pd.DataFrame  # the same, where `apart` is the mean base pairs of a class, four to a power of ten
     local: NDArray[np.float64]  # for each marker of the store, its mean r2 with its neighbours, or NaN
-
-
-def bit_planes(calls: NDArray[np.int8]) -> NDArray[np.uint64]:
-    """(3, markers, words): whether each call is known, has a counted allele, and has two."""
-    planes = np.array([np.packbits(calls >= least, axis=1) for least in range(3)])
-    return np.pad(planes, [(0, 0), (0, 0), (0, -planes.shape[2] % 8)]).view(np.uint64)
 
 
 def r2(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.float64]:

@@ -84,6 +84,15 @@ def read_labels(truth: Truth, heading: str) -> list[str]:
     return values
 
 
+def with_repeats(truth: Truth, values: Sequence[str]) -> list[str]:
+    """A column in which a sample with no value takes that of a repeat of it."""
+    filled = list(values)
+    for value, individual, is_repeat in zip(values, truth.individual.tolist(), truth.repeats.is_repeat, strict=True):
+        if is_repeat and not filled[individual]:
+            filled[individual] = value
+    return filled
+
+
 def name_column(table: Table, rows: list[list[str]], known: set[str], samples: Sequence[str]) -> int:
     """The column that names most samples; its heading settles a tie."""
     header = table.header.cells

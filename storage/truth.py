@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,15 @@ import zarr
 from numpy.typing import NDArray
 
 from .errors import InputError
-from .genotypes import Chromosome
+from .genotypes import UNPLACED, Chromosome, allele_counts
 from .pinned import PinnedStore
+from .repeats import Repeats, Rule, compared_markers, find_repeats
 
 if TYPE_CHECKING:
     import xarray
 
 FORMAT_VERSION = 1
+_CALLS_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +30,32 @@ class Truth:
     digest: str  # of the calls, phase, chromosomes, positions and cM; not of file, sample or marker names
     origin: str  # identifies the files or the recipe that it was made from
     samples: tuple[str, ...]
-    distinct: NDArray[np.intp]  # the samples whose calls are not a copy of an earlier sample's
+    first_copy: NDArray[np.intp]  # for each sample, the first with identical calls
     chromosomes: Mapping[str, slice]  # rows of the store; UNPLACED, if there, is last
     heterozygosity: float  # share of known calls
     missing: float  # share of all calls
     phased: bool  # every heterozygous call has a known phase
+    repeat_rule: Rule = "auto"
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        """Found from the calls on first use. They travel with the record, so a driver's workers do not search again."""
+        return _find_repeats(self)
+
+    @property
+    def individual(self) -> NDArray[np.intp]:
+        """For each sample, the one in `distinct` that stands for it."""
+        return self.repeats.individual
+
+    @property
+    def distinct(self) -> NDArray[np.intp]:
+        """One sample of each individual."""
+        return self.repeats.distinct
+
+    @property
+    def unrepeated(self) -> NDArray[np.intp]:
+        """All samples but the repeats. Unlike `distinct`, it keeps those whose calls may be identical by chance."""
+        return np.flatnonzero(~self.repeats.is_repeat)
 
 
 def is_truth(path: Path) -> bool:
@@ -70,13 +94,12 @@ def read_truth(path: Path) -> Truth:
             raise InputError(f"{path}: is damaged: files of {name} are missing")
     names = _read(group, "contig_id").tolist()
     edges = np.searchsorted(_read(group, "variant_contig"), np.arange(len(names) + 1)).tolist()
-    copy_of = _read(group, "sample_copy_of")
     return Truth(
         path=path,
         digest=about["digest"],
         origin=about["origin"],
         samples=tuple(_read(group, "sample_id").tolist()),
-        distinct=np.flatnonzero(copy_of == np.arange(len(copy_of))),
+        first_copy=_read(group, "sample_copy_of").astype(np.intp),
         chromosomes={name: slice(edges[i], edges[i + 1]) for i, name in enumerate(names)},
         heterozygosity=about["heterozygosity"],
         missing=about["missing"],
@@ -93,6 +116,20 @@ def read_thinned(truth: Truth, markers: int) -> NDArray[np.int8]:
     """The genotypes of at most so many markers, evenly spread over the store."""
     total = max(rows.stop for rows in truth.chromosomes.values())
     return _read(_open_group(truth.path)[0], "call_genotype", slice(None, None, -(-total // markers)))
+
+
+def _find_repeats(truth: Truth) -> Repeats:
+    group = _open_group(truth.path)[0]
+    cm = _read(group, "variant_cm")
+    rows = compared_markers(len(cm), len(truth.samples))
+    calls = np.empty((len(rows), len(truth.samples)), np.int8)
+    step = max(_CALLS_AT_ONCE // len(truth.samples), 1)
+    for start in range(0, len(cm), step):
+        first, last = np.searchsorted(rows, [start, start + step])
+        block = _read(group, "call_genotype", slice(start, start + step))
+        calls[first:last] = allele_counts(block[rows[first:last] - start])
+    lengths = [float(np.ptp(cm[span])) for name, span in truth.chromosomes.items() if name != UNPLACED]
+    return find_repeats(calls, truth.first_copy, lengths, truth.repeat_rule)
 
 
 def read_chromosome(truth: Truth, name: str) -> Chromosome:

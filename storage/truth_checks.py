@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .genotypes import MISSING, UNPLACED, allele_counts
-from .text import counted, quoted, some
+from .repeats import describe
+from .text import counted, some
 from .truth import Truth, read_markers, read_thinned
 
 MARKERS = 2_000  # enough to judge by
-MIN_MARKERS = 100  # with fewer, samples agree and calls are complete by chance
-MAX_COMPARED = 5_000  # samples; the comparison is quadratic
+MIN_MARKERS = 100  # with fewer, calls are complete by chance
 
 
 def remarks(truth: Truth) -> Iterator[str]:
@@ -34,44 +34,9 @@ def hazards(truth: Truth) -> Iterator[str]:
     counts = allele_counts(read_thinned(truth, MARKERS))
     if empty := [truth.samples[sample] for sample in np.flatnonzero((counts == MISSING).mean(axis=0) > 0.99)]:
         yield f"{counted(len(empty), 'sample')} with next to no calls: {some(empty)}."
-    yield from _duplicates(truth, counts)
+    yield from describe(truth.repeats, truth.samples)
     if len(counts) >= MIN_MARKERS and counts.size >= 10_000:
         yield from _filled(truth, counts)
-
-
-def _duplicates(truth: Truth, counts: NDArray[np.int8]) -> Iterator[str]:
-    copies = [
-        (int(first), sample) for sample, first in enumerate(read_markers(truth, "sample_copy_of")) if first != sample
-    ]
-    near = [(truth.distinct[a], truth.distinct[b]) for a, b in _near_copies(counts[:, truth.distinct])]
-    for pairs, kind in ((copies, "the same calls as"), (near, "nearly the same calls as")):
-        if pairs:
-            shown = ", ".join(f"{quoted(truth.samples[b])} = {quoted(truth.samples[a])}" for a, b in pairs[:3])
-            yield (
-                f"{counted(len(pairs), 'sample')} with {kind} an earlier one ({shown}{', ...' * (len(pairs) > 3)}); "
-                f"{'with so few markers that may be chance, but ' * (len(counts) < MIN_MARKERS)}"
-                "a duplicate in the reference panel makes imputation look better than it is."
-            )
-
-
-def _near_copies(counts: NDArray[np.int8]) -> list[tuple[int, int]]:
-    """Pairs that differ at under a fiftieth of the usual rate, as two runs of one sample do."""
-    markers, samples = counts.shape
-    if markers < MIN_MARKERS or not 2 < samples <= MAX_COMPARED:
-        return []
-
-    def both(found: NDArray[np.bool_]) -> NDArray[np.float32]:
-        ones = found.astype(np.float32)
-        return ones.T @ ones
-
-    shared = both(counts != MISSING)
-    differing = 1 - sum(both(counts == count) for count in range(3)) / np.maximum(shared, 1)
-    compared = np.tril(shared >= MIN_MARKERS, -1)
-    if not compared.any():
-        return []
-    usual = np.median(differing[compared])
-    close = compared & (differing < usual / 50) & (shared * usual >= MIN_MARKERS)
-    return [(int(close[later].argmax()), int(later)) for later in np.flatnonzero(close.any(axis=1))]
 
 
 def _filled(truth: Truth, counts: NDArray[np.int8]) -> Iterator[str]:

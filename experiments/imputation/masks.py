@@ -11,10 +11,10 @@ from pydantic import Field, StrictBool
 
 from ...storage.errors import InputError
 from ...storage.genotypes import MISSING, Chromosome, allele_counts
-from ...storage.truth import Truth, read_markers
+from ...storage.truth import Truth
 from ..parameters import Fraction, NonNegative, Parameters
 from ..population import Population
-from ..study import Seeds
+from ..study import Seeds, keyed_when_set
 from .chips import Chip, on_chip
 from .placing import FEWEST_TYPED, MapChoice, Placing, design_placing, placed
 from .records import Answer, Observed, Part
@@ -51,7 +51,8 @@ class RandomDesign:
     rate: float
     noise: float = 0.0
     placing: Placing = field(default_factory=Placing)
-    copies: bytes = b""  # if there are any: as int32, each sample's first copy
+    copies: bytes = b""  # if there are any: as int32, each sample's first copy, among those that are no repeats
+    repeats: bytes = keyed_when_set(b"")  # the samples that are left out
 
     @property
     def plain(self) -> bool:
@@ -90,42 +91,50 @@ def design_random(population: Population, mask: RandomMask) -> tuple[RandomDesig
     markers = {name: population.n_markers(name) for name in population.chromosomes}
     notes = _left_out(markers, "markers")
     truth = population.truth
-    known = sum(n for n in markers.values() if n >= FEWEST_TYPED) * len(truth.samples) * (1 - truth.missing)
+    known = sum(n for n in markers.values() if n >= FEWEST_TYPED) * len(truth.unrepeated) * (1 - truth.missing)
     if mask.rate * known < 1:
         raise InputError(f"rate = {mask.rate:g} hides less than one of the {known:,.0f} known calls")
     everywhere = np.ones(max(rows.stop for rows in truth.chromosomes.values()), bool)
     placing, more = design_placing(population, mask, everywhere)
-    return RandomDesign(mask.rate, mask.genotyping_error, placing, _copies(truth)), notes + more
+    design = RandomDesign(mask.rate, mask.genotyping_error, placing, _copies(truth), truth.repeats.bits())
+    return design, [*notes, *more, *truth.repeats.notes()]
 
 
 @lru_cache(maxsize=8)
 def _copies(truth: Truth) -> bytes:
-    if len(truth.distinct) == len(truth.samples):
+    if len(truth.distinct) == len(truth.unrepeated):
         return b""
-    return read_markers(truth, "sample_copy_of").astype("<i4").tobytes()
+    return np.searchsorted(truth.unrepeated, truth.individual[truth.unrepeated]).astype("<i4").tobytes()
 
 
 def hide_random(population: Population, seeds: Seeds, design: RandomDesign) -> Iterator[Part]:
-    """Hide each known call with probability `rate`. Within a replicate, lower rates nest in higher ones."""
+    """Hide each known call with probability `rate`. Within a replicate, lower rates nest in higher ones.
+
+    Repeats are left out. One would show what its twin hides, and with the same calls hidden it would be a perfect
+    match that has nothing to tell, which misleads an imputer.
+    """
     truth = population.truth
-    everyone = np.arange(len(truth.samples))
+    samples = truth.unrepeated
 
     def parts() -> Iterator[Part]:
         for chromosome in population.read():
-            calls = allele_counts(chromosome.genotype)
+            genotype = _columns(chromosome.genotype, samples) if design.repeats else chromosome.genotype
+            calls = allele_counts(genotype)
             rng = seeds.rng("calls", chromosome.name)
             hidden = calls != MISSING
             for block in np.array_split(hidden, 1 + hidden.size // _DRAWS_AT_ONCE):
                 block &= rng.random(block.shape) < design.rate
             if design.copies:  # or one copy would show what another hides
                 hidden = hidden.take(np.frombuffer(design.copies, "<i4"), axis=1)
-            read = allele_counts(_misread(truth, chromosome, seeds, design.noise)) if design.noise else calls
+            read = calls
+            if design.noise:
+                read = allele_counts(_columns(_misread(truth, chromosome, seeds, design.noise), samples))
             visible = np.where(hidden, np.int8(MISSING), read)
-            phase = _phase(calls, chromosome.genotype, chromosome.phased) if truth.heterozygosity else None
+            phase = _phase(calls, genotype, chromosome.phased.take(samples, axis=1)) if truth.heterozygosity else None
             rows = truth.chromosomes[chromosome.name]
             yield (
                 Observed(chromosome.position, chromosome.cm, visible, typed=np.ones(len(calls), bool)),
-                Answer(calls, hidden, rows, everyone, len(everyone), chromosome.frequency, phase),
+                Answer(calls, hidden, rows, samples, len(truth.samples), chromosome.frequency, phase),
             )
 
     return (part for part in placed(population, parts, design.placing) if len(part[0].typed) >= FEWEST_TYPED)

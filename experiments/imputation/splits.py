@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ...storage.diversity import Groups, read_groups
 from ...storage.errors import InputError
-from ...storage.sample_info import read_column
+from ...storage.sample_info import read_column, with_repeats
 from ...storage.text import counted, quoted
 from ...storage.truth import Truth
 from ..parameters import Count, Parameters
@@ -153,7 +153,7 @@ def helpful_groups(alone: NDArray[np.float64], added: dict[int, NDArray[np.float
 
 def _births(truth: Truth, column: str) -> NDArray[np.float64]:
     """NaN where unknown. Numbers and dates cannot be ranked together, so the first value decides which they are."""
-    values = read_column(truth, column)
+    values = with_repeats(truth, read_column(truth, column))
     if not any(values):
         raise InputError(f"no sample has a value in the column {quoted(column)}")
     dated = re.match(r"\d{4}-\d\d-\d\d", next(filter(None, values)))

@@ -16,7 +16,7 @@ from ...storage.truth import read_markers
 from ..imputation.records import Observed
 from ..parameters import Count, NonNegative, Parameters
 from ..population import Population
-from ..study import Seeds, named_rng
+from ..study import Seeds, keyed_when_set, named_rng
 from .blocks import Gabriel, find_blocks
 
 MOST_DRAWN_CALLS = 10**8
@@ -70,10 +70,13 @@ class Design:
     draw: str = "samples"
     region_rows: bytes = b""  # int64 rows of the truth store, region after region
     region_ends: bytes = b""  # int64
+    repeats: bytes = keyed_when_set(b"")  # the samples that are left out, since a repeat helps to phase its twin
 
 
 def design_phase(population: Population, mask: PhaseMask) -> tuple[Design, list[str]]:
-    return Design(_individuals(population, mask, "samples"), mask.missing), _with_phase(population)[1]
+    repeats = population.truth.repeats
+    design = Design(_individuals(population, mask, "samples"), mask.missing, repeats=repeats.bits())
+    return design, [*_with_phase(population)[1], *repeats.notes()]
 
 
 def design_windows(population: Population, mask: WindowMask) -> tuple[Design, list[str]]:
@@ -105,10 +108,13 @@ def design_blocks(population: Population, mask: BlockMask) -> tuple[Design, list
 
 @lru_cache(maxsize=4)  # scenarios that differ only in their individuals share the search
 def _blocks(population: Population, names: tuple[str, ...], **rule: Any) -> list[NDArray[np.intp]]:
+    samples = population.truth.unrepeated
     return [
         population.truth.chromosomes[chromosome.name].start + block
         for chromosome in Population(population.truth, names).read()
-        for block in find_blocks(allele_counts(chromosome.genotype), chromosome.position, Gabriel(**rule))
+        for block in find_blocks(
+            allele_counts(chromosome.genotype).take(samples, axis=1), chromosome.position, Gabriel(**rule)
+        )
     ]
 
 
@@ -136,7 +142,9 @@ def _design_regions(
             "covers all",
         ]
     rows = np.concatenate(regions).astype("<i8").tobytes()
-    return Design(individuals, mask.missing, mask.draw, rows, sizes.cumsum().tobytes()), notes
+    repeats = population.truth.repeats
+    design = Design(individuals, mask.missing, mask.draw, rows, sizes.cumsum().tobytes(), repeats.bits())
+    return design, [*notes, *repeats.notes()]
 
 
 def _region_at(population: Population, regions: list[NDArray[np.intp]], marker: str, noun: str) -> NDArray[np.intp]:
@@ -153,14 +161,15 @@ def _region_at(population: Population, regions: list[NDArray[np.intp]], marker: 
 def _with_complete_samples(population: Population, regions: list[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
     usable = []
     for chromosome in population.read():
-        rows, known = population.truth.chromosomes[chromosome.name], _known(chromosome)
+        rows = population.truth.chromosomes[chromosome.name]
+        known = _known(chromosome).take(population.truth.unrepeated, axis=1)
         own = (region for region in regions if rows.start <= region[0] < rows.stop)
         usable += [region for region in own if known[region - rows.start].all(axis=0).any()]
     return usable
 
 
 def _individuals(population: Population, mask: PhaseMask, draw: str) -> int | None:
-    n = len(population.truth.samples)
+    n = len(population.truth.unrepeated)
     if draw == "samples" and (mask.individuals or 0) > n:
         raise InputError(f"individuals = {mask.individuals} is more than the {n} samples there are")
     return mask.individuals
@@ -186,13 +195,13 @@ def _with_phase(population: Population, draw: str = "samples") -> tuple[tuple[st
 
 def hide(population: Population, seeds: Seeds, design: Design) -> Iterator[tuple[Observed, Answer]]:
     """Algorithms get allele counts, as an imputer with no panel does. Fewer individuals nest in more."""
-    n_samples = len(population.truth.samples)
-    individuals = design.individuals or n_samples
+    n_samples, unrepeated = len(population.truth.samples), population.truth.unrepeated
+    individuals = design.individuals or len(unrepeated)
     for chromosome, markers in _regions(population, seeds, design):
         genotype, known, pool = chromosome.genotype[markers], _known(chromosome, markers), None
-        samples = np.sort(seeds.rng("samples").permutation(n_samples)[:individuals])
+        samples = np.sort(seeds.rng("samples").permutation(unrepeated)[:individuals])
         if design.draw == "haplotypes":
-            pool = genotype[:, known.all(axis=0)]
+            pool = genotype[:, unrepeated[known[:, unrepeated].all(axis=0)]]
             drawn = seeds.rng("haplotypes").integers(2 * pool.shape[1], size=(individuals, 2))
             genotype = pool.reshape(len(pool), -1).take(drawn, axis=1)
             known = np.ones(genotype.shape[:2], bool)

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from ...storage.errors import InputError
 from ...storage.phenotypes import Columns, Trial, read_phenotypes
+from ...storage.repeat_records import pool_records
 from ..breeding import chips
 from ..breeding.equations import random_terms
 from ..breeding.first_stage import line_means
@@ -66,6 +67,8 @@ def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, 
         raise InputError('has no phenotypes to predict; a population with a `path` takes phenotypes = "FILE"')
     truth = population.truth
     read = read_phenotypes(population.phenotypes, mask.trait, truth.samples, mask.covariates)
+    repeats = np.flatnonzero(truth.repeats.is_repeat)
+    read = pool_records(read, repeats, truth.individual[repeats])
     trial, notes = read.trial, read.notes
     distinct = np.intersect1d(trial.line, truth.distinct)
     if copies := np.count_nonzero(np.unique(trial.line) < len(truth.samples)) - len(distinct):

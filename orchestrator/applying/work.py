@@ -111,7 +111,8 @@ def _observed(job: Job, part: Part, calls: NDArray[np.int8], rows: NDArray, type
     population = replace(population, cm=design.placing.centimorgans(own, population.position, population.cm))
     if job.lift:
         return filling.with_panel(population, design.split.whole_panel(), calls, typed)
-    others = truth.distinct[[truth.samples[sample] not in job.among_targets for sample in truth.distinct]]
+    are_targets = truth.individual[[sample in job.among_targets for sample in truth.samples]]  # under any name
+    others = np.setdiff1d(truth.distinct, are_targets)
     return filling.pooled(population, others, calls, rows)
 
 

@@ -54,6 +54,12 @@ _Decimal = Annotated[
 ]
 
 
+class Repeats(StrEnum):
+    auto = "auto"
+    merge = "merge"
+    keep = "keep"
+
+
 def blues(
     phenotypes: Annotated[Path, typer.Argument(help="A table with a row for each plot.")],
     trait: _Trait,
@@ -105,6 +111,7 @@ def scan(
     max_missing: Annotated[float, typer.Option(min=0, max=1, help="Leave out markers with more gaps.")] = 0.2,
     kinship: Annotated[Kinship, typer.Option(help="How markers are weighted in the kinship.")] = Kinship.habier,
     weights: Annotated[Weights, typer.Option(help="How much of the BLUEs' covariance to use.")] = Weights.full,
+    repeats: Annotated[Repeats, typer.Option(help="Whether samples that match are one individual.")] = Repeats.auto,
     refined: _Refined = False,
     force: _Force = False,
     marker_map: reading.MarkerMap = None,
@@ -127,7 +134,7 @@ def scan(
     model = validate(MixedModel, options | {"first_stage": "refined" if refined else "blue"}, Path())
     trials.check_outputs([out / name for name in trials.SCAN_FILES], [genotypes, phenotypes], force=force)
     file = _phenotype_file(phenotypes, line, environment, replicate, block, decimal, link_by)
-    table = trials.scan(source, file, trait, covariate or [], model, _say)
+    table = trials.scan(source, file, trait, covariate or [], model, _say, repeats.value)
     print("\n".join(trials.write_scan(table, trait, out)))
     gc.freeze()  # collecting the libraries' objects at exit would add a tenth to the time
 

@@ -73,7 +73,7 @@ def test_warnings_of_duplicates_and_filled_calls(tmp_path, load):
     lines.counts[0, 9] = (lines.counts[0, 7] + 1) % 3
     same, nearly, filled = load(save(tmp_path, files.bed(lines))).warnings
     assert "the same calls as an earlier one ('line8' = 'line7')" in same
-    assert "nearly the same calls as an earlier one ('line9' = 'line7')" in nearly
+    assert "nearly the same calls as another ('line9' = 'line7'; up to 0.25% differ): taken for repeats" in nearly
     assert "filled in as heterozygotes" in filled
 
 
