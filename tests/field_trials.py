@@ -42,3 +42,11 @@ def write_mice_trait(data, path):
     fam = pd.read_csv(data / "mice_hs" / "mouse_hs1940.fam", sep=r"\s+", header=None)
     fam[[1, 5]].to_csv(path, header=["animal", "cd8"], index=False)
     return path
+
+
+def inbred_families(family, n_markers):
+    """Simulated (markers, lines) haplotypes, each a mosaic of the two parents of the line's family."""
+    rng = np.random.default_rng(0)
+    parents = rng.integers(2, size=(n_markers, family.max() + 1, 2), dtype=np.int8)
+    inherited = rng.integers(2, size=(n_markers // 3, len(family))).repeat(3, axis=0)
+    return parents[np.arange(n_markers)[:, None], family, inherited]

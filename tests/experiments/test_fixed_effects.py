@@ -10,6 +10,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import ElasticNet
 
 from campaigns import population
+from field_trials import inbred_families
 from imputesweep import InputError
 from imputesweep.experiments.breeding.fixed_effects import adjusted, adjustment, basis_of
 from imputesweep.experiments.breeding.markers import Filters, usable
@@ -23,17 +24,7 @@ from imputesweep.storage.phenotypes import PhenotypeFile
 N, MARKERS, FAMILIES = 120, 150, 4
 FAMILY = np.arange(N) % FAMILIES
 NAMES = [f"s{i}" for i in range(N)]
-
-
-def inbred_families():
-    """(markers, lines) haplotypes, each a mosaic of its family's two parents."""
-    rng = np.random.default_rng(0)
-    parents = rng.integers(2, size=(MARKERS, FAMILIES, 2), dtype=np.int8)
-    inherited = rng.integers(2, size=(MARKERS // 3, N)).repeat(3, axis=0)
-    return parents[np.arange(MARKERS)[:, None], FAMILY, inherited]
-
-
-HAPLOTYPES = inbred_families()
+HAPLOTYPES = inbred_families(FAMILY, MARKERS)
 GENETIC = np.random.default_rng(1).normal(size=MARKERS) @ HAPLOTYPES / 3
 
 
