@@ -1,6 +1,7 @@
 """Numbering the names in a column of lines, environments or classes. No number depends on the order of the rows."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -28,18 +29,18 @@ class Levels:
 def number_lines(names: Sequence[str], samples: Sequence[str]) -> Levels:
     """Number the genotyped `samples` first, and then the other lines by name.
 
-    Letter case counts only where it tells two samples apart.
+    Letter case and the kind of a space count only where they tell two samples apart.
     """
     exact = {name_key(sample): number for number, sample in enumerate(samples)}
-    uses = Counter(map(caseless, samples))
-    loose = {caseless(sample): number for number, sample in enumerate(samples) if uses[caseless(sample)] == 1}
+    uses = Counter(map(_as_it_looks, samples))
+    loose = {_as_it_looks(sample): number for number, sample in enumerate(samples) if uses[_as_it_looks(sample)] == 1}
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for name in names:
-        if name_key(name) not in exact and caseless(name) not in loose:
-            spellings[caseless(name)][name] += 1
+        if name_key(name) not in exact and _as_it_looks(name) not in loose:
+            spellings[_as_it_looks(name)][name] += 1
     others = _in_order(spellings)
     loose |= {key: number for number, key in enumerate(others, len(samples))}
-    numbers = [exact[name_key(name)] if name_key(name) in exact else loose[caseless(name)] for name in names]
+    numbers = [exact[name_key(name)] if name_key(name) in exact else loose[_as_it_looks(name)] for name in names]
     lines = [*samples, *(_usual(spellings[key]) for key in others)]
     return Levels(np.array(numbers, np.intp), lines, _lines_alike(lines, len(samples)))
 
@@ -100,13 +101,19 @@ def _number_column(table: Table, rows: list[Row], column: int, within: NDArray[n
     return Levels(np.array([number_of[cell] for cell in cells], np.intp), names, notes)
 
 
+def _as_it_looks(name: str) -> str:
+    """A name in one letter case, with plain single spaces and letters of the usual width."""
+    plain = unicodedata.normalize("NFKC", _INVISIBLE.sub("", name))
+    return " ".join(plain.casefold().split())
+
+
 def _tidy(name: str) -> str:
     """A name without what cannot be meant to set it apart.
 
     >>> _tidy("North  Farm."), _tidy("2021.0"), _tidy("01"), _tidy(".5")
     ('north farm', '2021', '1', '.5')
     """
-    text = " ".join(_INVISIBLE.sub("", caseless(name)).split()).rstrip(_STRAY)
+    text = _as_it_looks(name).rstrip(_STRAY)
     if whole := re.fullmatch(r"0*(\d+)(\.0)?", text):
         return whole[1]
     return text if re.fullmatch(r"[.,]\d+", text) else text.lstrip(_STRAY)

@@ -185,6 +185,11 @@ def test_environments_that_may_differ_in_earnest_stay_apart(tmp_path, names):
     assert len(read(tmp_path, "line,env,yield\na,{},1\na,{},2\n".format(*names)).environments) == 2
 
 
+def test_a_line_is_found_whatever_its_spaces_and_the_width_of_its_letters(tmp_path):
+    found = read(tmp_path, "line,yield\nOh 43,1\nOh\xa043,2\n\uff2fh  43,3\nB73,4\n", ["B73", "Oh 43"])
+    assert found.trial.line.tolist() == [0, 1, 1, 1]
+
+
 def test_lines_that_differ_in_punctuation_are_pointed_out(tmp_path):
     found = read(tmp_path, "line,yield\nB73,1\nB73.,2\n")
     assert found.notes[-1].endswith("are taken for different lines: 'B73', 'B73.'")
