@@ -23,6 +23,10 @@ class Covariate:
     value: NDArray[np.float64]  # (lines,) the number, or the number of the class; NaN where a line has none
     classes: list[str] | None
 
+    def width(self, lines: NDArray[np.intp]) -> int:
+        """The number of its `columns`."""
+        return 1 if self.classes is None else len(np.unique(self.value[lines]))
+
     def columns(self, lines: NDArray[np.intp]) -> NDArray[np.float64]:
         """(lines, effects): the numbers, or an indicator of each class that these lines have."""
         own = self.value[lines, None]

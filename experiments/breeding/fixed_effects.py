@@ -37,19 +37,18 @@ def fixed_effects(read: Phenotypes, lines: NDArray[np.intp]) -> FixedEffects:
 
     groups = checked_groups(read, read.trial)
     notes += describe_groups(read, groups, "the groups are fixed effects, so only differences within them count")
-    parts = [groups.of(lines)]
     for covariate in read.covariates:
-        parts.append(covariate.columns(lines))
-        if parts[-1].shape[1] > max(1, len(lines) / 2):
+        if covariate.width(lines) > max(1, len(lines) / 2):
             raise InputError(f"{path}: {covariate.describe(lines)}, too many for {len(lines):,} lines")
         notes.append(covariate.describe(lines))
-    columns = np.hstack(parts)
-    if columns.size > MOST_LINES_BY_EFFECTS:
+    width = len(groups) + sum(covariate.width(lines) for covariate in read.covariates)
+    if len(lines) * width > MOST_LINES_BY_EFFECTS:
         raise InputError(
-            f"{path}: {len(lines):,} lines x {columns.shape[1]:,} groups and classes of covariates pass the limit of "
+            f"{path}: {len(lines):,} lines x {width:,} groups and classes of covariates pass the limit of "
             f"{MOST_LINES_BY_EFFECTS:,}"
         )
 
+    columns = np.hstack([groups.of(lines), *(covariate.columns(lines) for covariate in read.covariates)])
     alone = stand_alone(basis_of(columns))
     if alone.all():
         raise InputError(f"{path}: each line is alone in its group or class, so nothing is left to analyse")

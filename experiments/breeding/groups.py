@@ -26,7 +26,7 @@ FEWEST_IN_BLOCK = 4  # lines: a smaller block's mean says more about them than a
 @dataclass(frozen=True)
 class Groups:
     lines: NDArray[np.intp]  # the trial's numbers, ascending
-    shares: Vector  # (lines, groups) of each line's plots
+    shares: Sparse  # (lines, groups) of each line's plots
     by_blocks: bool  # the blocks of one environment fall into several groups
     in_small_blocks: int  # lines in blocks that stand apart, and are too small to be groups
 
@@ -36,10 +36,11 @@ class Groups:
     @property
     def links(self) -> NDArray[np.intp]:
         """(lines,) the number of groups beyond the first that each line grew in."""
-        return np.count_nonzero(self.shares, axis=1) - 1
+        return (self.shares > 0).sum(axis=1) - 1
 
     def of(self, lines: NDArray[np.intp]) -> Vector:
-        return self.shares[np.searchsorted(self.lines, lines)]
+        """The shares of these lines."""
+        return self.shares[np.searchsorted(self.lines, lines)].toarray()
 
 
 def find_groups(trial: Trial, *, trust_checks: bool) -> Groups:
@@ -48,13 +49,16 @@ def find_groups(trial: Trial, *, trust_checks: bool) -> Groups:
     environment = combined_levels(trial.environment)
     grown = _grown(environment, line)
     group = (_connected(grown) if trust_checks else _well_linked(grown))[environment]
+    n_plots = np.bincount(line)
     columns, in_small_blocks = [], 0
     for number in range(group.max() + 1):
         own = group == number
         weights, small = _split_by_blocks(trial.plots(own), trust_checks=trust_checks)
-        columns += [np.bincount(line[own], weight, len(lines)) for weight in weights]
+        for weight in weights:
+            share = np.bincount(line[own], weight, len(lines)) / n_plots
+            columns.append(scipy.sparse.csc_array(share[:, None]))
         in_small_blocks += small
-    shares = np.column_stack(columns) / np.bincount(line)[:, None]
+    shares = scipy.sparse.hstack(columns, format="csr")
     return Groups(lines, shares, len(columns) > group.max() + 1, in_small_blocks)
 
 
@@ -70,7 +74,9 @@ def _united(grown: Sparse, group: NDArray[np.intp]) -> Sparse:
 
 def _connected(grown: Sparse) -> NDArray[np.intp]:
     """Number the sets of places that any chain of common lines joins."""
-    return scipy.sparse.csgraph.connected_components(grown @ grown.T)[1].astype(np.intp)
+    places_and_lines = scipy.sparse.block_array([[None, grown], [grown.T, None]])
+    labels = scipy.sparse.csgraph.connected_components(places_and_lines)[1]
+    return combined_levels(labels[: grown.shape[0]])
 
 
 def _well_linked(grown: Sparse) -> NDArray[np.intp]:
@@ -124,7 +130,7 @@ def checked_groups(read: Phenotypes, trial: Trial) -> Groups:
     """The groups of a trial, or of a part of it. Refuses a heading that was only guessed to mean environments."""
     groups = find_groups(trial, trust_checks=read.file.link_by == "checks")
     n_lines = len(groups.lines)
-    alone = np.count_nonzero(np.count_nonzero(groups.shares, axis=0) == 1)
+    alone = np.count_nonzero((groups.shares > 0).sum(axis=0) == 1)
     too_fine = len(groups) > 1 and (len(groups) > n_lines / 2 or alone > n_lines / 5)
     if too_fine and read.file.environment_column is None:
         headings = some(read.headings["environment"])

@@ -15,7 +15,7 @@ from ...storage.text import some
 from ..study import TaskError
 from .equations import Vector
 from .first_stage import Means
-from .fixed_effects import adjustment, basis_of, stand_alone
+from .fixed_effects import adjusted, adjustment, basis_of, stand_alone
 from .groups import checked_groups, describe_groups, find_groups
 from .reml import inverse
 
@@ -25,10 +25,10 @@ LEVEL = 0.05  # of the test whether the checks show a difference between the gro
 def level_groups(read: Phenotypes, trial: Trial, means: Means) -> tuple[Means, list[str]]:
     """The BLUEs of `trial` with its groups given the same mean, and notes. A line alone in its group is left out."""
     groups = checked_groups(read, trial)
-    basis = basis_of(groups.shares)
+    basis = basis_of(groups.of(means.lines))
     outcome = "each group is given the same mean"
     if groups.links.any() and read.file.link_by is None:
-        unlinked = basis_of(find_groups(trial, trust_checks=True).shares)
+        unlinked = basis_of(find_groups(trial, trust_checks=True).of(means.lines))
         trusted, why = _judge_checks(means, basis, unlinked, int(groups.links.sum()))
         if trusted:
             basis = unlinked
@@ -76,10 +76,12 @@ def _judge_checks(means: Means, basis: Vector, unlinked: Vector, n_links: int) -
 
 def _levelled(means: Means, basis: Vector, kept: NDArray[np.bool_]) -> Means:
     """Take the differences in `basis` out of the values. The error of a group's level becomes that of its mean."""
-    remove = adjustment(basis).removed_from
-    levelled = replace(means, lines=means.lines[kept], value=remove(means.value)[kept])
+    levelled = replace(means, lines=means.lines[kept], value=adjusted(means.value, basis)[kept])
     if means.covariance is None:
         return levelled
-    variance = max(_variance_within(means.value, basis), 1e-9 * means.covariance.max())
+    remove = adjustment(basis).removed_from
+    variance = _variance_within(means.value, basis)
     covariance = (remove(remove(means.covariance).T) + variance * basis @ basis.T)[np.ix_(kept, kept)]
+    # Without this, rounding can make it singular where the plots have next to no error.
+    covariance += 1e-10 * (means.covariance.max() + variance) * np.eye(len(covariance))
     return replace(levelled, covariance=covariance, weight=np.diag(inverse(covariance)[0]))

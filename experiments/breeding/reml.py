@@ -37,7 +37,10 @@ def maximise(evaluate: Callable[[NDArray[np.float64]], P], start: NDArray[np.flo
             return point
         rounding = 1e-12 * abs(point.deviance)
         for halvings in range(12):
-            tried = evaluate((point.components + step / 2**halvings).clip(FLOOR, CEILING))
+            try:
+                tried = evaluate((point.components + step / 2**halvings).clip(FLOOR, CEILING))
+            except np.linalg.LinAlgError:  # near the ceiling, rounding can make the equations singular
+                continue
             if tried.deviance <= point.deviance + rounding:
                 break
         else:

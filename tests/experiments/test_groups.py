@@ -142,6 +142,14 @@ def test_the_user_decides_how_groups_are_linked(tmp_path):
     assert np.diff(found) == pytest.approx(np.diff(expected), abs=0.05)
 
 
+def test_sites_that_dwarf_the_plots_errors_break_nothing(tmp_path):
+    for seed in range(4):
+        plots = sites(seed, replicates=2, checks=2).assign(block=lambda plots: plots.index % 3)
+        far_apart = plots.assign(**{"yield": plots["yield"] + 1e4 * plots["site"]})
+        usual, found = (analysed(tmp_path, own, link_by="means")[0]["blue"] for own in (plots, far_apart))
+        assert found.corr(usual) > 0.99
+
+
 def test_a_line_alone_at_its_site_has_no_blue(tmp_path):
     plots = sites(1)
     plots.loc[0, "site"] = 9

@@ -96,6 +96,23 @@ def test_a_site_with_a_stray_period_is_that_site():
     assert "2 environments: 'North' (12 plots), 'South' (12 plots)" in said.stderr
 
 
+def test_the_options_that_messages_name_decide(tmp_path):
+    (tmp_path / "plots.csv").write_text(
+        "line;site;yield\na;x;1,100\nb;x;1,300\nk;x;1,200\nc;y;2,500\nd;y;2,700\nk;y;2,000\n"
+    )
+
+    def gap(*options):
+        said = command("blues", tmp_path / "plots.csv", "--trait", "yield", *options)
+        blue = pd.read_csv(io.StringIO(said.stdout), index_col="line")["blue"]
+        return blue["c"] - blue["a"]
+
+    with pytest.raises(InputError, match="--decimal"):
+        gap()
+    assert gap("--decimal", ",", "--environment", "") == pytest.approx(1.4)
+    assert gap("--decimal", ".") == pytest.approx(0, abs=1e-6)
+    assert gap("--decimal", ".", "--link-by", "checks") > 599
+
+
 def test_a_scan_is_not_misled_by_sites_that_follow_a_marker(farm):
     """Each line has one plot, and its site depends on m1_5, which has no effect."""
     south = mosaics(1, 60)[5].sum(axis=1) + np.random.default_rng(1).normal(0, 0.3, 60) > 1.2
