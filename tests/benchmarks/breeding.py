@@ -69,7 +69,7 @@ def published():
 def gemma():
     expected, kinship, tests = run_gemma()
     trait = write_mice_trait(DATA, "cd8.csv")
-    options = ["--phenotypes", trait, "--trait", "cd8", "--max-missing", 0.05, "--out", "ours"]
+    options = ["--phenotypes", trait, "--trait", "cd8", "--max-missing", 0.05, "--repeats", "keep", "--out", "ours"]
     ours, memory = measured(*COMMAND, "scan", f"{MICE}.bed", *options)
     found = pd.read_csv("ours/scan.csv", index_col="marker")
     theirs, own = -np.log10(expected["p_wald"]), -np.log10(found["p"])

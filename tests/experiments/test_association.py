@@ -40,7 +40,8 @@ def mean_scores(parts, **given):
 def test_the_scan_is_gemmas(data, tmp_path):
     phenotypes = PhenotypeFile(phenotypes=write_mice_trait(data, tmp_path / "cd8.csv"))
     source = Source(path=data / "mice_hs" / "mouse_hs1940.bed")
-    found = scan(source, phenotypes, "cd8", [], MixedModel(max_missing=0.05), lambda line: None).set_index("marker")
+    model = MixedModel(max_missing=0.05)
+    found = scan(source, phenotypes, "cd8", [], model, lambda line: None, rule="keep").set_index("marker")
     expected = pd.read_csv(REFERENCES / "gemma_mice.csv", index_col="rs")
     found = found.loc[expected.index]
     assert np.log10(found["p"]).tolist() == pytest.approx(np.log10(expected["p_wald"]).tolist(), abs=0.02)
