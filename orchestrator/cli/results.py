@@ -49,7 +49,7 @@ def summary(
     if results.attrs["study"] == "prediction":
         print("Intervals allow for the sampling of lines: they describe the population that these lines stand for.")
     else:
-        print("Intervals are over replicates: they describe this population, not its species.")
+        print("Intervals are over replicates: they describe these samples, not others of their kind.")
     if results.attrs["race"]:
         print(
             "In a race, other scores and means by parameter rest on different replicates; rank by the settings' table."

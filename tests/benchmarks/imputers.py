@@ -3,21 +3,20 @@
     IMPUTESWEEP_DATA=... python tests/benchmarks/imputers.py [ROW ...]
 
 A ROW is any part of a row's name, such as `cattle`, `array` or `scaling`. All programs see the same masks and use one
-thread; minimac4's time includes phasing the targets and converting the panel. Beagle has a fresh JVM each time. Its
-settings all run on the first mask, and its best runs on the rest. docs/hmm.md keeps the table.
+thread; minimac4's time includes phasing the targets and converting the panel. Beagle runs as in a campaign, in a warm
+JVM. Its settings all run on the first mask, and its best runs on the rest. docs/hmm.md keeps the table.
 """
 
 import argparse
 import os
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from imputesweep.experiments.beagle import program as beagle_program
 from imputesweep.experiments.imputation import hmm
 from imputesweep.experiments.imputation.records import Observed
 from imputesweep.experiments.population import Population
@@ -27,6 +26,7 @@ from imputesweep.experiments.study import Seeds, TaskError
 from imputesweep.orchestrator.meter import clock
 from imputesweep.storage.genotypes import MISSING, UNPLACED, allele_counts
 from imputesweep.storage.importing import Source, import_truth
+from imputesweep.storage.layout import show as show_value
 from imputesweep.storage.truth_writer import write_truth
 
 SOURCES = {
@@ -51,11 +51,8 @@ MASKS = {
 class Row:
     population: str
     mask: str
-    most_errors: float  # the targets, as multiples of Beagle's
-    least_speed: float
     replicates: int
-    # With no panel Beagle estimates ne, from this start.
-    sweep: list[dict] = field(default_factory=lambda: [{}, {"ne": 1e3}])
+    sweep: list[dict]
 
     @property
     def name(self):
@@ -66,18 +63,22 @@ def ne_sweep(*values, **fixed):
     return [{"ne": ne, **fixed} for ne in values]
 
 
+# With no panel, Beagle estimates its own ne unless em is false.
+BREEDS = [{}, *ne_sweep(3e2, 3e3, 3e4, em=False)]
+HUMANS = [{}, *ne_sweep(1e4, 1e5, 1e6, em=False)]
+
 ROWS = [
-    Row("maize_dh", "array", 1.05, 50, 3, ne_sweep(1e2, 1e3, 1e4)),
-    Row("cattle", "array", 1.05, 10, 3, ne_sweep(1e2, 3e2, 1e3, window=100)),
-    Row("mice", "array", 1.05, 10, 5, ne_sweep(1e2, 3e2, 1e3, window=100)),
-    Row("human", "array", 1.05, 10, 2, ne_sweep(1e4, 1e5, 3e5)),
-    Row("maize_gapit", "random 20%", 1.05, 100, 1),
-    Row("cattle", "random 1%", 1.1, 4, 3),
-    Row("sheep", "random 1%", 1.1, 4, 3),
-    Row("maize_s0", "phase", 1.1, 4, 1),
-    Row("human", "phase", 1.15, 4, 1),
-    Row("maize_s0", "random 1%", 1.1, 4, 10),
-    Row("maize_dh", "random 1%", 1.05, 100, 2),
+    Row("maize_dh", "array", 3, ne_sweep(1e2, 1e3, 1e4)),
+    Row("cattle", "array", 3, ne_sweep(1e2, 3e2, 1e3, window=100)),
+    Row("mice", "array", 5, ne_sweep(1e2, 3e2, 1e3, window=100)),
+    Row("human", "array", 2, ne_sweep(1e4, 1e5, 3e5)),
+    Row("maize_dh", "random 1%", 2, BREEDS),
+    Row("maize_gapit", "random 20%", 1, BREEDS),
+    Row("maize_s0", "random 1%", 10, BREEDS),
+    Row("cattle", "random 1%", 3, BREEDS),
+    Row("sheep", "random 1%", 3, BREEDS),
+    Row("maize_s0", "phase", 1, BREEDS),
+    Row("human", "phase", 1, HUMANS),
 ]
 
 
@@ -167,10 +168,11 @@ def compare(row, folder):
         row.name,
         str(row.replicates),
         show(*ours),
-        f"{show(*beagle)}, " + (f"ne = {best['ne']:g}" if best else "default"),
+        f"{show(*beagle)}, "
+        + (", ".join(f"{name} = {show_value(value)}" for name, value in best.items()) or "default"),
         show(*minimac),
-        f"{errors:.2f} ({row.most_errors:g}){'' if errors <= row.most_errors else ' MISSED'}",
-        f"{speed:.0f} ({row.least_speed:g}){'' if speed >= row.least_speed else ' MISSED'}",
+        f"{errors:.2f}",
+        f"{speed:.1f}",
     ]
     print("| " + " | ".join(cells) + " |", flush=True)
 
@@ -192,7 +194,6 @@ def scaling():
 
 
 def main():
-    beagle_program.WARM = ()  # the targets are set against `java -jar`
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", default=[""])
     wanted = parser.parse_args().rows
@@ -203,9 +204,7 @@ def main():
     if rows and not os.environ.get("IMPUTESWEEP_DATA"):
         parser.error("set IMPUTESWEEP_DATA to the folder of real data sets")
     if rows:
-        print(
-            "| Task | Masks | hmm | Best Beagle | minimac4 | Errors / Beagle's (at most) | Times less CPU (at least) |"
-        )
+        print("| Task | Masks | hmm | Best Beagle | minimac4 | Errors / Beagle's | Times less CPU |")
         print("|---" * 7 + "|", flush=True)
     with TemporaryDirectory() as folder:
         for row in rows:
