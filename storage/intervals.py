@@ -18,7 +18,6 @@ from .results import finished
 
 CONFIDENCE = 0.975  # of each end of a 95% interval
 FEWEST_PAIRS = 3  # two differences are often equal by chance, or nearly so
-SAME_FOR = 18  # replicates that make a tie where no score varies: a few can all be easy ones, such as short blocks
 _ROUNDING = 1e-9  # relative; values that are closer count as equal
 
 Floats = NDArray[np.float64]
@@ -71,6 +70,7 @@ class Means:
 
     mean: Floats  # NaN without a replicate
     replicates: NDArray[np.intp]
+    nonzero: NDArray[np.intp]  # those of them with a value other than zero
     standard_error: Floats  # NaN without two
     freedom: Floats  # degrees of, for Student's t
 
@@ -87,11 +87,14 @@ class Means:
         """The margin of a mean of paired differences; NaN where they are too few to tell.
 
         Scores are often counts, so a few differences can be equal by chance, and a t interval then has no width. Such
-        differences must be numerous enough for a sign test, or if they are zero, for a tie.
+        differences must be numerous enough for a sign test. Where most are zero, as on short windows, all that is known
+        of their size comes from the rest, and only those give degrees of freedom.
         """
-        enough_equal = np.where(self.mean == 0, self.replicates >= SAME_FOR, 0.5**self.replicates <= 1 - confidence)
-        enough = (self.replicates >= FEWEST_PAIRS) & (enough_equal | ~self.constant)
-        return np.where(enough, self.margin(confidence), np.nan)
+        pass_sign_test = 0.5**self.nonzero <= 1 - confidence
+        enough = (self.replicates >= FEWEST_PAIRS) & (pass_sign_test | ~self.constant)
+        mostly_zero = 2 * self.nonzero <= self.replicates
+        freedom = np.where(mostly_zero, self.nonzero - 1, self.freedom)
+        return np.where(enough, replace(self, freedom=freedom).margin(confidence), np.nan)
 
 
 def pooled_means(scores: Scores, group: NDArray[np.intp], n_groups: int) -> Means:
@@ -111,6 +114,7 @@ def pooled_means(scores: Scores, group: NDArray[np.intp], n_groups: int) -> Mean
     rows = sum_by(present.sum(axis=1) > 0, group, n_groups)
     tasks = sum_by(present, group, n_groups)
     replicates = np.count_nonzero(tasks, axis=1)
+    nonzero = np.count_nonzero(sum_by(present & (scores.values != 0), group, n_groups), axis=1)
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = sum_by(row_means[:, 0], group, n_groups) / rows
         squares = np.square(sum_by(deviations, group, n_groups)).sum(axis=1)
@@ -119,7 +123,7 @@ def pooled_means(scores: Scores, group: NDArray[np.intp], n_groups: int) -> Mean
         if scores.shifts is not None:
             shifts = sum_by(np.where(present[..., None], scores.shifts, 0), group, n_groups) / tasks[..., None]
             variance, freedom = _with_other_lines(variance, replicates, shifts)
-        return Means(mean, replicates, np.sqrt(variance), freedom)
+        return Means(mean, replicates, nonzero, np.sqrt(variance), freedom)
 
 
 def _with_other_lines(variance: Floats, replicates: NDArray[np.intp], shifts: Floats) -> tuple[Floats, Floats]:

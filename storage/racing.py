@@ -10,9 +10,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from .intervals import SAME_FOR, Means, Scores, row_means
+from .intervals import Means, Scores, row_means
 
 FIRST_LOOK = 5
+SAME_FOR = 18  # replicates that make a tie where no score varies: a few can all be easy ones, such as short blocks
 MOST_FRESH = 20  # errors are skewed, and a t interval on 10 of them holds only 92% of the time
 CONFIDENCE = 0.975  # one-sided, for each setting at each look
 

@@ -56,6 +56,7 @@ CAMPAIGNS = {
         mask = "qtl"
         loci = [2, 5, 20]
         environments = 2
+        unbalanced = 0.6
         [[settings]]
         algorithm = "mixed_model"
         first_stage = ["blue", "blup"]

@@ -44,9 +44,15 @@ def test_equal_differences_must_be_enough_for_a_sign_test(replicates, verdict):
     assert (stats.binomtest(0, replicates).pvalue < 0.05) == (verdict == "worse")
 
 
-def test_a_few_replicates_without_a_difference_do_not_prove_that_there_is_none():
-    assert np.isnan(named_difference("change", Scores(np.zeros(10)))["change_high"])
-    assert named_difference("change", Scores(np.zeros(18)))["change_high"] == 0
+def test_replicates_without_a_difference_do_not_prove_that_there_is_none():
+    assert np.isnan(named_difference("change", Scores(np.zeros(30)))["change_high"])
+
+
+def test_differences_that_are_mostly_zero_take_their_freedom_from_the_rest():
+    differences = np.array([0.1, 0.2, 0.4, *[0] * 7])
+    expected = stats.t.interval(0.95, 2, differences.mean(), stats.sem(differences))
+    found = named_difference("change", Scores(differences))
+    assert (found["change_low"], found["change_high"]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("value", [0, 1])
