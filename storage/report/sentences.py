@@ -113,8 +113,10 @@ def _what_would_tell(standings: Standings, unclear: Frame) -> str:
     """What it takes to tell the `unclear` rows of the table from the best."""
     first = f"`{unclear.index[0]}`"
     who = first if len(unclear) == 1 else f"{first} and {counted(len(unclear) - 1, 'other setting')}"
-    if standings.study != "prediction" or unclear["pairs"].min() < FIRST_LOOK:
+    if standings.study != "prediction":
         return f"More replicates are needed to tell {who} from it."
+    if unclear["pairs"].min() < FIRST_LOOK:
+        return f"More replicates are needed to tell {who} from it, and perhaps more lines."
     if unclear["difference_low"].isna().all():
         return "These results do not measure the sampling of lines, so they have no intervals; run the campaign again."
     return f"These lines cannot tell {who} from it. That takes more lines: replicates only reshuffle the same ones."

@@ -1,7 +1,7 @@
 """How often each study's 95% intervals hold, on real genotypes. docs/deciding.md has the figures.
 
-python tests/benchmarks/coverage.py masks DATA FOLDER      # imputation, phasing and association
-python tests/benchmarks/coverage.py noise DATA FOLDER      # prediction, on traits that no marker predicts
+python tests/benchmarks/intervals.py masks DATA FOLDER      # imputation, phasing and association
+python tests/benchmarks/intervals.py noise DATA FOLDER      # prediction, on traits that no marker predicts
 """
 
 import json
