@@ -19,7 +19,7 @@ from ..imputation.study import IMPUTATION
 from ..parameters import Count, Fraction, Parameters
 from ..plugins import WithPlugins
 from ..population import Population
-from ..study import Algorithm, Method, Seeds
+from ..study import Algorithm, Method, Seeds, keyed_when_set
 
 REVISION = 1
 NO_IMPUTER = "none"  # nothing is imputed, and the analysis uses the chip's markers alone
@@ -51,6 +51,7 @@ class Chip:
     typed: bytes | None  # a bit for each marker of the truth store; None for all
     rate: float
     panel_size: int
+    keeps_phase: bool = keyed_when_set(False)  # the panel needs phasing, and has some phase already
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def design_chip(population: Population, mask: ChipMask, usual_panel: int, most: 
         typed = np.packbits(held).tobytes()
     if typed is None and mask.rate is None:
         return None, notes
-    return Chip(typed, mask.rate or 0.0, mask.panel_size or usual_panel), notes
+    return Chip(typed, mask.rate or 0.0, mask.panel_size or usual_panel, panel.keeps_phase(population)), notes
 
 
 def needs_imputing(population: Population, design: Any) -> bool:
@@ -112,9 +113,11 @@ def hide(population: Population, seeds: Seeds, chip: Chip, targets: NDArray, ref
                 rng = seeds.rng("calls", chromosome.name, str(targets[0]))
                 calls[rng.random(calls.shape, np.float32) < chip.rate] = MISSING
             words = np.ascontiguousarray(chromosome.genotype).view(np.int16)  # a call's two alleles move as one
-            yield Observed(chromosome.position, chromosome.cm, calls, typed, words.take(reference, axis=1).view("i1"))
+            alleles = words.take(reference, axis=1).view("i1")
+            phased = panel.phase_of(chromosome, reference) if chip.keeps_phase else None
+            yield Observed(chromosome.position, chromosome.cm, calls, typed, alleles, phased)
 
-    return Gaps(list(chromosomes()), population.truth.missing > 0 or not population.truth.phased)
+    return Gaps(list(chromosomes()), panel.needs_phasing(population, chip))
 
 
 def _leave_missing(observed: Observed, rng: np.random.Generator, parameters: Parameters) -> Estimate:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from ...storage.formats.records import ABSENT
 from ...storage.genotypes import MISSING, Chromosome, allele_counts
+from .panel import phase_of
 from .records import Estimate, Observed
 
 
@@ -34,7 +35,8 @@ def with_panel(
 ) -> Observed:
     """As the array mask has it. `calls` cover all the population's markers, and `panel` are its samples to use."""
     genotype = np.ascontiguousarray(population.genotype[:, panel])
-    return Observed(population.position, population.cm, calls, typed, genotype)
+    phased = phase_of(population, panel)
+    return Observed(population.position, population.cm, calls, typed, genotype, phased if phased.any() else None)
 
 
 def pooled(population: Chromosome, others: NDArray[np.intp], calls: NDArray[np.int8], rows: NDArray) -> Observed:

@@ -16,6 +16,7 @@ from ..parameters import Fraction, NonNegative, Parameters
 from ..population import Population
 from ..study import Seeds, keyed_when_set
 from .chips import Chip, on_chip
+from .panel import keeps_phase, phase_of
 from .placing import FEWEST_TYPED, MapChoice, Placing, design_placing, placed
 from .records import Answer, Observed, Part
 from .splits import Helpful, Sides, Split, design_split, draw, pack, unpack
@@ -67,6 +68,7 @@ class ArrayDesign:
     panel: str | None  # two of the paper's panels are two scenarios, also where their members are the same
     noise: float
     placing: Placing
+    keeps_phase: bool = keyed_when_set(False)  # the panel needs phasing, and has some phase already
 
     @property
     def targets(self) -> int:
@@ -150,7 +152,7 @@ def design_array(
     placing, on_map = design_placing(population, mask, chip)
     if placing.contig and unpack(unscored)[: len(chip)][np.frombuffer(placing.contig, "<i4") >= 0].all():
         raise InputError(f"{mask.assembly}: places only the chip's markers, so nothing is left to impute")
-    design = ArrayDesign(held, unscored, split, mask.panel, mask.genotyping_error, placing)
+    design = ArrayDesign(held, unscored, split, mask.panel, mask.genotyping_error, placing, keeps_phase(population))
     return design, [*notes, *on_samples, *on_map]
 
 
@@ -205,8 +207,9 @@ def hide_array(population: Population, seeds: Seeds, design: ArrayDesign) -> Ite
             seen = allele_counts(_columns(read, targets)) if design.noise else calls
             visible = np.where(typed[:, None], seen, np.int8(MISSING))
             phase = _phase(calls, genotype, chromosome.phased.take(targets, axis=1)) if truth.heterozygosity else None
+            panel_phased = phase_of(chromosome, panel) if design.keeps_phase else None
             yield (
-                Observed(chromosome.position, chromosome.cm, visible, typed, _columns(read, panel)),
+                Observed(chromosome.position, chromosome.cm, visible, typed, _columns(read, panel), panel_phased),
                 Answer(calls, hidden, rows, targets, len(truth.samples), chromosome.frequency, phase, True),
             )
 

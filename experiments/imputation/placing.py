@@ -27,7 +27,18 @@ from ..population import Population
 from .records import Part
 
 FEWEST_TYPED = 2  # one marker carries no linkage, and Beagle refuses such a chromosome
-_ALONG_MARKERS = ("position", "cm", "calls", "typed", "panel", "hidden", "markers", "frequency", "phase")
+_ALONG_MARKERS = (
+    "position",
+    "cm",
+    "calls",
+    "typed",
+    "panel",
+    "panel_phased",
+    "hidden",
+    "markers",
+    "frequency",
+    "phase",
+)
 
 
 class MapChoice(Parameters):

@@ -21,9 +21,12 @@ class Observed:
     # (markers, panel samples, 2), or None where the targets can only learn from each other.
     # Complete and phased for an algorithm that names a preparation; for others it may be neither.
     panel: NDArray[np.int8] | None = None
+    # (markers, panel samples) the heterozygous calls whose phase is known, for the preparation to keep.
+    # None where there are none, or where the panel is not going to be phased.
+    panel_phased: NDArray[np.bool_] | None = None
 
     def __post_init__(self) -> None:
-        for array in (self.position, self.cm, self.calls, self.typed, self.panel):
+        for array in (self.position, self.cm, self.calls, self.typed, self.panel, self.panel_phased):
             if array is not None:
                 array.flags.writeable = False
 

@@ -13,6 +13,7 @@ from ...storage.errors import InputError, suggest
 from ...storage.genotypes import MISSING, UNPLACED, Chromosome, allele_counts
 from ...storage.text import counted
 from ...storage.truth import read_markers
+from ..imputation.known_phase import has_phase
 from ..imputation.records import Observed
 from ..parameters import Count, NonNegative, Parameters
 from ..population import Population
@@ -179,7 +180,7 @@ def _with_phase(population: Population, draw: str = "samples") -> tuple[tuple[st
     """The chromosomes that have phase to score, and notes. Drawn individuals have it even if the samples are lines."""
     if population.afresh or draw == "haplotypes":
         return population.chromosomes, []
-    unscored = [chromosome.name for chromosome in population.read() if not _has_phase(chromosome)]
+    unscored = [chromosome.name for chromosome in population.read() if not has_phase(chromosome)]
     if len(unscored) == len(population.chromosomes):
         raise InputError(
             "there is no phase to hide: no sample has two phased heterozygous calls on a chromosome; "
@@ -225,7 +226,7 @@ def _regions(
     if population.afresh:
         yield from ((chromosome, slice(None)) for chromosome in population.afresh(seeds.replicate))
     elif not design.region_rows:
-        yield from ((chromosome, slice(None)) for chromosome in population.read() if _has_phase(chromosome))
+        yield from ((chromosome, slice(None)) for chromosome in population.read() if has_phase(chromosome))
     else:
         # One shuffled order serves all replicates, so that none repeats a region until all have had their turn.
         edges = np.append(0, np.frombuffer(design.region_ends, "<i8"))
@@ -239,7 +240,3 @@ def _regions(
 def _known(chromosome: Chromosome, markers: slice | NDArray[np.intp] = slice(None)) -> NDArray[np.bool_]:
     calls = allele_counts(chromosome.genotype[markers])
     return (calls != MISSING) & ((calls != 1) | chromosome.phased[markers])
-
-
-def _has_phase(chromosome: Chromosome) -> bool:
-    return bool((((allele_counts(chromosome.genotype) == 1) & chromosome.phased).sum(axis=0) >= 2).any())
