@@ -25,6 +25,9 @@ PROBE_DIFFERENCES = 8
 LONGEST_PROBE = 500  # calls
 MOST_CANDIDATES = 64  # originals that a sample is compared with at every marker
 
+SURVEYED_SAMPLES = 400
+SURVEYED_MARKERS = 4096
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -82,6 +85,36 @@ def usual_difference(calls: NDArray[np.int8]) -> float:
     return float(differing.sum() / max((called * (called - 1)).sum(), 1))
 
 
+def chance_matches(calls: NDArray[np.int8], samples: NDArray[np.intp]) -> float:
+    """The pairs of these samples that would match, if matching on one half of the markers said nothing of the other.
+
+    It is estimated from the pairs that match on one half alone, among some of the samples and markers.
+    """
+    rng = np.random.default_rng(0)
+    markers = np.sort(rng.permutation(len(calls))[:SURVEYED_MARKERS])
+    surveyed = calls[np.ix_(markers, rng.permutation(samples)[:SURVEYED_SAMPLES])]
+    if min(surveyed.shape) < 2:
+        return 0.0
+    first, second = map(_matching_pairs, np.array_split(surveyed, 2))
+    n_pairs = len(samples) * (len(samples) - 1) / 2
+    return float(n_pairs * np.mean(first & ~second) * np.mean(second & ~first))
+
+
+def _matching_pairs(half: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """For each pair of samples, whether it is within MATCH on this half of the markers."""
+    planes, usual = bit_planes(half.T), usual_difference(half)
+    counts = [_compare(planes[:, sample], planes[:, :sample]) for sample in range(1, half.shape[1])]
+    differing, shared = np.hstack(counts)
+    return (shared * usual >= LEAST_EVIDENCE / 2) & (differing <= MATCH * shared * usual)
+
+
+def _compare(own: NDArray[np.uint64], others: NDArray[np.uint64]) -> tuple[NDArray, NDArray]:
+    """One sample's bit planes against those of others: the calls that differ, and the markers that both have."""
+    both = own[0] & others[0]
+    differs = both & ((own[1] ^ others[1]) | (own[2] ^ others[2]))
+    return np.bitwise_count(differs).sum(axis=1), np.bitwise_count(both).sum(axis=1)
+
+
 def in_stretches(differs: NDArray[np.bool_]) -> bool:
     """Whether differences crowd together along the markers. Those of relatives do, and errors do not.
 
@@ -119,10 +152,7 @@ class _Index:
     def near(self, turn: int) -> list[tuple[int, int, int, float]]:
         """The originals within NEAR, nearest first: each one's turn, differing calls, shared markers and distance."""
         others = self._candidates(turn)
-        own, theirs = self.by_sample[:, turn], self.by_sample[:, others]
-        both = own[0] & theirs[0]
-        shared = np.bitwise_count(both).sum(axis=1)
-        differing = np.bitwise_count(both & ((own[1] ^ theirs[1]) | (own[2] ^ theirs[2]))).sum(axis=1)
+        differing, shared = _compare(self.by_sample[:, turn], self.by_sample[:, others])
         expected = shared * self.usual
         distance = differing / np.maximum(expected, 1)
         close = np.flatnonzero((expected >= LEAST_EVIDENCE) & (distance <= NEAR))

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .matches import LEAST_EVIDENCE, MATCH, Neighbours, Pair, find_neighbours
+from .matches import LEAST_EVIDENCE, MATCH, Neighbours, Pair, chance_matches, find_neighbours
 from .text import counted, quoted
 
 # What is done with matches: they are judged, all taken for repeats, or all kept apart.
@@ -78,9 +78,12 @@ def find_repeats(
     n_tight = sum(pair.is_tight for pair in matches) + len(copies)
     n_loose = sum(not pair.is_tight for pair in matches)
     per_near_miss = matches_per_near_miss(lengths)
+    # Where a few founders' haplotypes meet in whole blocks, there are matches and no near misses. The halves of a
+    # genome tend to match together, so the count for independent ones is doubled.
+    by_chance = 2 * chance_matches(calls, everyone[found.evidence >= LEAST_EVIDENCE]) if n_tight + n_loose else 0.0
     # A loose match may be of relatives however much genome it covers, so the two kinds are judged apart.
-    tight = _stand_out(found, n_tight, per_near_miss, n_tight + n_loose, rule)
-    loose = _stand_out(found, n_loose, max(per_near_miss, 1), n_tight + n_loose, rule)
+    tight = _stand_out(found, n_tight, per_near_miss, by_chance, n_tight + n_loose, rule)
+    loose = _stand_out(found, n_loose, max(per_near_miss, 1), by_chance, n_tight + n_loose, rule)
 
     merged, doubtful = [], []
     individual, is_repeat = everyone.copy(), np.zeros(len(everyone), bool)
@@ -108,7 +111,7 @@ def matches_per_near_miss(lengths: Sequence[float]) -> float:
 
 
 def _stand_out(
-    found: Neighbours, n_matches: int, per_near_miss: float, n_matching: int, rule: Rule
+    found: Neighbours, n_matches: int, per_near_miss: float, by_chance: float, n_matching: int, rule: Rule
 ) -> NDArray[np.bool_]:
     """For each sample, whether a match with it is taken for a repeat. `n_matching` counts matches of both kinds."""
     if rule != "auto":
@@ -117,7 +120,7 @@ def _stand_out(
     n_near_misses = int(found.has_near_miss.sum())
     # An individual counts once however many near misses it has, so a crowded population has more than it shows.
     uncrowded = max(1 - n_near_misses / max(n_individuals, 1), 0.01)
-    by_descent = per_near_miss * n_near_misses / uncrowded
+    by_descent = max(per_near_miss * n_near_misses / uncrowded, by_chance)
     if n_matches >= 2 * by_descent:
         return np.ones(len(found.evidence), bool)
     return ~found.has_near_miss & (by_descent <= RARE * n_individuals)

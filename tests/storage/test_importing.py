@@ -151,7 +151,7 @@ def test_calls_agree_with_plink_in_each_of_its_formats(data, tmp_path, load):
         ("barley_dh_steptoe_morex/steptoe_morex.vcf.gz", 150, 223, "3.99% of calls are missing"),
         ("human_1000g_chr20/reference.vcf.gz", 300, 24_990, "shared positions"),
         ("human_1000g_chr20/unphased.vcf.gz", 203, 24_990, "shared positions"),
-        ("human_hapmap_x/hapmap_chrX.vcf.gz", 279, 365, "'NA11993.dup' = 'NA11993'"),
+        ("human_hapmap_x/hapmap_chrX.vcf.gz", 279, 365, "'NA18862' = 'NA18862.dup'"),
         ("haploview/sample.ped", 120, 20, "names no chromosome"),
         ("haploview/sample.hmp", 90, 31, "HapMap"),
         ("awkward/maize_chr9_10thin40000.recode.vcf.gz", 189, 493, "94 half-missing calls"),

@@ -59,6 +59,14 @@ def test_one_repeat_stands_out_on_a_short_segment_where_no_others_are_close(leng
     assert kept.individual[80] == 80 and 'as repeats = "keep" asks' in said(kept)
 
 
+def test_lines_made_of_the_same_two_blocks_stay_though_no_pair_is_a_near_miss():
+    rng = np.random.default_rng(11)
+    founders, blocks = rng.integers(2, size=(400, 6), dtype=np.int8), rng.integers(6, size=(2, 80))
+    alleles = np.take_along_axis(founders, blocks.repeat(200, axis=0), axis=1)
+    found = judged(retyped(rng, np.stack([alleles, alleles], axis=-1)), [20])
+    assert len(found.doubtful) > 30 and len(found.distinct) == 80
+
+
 def test_as_many_differences_in_one_stretch_make_a_relative_and_scattered_a_repeat():
     rng = np.random.default_rng(4)
     genotype = unrelated(rng, 2000, 40)
