@@ -103,8 +103,9 @@ def test_impossible_designs_are_refused(herd, values, words):
         masks.design_array(herd, masks.ArrayMask(**values))
 
 
-def test_the_panel_is_phased_without_the_targets_and_without_its_true_phase(herd):
-    observed, _ = hide_array(herd, every=3, targets=5)[0]
+def test_the_panel_is_phased_without_the_targets(tmp_path):
+    unphased = population(tmp_path / "t.zarr", mosaics(), phased=False)
+    observed, _ = hide_array(unphased, every=3, targets=5)[0]
     seen = []
 
     def phaser(alone, rng, parameters):
