@@ -128,7 +128,60 @@ def dart_two_rows(herd):
     return _dart(herd, rows)
 
 
+def rqtl(herd, spellings=("A", "H", "B", "-"), *, rotated=False):
+    _, chromosomes, positions = zip(*herd.markers, strict=True)
+    top = [["yield", "id", *herd.names], ["", "", *chromosomes], ["", "", *((bp - 1) / 1e6 for bp in positions)]]
+    rows = [*top, *([7.5, sample, *calls] for sample, calls in herd.columns(spellings))]
+    return {"path": ("cross.csv", delimited(zip(*rows, strict=True) if rotated else rows, ","))}
+
+
+def rqtl_rotated(herd):
+    return rqtl(herd, rotated=True)
+
+
+def vcftools_012(herd):
+    rows = [[number, *calls] for number, (_, calls) in enumerate(herd.columns(("0", "1", "2", "-1")))]
+    return {
+        "path": ("g.012", delimited(rows)),
+        "": ("g.012.indv", "".join(f"{sample}\n" for sample in herd.samples)),
+        " ": ("g.012.pos", delimited(marker[1:] for marker in herd.markers)),
+    }
+
+
+def axiom(herd):
+    header = ["probeset_id", *herd.samples, "Chr_id", "Start", "Allele_A", "Nclus", "n_NC"]
+    rows = [[name, *calls, c, bp, "A", 2, 0] for (name, c, bp), calls in herd.rows(("0", "1", "2", "-1"))]
+    return {"path": ("axiom.txt", "##snp-count=6\n" + delimited([header, *rows]))}
+
+
+def dartag(herd):
+    header = ["MarkerID", "AvgCountRef", "AvgCountSnp", "Chrom", "ChromPos", *herd.samples]
+    rows = [[name, 1, 2, c, bp, *calls] for (name, c, bp), calls in herd.rows(("0", "1", "2", "-"))]
+    return {"path": ("dose.csv", delimited([["*"] * 5 + ["plate1"] * len(herd.samples), header, *rows], ","))}
+
+
+def flapjack(herd):
+    header, *rows = matrix_rows(herd, ("A", "A/G", "G", "-"))
+    lengths = [[chromosome, 9_000_000] for chromosome in "12"]
+    return {
+        "path": ("g.dat", "# fjFile = GENOTYPE\n" + delimited([["", *header[1:]], *rows])),
+        "map": ("g.map", "# fjFile = MAP\n" + delimited([*lengths, *herd.markers])),
+    }
+
+
+def kasp_report(herd):
+    wells = [
+        ["plate1", call, 1.25, name, sample]
+        for sample, calls in [*herd.columns(("A:A", "G:A", "G:G", "?")), ("water", ["NTC"] * len(herd.markers))]
+        for name, call in zip(herd.names, calls, strict=True)
+    ]
+    top = [["KBiosciences genotyping report"], [], ["SNPs"], ["SNPID", "AlleleY", "AlleleX"], ["k1", "G", "A"], []]
+    rows = [*top, ["Data"], ["MasterPlate", "Call", "X", "SNPID", "SubjectID"], *wells]
+    return {"path": ("kasp.csv", delimited(rows, ",")), "map": ("map.txt", delimited(map_rows(herd)))}
+
+
 FORMATS = [vcf, hapmap, ped, bed, numeric, letters, transposed, finalreport, dart_one_row, dart_two_rows]
+FORMATS += [rqtl, rqtl_rotated, axiom, dartag, flapjack, kasp_report]
 
 
 def save(folder, files, **options):

@@ -1,6 +1,7 @@
 """What a table's cell or heading may be, before it is known which columns hold calls."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
@@ -33,11 +34,11 @@ ABOUT_MARKERS = MARKER_FACTS | {
 }  # fmt: skip
 
 
-def cell_kind(cell: str, source: Source) -> Kind:
+def cell_kind(cell: str, source: Source, *, among_letters: bool = False) -> Kind:
     """Tell what sort of call a cell could be. A spelling that the option `calls` lists counts as a number."""
     if (copies := listed_copies(cell, source)) is not None:
         return "missing" if copies == MISSING else "number"
-    if is_missing(cell, source) or cell == "0/0":  # a missing call among letters, and a homozygote among numbers
+    if is_missing(cell, source) or (among_letters and cell in ("0", "00", "0/0")):
         return "missing"
     if source.calls:
         return "other"
@@ -54,11 +55,12 @@ def cell_kind(cell: str, source: Source) -> Kind:
 
 def marker_facts(headings: Sequence[str]) -> set[str]:
     """Pick the headings that surely describe markers, and give them as `word` spells them."""
-    words = set(map(word, headings))
+    uses = Counter(map(word, headings))
+    words = set(uses)
     facts = {spelled for spelled in words if spelled in MARKER_FACTS or "allele" in spelled}
     for pair in ALLELE_PAIRS:
-        if words.issuperset(pair):
+        if all(uses[heading] == 1 for heading in pair):
             facts.update(pair)
-    if "strand" in words:
-        facts.update(words.intersection(DESCRIPTIONS))
+    if len(hapmap := words.intersection(DESCRIPTIONS)) > 3:
+        facts.update(hapmap)
     return facts

@@ -13,7 +13,7 @@ What the user or the format has stated is not doubted, so options can make any t
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -24,13 +24,12 @@ from ..tables import Table, marker_key, word
 from ..text import counted, quoted, some
 from . import frequencies
 from .calls import HETEROZYGOUS, IUPAC, NO_CALL, Call, NotACall, letter_call
-from .cells import ABOUT_MARKERS, cell_kind
-from .matrix_layout import WIDE, KindOf, Layout
+from .cells import ABOUT_MARKERS
+from .matrix_layout import WIDE, KindOf, Layout, kind_of
 from .numbers import CALLS_EXAMPLE, as_number, listed_copies
 from .records import Block, Source, option
 
 COMMON = 0.1  # of a table's calls
-NEARLY_ALL = 0.9
 EDGE = 5  # columns at either end of the calls, which is where annotation stands
 MANY = 8  # markers: with fewer, a sample may be all missing or all heterozygous by chance
 MOST_MULTIALLELIC = 0.2  # of the markers
@@ -45,15 +44,15 @@ def check_dropped(
     """Stop if one of the descriptions, whose cells are `columns`, is spelled as the calls are."""
     if not layout.guessed:
         return
-    kind = cache(partial(cell_kind, source=source))
-    genotypes = {cell for cell in spellings if kind(cell) != "missing" or cell == "0/0"}
+    kind = kind_of(source, among_letters=not layout.numeric)
+    genotypes = {cell for cell in spellings if kind(cell) != "missing"}
     wanted = ("missing", "number" if layout.numeric else "letter")
     doubtful = []
-    for column, cells in zip(layout.descriptions, map(set, columns), strict=True):
+    for column, cells in zip(layout.descriptions, columns, strict=True):
         heading = word(table.header.cells[column])
-        if heading in layout.trusted or cells.isdisjoint(genotypes):
+        if heading in layout.trusted or genotypes.isdisjoint(cells):
             continue
-        strange = [cell for cell in cells if kind(cell) not in wanted]
+        strange = [cell for cell in set(cells) if kind(cell) not in wanted]
         # A sample that mostly failed may say so in a word or two that are not known here.
         if len(strange) <= (0 if heading in ABOUT_MARKERS else 2):
             doubtful.append(column)
@@ -65,7 +64,7 @@ def check_taken(table: Table, layout: Layout, source: Source, mapped: Collection
     """Stop if a column or row that is taken for calls is unlike the others, as annotation would be."""
     if not layout.guessed:
         return
-    kind = cache(partial(cell_kind, source=source))
+    kind = kind_of(source, among_letters=not layout.numeric)
     judged = sorted({*layout.calls[: WIDE // 2], *layout.calls[-WIDE // 2 :]})
     columns = {column: [row.cells[column] for row in table.head] for column in judged}
     edges = sorted({*layout.calls[:EDGE], *layout.calls[-EDGE:]})
@@ -104,7 +103,7 @@ def _oddly_headed(table: Table, layout: Layout, columns: Series, edges: Sequence
     """Find headings that are plain words, where the others are codes with digits."""
     wordy = [column for column in columns if not re.search(r"\d", table.header.cells[column])]
     coded = [cells for column, cells in columns.items() if column not in wordy]
-    if len(coded) < 5 or not set(wordy).issubset({*layout.calls[:EDGE], *layout.calls[-EDGE:]}):
+    if len(coded) < max(3, len(wordy)) or not set(wordy).issubset({*layout.calls[:EDGE], *layout.calls[-EDGE:]}):
         return []
     wordy = [column for column in wordy if column in edges]
     if layout.samples_in_rows:
@@ -116,12 +115,12 @@ def _oddly_headed(table: Table, layout: Layout, columns: Series, edges: Sequence
     def values(cells: Sequence[str]) -> set[float | None]:
         return {as_number(cell) for cell in set(cells) if kind(cell) != "missing"}
 
-    varied = sum({0, 2} <= values(cells) for cells in coded) >= NEARLY_ALL * len(coded)
+    varied = sum({0, 2} <= values(cells) for cells in coded) >= 0.75 * len(coded)
     flags = [set(), *([{1}, {0, 1}, {1, 2}] if varied else [])]
     return [column for column in wordy if values(columns[column]) in flags]
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _style(cell: str) -> tuple[bool, str] | None:
     """Tell whether a letter call is heterozygous, and how it is written: "x", "xx" or "x/x". None for other cells."""
     try:
@@ -192,7 +191,8 @@ def check_letters(
     calls = dict(zip(tally, read, strict=True))
     homozygotes = {first for first, second in read if first == second} - {"", "?", "-"}
     whole_cross = {"A", "B"} <= homozygotes and any(call in (HETEROZYGOUS, ("A", "B")) for call in read)
-    common = _common(tally, [cell for cell, call in calls.items() if any(allele.strip("-") for allele in call)])
+    called = [cell for cell, call in calls.items() if any(allele.strip("-") for allele in call)]
+    common = _common(tally, called)
     for cell, plain in zip(tally, written, strict=True):
         if cell == source.missing:
             continue
@@ -205,7 +205,7 @@ def check_letters(
             cause = "would be read as half missing"
         elif cell in common and any(cell != other and cell.upper() == other.upper() for other in common if any(call)):
             cause = "differs from another spelling only in case"
-        elif cell in common and tally[cell] >= 10 and _is_lone_iupac(cell, homozygotes):
+        elif cell in common and tally[cell] >= 10 and len(called) <= 3 and _is_lone_iupac(cell, homozygotes):
             cause = f"would be read as the heterozygote {'/'.join(call)}, though one of those is never homozygous"
         if cause:
             raise _spelling_doubt(source, tally, cell, cause)
@@ -290,9 +290,12 @@ def check_frequencies(blocks: Iterator[Block], source: Source, coding: str) -> I
 
 def _check_coding(source: Source, coding: str, counts: frequencies.Counts) -> None:
     low, middle, high = coding.split("/")
-    if frequencies.lowest_may_be_missing(counts):
-        cause = f"{low} is too rare to be a homozygote beside so many {middle}s"
-        rival = f"{middle}/{high} if those are the homozygotes and {low} is missing"
+    if coding == "-1/0/1" and frequencies.minus_one_may_be_missing(counts):
+        cause = "-1 is spread over the markers as missing calls would be"
+        rival = "0/1/2 if -1 is missing, to 0/1 if 1 is a homozygote as well"
+    elif coding == "0/1/2" and frequencies.lowest_may_be_missing(counts):
+        cause = "0 is too rare to be a homozygote beside so many 1s"
+        rival = "1/2 if those are the homozygotes and 0 is missing"
     elif coding == "0/1/2" and frequencies.highest_may_be_heterozygous(counts):
         cause = "1 is too common to be the heterozygote"
         rival = "0/2/1 if 2 is the heterozygote, as in DArT's scores"

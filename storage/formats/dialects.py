@@ -1,7 +1,9 @@
 """Formats that are plain tables, with a few things settled: Axiom, Flapjack and R/qtl2."""
 
 import re
+from itertools import chain, islice
 
+from ..rows import Row
 from ..tables import MARKER_WORDS, word
 from .matrix import read_matrix
 from .matrix_calls import Dialect
@@ -34,7 +36,8 @@ def is_flapjack(file: Opened) -> bool:
 
 def read_flapjack(file: Opened) -> Reading:
     rows = (row for row in file.rows if not re.match(r"#\s*fj", row.cells[0]))  # such as "# fjPedigree"
-    return read_matrix(file, rows, Dialect("Flapjack", samples_in="rows"))
+    headed = [Row(line, [cells[0] or "sample", *cells[1:]]) for line, cells in islice(rows, 1)]
+    return read_matrix(file, chain(headed, rows), Dialect("Flapjack", samples_in="rows"))
 
 
 def read_rqtl2(file: Opened) -> Reading:

@@ -23,28 +23,50 @@ def lowest_may_be_missing(counts: Counts) -> bool:
         return False
     if middle > total / 2 and 5 * lowest < highest:  # no population has so many heterozygotes without both homozygotes
         return True
-    # Missing calls are about as common at every marker; homozygotes follow the heterozygotes.
-    rate = lowest / total
-    called = counts[:, 1:] / np.maximum(counts[:, 1:].sum(axis=1, keepdims=True), 1)
-    expected = np.column_stack([np.full(len(counts), rate), (1 - rate) * called])
-    return _clearly_likelier(_log_likelihood(counts, expected), counts)
+    return _advantage(_fit_with_lowest_missing(counts), counts) > (0 if _like_two_parents(counts) else 1)
+
+
+def minus_one_may_be_missing(counts: Counts) -> bool:
+    """Tell the same where the lowest code is -1, which many programs write for a missing call, however common."""
+    lowest, middle, highest = counts.sum(axis=0)
+    if counts.sum() < 10 * FEWEST_CALLS or not middle:
+        return False
+    if 1.5 * max(lowest, highest) < middle < 3 * min(lowest, highest):  # an F2
+        return False
+    return _advantage(_fit_with_lowest_missing(counts), counts) > (-0.5 if _like_two_parents(counts) else 1)
+
+
+def _like_two_parents(counts: Counts) -> bool:
+    """Tell whether the two higher codes are about equally common, as in a backcross or in lines from one cross."""
+    _, middle, highest = counts.sum(axis=0)
+    return bool(middle + highest >= 10 * FEWEST_CALLS and abs(middle - highest) < 0.15 * (middle + highest))
 
 
 def highest_may_be_heterozygous(counts: Counts) -> bool:
     """Tell whether the highest code looks like the heterozygote, and the middle one like a homozygote."""
-    return not _is_backcross(counts) and _clearly_likelier(_fit_of_genotypes(counts[:, [0, 2, 1]]), counts)
+    return not _is_cross(counts) and _advantage(_fit_of_genotypes(counts[:, [0, 2, 1]]), counts) > 1
 
 
-def _is_backcross(counts: Counts) -> bool:
-    """Tell whether the highest code is as rare as errors are, and next to no marker is over half heterozygous."""
+def _is_cross(counts: Counts) -> bool:
+    """Tell whether the counts are those of an F2 or a backcross, in which no marker is over half heterozygous."""
     calls = counts.sum(axis=1)
+    lowest, middle, highest = counts.sum(axis=0) / max(calls.sum(), 1)
     excess = counts[:, 1] > calls / 2 + 1.5 * np.sqrt(calls)  # three standard deviations
-    return bool(counts[:, 2].sum() < MOST_ERRORS * calls.sum() and excess.mean() < 0.05)
+    f2 = middle > 0.4 and min(lowest, highest) > MOST_MISSING
+    return bool((f2 or highest < MOST_ERRORS) and excess.mean() < 0.05)
 
 
-def _clearly_likelier(rival: float, counts: Counts) -> bool:
+def _advantage(rival: float, counts: Counts) -> float:
+    """Measure by how much a rival coding's log likelihood is the higher, so that 1 is clearly more than chance."""
     # The margin grows with the markers, since linked ones repeat the same chance.
-    return rival - _fit_of_genotypes(counts) > 10 + 0.25 * len(counts)
+    return (rival - _fit_of_genotypes(counts)) / (10 + 0.25 * len(counts))
+
+
+def _fit_with_lowest_missing(counts: Counts) -> float:
+    """Give the log likelihood if the lowest code is as common at every marker, as missing calls roughly are."""
+    rate = counts[:, 0].sum() / counts.sum()
+    called = counts[:, 1:] / np.maximum(counts[:, 1:].sum(axis=1, keepdims=True), 1)
+    return _log_likelihood(counts, np.column_stack([np.full(len(counts), rate), (1 - rate) * called]))
 
 
 def _fit_of_genotypes(counts: Counts) -> float:

@@ -1,12 +1,12 @@
 """KASP results: LGC's report, whose last block has a line for each well, and grids of samples by assays."""
 
 from collections.abc import Iterator
-from itertools import dropwhile
+from itertools import chain, dropwhile
 
 from ..errors import InputError
 from ..rows import Row
 from ..tables import Table, as_table, table_of, word
-from ..text import counted, quoted, some
+from ..text import counted, some
 from .calls import NO_CALL, WATER, Call, letter_spellings
 from .matrix import read_matrix
 from .matrix_calls import Dialect, read_calls
@@ -49,7 +49,7 @@ def _read_report(file: Opened) -> Reading:
     header = next(rows, None)
     if header is None:
         raise InputError(f"{file.path}: has no Data block, with the columns SubjectID, SNPID and Call")
-    wells = as_table(file.path, iter([header, *rows]), is_header=_is_wells_header, short_rows=True)
+    wells = as_table(file.path, chain([header], rows), is_header=_is_wells_header)
     calls, disputed = _gather(wells, file.source.missing)
     markers = list(dict.fromkeys(marker for own in calls.values() for marker in own))
     if not markers:
@@ -79,8 +79,6 @@ def _gather(wells: Table, missing: str | None) -> tuple[dict[str, dict[str, str]
     genotypes: dict[tuple[str, str], Call] = {}
     disputed: dict[tuple[str, str], None] = {}
     for line, cells in wells.rows:
-        if len(cells) - cells.count("") == 1:  # the title of a further block
-            raise InputError(f"{wells.path}, line {line}: {quoted(max(cells))} is not a well; is the file cut short?")
         sample, marker, cell = (cells[column] for column in columns)
         (code,) = spellings.codes([cell], lambda _, line=line: f"{wells.path}, line {line}")
         call = spellings.meanings[code]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 
+from ..errors import InputError
 from ..maps import find_roles
 from ..rows import Row
 from ..tables import Table, as_table, word
@@ -16,6 +17,8 @@ from .records import Reading, Source
 
 
 def read_table(file: Opened) -> Reading:
+    if file.head and file.head[0].cells[0] in ("<Phenotype>", "<Trait>"):
+        raise InputError(f"{file.path}: is TASSEL's file of phenotypes, and holds no genotypes")
     return read_matrix(file, file.rows, PLAIN)
 
 

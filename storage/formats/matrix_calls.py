@@ -35,7 +35,7 @@ from .calls import (
 )
 from .cells import ALLELE_WORDS, POSITION_IN_NAME
 from .matrix_layout import GTYPE, Layout, is_plink_raw
-from .numbers import choose_coding, number_call, number_decoder
+from .numbers import GT, choose_coding, number_call, number_decoder
 from .opened import Opened
 from .records import Places, Reading, Source, option
 
@@ -99,6 +99,8 @@ def read_calls(file: Opened, table: Table, layout: Layout, dialect: Dialect, pla
         places = places_in_names(markers, notes)
 
     if layout.numeric:
+        if not (source.calls or source.coding) and any(map(GT.fullmatch, spooled.tally)):  # "0/1" needs no guess
+            source = source.model_copy(update={"coding": "0/1/2"})
         _check_dart(source, markers)
         coding = choose_coding(source, spellings.meanings, list(spooled.tally.values()))
         kind, decode = _numbers(source, coding, spooled.tally, spellings, declared, notes)

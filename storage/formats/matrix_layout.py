@@ -43,9 +43,8 @@ def stated_layout(table: Table, source: Source, name: int | None, calls: Sequenc
     for column in calls:
         if not header[column]:
             raise InputError(f"{table.path}, line {table.header.line}: column {column + 1} has no name")
-    kinds = _count_kinds(table, calls, cache(partial(cell_kind, source=source)))
     descriptions = [column for column in _other_columns(table, name, calls, rows=rows) if header[column]]
-    return Layout(rows, _is_numeric(kinds, source), name, calls, descriptions)
+    return Layout(rows, _is_numeric(table, calls, source), name, calls, descriptions)
 
 
 def find_layout(table: Table, source: Source, mapped: Collection[str], annotation: Collection[str]) -> Layout:
@@ -55,7 +54,7 @@ def find_layout(table: Table, source: Source, mapped: Collection[str], annotatio
     format is known to have beside its calls.
     """
     header, rows = table.header.cells, source.samples_in == "rows"
-    kind = cache(partial(cell_kind, source=source))
+    kind = kind_of(source)
     stated = _parse_columns(table, source.call_columns) if source.call_columns else []
     if not stated and not rows:
         stated = [column for column, heading in enumerate(header) if heading.endswith(GTYPE)]
@@ -73,7 +72,8 @@ def find_layout(table: Table, source: Source, mapped: Collection[str], annotatio
     ]
     if is_plink_raw(header):  # `--recode AD` adds a column for dominance
         candidates = [column for column in candidates if not header[column].endswith("_HET")]
-    numeric = _is_numeric(_count_kinds(table, candidates, kind), source)
+    numeric = _is_numeric(table, candidates, source)
+    kind = kind_of(source, among_letters=not numeric)
     calls = _call_columns(table, name, candidates, mapped if rows else (), kind, "number" if numeric else "letter")
     if not calls:
         raise _no_genotypes(table, name, candidates)
@@ -114,12 +114,18 @@ def _parse_columns(table: Table, text: str) -> list[int]:
     return sorted(columns)
 
 
-def _count_kinds(table: Table, columns: Sequence[int], kind: KindOf) -> Counter[Kind]:
-    return Counter(kind(row.cells[column]) for row in table.head for column in columns[:WIDE])
+def kind_of(source: Source, *, among_letters: bool = False) -> KindOf:
+    """Give `cell_kind` for one table, with a cache."""
+    return cache(partial(cell_kind, source=source, among_letters=among_letters))
 
 
-def _is_numeric(kinds: Counter[Kind], source: Source) -> bool:
-    return source.coding != "letters" and kinds["number"] >= kinds["letter"]
+def _is_numeric(table: Table, columns: Sequence[int], source: Source) -> bool:
+    """Let the columns vote. One that has letters is of letters, since 0 may mark its missing calls."""
+    kind = kind_of(source)
+    kinds = [{kind(row.cells[column]) for row in table.head} for column in columns[:WIDE]]
+    letters = sum("letter" in found for found in kinds)
+    numbers = sum("number" in found and "letter" not in found for found in kinds)
+    return source.coding != "letters" and numbers >= letters
 
 
 def _plink_alleles(table: Table, kind: KindOf) -> set[str]:
@@ -145,7 +151,7 @@ def _call_columns(
         return all(kind(row.cells[column]) == "missing" for row in table.head)
 
     def holds_calls(column: int) -> bool:
-        kinds = _count_kinds(table, [column], kind)
+        kinds = Counter(kind(row.cells[column]) for row in table.head)
         return is_mapped(column) or (kinds[wanted] > 0 and 2 * kinds[wanted] >= kinds.total() - kinds["missing"])
 
     if name < len(header) - 1:  # calls follow the names, unless those come last or the map knows better
@@ -235,11 +241,11 @@ def samples_in_rows(table: Table, source: Source, mapped: Collection[str], usual
     across, down = share(header[1:], in_map), max(share(names, in_map) for names in firsts)
     if min(across, down) < 0.2 * max(across, down):  # numbered samples can match numbered markers
         return across > down
-    if usual:
-        return usual == "rows"
     words = {word(name) for name in header[:8]}
     if len(words.intersection(PLACE_WORDS)) > 1:
         return False
+    if usual:
+        return usual == "rows"
     if (samples := not words.isdisjoint(SAMPLE_WORDS)) == words.isdisjoint(MARKER_WORDS):
         return samples
     across, down = (share(names, POSITION_IN_NAME.fullmatch) > 0.5 for names in (header[1:], firsts[0]))
@@ -280,7 +286,8 @@ def _name_column(table: Table, source: Source, mapped: Collection[str], kind: Ki
     if not header[column] and column + 1 in free and column + 2 < len(header):
         # R's row numbers, with the names beside them.
         numbered = all(cell.isdigit() for cell in cells(column))
-        if numbered and all(kind(cell) == "other" for cell in cells(column + 1)):
+        beside = cells(column + 1)
+        if numbered and len(set(beside)) == len(beside) and all(kind(cell) == "other" for cell in beside):
             return column + 1
     names = cells(column)
     like_calls = header[column] and all(kind(name) != "other" for name in names)

@@ -1,4 +1,5 @@
 import gzip
+import re
 import shutil
 import subprocess
 from contextlib import nullcontext
@@ -14,8 +15,10 @@ from imputesweep.orchestrator.campaign import read_campaign
 from imputesweep.orchestrator.clusters.cluster import local_cluster
 from imputesweep.orchestrator.clusters.worker import close_task_processes
 from imputesweep.orchestrator.driver import drive
+from imputesweep.orchestrator.starter import start_campaign
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.importing import Source
+from imputesweep.storage.results import open_results
 from support import ROOT, imputesweep
 
 CASES = ROOT / "tests" / "storage" / "cases"
@@ -301,3 +304,47 @@ def test_the_command_line(campaign, tmp_path):
     done = imputesweep("apply", campaign, "--targets", chip(tmp_path / "in.vcf"), "--out", out, "--workers", 1)
     assert (done.returncode, len(records(out))) == (0, 120), done.stderr
     assert f"Wrote {out} and its index" in done.stdout
+
+
+def test_failed_sites_keep_their_filter_and_a_call_with_no_reads_is_filled(campaign, cluster, tmp_path):
+    lines = campaign.with_name("herd.vcf").read_text().splitlines()
+    start = next(number for number, line in enumerate(lines) if not line.startswith("#"))
+    failed, passed = (line.split("\t") for line in lines[start : start + 2])
+    failed[6], failed[9], passed[6] = "LowQual;q10", "./.", "PASS"
+    passed[8:] = ["GT:DP", "0/0:0", *("1/1:9" for _ in passed[10:])]
+    lines[start : start + 2] = "\t".join(failed), "\t".join(passed)
+    (targets := tmp_path / "in.vcf").write_text("\n".join(lines) + "\n")
+
+    told = applied(campaign, targets, tmp_path / "out.vcf.gz", cluster, setting="major")
+    rows = records(tmp_path / "out.vcf.gz")
+    assert len(rows) == len(lines) - start
+    assert [row[6] for row in rows[:3]] == ["LowQual;q10", "PASS", "."]
+    assert (rows[0][7], rows[0][9]) == ("ALIGN=filtered", "./.:.")
+    assert "FILLED=1" in rows[1][7]
+    assert rows[1][9].startswith("1/1")
+    assert "1 marker that failed FILTER" in told
+    assert "##FILTER=<ID=q10," in cyvcf2.VCF(str(tmp_path / "out.vcf.gz")).raw_header
+
+    request = Request(Source(path=targets, keep_filtered=True), tmp_path / "kept.vcf.gz", setting="major")
+    apply(read_campaign(campaign), request, lambda: nullcontext(cluster), print)
+    first = records(request.out)[0]
+    assert first[6] == "LowQual;q10"
+    assert not first[9].startswith(".")
+
+
+@pytest.mark.parametrize(
+    ("name", "named"), [("38_rad_one_snp_a_locus.vcf", True), ("38_rad_mostly_one_snp.vcf", False)]
+)
+def test_rad_loci_are_all_scored_and_filled_and_keep_their_places(cluster, tmp_path, name, named):
+    text = (CASES / name).read_text()
+    (targets := tmp_path / "rad.vcf").write_text(text if named else re.sub(r"\tk\d+\t", "\t.\t", text))
+    path = ran(start_campaign(Source(path=targets), tmp_path / "rad.toml", force=False, tell=print), cluster)
+    hidden = open_results(path, population="rad")["marker_sums"].sel(count="hidden").values
+    assert hidden.reshape(-1, 12).any(axis=0).all()
+
+    told = applied(path, targets, tmp_path / "out.vcf.gz", cluster)
+    assert "Filled 12 missing calls; 0 stay missing." in told
+    given = [line.split("\t") for line in targets.read_text().splitlines() if not line.startswith("#")]
+    for before, after in zip(given, records(tmp_path / "out.vcf.gz"), strict=True):
+        assert after[:5] == before[:5]
+        assert all(call in ("./.", cell[:3]) for call, cell in zip(before[9:], after[9:], strict=True))

@@ -12,6 +12,7 @@ from imputesweep.storage.truth import read_chromosome, read_truth
 
 HERD = herd(markers=12)
 NUMBERS, AB = ("0", "1", "2", "NA"), ("AA", "AB", "BB", "NC")
+KASP = ("A:A", "G:A", "G:G", "?")
 MAP = {"map": ("map.txt", delimited(map_rows(HERD)))}
 
 
@@ -43,12 +44,6 @@ def plink_ad():
     ]
     calls = HERD.columns(("0 0", "1 1", "2 0", "NA NA"))
     return table([header, *(["f", sample, 0, 0, 1, -9, *" ".join(own).split()] for sample, own in calls)]) | MAP
-
-
-def rqtl():
-    _, chromosomes, positions = zip(*HERD.markers, strict=True)
-    top = [["yield", "id", *HERD.names], ["", "", *chromosomes], ["", "", *((bp - 1) / 1e6 for bp in positions)]]
-    return table([*top, *([7.5, sample, *calls] for sample, calls in HERD.columns(tuple("AHB-")))])
 
 
 def labelled_places():
@@ -91,7 +86,9 @@ LAYOUTS = {
     "HapMap with numbers": table(hapmap_rows(NUMBERS)),
     "TASSEL": table([["<Marker>", *HERD.names], *matrix_rows(HERD, ("0", "0.5", "1", "NA"))[1:]], "<Numeric>\n") | MAP,
     "vcfR": table(by_marker(("0/0", "1|0", "1/1", "./."))) | MAP,
-    "R/qtl": rqtl(),
+    "KASP grid": table([["DNA \\ Assay", *HERD.names], *matrix_rows(HERD, KASP)[1:]], "KBiosciences grid report\n")
+    | MAP,
+    "AlphaImpute": {"path": ("g.txt", delimited(matrix_rows(HERD, tuple("0129"))[1:], " "))} | MAP,
     "rows of places": labelled_places(),
     "dominant C": table(by_marker(tuple("ahbc"))) | MAP,
     "dominant D": table(by_marker(tuple("AHBD"))) | MAP,
@@ -180,3 +177,57 @@ def test_a_lost_chunk_is_not_read_as_homozygotes(tmp_path):
     chunk.unlink()
     with pytest.raises(InputError, match="files of call_genotype are missing"):
         read_truth(truth.path)
+
+
+def test_012_needs_its_own_companions(tmp_path):
+    written = files.vcftools_012(HERD)
+    assert read_back(save(tmp_path, written))[2] == HERD.counts.tolist()
+    with pytest.raises(InputError, match="do not belong together"):
+        read_back(save(tmp_path, written | {"": ("g.012.indv", "alder\nbirch\n")}))
+
+
+def test_a_table_with_no_header_and_no_map_needs_its_format(tmp_path):
+    written = {"path": LAYOUTS["AlphaImpute"]["path"]}
+    with pytest.raises(InputError, match=r"--format .* to alphaimpute"):
+        read_back(save(tmp_path, written))
+    assert read_back(save(tmp_path, written, format="alphaimpute"))[::2] == expected(HERD)[::2]
+
+
+@pytest.mark.parametrize(
+    ("chips", "message"),
+    [
+        ([], "'birch' has 10 calls.*no column Chip2"),
+        ([["Chip1", *range(1, 13)]], "'birch' is on chip '2', for which .* has no column"),
+        ([["Chip1", *range(1, 13)], ["Chip2", 1, *range(1, 12)]], "the column of chip 2 must number"),
+        ([["Chip1", *range(1, 13)], ["Chip2", 0, *range(1, 12)]], "lists 11 markers on chip 2"),
+    ],
+)
+def test_fimputes_chips_must_fit_its_map(tmp_path, chips, message):
+    rows = [[*row, *own] for row, *own in zip(map_rows(HERD), *chips, strict=True)]
+    written = table([["alder", 1, "012012012012"], ["birch", 2, "0120120120"]]) | {"map": ("m.txt", delimited(rows))}
+    with pytest.raises(InputError, match=message):
+        read_back(save(tmp_path, written))
+
+
+def test_repeated_kasp_wells_must_agree(tmp_path):
+    wells = [
+        "elm,k1,A:G",
+        "elm,k1,G:A",
+        "elm,k2,?",
+        "elm,k2,C:C",
+        "fir,k1,A:A",
+        "fir,k1,G:G",
+        "oak,k1,G:G",
+        ",k1,Unused",
+    ]
+    source = save(tmp_path, {"path": ("k.csv", "\n".join(["SubjectID,SNPID,Call", *wells]))})
+    assert read_back(source)[::2] == (["elm", "fir", "oak"], [[1, -1, 2], [0, -1, -1]])
+    assert "repeated wells disagree: 'fir at k1'" in read_source(source).warnings[0]
+
+
+def test_a_third_allele_is_traced_to_its_sample(tmp_path):
+    rows = hapmap_rows()
+    rows[3][13] = "AT"
+    summary = import_truth(save(tmp_path, table(rows)), tmp_path / "t.zarr")
+    assert "1 marker not used, for calls of a third allele that is not listed: 'T at k3 in cedar'." in summary.warnings
+    assert "trusted" not in str(summary.lines())
