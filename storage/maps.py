@@ -1,8 +1,8 @@
 """Tables that place markers: PLINK's map and bim, Haploview's info, and any with a header that names the columns."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -50,7 +50,7 @@ class MarkerMap:
     bp: NDArray[np.int64] | None  # 0 where unknown
     cm: NDArray[np.float64] | None  # NaN where unknown
     alleles: Sequence[tuple[str, str]] | None = None  # a bim file's, the counted one second
-    chips: Sequence[Sequence[str]] = ()  # FImpute's columns: each marker's place on chip 1, on chip 2 and so on
+    chips: Mapping[str, Sequence[str]] = field(default_factory=dict)  # FImpute's: the markers' places, by chip
 
     def places(self) -> tuple[Sequence[str], NDArray[np.int64]]:
         """Chromosomes and positions. A linkage map gets 1 Mb per cM, which gives its cM back in the store."""
@@ -83,13 +83,14 @@ def read_map(path: Path, unit: str | None = None, *, genetic: bool = False) -> M
     if not head:
         raise InputError(f"{path}: is empty")
     likely_unit = "cM" if genetic else unit_in_name(path)
-    chips: list[int] = []
+    chips: dict[str, int] = {}
     if any(map(_is_header, head)):
         table = as_table(path, rows, is_header=_is_header)
         roles, body = find_roles(table.header.cells), list(table.rows)
         if not table.header.cells[0]:
             roles.setdefault("name", 0)  # R's row names
-        chips = [index for index, cell in enumerate(table.header.cells) if re.fullmatch(r"chip\d+", word(cell))]
+        numbered = (re.fullmatch(r"chip(\d+)", word(heading)) for heading in table.header.cells)
+        chips = {match[1]: column for column, match in enumerate(numbered) if match}
     elif re.match(r"\W*fjFile\s*=\s*MAP", first_line(path), re.IGNORECASE):
         # Flapjack gives a chromosome's length on a line of two cells.
         body = [fit(path, row, 3) for row in rows if any(row.cells[2:])]
@@ -98,7 +99,7 @@ def read_map(path: Path, unit: str | None = None, *, genetic: bool = False) -> M
         roles, body = _without_header(path, list(rows))
     columns = {role: [row.cells[column] for row in body] for role, column in roles.items()}
     markers = marker_map(path, [row.line for row in body], in_unit(path, columns, unit, likely_unit))
-    return replace(markers, chips=[[row.cells[column] for row in body] for column in chips])
+    return replace(markers, chips={chip: [row.cells[column] for row in body] for chip, column in chips.items()})
 
 
 def unit_in_name(path: Path) -> str | None:

@@ -16,8 +16,12 @@ Kind = Literal["number", "letter", "missing", "other"]
 
 POSITION_IN_NAME = re.compile(r"(?:S(?=\d)|(?=[Cc]hr))([^_:\s]+)[_:](\d{1,12})|([^:\s]+):(\d{1,12})", re.ASCII)
 ALLELE_WORDS = ("alleles", "allele", "refalt", "snpalleles")
+ALLELE_HEADING = re.compile(
+    r"(ref|reference|alt|alternate|major|minor|effect|other|ordered)?alleles?([12abxy]|count|freq.*)?"
+)
 ALLELE_PAIRS = (("ref", "alt"), ("counted", "alt"), ("major", "minor"))
 REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
+TOTALS = frozenset(["total", "totals", "sum", "mean", "average"])  # the last rows of a spreadsheet
 
 # Headings of annotation, as `word` spells them. No marker has a name like these...
 SAMPLE_FACTS = frozenset(
@@ -26,11 +30,11 @@ SAMPLE_FACTS = frozenset(
 )  # fmt: skip
 ABOUT_SAMPLES = SAMPLE_FACTS | {*SAMPLE_WORDS, *NAME_WORDS}
 # ...and no sample a name like these...
-MARKER_FACTS = frozenset([*PLACE_WORDS, *ALLELE_WORDS, "strand", "maf", "callrate", "nmiss", *REMARKS])
-# ...but a sample may well be called "Major" or "Ref".
+MARKER_FACTS = frozenset([*ALLELE_WORDS, "strand", "maf", "callrate", "nmiss", *REMARKS])
+# ...but a sample may well be called "Major", "Ref" or "LG".
 ABOUT_MARKERS = MARKER_FACTS | {
-    *MARKER_WORDS, *NAME_WORDS, *DESCRIPTIONS, "ref", "alt", "counted", "major", "minor", "qual", "filter", "index",
-    "missing", "het", "pic", "info", "format",
+    *MARKER_WORDS, *NAME_WORDS, *PLACE_WORDS, *DESCRIPTIONS, "ref", "alt", "counted", "major", "minor", "qual",
+    "filter", "index", "missing", "het", "pic", "info", "format",
 }  # fmt: skip
 
 
@@ -57,7 +61,7 @@ def marker_facts(headings: Sequence[str]) -> set[str]:
     """Pick the headings that surely describe markers, and give them as `word` spells them."""
     uses = Counter(map(word, headings))
     words = set(uses)
-    facts = {spelled for spelled in words if spelled in MARKER_FACTS or "allele" in spelled}
+    facts = {spelled for spelled in words if spelled in MARKER_FACTS or ALLELE_HEADING.fullmatch(spelled)}
     for pair in ALLELE_PAIRS:
         if all(uses[heading] == 1 for heading in pair):
             facts.update(pair)

@@ -11,13 +11,13 @@ from .opened import Opened
 from .records import Reading
 
 # The annotation and the statistics that Axiom Analysis Suite can export beside the calls, as `word` spells them.
-# Headings with "allele" in them need no listing.
+# Those that `cells` knows for any table need no listing.
 AXIOM_ANNOTATION = frozenset(
     ["affysnpid", "stop", "dbsnprsid", "dbsnploctype", "inhapmap", "strandvsdbsnp", "probecount", "cytoband",
      "chrxpar", "flank", "associatedgene", "geneticmap", "microsatellite", "omim", "biomedical", "annotationnotes",
      "genome", "custid", "custgenes", "custtraits", "cr", "fld", "homfld", "hetso", "homro", "nclus", "naa", "nab",
      "nbb", "nnc", "hemizygous", "gendermetrics", "conversiontype", "bestprobeset", "bestandrecommended", "homhet",
-     "hwpvalue", "callmodified"]
+     "hwpvalue", "callmodified", "heterozygousallelefrequencies"]
 )  # fmt: skip
 AXIOM = Dialect("Axiom", samples_in="columns", coding="0/1/2", annotation=AXIOM_ANNOTATION, deletions=True)
 

@@ -31,7 +31,9 @@ def minus_one_may_be_missing(counts: Counts) -> bool:
     lowest, middle, highest = counts.sum(axis=0)
     if counts.sum() < 10 * FEWEST_CALLS or not middle:
         return False
-    if 1.5 * max(lowest, highest) < middle < 3 * min(lowest, highest):  # an F2
+    if max(lowest, highest) < 1.8 * min(lowest, highest) and middle < 3 * min(
+        lowest, highest
+    ):  # two parents' offspring
         return False
     return _advantage(_fit_with_lowest_missing(counts), counts) > (-0.5 if _like_two_parents(counts) else 1)
 
@@ -44,16 +46,21 @@ def _like_two_parents(counts: Counts) -> bool:
 
 def highest_may_be_heterozygous(counts: Counts) -> bool:
     """Tell whether the highest code looks like the heterozygote, and the middle one like a homozygote."""
-    return not _is_cross(counts) and _advantage(_fit_of_genotypes(counts[:, [0, 2, 1]]), counts) > 1
+    if _is_backcross(counts):
+        return False
+    lowest, middle, highest = counts.sum(axis=0) / max(counts.sum(), 1)
+    # Real populations stray from the model, and F2s most: selection and paralogues distort whole regions.
+    like_f2 = middle > 0.3 and min(lowest, highest) > MOST_MISSING
+    rival = _fit_of_genotypes(counts[:, [0, 2, 1]]) - (0.07 if like_f2 else 0.004) * counts.sum()
+    return _advantage(rival, counts) > 1
 
 
-def _is_cross(counts: Counts) -> bool:
-    """Tell whether the counts are those of an F2 or a backcross, in which no marker is over half heterozygous."""
+def _is_backcross(counts: Counts) -> bool:
+    """Tell whether the highest code is as rare as errors are, and the markers are about half heterozygous."""
     calls = counts.sum(axis=1)
-    lowest, middle, highest = counts.sum(axis=0) / max(calls.sum(), 1)
+    _, middle, highest = counts.sum(axis=0) / max(calls.sum(), 1)
     excess = counts[:, 1] > calls / 2 + 1.5 * np.sqrt(calls)  # three standard deviations
-    f2 = middle > 0.4 and min(lowest, highest) > MOST_MISSING
-    return bool((f2 or highest < MOST_ERRORS) and excess.mean() < 0.05)
+    return bool(middle > 0.35 and highest < MOST_ERRORS and excess.mean() < 0.05)
 
 
 def _advantage(rival: float, counts: Counts) -> float:

@@ -36,15 +36,23 @@ def _mapped_names(file: Opened) -> tuple[MarkerMap, Sequence[str]]:
     return file.markers, file.markers.name
 
 
+def _filled(file: Opened, index: int) -> list[str]:
+    """Give the cells of one of the first rows, less the empty ones that a spreadsheet adds at its end."""
+    cells = list(file.head[index].cells) if file.head else []
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
 def is_digit_strings(file: Opened) -> bool:
     """Tell whether a line has a name, FImpute's chip number if any, and one string of calls."""
-    cells = file.head[-1].cells if file.head else []
+    cells = _filled(file, -1)
     return len(cells) in (2, 3) and bool(re.fullmatch(r"[0-59]{10,}", cells[-1]))
 
 
 def read_digit_strings(file: Opened) -> Reading:
     markers, names = _mapped_names(file)
-    has_chips = bool(file.head) and len(file.head[-1].cells) == 3
+    has_chips = len(_filled(file, -1)) == 3
     about = ["sample", "chip"] if has_chips else ["sample"]
     reading = _read(file, "strings of digits", about, names, _spread(file, markers, len(about)))
     order = "the order that the chip columns give in" if markers.chips else "the order of"
@@ -54,11 +62,11 @@ def read_digit_strings(file: Opened) -> Reading:
 
 def _spread(file: Opened, markers: MarkerMap, about: int) -> Iterator[Row]:
     """Give each call a cell, under its marker. A marker that an animal's chip lacks gets an empty one."""
-    orders = {str(number): _chip_order(markers, number) for number in range(1, len(markers.chips) + 1)}
+    orders = {chip: _chip_order(markers, chip) for chip in markers.chips}
     sizes = {chip: int(order.max()) for chip, order in orders.items()}
     missing = "" if file.source.calls else "5"
     for index, row in enumerate(file.rows):
-        if index == 0 and not row.cells[-1][:1].isdigit():
+        if index == 0 and not "".join(row.cells[about:])[:1].isdigit():
             continue  # FImpute's header
         line, cells = fit(file.path, row, about + 1)
         chip, digits = cells[1] if about > 1 else "1", cells[-1]
@@ -79,14 +87,13 @@ def _spread(file: Opened, markers: MarkerMap, about: int) -> Iterator[Row]:
         yield Row(line, [*cells[:about], *calls])
 
 
-def _chip_order(markers: MarkerMap, number: int) -> np.ndarray:
+def _chip_order(markers: MarkerMap, chip: str) -> np.ndarray:
     """Give each marker's place in the strings of this chip, counted from 1; 0 if the chip lacks it."""
-    cells = markers.chips[number - 1]
-    places = [int(cell) if re.fullmatch(r"[0-9]{1,9}", cell) else -1 for cell in cells]
+    places = [int(cell) if re.fullmatch(r"[0-9]{1,9}", cell) else -1 for cell in markers.chips[chip]]
     held = sorted(place for place in places if place)
     if held != list(range(1, len(held) + 1)):
         raise InputError(
-            f"{markers.path}: the column of chip {number} must number that chip's markers from 1, each once, "
+            f"{markers.path}: the column of chip {chip} must number that chip's markers from 1, each once, "
             "and have 0 for the others"
         )
     return np.array(places)
@@ -94,16 +101,16 @@ def _chip_order(markers: MarkerMap, number: int) -> np.ndarray:
 
 def is_alphaimpute(file: Opened) -> bool:
     """Tell whether the first line holds calls, which no header does."""
-    calls = file.head[0].cells[1:] if file.head else []
+    calls = _filled(file, 0)[1:]
     return len(set(calls)) < len(calls) and ALPHAIMPUTE_CODES.issuperset(calls)
 
 
 def read_alphaimpute(file: Opened) -> Reading:
-    if not file.head:
-        raise InputError(f"{file.path}: is empty")
+    if len(_filled(file, 0)) < 2:
+        raise InputError(f"{file.path}: must begin with a sample's name and its calls, with spaces between them")
     if not file.source.format:
         _check_samples_in_rows(file)
-    size = len(file.head[0].cells) - 1
+    size = len(_filled(file, 0)) - 1
     names: Sequence[str] = [f"marker{number}" for number in range(1, size + 1)]
     if file.markers:
         markers, names = _mapped_names(file)

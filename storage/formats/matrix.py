@@ -9,7 +9,7 @@ from ..maps import find_roles
 from ..rows import Row
 from ..tables import Table, as_table, word
 from ..text import some
-from .cells import SAMPLE_FACTS, marker_facts
+from .cells import SAMPLE_FACTS, TOTALS, marker_facts
 from .matrix_calls import PLAIN, Dialect, own_places, read_calls
 from .matrix_layout import find_layout, samples_in_rows
 from .opened import Opened
@@ -32,11 +32,9 @@ def read_matrix(file: Opened, rows: Iterator[Row], dialect: Dialect) -> Reading:
     in_rows = bool(place_rows) or tassel or samples_in_rows(table, source, file.mapped, dialect.samples_in)
     source = source.model_copy(update={"samples_in": "rows" if in_rows else "columns"})
 
-    firsts = [row.cells[0] for row in table.head]
-    facts = marker_facts(firsts) if in_rows else SAMPLE_FACTS
-    described = [name for name in firsts if word(name) in facts]
-    if 0 < len(described) < len(firsts):
-        table = _without_rows(table, described)
+    facts = marker_facts([row.cells[0] for row in table.head]) if in_rows else SAMPLE_FACTS
+    left_out: list[str] = []
+    table = _without_rows(table, TOTALS | facts, left_out)
     layout = find_layout(table, source, file.mapped, dialect.annotation)
 
     places, notes = None, []
@@ -44,9 +42,9 @@ def read_matrix(file: Opened, rows: Iterator[Row], dialect: Dialect) -> Reading:
         line = max(row.line for row in place_rows.values())
         columns = {role: [row.cells[column] for column in layout.calls] for role, row in place_rows.items()}
         places = own_places(source, [line] * len(layout.calls), columns, notes)
-    if 0 < len(described) < len(firsts):
-        notes.append(f"Not read as genotypes: the rows {some(described)}.")
     reading = read_calls(file, table, layout, dialect, places)
+    if left_out:
+        notes.append(f"Not read as genotypes: the rows {some(left_out)}.")
     reading.notes.extend(notes)
     return reading
 
@@ -64,6 +62,17 @@ def _split_places(table: Table, source: Source) -> tuple[Table, dict[str, Row]]:
     return replace(table, head=table.head[len(places) :], rows=islice(table.rows, len(places), None)), places
 
 
-def _without_rows(table: Table, names: Collection[str]) -> Table:
-    head = [row for row in table.head if row.cells[0] not in names]
-    return replace(table, head=head, rows=(row for row in table.rows if row.cells[0] not in names))
+def _without_rows(table: Table, words: Collection[str], left_out: list[str]) -> Table:
+    """Leave out the rows that begin with one of these `words`, and add their names to `left_out` as they are met."""
+    head = [row for row in table.head if word(row.cells[0]) not in words]
+    if len(head) <= len(table.head) / 2:  # then the first column is not the rows' names
+        return table
+
+    def rows() -> Iterator[Row]:
+        for row in table.rows:
+            if word(row.cells[0]) in words:
+                left_out.append(row.cells[0])
+            else:
+                yield row
+
+    return replace(table, head=head, rows=rows())

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from ..errors import InputError
+from ..maps import find_roles
 from ..tables import MARKER_WORDS, NAME_WORDS, PLACE_WORDS, SAMPLE_WORDS, Table, marker_key, word
 from ..text import quoted, some
 from .cells import ABOUT_MARKERS, ABOUT_SAMPLES, POSITION_IN_NAME, Kind, cell_kind, marker_facts
@@ -63,7 +64,7 @@ def find_layout(table: Table, source: Source, mapped: Collection[str], annotatio
         return stated_layout(table, source, name, stated, rows=rows)
     assert name is not None
 
-    trusted = {*annotation, *(ABOUT_SAMPLES if rows else marker_facts(header))}
+    trusted = {*annotation, *(ABOUT_SAMPLES if rows else marker_facts(header) | _place_headings(header))}
     about = trusted if rows else trusted | ABOUT_MARKERS | _plink_alleles(table, kind)
     candidates = [
         column
@@ -126,6 +127,13 @@ def _is_numeric(table: Table, columns: Sequence[int], source: Source) -> bool:
     letters = sum("letter" in found for found in kinds)
     numbers = sum("number" in found and "letter" not in found for found in kinds)
     return source.coding != "letters" and numbers >= letters
+
+
+def _place_headings(header: list[str]) -> set[str]:
+    """Pick the headings of the columns that place the markers."""
+    roles = find_roles(header)
+    unused = ("name", "mb") if "bp" in roles else ("name",)
+    return {word(header[column]) for role, column in roles.items() if role not in unused}
 
 
 def _plink_alleles(table: Table, kind: KindOf) -> set[str]:

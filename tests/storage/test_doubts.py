@@ -29,6 +29,7 @@ def by_marker(spellings, **columns):
     ("spellings", "column", "cause"),
     [
         (NUMBERS, {"Major": list("012") * 10}, "'Major' would be left out"),
+        (NUMBERS, {"LG": list("012") * 10}, "'LG' would be left out"),
         (PAIRS, {"line9": ["NoData"] * 25 + ["AG"] * 5}, "'line9' would be left out"),
         (PAIRS, {"Base": list("AG") * 15}, "'Base' would be read as calls, but spells"),
         (("A/A", "A/G", "G/G", "NA"), {"Change": "A/G"}, "'Change' would be read as calls, but reads like a list"),
@@ -51,9 +52,10 @@ def test_parents_wells_and_failed_samples_are_samples(tmp_path):
 
 def test_rows_of_annotation_are_not_samples(tmp_path):
     header, *rows = matrix_rows(HERD, PAIRS)
-    written = files.numeric(HERD) | {"path": ("g.txt", delimited([header, ["Alleles", *["A/G"] * 30], *rows]))}
+    total = ["Total", *[""] * 30]
+    written = files.numeric(HERD) | {"path": ("g.txt", delimited([header, ["Alleles", *["A/G"] * 30], *rows, total]))}
     assert read_back(save(tmp_path, written)) == expected(HERD)
-    assert "Not read as genotypes: the rows 'Alleles'." in read_source(save(tmp_path, written)).notes
+    assert "Not read as genotypes: the rows 'Alleles', 'Total'." in read_source(save(tmp_path, written)).notes
     written["path"] = ("g.txt", written["path"][1].replace("Alleles", "Change"))
     with pytest.raises(InputError, match="line 2: 'Change' would be read as a sample"):
         read_back(save(tmp_path, written))

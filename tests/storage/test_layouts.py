@@ -199,7 +199,7 @@ def test_a_table_with_no_header_and_no_map_needs_its_format(tmp_path):
         ([], "'birch' has 10 calls.*no column Chip2"),
         ([["Chip1", *range(1, 13)]], "'birch' is on chip '2', for which .* has no column"),
         ([["Chip1", *range(1, 13)], ["Chip2", 1, *range(1, 12)]], "the column of chip 2 must number"),
-        ([["Chip1", *range(1, 13)], ["Chip2", 0, *range(1, 12)]], "lists 11 markers on chip 2"),
+        ([["Chip2", 0, *range(1, 12)], ["Chip1", *range(1, 13)]], "lists 11 markers on chip 2"),
     ],
 )
 def test_fimputes_chips_must_fit_its_map(tmp_path, chips, message):

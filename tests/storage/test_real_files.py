@@ -126,6 +126,11 @@ def test_dartag_doses(folder, load):
     assert places_in(truth, "position") == {row[0]: (row[3], int(row[4])) for row in rows}
 
 
+def test_tassels_phenotypes_are_not_genotypes(load):
+    with pytest.raises(InputError, match="TASSEL's file of phenotypes"):
+        load("tassel_phenotype.txt.gz")
+
+
 def test_kasp_report(folder, load):
     rows = rows_of(folder / "kasp_lgc_report.csv.gz")
     wells = rows[[row[0] for row in rows].index("Data") + 2 :]
