@@ -183,6 +183,8 @@ def _account(truth: Truth, tally: _Tally) -> Iterator[str]:
         )
     elif unplaced:
         yield f"Kept {counted(unplaced, 'marker')} with no position apart, as chromosome {UNPLACED!r}."
+        if sizes:
+            yield "A campaign scores those only if its `chromosomes` names that one."
     if tally.multiallelic:
         yield f"Set aside {counted(len(tally.multiallelic), 'multiallelic marker')}: {some(tally.multiallelic)}."
     if tally.calls["half"]:

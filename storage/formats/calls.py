@@ -32,8 +32,8 @@ IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": 
 ALLELE = re.compile(r"[ACGT]+|[BDIN+.?-]|INS|DEL")
 MAX_SPELLINGS = 2**16
 REMEDIES = (
-    f"if it marks a missing call, say so with {option('missing')}; "
-    "in a plain table, --calls explains any spelling and --call-columns leaves out annotation"
+    f"in a table, {option('calls')} says what each spelling means, --missing names a mark for missing calls, "
+    "and --call-columns leaves out annotation"
 )
 
 

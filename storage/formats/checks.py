@@ -45,17 +45,25 @@ def check_dropped(
     if not layout.guessed:
         return
     kind = kind_of(source, among_letters=not layout.numeric)
-    genotypes = {cell for cell in spellings if kind(cell) != "missing"}
+    marks = {cell for cell in spellings if cell and kind(cell) == "missing"}
+    genotypes = set(spellings) - marks - {""}
     wanted = ("missing", "number" if layout.numeric else "letter")
-    doubtful = []
-    for column, cells in zip(layout.descriptions, columns, strict=True):
-        heading = word(table.header.cells[column])
-        if heading in layout.trusted or genotypes.isdisjoint(cells):
-            continue
-        strange = [cell for cell in set(cells) if kind(cell) not in wanted]
-        # A sample that mostly failed may say so in a word or two that are not known here.
-        if len(strange) <= (0 if heading in ABOUT_MARKERS else 2):
-            doubtful.append(column)
+
+    def looks_like_calls(heading: str, cells: set[str]) -> bool:
+        has_calls, has_marks = bool(cells & genotypes), bool(cells & marks)
+        if heading in layout.trusted or not (has_calls or has_marks):
+            return False
+        strange = [cell for cell in cells if kind(cell) not in wanted]
+        if heading in ABOUT_MARKERS:
+            return not strange
+        # A sample may have a spelling or two that are not known here: a word for failure, or a parent's initials.
+        return len(strange) <= 2 and (has_calls or max(map(len, strange), default=0) in (1, 2))
+
+    doubtful = [
+        column
+        for column, cells in zip(layout.descriptions, columns, strict=True)
+        if looks_like_calls(word(table.header.cells[column]), set(cells))
+    ]
     if doubtful:
         raise _column_doubt(table, layout, doubtful, "would be left out as annotation, but holds what look like calls")
 
@@ -193,13 +201,15 @@ def check_letters(
     whole_cross = {"A", "B"} <= homozygotes and any(call in (HETEROZYGOUS, ("A", "B")) for call in read)
     called = [cell for cell, call in calls.items() if any(allele.strip("-") for allele in call)]
     common = _common(tally, called)
+    # With a homozygote absent and two marks for missing calls, even a rare mark may be that homozygote.
+    spare_mark = len(homozygotes) < 2 and len(tally) - len(called) > 1
     for cell, plain in zip(tally, written, strict=True):
         if cell == source.missing:
             continue
         call, cause = calls[cell], None
         if call != plain and (cell in common or not whole_cross):
             cause = "would be read as a dominant score, and so as missing"
-        elif cell in common and _may_be_an_initial(cell, len(homozygotes)):
+        elif (cell in common or spare_mark) and _may_be_an_initial(cell, len(homozygotes)):
             cause = "would be read as missing"
         elif cell in common and call != NO_CALL and "" in call:
             cause = "would be read as half missing"
