@@ -54,7 +54,7 @@ def _gain_over_baseline(standings: Standings) -> Iterator[str]:
     baseline = standings.answer["baseline"]
     if standings.study == "prediction":
         if standings.has_chip and baseline == standings.best:
-            yield "It trains on the chip's markers alone: no imputer that was tried adds anything to that."
+            yield "It trains on the chip's markers alone: no imputer that was tried did better."
         elif standings.has_chip and baseline:
             yield _gain(standings, "baseline", f"training on the chip's markers alone, `{baseline}`")
     elif baseline == standings.best:
