@@ -1,48 +1,39 @@
 """Find the genotype imputer and settings that suit your population."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from imputesweep.experiments.imputation.records import Estimate, Observed
-    from imputesweep.experiments.parameters import Parameters
-    from imputesweep.experiments.study import Algorithm
-    from imputesweep.orchestrator.driver import run
-    from imputesweep.storage.compare import compare
-    from imputesweep.storage.errors import InputError
-    from imputesweep.storage.results import open_results
-    from imputesweep.storage.summary import summarize
-    from imputesweep.storage.truth import open_truth
-
-__all__ = [
-    "Algorithm",
-    "Estimate",
-    "InputError",
-    "Observed",
-    "Parameters",
-    "compare",
-    "open_results",
-    "open_truth",
-    "run",
-    "summarize",
-]
+if TYPE_CHECKING:  # editors and type checkers cannot follow `__getattr__`
+    from imputesweep.experiments.contract.algorithm import Algorithm as Algorithm
+    from imputesweep.experiments.contract.observed import Estimate as Estimate
+    from imputesweep.experiments.contract.observed import Observed as Observed
+    from imputesweep.experiments.contract.parameters import Parameters as Parameters
+    from imputesweep.experiments.statistics.compare import compare as compare
+    from imputesweep.experiments.statistics.summary import summarize as summarize
+    from imputesweep.orchestrator.campaign.reading import campaign_from as campaign_from
+    from imputesweep.orchestrator.running.driver import run as run
+    from imputesweep.storage.errors import InputError as InputError
+    from imputesweep.storage.results.reading import open_results as open_results
+    from imputesweep.storage.truths.truth import open_truth as open_truth
 
 # Loaded on first use: xarray, zarr and distributed would add over a second to `--help`.
 _HOMES = {
-    "Algorithm": "experiments.study",
-    "Estimate": "experiments.imputation.records",
+    "Algorithm": "experiments.contract.algorithm",
+    "Estimate": "experiments.contract.observed",
     "InputError": "storage.errors",
-    "Observed": "experiments.imputation.records",
-    "Parameters": "experiments.parameters",
-    "compare": "storage.compare",
-    "open_results": "storage.results",
-    "open_truth": "storage.truth",
-    "run": "orchestrator.driver",
-    "summarize": "storage.summary",
+    "Observed": "experiments.contract.observed",
+    "Parameters": "experiments.contract.parameters",
+    "campaign_from": "orchestrator.campaign.reading",
+    "compare": "experiments.statistics.compare",
+    "open_results": "storage.results.reading",
+    "open_truth": "storage.truths.truth",
+    "run": "orchestrator.running.driver",
+    "summarize": "experiments.statistics.summary",
 }
+__all__ = list(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'imputesweep' has no attribute {name!r}")
     return getattr(import_module(f"imputesweep.{_HOMES[name]}"), name)

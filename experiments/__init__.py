@@ -1,1 +1,1 @@
-"""The science, as functions on arrays: one folder per study, and simulated populations."""
+"""The science, as functions on arrays."""

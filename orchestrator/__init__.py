@@ -1,1 +1,1 @@
-"""What runs, and where: the campaign file, the plan, the runner, clusters and the command line."""
+"""What runs, and where. It knows no genetics."""

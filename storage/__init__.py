@@ -1,1 +1,1 @@
-"""All that is on disk: file formats, truth stores, results and their summaries."""
+"""What is on disk. It names no study, score or mask."""

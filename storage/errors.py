@@ -1,6 +1,7 @@
 """The one error that users see without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -21,3 +22,19 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if not choices:
         return "there are none to choose from"
     return "choose from " + ", ".join(choices[:25]) + (", ..." if len(choices) > 25 else "")
+
+
+@contextmanager
+def at(place: object) -> Generator[None]:
+    """Put `place` in front of the message of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def check_keys(table: Iterable[str], known: Iterable[str], kind: str = "key") -> None:
+    known = list(known)
+    for key in table:
+        if key not in known:
+            raise InputError(f"unknown {kind} {key!r}; {suggest(key, known)}")

@@ -10,9 +10,9 @@ import numpy as np
 import psutil
 import xarray as xr
 
-from imputesweep.experiments.population import Population
+from imputesweep.experiments.contract.population import Population
 from imputesweep.storage.genotypes import Chromosome
-from imputesweep.storage.truth_writer import write_truth
+from imputesweep.storage.truths.writer import write_truth
 from support import COMMAND
 
 TIMES = ["cpu_seconds", "preparation_seconds"]

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -33,3 +34,11 @@ def data():
     if not os.environ.get("IMPUTESWEEP_DATA"):
         skip("needs the real data sets: set IMPUTESWEEP_DATA to their folder")
     return Path(os.environ["IMPUTESWEEP_DATA"]).resolve()
+
+
+@pytest.fixture(autouse=True)
+def messages():
+    """Every test starts with no handler of the command line's, and `caplog` gets all of the package's messages."""
+    logger = logging.getLogger("imputesweep")
+    logger.handlers.clear()
+    logger.setLevel(logging.INFO)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from support import ROOT
 
-REFERENCES = ROOT / "tests" / "experiments" / "references"  # `tests/benchmarks/breeding.py references` writes them
+REFERENCES = ROOT / "tests" / "references"  # `tests/benchmarks/breeding.py references` writes them
 LME4_TERMS = {
     "environment": "environment",
     "replicate": "environment:replicate",

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from imputesweep.storage.formats.reading import read_source
+from imputesweep.storage.formats.source import Source
 from imputesweep.storage.genotypes import allele_counts
-from imputesweep.storage.importing import Source, read_source
-from imputesweep.storage.truth import read_chromosome
+from imputesweep.storage.truths.truth import read_chromosome
 
 
 @dataclass
@@ -236,3 +237,8 @@ def damaged(content, rng):
             ]
         )
     return data
+
+
+def told(summary):
+    """All that an import tells the user."""
+    return "\n".join([summary.read, *summary.notes, *summary.warnings])

@@ -5,9 +5,10 @@ import json
 import numpy as np
 import xarray as xr
 
-from imputesweep.storage.intervals import Scores
-from imputesweep.storage.layout import DIMENSIONS, Status, show
-from imputesweep.storage.racing import Race, advance
+from imputesweep.experiments.statistics.intervals import Scores
+from imputesweep.experiments.statistics.racing import Race, advance
+from imputesweep.storage.messages import show
+from imputesweep.storage.results.layout import DIMENSIONS, Status
 
 DEFAULTS = {"hmm": {"ne": "auto", "err": "auto"}, "beagle": {"jar": None, "ne": 1e5}, "major": {}, "mean": {}}
 DEFAULTS["beagle 5.4"] = DEFAULTS["beagle"]

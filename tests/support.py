@@ -1,12 +1,15 @@
 """Helpers for tests of more than one folder."""
 
+import logging
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"  # small files, each with one trap
 COMMAND = [sys.executable, "-m", "imputesweep"]
 BEAGLE_JAR = Path(os.environ.get("BEAGLE_JAR", "/usr/share/beagle/beagle.jar"))
 
@@ -30,3 +33,17 @@ def imputesweep(*arguments, cwd=None, env=None, timeout=240):
         text=True,
         timeout=timeout,
     )
+
+
+@contextmanager
+def heard():
+    """Yields a list that gathers the package's messages, with `warning: ` before each warning."""
+    said = []
+    handler = logging.Handler()
+    handler.emit = lambda record: said.append("warning: " * (record.levelname == "WARNING") + record.getMessage())
+    logger = logging.getLogger("imputesweep")
+    logger.addHandler(handler)
+    try:
+        yield said
+    finally:
+        logger.removeHandler(handler)

@@ -1,1 +1,1 @@
-"""The imputation study: hide known calls, have each algorithm fill them in, count the errors."""
+"""The imputers. `imputers.py` lists them."""

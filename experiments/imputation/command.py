@@ -15,14 +15,14 @@ from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr, model_vali
 
 from ...storage.errors import InputError, suggest
 from ...storage.genotypes import unphased_genotype
-from ...storage.layout import show
-from ..beagle.review import WITHOUT_PANEL
-from ..population import Population
-from ..processes import checksum, last_words, run_program
-from ..study import Program, TaskError
-from . import exchange, phasers
+from ...storage.messages import show
+from ..contract.algorithm import CommandLine, Program
+from ..contract.errors import TaskError
+from ..contract.observed import Estimate, Observed
+from ..contract.processes import checksum, last_words, run_program
+from ..contract.situation import Situation
+from . import phasers, vcf_exchange
 from .command_files import SCRIPTS, code_behind, file_at
-from .records import Estimate, Observed
 
 FILES = {
     "targets": "targets.vcf.gz",
@@ -130,17 +130,16 @@ def find(parameters: Command) -> Program:
     return Program(files[0], "", hashlib.sha256(" ".join(parts).encode()).hexdigest())
 
 
-def review(parameters: Command, population: Population, mask: str, design: object) -> dict[str, str]:
-    if mask == "random" and parameters.phase_targets:
+def review(parameters: Command, situation: Situation) -> dict[str, str]:
+    """Refuse a command that cannot be scored fairly, or cannot run, in this situation. No parameter is idle."""
+    if "gaps" in situation.provides and parameters.phase_targets:
         raise InputError(
-            'with phase_targets, the phaser would fill all that mask = "random" hides, and be scored for the command'
+            "with phase_targets, the phaser would fill all that this mask hides, and be scored for the command"
         )
-    if mask in WITHOUT_PANEL and any(
-        _is_panel(word) and not re.fullmatch(r"[^\s{}]+=\{panel\}", word) for word in parameters.command
-    ):
+    bare_panel = any(_is_panel(word) and not re.fullmatch(r"[^\s{}]+=\{panel\}", word) for word in parameters.command)
+    if bare_panel and "panel" not in situation.provides:
         raise InputError(
-            f'the command needs a {{panel}}, which mask = "{mask}" lacks; '
-            "an argument written as option={panel} is left out there"
+            "the command needs a {panel}, which this mask lacks; a word written as option={panel} is left out there"
         )
     return {}
 
@@ -149,10 +148,14 @@ def _is_panel(word: str) -> bool:
     return any(match[2] == "panel" for match in _PLACEHOLDER.finditer(word))
 
 
-def command_line(setting: Mapping[str, Any], scenario: Mapping[str, Any]) -> tuple[str, list[str]]:
+def command_line(setting: Mapping[str, Any], situation: Situation) -> CommandLine:
+    """Write the user's command as a scenario ran it."""
     values = {**setting, **_SHOWN, "seed": 1}
-    words = [word for word in shlex.split(setting["command"]) if scenario["mask"] == "array" or not _is_panel(word)]
-    return f"The command{', on phased targets' * setting['phase_targets']}:", [_filled(word, values) for word in words]
+    words = shlex.split(setting["command"])
+    if "panel" not in situation.provides:
+        words = [word for word in words if not _is_panel(word)]
+    about = "The command, on phased targets:" if setting["phase_targets"] else "The command:"
+    return CommandLine(about, [_filled(word, values) for word in words])
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Command) -> Estimate:
@@ -177,24 +180,26 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Command) ->
         if output is None:
             raise TaskError(f"{program} wrote none of {', '.join(_OUTPUTS)}: {last_words(log)}", log)
         try:
-            return exchange.read_vcf(output, observed, program)
+            return vcf_exchange.read_vcf(output, observed, program)
         except TaskError as error:
             raise TaskError(str(error), log) from None
 
 
 def _write_inputs(folder: Path, observed: Observed, rng: np.random.Generator, parameters: Command) -> None:
-    position, rows = exchange.distinct_positions(observed.position), observed.typed
-    genotype, samples = unphased_genotype(observed.calls), exchange.names("target", observed.calls.shape[1])
+    position, rows = vcf_exchange.distinct_positions(observed.position), observed.typed
+    genotype, samples = unphased_genotype(observed.calls), vcf_exchange.names("target", observed.calls.shape[1])
     if parameters.phase_targets:
         genotype[rows] = np.asarray(phasers.phase_targets(observed, rng, parameters).haplotypes)
     if observed.panel is not None:
-        others = exchange.names("panel", observed.panel.shape[1])
+        others = vcf_exchange.names("panel", observed.panel.shape[1])
         if "panel" in parameters.placeholders:
-            exchange.write_vcf(folder / "panel.vcf", position, observed.panel, others, phased=True)
-            exchange.compress(folder / "panel.vcf")
+            vcf_exchange.write_vcf(folder / "panel.vcf", position, observed.panel, others, phased=True)
+            vcf_exchange.compress(folder / "panel.vcf")
         else:  # a program that knows no panel gets its samples among the targets, and every marker
             reference = observed.panel if parameters.phase_targets else np.sort(observed.panel)
             genotype, samples, rows = np.hstack([genotype, reference]), samples + others, slice(None)
-    exchange.write_vcf(folder / "targets.vcf", position[rows], genotype[rows], samples, phased=parameters.phase_targets)
-    exchange.compress(folder / "targets.vcf")
-    exchange.write_map(folder / FILES["map"], position, observed.cm)
+    vcf_exchange.write_vcf(
+        folder / "targets.vcf", position[rows], genotype[rows], samples, phased=parameters.phase_targets
+    )
+    vcf_exchange.compress(folder / "targets.vcf")
+    vcf_exchange.write_map(folder / FILES["map"], position, observed.cm)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ...storage.genotypes import MISSING
-from ..kernels import kernel
-from ..parameters import Count, Parameters
+from ..contract.kernels import kernel
+from ..contract.observed import Estimate, Observed
+from ..contract.parameters import Count, Parameters
 from .naive import genotype_counts, known_calls, mean_genotype
-from .records import Estimate, Observed
 
 _CELLS_AT_ONCE = 2**22
 

@@ -13,14 +13,15 @@ import numpy as np
 from pydantic import Field
 
 from ...storage.errors import InputError
-from ...storage.layout import show
-from ..parameters import Fraction
-from ..population import Population
-from ..processes import checksum, last_words, run_program
-from ..study import Program, TaskError
-from . import exchange
+from ...storage.messages import show
+from ..contract.algorithm import CommandLine, Program
+from ..contract.errors import TaskError
+from ..contract.observed import Estimate, Observed
+from ..contract.parameters import Fraction
+from ..contract.processes import checksum, last_words, run_program
+from ..contract.situation import Situation
+from . import vcf_exchange
 from .phasers import WithPhaser, phase_targets
-from .records import Estimate, Observed
 
 _OPTIONS = ("match_error", "min_recom", "prob_threshold", "diff_threshold")
 # One chunk for the chromosome, since a chunk with few typed markers would be left out.
@@ -57,41 +58,39 @@ def _inspect(path: Path, digest: str) -> Program:
     return Program(path, version[1].decode(), digest)
 
 
-def review(parameters: Minimac, population: Population, mask: str, design: object) -> dict[str, str]:
-    if mask == "random":
-        raise InputError('needs a reference panel, which mask = "random" lacks; give it a campaign of array scenarios')
-    return {}
-
-
 def _options(values: Mapping[str, Any]) -> list[str]:
     changed = [name for name in _OPTIONS if values[name] != Minimac.model_fields[name].default]
     return [*_FIXED, *(f"--{name.replace('_', '-')}={show(values[name])}" for name in changed)]
 
 
-def command_line(setting: Mapping[str, Any], scenario: Mapping[str, Any]) -> tuple[str, list[str]]:
+def command_line(setting: Mapping[str, Any], situation: Situation) -> CommandLine:
+    """Write what a user would type to run minimac as a scenario did."""
     files = ["--map=GENETIC.map", "--output-format=vcf.gz", "--output=OUT.vcf.gz", "PANEL.msav", "TARGETS.vcf.gz"]
     about = "minimac's own command line, for one chromosome's phased targets and a map in PLINK's format:"
-    return about, [setting["executable"] or "minimac4", *_options(setting), *files]
+    return CommandLine(about, [setting["executable"] or "minimac4", *_options(setting), *files])
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Minimac) -> Estimate:
     if observed.panel is None:
         raise TaskError("minimac needs a reference panel")
-    position, typed = exchange.distinct_positions(observed.position), observed.typed
+    position, typed = vcf_exchange.distinct_positions(observed.position), observed.typed
     chip, program = phase_targets(observed, rng, parameters), str(find(parameters).path)
     assert chip.haplotypes is not None
     with TemporaryDirectory(prefix="minimac-") as name:
         folder = Path(name)
-        targets, panel = exchange.names("target", chip.calls.shape[1]), exchange.names("panel", observed.panel.shape[1])
-        exchange.write_vcf(folder / "targets.vcf", position[typed], chip.haplotypes, targets, phased=True)
-        exchange.compress(folder / "targets.vcf")
-        exchange.write_vcf(folder / "panel.vcf", position, observed.panel, panel, phased=True)
-        exchange.write_map(folder / "markers.map", position, observed.cm)
+        targets, panel = (
+            vcf_exchange.names("target", chip.calls.shape[1]),
+            vcf_exchange.names("panel", observed.panel.shape[1]),
+        )
+        vcf_exchange.write_vcf(folder / "targets.vcf", position[typed], chip.haplotypes, targets, phased=True)
+        vcf_exchange.compress(folder / "targets.vcf")
+        vcf_exchange.write_vcf(folder / "panel.vcf", position, observed.panel, panel, phased=True)
+        vcf_exchange.write_map(folder / "markers.map", position, observed.cm)
         _run([program, "--compress-reference", "panel.vcf", "--output", "panel.msav"], folder)
         words = [*_options(dict(parameters)), "--map=markers.map", "--output-format=ubcf", "--output=imputed.bcf"]
         log = _run([program, *words, "panel.msav", "targets.vcf.gz"], folder)
         try:
-            estimate = exchange.read_vcf(folder / "imputed.bcf", observed, "minimac", markers=~typed)
+            estimate = vcf_exchange.read_vcf(folder / "imputed.bcf", observed, "minimac", markers=~typed)
         except TaskError as error:
             raise TaskError(str(error), log) from None
     # minimac took the phaser's calls at the typed markers for observed ones.

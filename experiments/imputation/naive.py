@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.genotypes import MISSING, allele_counts
-from ..parameters import Parameters
-from .records import Estimate, Observed
+from ..contract.observed import Estimate, Observed
+from ..contract.parameters import Parameters
 
 
 def known_calls(observed: Observed) -> NDArray[np.int8]:

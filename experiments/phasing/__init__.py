@@ -1,1 +1,1 @@
-"""The phasing study: hide which haplotype carries each allele, and score the haplotypes that come back."""
+"""Methods that estimate haplotypes and their frequencies in short regions."""

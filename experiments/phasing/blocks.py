@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from ...storage.genotypes import MISSING
-from ..kernels import kernel
-from ..parameters import Fraction, NonNegative, Parameters, Positive
+from ..contract.kernels import kernel
+from ..contract.parameters import Fraction, NonNegative, Parameters, Positive
 
 TAIL = 0.05  # of the likelihood of D', on each side of its interval
 # Blocks of up to four markers have rules of their own. By the number of markers:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ..imputation.records import Observed
-from ..parameters import Count, NonNegative, Parameters
-from ..study import TaskError
+from ..contract.errors import TaskError
+from ..contract.observed import Observed
+from ..contract.parameters import Count, NonNegative, Parameters
 from .em import RESERVE, SEGMENT, STARTS, buffered, maximise
 from .pairs import Pairs, Phased, join, on_varying_markers, partition_ligation
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ..imputation.records import Observed
-from ..kernels import kernel
-from ..parameters import Count, NonNegative, Parameters
-from ..study import TaskError
+from ..contract.errors import TaskError
+from ..contract.kernels import kernel
+from ..contract.observed import Observed
+from ..contract.parameters import Count, NonNegative, Parameters
 from .pairs import (
     MOST_PAIRS,
     Pairs,

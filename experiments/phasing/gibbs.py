@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ..imputation.records import Observed
-from ..kernels import kernel
-from ..parameters import Count, Parameters, Positive
-from ..study import TaskError
+from ..contract.errors import TaskError
+from ..contract.kernels import kernel
+from ..contract.observed import Observed
+from ..contract.parameters import Count, Parameters, Positive
 from .em import SEGMENT
 from .pairs import MOST_KEPT, Pairs, Phased, on_varying_markers, partition_ligation, shortlist
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.genotypes import MISSING
-from ..study import TaskError
+from ..contract.errors import TaskError
 
 MOST_PAIRS = 2**21  # of all individuals together; with the next limit, it keeps a task under about 1 GiB
 MOST_ALLELES = 2**28  # in a table of haplotypes

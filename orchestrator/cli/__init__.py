@@ -1,11 +1,29 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from ...storage.errors import InputError
-from . import applying, campaigns, decisions, demo, exporting, importing, results, starting, trials
+from ..running.console import show_messages
+from . import (
+    apply,
+    blues,
+    cancel,
+    check,
+    compare,
+    demo,
+    importing,
+    init,
+    report,
+    run,
+    scan,
+    status,
+    submit,
+    summary,
+    table,
+)
 
 app = typer.Typer(
     help="Find the genotype imputer and settings that suit your population.",
@@ -13,26 +31,45 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"imputesweep {version('imputesweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    show_messages()
+
+
 app.command()(demo.demo)
 app.command("import")(importing.import_genotypes)
-app.command()(starting.init)
-app.command()(campaigns.check)
-app.command()(campaigns.run)
-app.command()(campaigns.submit)
-app.command(hidden=True)(campaigns.drive)
-app.command()(results.status)
-app.command()(campaigns.cancel)
-app.command()(results.summary)
-app.command()(decisions.compare)
-app.command()(decisions.report)
-app.command()(exporting.table)
-app.command()(applying.apply)
-app.command()(trials.blues)
-app.command()(trials.scan)
+app.command()(init.init)
+app.command()(check.check)
+app.command()(run.run)
+app.command()(submit.submit)
+app.command(hidden=True)(submit.drive)
+app.command()(status.status)
+app.command()(cancel.cancel)
+app.command()(summary.summary)
+app.command()(compare.compare)
+app.command()(report.report)
+app.command()(table.table)
+app.command()(apply.apply)
+app.command()(blues.blues)
+app.command()(scan.scan)
 
 
 def main() -> None:
-    """Exit status: 0 done, 1 some tasks failed, 2 bad input, 130 interrupted."""
+    """Run the command line. Exit status: 0 done, 1 some tasks failed, 2 bad input, 130 interrupted."""
     try:
         app(prog_name="imputesweep")
     except InputError as error:

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from ...storage.errors import InputError
-from .campaigns import run
-from .decisions import report
-from .options import Workers
+from .report import report
+from .run import run
+from .shared.options import Workers
 
 CAMPAIGN = """\
 # How well can a chip with a tenth of the markers be imputed in a maize landrace, and with what?

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from ...storage.errors import InputError
-from . import reading
+from ..running.console import show_messages
+from .shared import reading
 
 
 @reading.with_reading_options
@@ -21,13 +22,13 @@ def import_genotypes(
     how_to_read: reading.Options,
 ) -> None:
     """Read genotypes into a truth store, and say what was found."""
-    from ...storage.importing import import_truth
-    from ...storage.truth import is_truth
+    from ...storage.truths.importing import import_truth
+    from ...storage.truths.truth import is_truth
 
     files = {"path": file, "map": marker_map, "sample_info": sample_info, "genetic_map": genetic_map}
     source = reading.source_of(**files, **how_to_read)
     if not force and is_truth(out):
         raise InputError(f"{out}: exists already; add --force to replace it")
-    for line in import_truth(source, out).lines():
-        print(line)
+    show_messages(on_stdout=True)
+    import_truth(source, out).log()
     print(f"Wrote {out}.")

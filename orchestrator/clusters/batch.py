@@ -23,13 +23,13 @@ from distributed import Client, Security
 from distributed.diagnostics.plugin import SchedulerPlugin
 
 from ...storage.errors import InputError, suggest
-from ..progress import say
+from ...storage.messages import log, note
+from ..worker.guard import JobClock, Limits
 from .cluster import LOOPBACK, Cluster, own_scheduler
 from .entry import KEYS
 from .profile import Profile, usable
 from .schedulers import SCHEDULERS, JobState, SchedulerError, command
 from .scripts import job_logs, job_name, jobs_folder, submit, worker_job
-from .worker import JobClock, Limits
 
 SCHEDULER_FILE = "scheduler.txt"  # in the campaign's folder: the kind of scheduler that may hold its jobs
 
@@ -83,7 +83,7 @@ class BatchCluster(Cluster):
         job = self._jobs.get(_job_of(worker))
         return job is None or job.id not in listed or listed[job.id].state != "running"
 
-    def tend(self, demand: int) -> None:
+    def tend(self, demand: int, *, keep: bool = False) -> None:
         super().tend(demand)
         if time.monotonic() < self._next_poll:
             return
@@ -93,6 +93,8 @@ class BatchCluster(Cluster):
                 return
             self._follow(listed)
         wanted = min(self._profile.jobs, math.ceil(demand / self._profile.processes))
+        if keep:
+            wanted = max(wanted, len(self._jobs))
         if wanted < len(self._jobs):
             self._give_back(len(self._jobs) - wanted)
         elif time.monotonic() >= self._next_submit:
@@ -103,7 +105,7 @@ class BatchCluster(Cluster):
         try:
             return self._profile.scheduler.list_jobs(job_name(self._folder, "workers"))
         except SchedulerError as error:
-            say(f"note: cannot list the jobs just now: {error}")
+            note(f"cannot list the jobs just now: {error}")
             return None
 
     def _follow(self, listed: dict[str, JobState]) -> None:
@@ -117,7 +119,7 @@ class BatchCluster(Cluster):
             if state.state == "running" and job.staffed is None:
                 job.polls_unstaffed += 1
                 if job.polls_unstaffed == 60 // _POLL_SECONDS:
-                    say(f"note: job {job.id} has run for a minute with no worker; see {jobs_folder(self._folder)}")
+                    note(f"job {job.id} has run for a minute with no worker; see {jobs_folder(self._folder)}")
             if state.state == "stuck" and not staffed:
                 raise InputError(f"{self._profile.path}: job {job.id} can never start: {state.reason}")
             if state.state == "ending":
@@ -129,13 +131,13 @@ class BatchCluster(Cluster):
 
     def _after_stillbirth(self, job: _Job, *, anyone_working: bool) -> None:
         logs = job_logs(self._folder, job.id)
-        log = max(logs, key=lambda path: path.stat().st_size, default=None)
-        words = log.read_text(errors="replace").strip().splitlines()[-4:] if log else []
+        longest = max(logs, key=lambda path: path.stat().st_size, default=None)
+        words = longest.read_text(errors="replace").strip().splitlines()[-4:] if longest else []
         if any("CANCELLED" in line and "TIME LIMIT" not in line for line in words):
             return
         self._stillborn += 1
         message = "\n  ".join(
-            [f"job {job.id} ended before its workers connected; its log is {log or 'missing'}", *words]
+            [f"job {job.id} ended before its workers connected; its log is {longest or 'missing'}", *words]
         )
         hopeless = words and not self._arrivals.jobs and "running" not in self.jobs()
         if hopeless or (self._stillborn >= _STILLBORN and not self._arrivals.jobs):
@@ -143,7 +145,7 @@ class BatchCluster(Cluster):
         # Jobs did start once, so be patient with bad nodes.
         if self._stillborn >= 4 * _STILLBORN and not anyone_working:
             raise InputError(f"{self._profile.path}: {message}")
-        say(f"note: {message}")
+        note(message)
         if self._stillborn >= _STILLBORN:
             self._next_submit = time.monotonic() + 60
 
@@ -158,7 +160,7 @@ class BatchCluster(Cluster):
             except SchedulerError as error:
                 if not self._accepted:
                     raise InputError(f"{self._profile.path}: the scheduler refused the job: {error}") from None
-                say(f"note: the scheduler takes no more jobs just now: {error}")  # such as a limit on queued jobs
+                note(f"the scheduler takes no more jobs just now: {error}")  # such as a limit on queued jobs
                 self._next_submit = time.monotonic() + 120
                 return
             self._accepted = True
@@ -194,7 +196,7 @@ def campaign_jobs(folder: Path, role: str) -> tuple[str, dict[str, JobState]]:
     try:
         listed = SCHEDULERS[scheduler].list_jobs(job_name(folder, role))
     except SchedulerError as error:
-        say(f"note: cannot list the campaign's {scheduler} jobs: {error}")
+        note(f"cannot list the campaign's {scheduler} jobs: {error}")
         return scheduler, {}
     return scheduler, {job: state for job, state in listed.items() if state.state != "ending"}
 
@@ -221,7 +223,7 @@ def batch_cluster(profile: Profile, folder: Path, until: float = math.inf) -> Ge
             scheduler_port=listen.get("port", 0),
             scheduler_kwargs={"contact_address": listen.get("contact_address")},
         ) as client:
-            say(_dashboard_note(client))
+            log.info(_dashboard_note(client))
             yield BatchCluster(client, profile, folder, until)
     finally:
         remove_leftovers(folder)

@@ -1,11 +1,10 @@
-"""A connected cluster, as the runner sees it, and the two kinds that need no batch scheduler."""
+"""A connected cluster, as the dispatcher sees it, and the two kinds that need no batch scheduler."""
 
 import asyncio
 import logging
-import pickle
 import tempfile
 import uuid
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
 from concurrent.futures import Future as LocalFuture
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,12 +15,12 @@ from distributed import Client, Future, LocalCluster, Security
 from distributed.system import MEMORY_LIMIT
 
 from ...storage.errors import InputError
-from .worker import STARTED, Limits, close_task_processes, guarded
+from ..worker.guard import STARTED, Limits, close_task_processes, guarded
 
 LOOPBACK = "127.0.0.1"
 
 DASK_SETTINGS = {
-    "distributed.scheduler.allowed-failures": 0,  # the runner decides whom a worker's death is held against
+    "distributed.scheduler.allowed-failures": 0,  # the dispatcher decides whom a worker's death is held against
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.low-level-log-length": 100,
     "distributed.worker.profile.enabled": False,
@@ -40,16 +39,16 @@ class Cluster:
 
     def submit(
         self,
-        call: Callable[..., Any],
+        call: bytes,
         needs: Mapping[str, Future] | None = None,
         *,
         seconds: float = 0,
         priority: int = 0,
         suspect: bool = False,
     ) -> Future:
-        """Have a task process make `call`, with the results of `needs`, if given, as its last argument."""
+        """Have a task process make a pickled call, whose argument is the results of `needs` if that is given."""
         key = f"imputesweep-{uuid.uuid4().hex}"
-        arguments = pickle.dumps(call), needs, self.limits, seconds, key if suspect else None
+        arguments = call, needs, self.limits, seconds, key if suspect else None
         return self.client.submit(guarded, *arguments, key=key, priority=priority)
 
     def fetch(self, future: Future) -> LocalFuture:
@@ -60,8 +59,11 @@ class Cluster:
 
         return asyncio.run_coroutine_threadsafe(result(), self.client.loop.asyncio_loop)  # type: ignore[union-attr]
 
-    def tend(self, demand: int) -> None:
-        """Called about once a second, with the number of calls that could be running."""
+    def tend(self, demand: int, *, keep: bool = False) -> None:
+        """Count the workers, about once a second, and fit them to the `demand`: the calls that could be running.
+
+        With `keep`, more work is to follow, so no worker is let go for being idle.
+        """
         try:
             self.slots = sum(self.client.nthreads().values())  # type: ignore[union-attr]
         except (OSError, RuntimeError) as error:

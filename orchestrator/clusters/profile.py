@@ -13,9 +13,9 @@ from dask.utils import parse_bytes
 from dask_jobqueue.core import Job
 from pydantic import Field
 
-from ...experiments.parameters import Count, Parameters
-from ...storage.errors import InputError
-from ..toml_files import at, check_keys, look_up, plain_keys, read_toml, validate
+from ...experiments.contract.parameters import Count, Parameters, validate
+from ...storage.errors import InputError, at, check_keys
+from ..campaign.toml_files import look_up, plain_keys, read_toml
 from .schedulers import SCHEDULERS, Scheduler, walltime_seconds
 
 _LEAST_MEGABYTES = 400  # with less, Python and its libraries leave no room, and Dask restarts workers without end

@@ -20,6 +20,7 @@ from dask_jobqueue.pbs import pbs_format_bytes_ceil
 from dask_jobqueue.slurm import slurm_format_bytes_ceil
 
 from ...storage.errors import InputError
+from ...storage.results.folder import JOB_LOGS
 from .cluster import LOOPBACK
 from .profile import Profile
 from .schedulers import SchedulerError, command
@@ -83,7 +84,7 @@ def _smaller_pbs_job(resources: str | None, memory: int) -> str | None:
     )
 
 
-def trial_job(profile: Profile, folder: Path) -> Job:
+def probe_job(profile: Profile, folder: Path) -> Job:
     """It asks for what a worker's job does, and does nothing."""
     job = _job(profile, job_name(folder, "trial"), scheduler="", name="trial")
     job._command_template = "true"
@@ -127,7 +128,7 @@ def submit(job: Job, folder: Path) -> str:
 
 
 def jobs_folder(folder: Path) -> Path:
-    return folder / "logs" / "jobs"
+    return folder / JOB_LOGS
 
 
 def job_logs(folder: Path, job: str) -> list[Path]:

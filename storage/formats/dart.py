@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..genotypes import MISSING, unphased_genotype
-from ..maps import marker_map
-from ..rows import Row
-from ..tables import Table, as_table, check_unique, find_column, word
-from ..text import counted, quoted, some
-from .calls import MISSING_MARKS, Decoded, NotACall, Spellings, by_marker, new_spool, text_blocks
-from .matrix_calls import Dialect, read_calls
-from .matrix_layout import stated_layout
+from ..messages import counted, quoted, some
+from ..metadata.maps import marker_map
+from ..tables.headers import Table, as_table, check_unique, find_column, word
+from ..tables.rows import Row
+from .call_tables.matrix_calls import Dialect, read_calls
+from .call_tables.matrix_layout import stated_layout
+from .call_tables.spellings import MISSING_MARKS, Decoded, NotACall, Spellings, by_marker, new_spool, text_blocks
 from .opened import Opened
-from .records import Reading
+from .source import Reading
 
 NAME = ("alleleid", "markername", "cloneid")
 LAST_DESCRIPTION = ("repavg", "reproducibility")

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..genotypes import MISSING
-from ..text import counted
-from .records import ABSENT, Block, Reading, option
+from ..messages import counted
+from .source import ABSENT, Block, Reading, option
 
 FIELDS = ("DP", "AD", "PL")
 

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..maps import marker_map
-from ..rows import Row
-from ..tables import CHROMOSOME_WORDS, POSITION_WORDS, Table, as_table, find_column, word
-from ..text import counted, quoted
-from .calls import ALLELE, NO_CALL, Call, NotACall, Spellings, letter_decoder, text_blocks
-from .matrix import read_matrix
-from .matrix_calls import Dialect
+from ..messages import counted, quoted
+from ..metadata.maps import marker_map
+from ..tables.headers import CHROMOSOME_WORDS, POSITION_WORDS, Table, as_table, find_column, word
+from ..tables.rows import Row
+from .call_tables.matrix import read_matrix
+from .call_tables.matrix_calls import Dialect
+from .call_tables.spellings import ALLELE, NO_CALL, Call, NotACall, Spellings, letter_decoder, text_blocks
 from .opened import Opened
-from .records import Reading, spans
+from .source import Reading, spans
 
 STRANDS = ("AB", "Top", "Forward", "Plus", "Design", "")  # A/B first: it is the same in every report of a chip
 SAMPLE = ("sampleid", "samplename", "sampleindex")

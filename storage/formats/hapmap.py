@@ -1,11 +1,11 @@
 """HapMap tables, as TASSEL, GAPIT and the HapMap project write them."""
 
 from ..errors import InputError
-from ..maps import marker_map
-from ..rows import Row
-from ..tables import CHROMOSOME_WORDS, POSITION_WORDS, as_table, check_unique, word
-from ..text import quoted
-from .calls import (
+from ..messages import quoted
+from ..metadata.maps import marker_map
+from ..tables.headers import CHROMOSOME_WORDS, POSITION_WORDS, as_table, check_unique, word
+from ..tables.rows import Row
+from .call_tables.spellings import (
     by_marker,
     compare_alleles,
     declared_alleles,
@@ -15,7 +15,7 @@ from .calls import (
     text_blocks,
 )
 from .opened import Opened
-from .records import Reading
+from .source import Reading
 
 DESCRIPTIONS = ("strand", "assembly", "genomebuild", "center", "protlsid", "assaylsid", "panellsid", "panel", "qccode")
 STANDARD = 11  # columns before the first sample

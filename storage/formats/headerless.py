@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..maps import MarkerMap, marker_map
-from ..rows import Row, read_rows
-from ..tables import fit, marker_key, table_of
-from ..text import counted, quoted, read_lines
-from .matrix_calls import Dialect, read_calls
-from .matrix_layout import stated_layout
+from ..messages import counted, quoted
+from ..metadata.maps import MarkerMap, marker_map
+from ..tables.headers import fit, marker_key, table_of
+from ..tables.rows import Row, read_rows
+from ..tables.text import read_lines
+from .call_tables.matrix_calls import Dialect, read_calls
+from .call_tables.matrix_layout import stated_layout
 from .opened import Opened
 from .plink import beside
-from .records import Places, Reading, Source, option
+from .source import Places, Reading, Source, option
 
 ALPHAIMPUTE_CODES = frozenset("0129")
 

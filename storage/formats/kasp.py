@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from itertools import chain, dropwhile
 
 from ..errors import InputError
-from ..rows import Row
-from ..tables import Table, as_table, table_of, word
-from ..text import counted, some
-from .calls import NO_CALL, WATER, Call, letter_spellings
-from .matrix import read_matrix
-from .matrix_calls import Dialect, read_calls
-from .matrix_layout import stated_layout
+from ..messages import counted, some
+from ..tables.headers import Table, as_table, table_of, word
+from ..tables.rows import Row
+from .call_tables.matrix import read_matrix
+from .call_tables.matrix_calls import Dialect, read_calls
+from .call_tables.matrix_layout import stated_layout
+from .call_tables.spellings import NO_CALL, WATER, Call, letter_spellings
 from .opened import Opened
-from .records import Reading
+from .source import Reading
 
 WELL_COLUMNS = ("subjectid", "snpid", "call")
 GRID_CORNER = "dnaassay"  # "DNA \ Assay"

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from ..maps import MarkerMap, read_map
-from ..rows import Row, first_line, peek_rows, read_rows
-from ..tables import marker_key
-from ..text import open_bytes
-from .records import Source
+from ..metadata.maps import MarkerMap, read_map
+from ..tables.headers import marker_key
+from ..tables.rows import Row, first_line, peek_rows, read_rows
+from ..tables.text import open_bytes
+from .source import Source
 
 
 class Opened:

@@ -8,13 +8,14 @@ import numpy as np
 
 from ..errors import InputError
 from ..genotypes import MISSING
-from ..maps import marker_map
-from ..rows import Row
-from ..tables import fit
-from ..text import counted, read_lines
+from ..messages import counted
+from ..metadata.maps import marker_map
+from ..tables.headers import fit
+from ..tables.rows import Row
+from ..tables.text import read_lines
 from .opened import Opened
 from .plink import beside, name_samples
-from .records import Block, Reading, Source, spans
+from .source import Block, Reading, Source, spans
 
 # The columns of a file with no header line, which is a bim or a fam.
 BIM = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]

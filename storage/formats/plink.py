@@ -10,13 +10,14 @@ import numpy as np
 
 from ..errors import InputError
 from ..genotypes import MISSING, unphased_genotype
-from ..maps import MarkerMap, read_map
-from ..rows import BLANKS, Row, read_rows
-from ..tables import check_unique, word
-from ..text import counted, open_bytes, quoted, suffix
-from .calls import NO_CALL, Call, NotACall, Spellings, by_marker, letter_decoder, new_spool, text_blocks
+from ..messages import counted, quoted
+from ..metadata.maps import MarkerMap, read_map
+from ..tables.headers import check_unique, word
+from ..tables.rows import BLANKS, Row, read_rows
+from ..tables.text import open_bytes, suffix
+from .call_tables.spellings import NO_CALL, Call, NotACall, Spellings, by_marker, letter_decoder, new_spool, text_blocks
 from .opened import Opened
-from .records import Block, Reading, Source, option, spans
+from .source import Block, Reading, Source, option, spans
 
 PEDIGREE = 6  # family, sample, father, mother, sex, phenotype
 NO_ALLELE = frozenset(["0", "N", "-", ".", "?", "NA", "-9"])

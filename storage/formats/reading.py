@@ -8,14 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, suggest
-from ..maps import MarkerMap
-from ..sample_info import read_sample_info
-from ..tables import marker_key, name_key
-from ..text import counted, quoted, some, suffix
-from . import dart, dialects, finalreport, hapmap, headerless, kasp, matrix, pgen, plink, rqtl, vcf, vcf_zarr
+from ..messages import counted, quoted, some
+from ..metadata.maps import MarkerMap
+from ..metadata.sample_info import read_sample_info
+from ..tables.headers import marker_key, name_key
+from ..tables.text import suffix
+from . import dart, finalreport, hapmap, headerless, kasp, pgen, plink, rqtl, vcf, vcf_zarr
+from .call_tables import dialects, matrix
 from .depths import without_unsupported_calls
 from .opened import Opened
-from .records import Block, Reading, Source, option
+from .source import Block, Reading, Source, option
 
 
 @dataclass(frozen=True)

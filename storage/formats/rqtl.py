@@ -14,16 +14,16 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..genetic_maps import bare_name
-from ..maps import marker_map
-from ..rows import Row
-from ..tables import MARKER_WORDS, NAME_WORDS, SAMPLE_WORDS, Table, as_table, find_column, fit, marker_key, word
-from .cells import cell_kind
-from .matrix_calls import Dialect, own_places, places_in_names, read_calls
-from .matrix_layout import WIDE, stated_layout
-from .numbers import as_number
+from ..metadata.genetic_maps import bare_name
+from ..metadata.maps import marker_map
+from ..tables.headers import MARKER_WORDS, NAME_WORDS, SAMPLE_WORDS, Table, as_table, find_column, fit, marker_key, word
+from ..tables.rows import Row
+from .call_tables.cells import cell_kind
+from .call_tables.codings import as_number
+from .call_tables.matrix_calls import Dialect, own_places, places_in_names, read_calls
+from .call_tables.matrix_layout import WIDE, stated_layout
 from .opened import Opened
-from .records import Places, Reading, Source, option
+from .source import Places, Reading, Source, option
 
 BLANK = ("", "NA")  # R's write.csv gives the second
 CHROMOSOME = re.compile(r"\D{0,12}\d[\w.]{0,8}|(chr)?([XYZWM]|MT|un)|[IVX]+", re.IGNORECASE)

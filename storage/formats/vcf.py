@@ -12,10 +12,11 @@ import numpy as np
 from cyvcf2.cyvcf2 import set_htslib_log_level  # pyright: ignore[reportAttributeAccessIssue]
 
 from ..errors import InputError
-from ..text import counted, quoted, read_lines, some
+from ..messages import counted, quoted, some
+from ..tables.text import read_lines
 from . import depths
 from .opened import Opened
-from .records import ABSENT, Block, Reading, block_size
+from .source import ABSENT, Block, Reading, block_size
 
 FIXED = 9  # columns before the first sample
 NO_INTEGER = -(2**31)  # htslib's missing value

@@ -12,11 +12,11 @@ import zarr
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..tables import check_unique
-from ..text import quoted
+from ..messages import quoted
+from ..tables.headers import check_unique
 from . import depths
 from .opened import Opened
-from .records import ABSENT, Block, Reading, spans
+from .source import ABSENT, Block, Reading, spans
 
 REQUIRED = ("call_genotype", "sample_id", "variant_contig", "variant_position", "variant_allele")
 OPTIONAL = ("call_genotype_phased", "contig_id", "variant_id", "variant_cm", "variant_filter", "filter_id")

@@ -2,7 +2,7 @@
 
     IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/breeding.py lme4 | published | gemma | references
 
-`references` rewrites the values in tests/experiments/references, with Debian's r-cran-lme4 and gemma.
+`references` rewrites the values in tests/references, with Debian's r-cran-lme4 and gemma.
 """
 
 import os

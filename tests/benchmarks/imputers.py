@@ -17,17 +17,19 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from imputesweep.experiments.contract.errors import TaskError
+from imputesweep.experiments.contract.observed import Observed
+from imputesweep.experiments.contract.population import Population
+from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.imputation import hmm
-from imputesweep.experiments.imputation.records import Observed
-from imputesweep.experiments.population import Population
-from imputesweep.experiments.simulate import RECIPES
+from imputesweep.experiments.populations.simulate import SIMULATIONS
 from imputesweep.experiments.studies import STUDIES
-from imputesweep.experiments.study import Seeds, TaskError
-from imputesweep.orchestrator.meter import clock
+from imputesweep.orchestrator.worker.meter import clock
+from imputesweep.storage.formats.source import Source
 from imputesweep.storage.genotypes import MISSING, UNPLACED, allele_counts
-from imputesweep.storage.importing import Source, import_truth
-from imputesweep.storage.layout import show as show_value
-from imputesweep.storage.truth_writer import write_truth
+from imputesweep.storage.messages import show as show_value
+from imputesweep.storage.truths.importing import import_truth
+from imputesweep.storage.truths.writer import write_truth
 
 SOURCES = {
     "maize_dh": {"path": "maize_dh/ex_maze_invented_pos.vcf.gz"},
@@ -113,8 +115,7 @@ def masked(row, folder, replicate):
     for observed, answer in mask.hide(hidden_in, Seeds(1, replicate), design):
         if mask.needs_preparation and mask.needs_preparation(hidden_in, design):
             phaser = study.algorithms["hmm"].preparation(hmm.Hmm())
-            prepared = phaser.algorithm.run(observed, np.random.default_rng(replicate), phaser.parameters)
-            observed = study.with_prepared(observed, prepared)
+            observed = phaser.run(observed, np.random.default_rng(replicate)).into(observed)
         yield observed, answer
 
 
@@ -180,7 +181,8 @@ def compare(row, folder):
 def scaling():
     """CPU seconds on corners of one simulated population, with 1% of calls missing."""
     print("\n| Population | 200 x 1,000 | 2,000 x 1,000 | 200 x 10,000 | Ratios (at most 13) |\n" + "|---" * 5 + "|")
-    for name, recipe in RECIPES.items():
+    for name in ("dh_landrace", "livestock"):
+        recipe = SIMULATIONS[name]
         rng = np.random.default_rng(1)
         (whole,) = recipe.simulate(rng, recipe.parameters(samples=2000, markers=10_000, chromosomes=1))
         seconds = []

@@ -13,13 +13,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from imputesweep.experiments.imputation.records import Observed
+from imputesweep.experiments.contract.observed import Observed
+from imputesweep.experiments.contract.population import Population
+from imputesweep.experiments.contract.seeds import Seeds, named_rng
 from imputesweep.experiments.phasing.blocks import Gabriel, find_blocks
-from imputesweep.experiments.phasing.study import PHASING
-from imputesweep.experiments.population import Population
-from imputesweep.experiments.study import Seeds, named_rng
+from imputesweep.experiments.studies.phasing.study import PHASING
+from imputesweep.storage.formats.source import Source
 from imputesweep.storage.genotypes import allele_counts, allele_frequency
-from imputesweep.storage.importing import Source, import_truth
+from imputesweep.storage.truths.importing import import_truth
 
 HUMAN = Path(os.environ["IMPUTESWEEP_DATA"]).resolve() / "human_1000g_chr20" / "reference.vcf.gz"
 

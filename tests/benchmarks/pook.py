@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import imputesweep
-from imputesweep.storage import breakdowns, contrasts
+from imputesweep.experiments.studies.imputation import breakdowns, contrasts
 
 EXAMPLES = Path(__file__).parents[2] / "deploy" / "examples" / "pook"
 BLOCKS = {8: (0.1, 0.6), 30: (0.3, 0.8), 100: (0.5, 0.95)}  # markers: from and to these shares of the genome's markers

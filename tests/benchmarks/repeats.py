@@ -14,11 +14,12 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from imputesweep.experiments.processes import peak_memory
+from imputesweep.experiments.contract.processes import peak_memory
+from imputesweep.storage.formats.source import Source
 from imputesweep.storage.genotypes import allele_counts
-from imputesweep.storage.importing import Source, import_truth
-from imputesweep.storage.repeats import FEWEST_MARKERS, find_repeats
-from imputesweep.storage.truth import read_chromosome
+from imputesweep.storage.truths.importing import import_truth
+from imputesweep.storage.truths.repeats import FEWEST_MARKERS, find_repeats
+from imputesweep.storage.truths.truth import read_chromosome
 from repeated import family, retyped, with_repeats
 
 SETS = [

@@ -14,10 +14,10 @@ import pandas as pd
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from campaigns import population
 from field_trials import inbred_families
-from imputesweep.experiments.prediction.masks import FoldsMask, design_folds, hide_folds
-from imputesweep.experiments.prediction.study import PREDICTION
-from imputesweep.experiments.study import Seeds
-from imputesweep.storage.phenotypes import PhenotypeFile
+from imputesweep.experiments.contract.seeds import Seeds
+from imputesweep.experiments.studies.prediction.masks import FoldsMask, design_folds, hide_folds
+from imputesweep.experiments.studies.prediction.study import PREDICTION
+from imputesweep.storage.metadata.phenotypes import PhenotypeFile
 
 LINES, MARKERS, FAMILIES, TRAITS = 180, 300, 6, 60
 FAMILY = np.arange(LINES) % FAMILIES

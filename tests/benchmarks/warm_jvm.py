@@ -19,13 +19,13 @@ import numpy as np
 import psutil
 
 from imputesweep import open_results
-from imputesweep.experiments.beagle import jvm, program
-from imputesweep.experiments.beagle.parameters import arguments, values_of
-from imputesweep.experiments.imputation import beagle, exchange
-from imputesweep.experiments.study import named_rng
-from imputesweep.orchestrator.campaign import read_campaign
-from imputesweep.orchestrator.driver import planned
-from imputesweep.orchestrator.identity import task_key
+from imputesweep.experiments.contract.seeds import named_rng
+from imputesweep.experiments.imputation import beagle, vcf_exchange
+from imputesweep.experiments.imputation.beagle import jvm, program
+from imputesweep.experiments.imputation.beagle.parameters import arguments, values_of
+from imputesweep.orchestrator.campaign.reading import read_campaign
+from imputesweep.orchestrator.planning.keys import task_key
+from imputesweep.orchestrator.running.driver import planned
 
 TARGET = 0.65
 CAMPAIGN = """
@@ -87,7 +87,7 @@ def main(folder, replicates):
     java = ["java", *jvm.java_options(psutil.virtual_memory().total * 3 // 10)]
     cold = timed(["xargs", "-P2", "-L1", *java], "".join(shlex.join(words) + "\n" for _, words, *_ in tasks))
     scores = {
-        cell: study.finish(study.score(answer, exchange.read_vcf(output, observed, "Beagle")).totals)
+        cell: study.finish(study.score(answer, vcf_exchange.read_vcf(output, observed, "Beagle")).totals)
         for cell, _, output, observed, answer in tasks
     }
     warm = timed([sys.executable, "-m", "imputesweep", "run", str(path), "--workers", "2"])

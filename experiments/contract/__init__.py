@@ -1,0 +1,1 @@
+"""What studies, masks and algorithms promise each other and the runner."""

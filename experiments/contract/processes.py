@@ -1,0 +1,177 @@
+"""Running an external program inside a task: afresh each time, or as a resident that serves one task after another."""
+
+import atexit
+import ctypes
+import hashlib
+import os
+import re
+import resource
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO
+
+import psutil
+
+from ...storage.errors import InputError
+from .errors import ProgramKilled
+
+MEMORY_VARIABLE = "IMPUTESWEEP_TASK_MEMORY"  # bytes; the worker sets it for its tasks
+LOG = "output.task.log"  # the worker saves such files when it stops a task
+
+_PR_SET_PDEATHSIG = 1
+_KILLS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+_DONE = b"\0\n"
+
+_residents: list["Resident"] = []  # the system counts a child's time and memory only once it has ended
+_warming_seconds = 0.0  # that residents spent on starting and compiling, which would fall on whichever task came first
+
+
+def memory_for_program() -> int:
+    """Bytes of the worker's memory that this process has not taken."""
+    allowed = int(os.environ.get(MEMORY_VARIABLE, 0)) or psutil.virtual_memory().total // 4
+    return max(allowed - psutil.Process().memory_info().rss, 2**27)
+
+
+def programs_cpu_seconds() -> float:
+    """Of all the programs that this process has run, without the warming up of residents."""
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return ended.ru_utime + ended.ru_stime + sum(resident.cpu_seconds for resident in _residents) - _warming_seconds
+
+
+def peak_memory() -> int:
+    """Bytes, of this process and the largest of its programs."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    own, ended = (unit * resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return own + max([ended, *(resident.memory for resident in _residents)])
+
+
+def checksum(path: Path) -> str:
+    try:
+        status = path.stat()
+        return _checksum(path, status.st_mtime_ns, status.st_size)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+@lru_cache
+def _checksum(path: Path, modified: int, size: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def run_program(name: str, command: list[str], folder: Path, stdout: BinaryIO | None = None) -> tuple[int, str]:
+    """The exit status, and the command line followed by all that the program printed, other than to `stdout`."""
+    with _new_log(folder, command) as log:
+        status = subprocess.call(
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout or log, stderr=log, preexec_fn=_tie()
+        )
+    return _outcome(name, status, folder)
+
+
+def last_words(log: str) -> str:
+    """The line that is likeliest to say why a program failed."""
+    lines = [" ".join(line.split()) for line in reversed(log.splitlines()[1:]) if line.strip()] or [
+        "it printed nothing"
+    ]
+    return next((line for line in lines if re.search("error|exception", line, re.IGNORECASE)), lines[0])
+
+
+class Resident:
+    """A program that stays between tasks, and ends with this process.
+
+    A request is one line of ASCII words. The program prints what it likes, and then a line that ends in a zero byte.
+    If the request fails, it exits. No task is charged for the time up to the answer to an empty request, nor for that
+    of the threads whose names begin as one of `compilers` does.
+    """
+
+    def __init__(self, command: list[str], cwd: str, compilers: tuple[str, ...] = ()) -> None:
+        self.process = subprocess.Popen(
+            command, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, preexec_fn=_tie()
+        )
+        self.cpu_seconds = 0.0  # up to its last answer, so that no other task is charged for it
+        self.compilers, self.compiling_seconds = compilers, 0.0
+        self.last_charge = 0.0  # CPU seconds, for its last answer
+        self.memory = 0
+        _residents.append(self)
+
+    def alive(self) -> bool:
+        if self in _residents and psutil.Process(self.process.pid).status() == psutil.STATUS_ZOMBIE:
+            self.stop()
+        return self in _residents
+
+    def ask(self, name: str, words: list[str], folder: Path, shown: list[str]) -> tuple[int, str]:
+        """As `run_program`, whose log begins with the command line `shown`."""
+        assert self.process.stdin and self.process.stdout
+        try:
+            with _new_log(folder, shown) as log:
+                with suppress(BrokenPipeError):
+                    self.process.stdin.write(" ".join(words).encode("ascii") + b"\n")
+                    self.process.stdin.flush()
+                for line in self.process.stdout:
+                    log.write(line.removesuffix(_DONE))
+                    if line.endswith(_DONE):
+                        self._measure(charged=bool(words))
+                        return _outcome(name, 0, folder)
+            status = self.process.wait()
+        except BaseException:
+            self.stop()
+            raise
+        self.stop()
+        return _outcome(name, status, folder)
+
+    def _measure(self, *, charged: bool) -> None:
+        global _warming_seconds
+        own, compiling = psutil.Process(self.process.pid), 0.0
+        for thread in own.threads():
+            with suppress(OSError):  # it has just ended, or this is not Linux
+                if Path(f"/proc/{own.pid}/task/{thread.id}/comm").read_text().startswith(self.compilers):
+                    compiling += thread.user_time + thread.system_time
+        total = sum(own.cpu_times()[:2])
+        spent = total - self.cpu_seconds
+        warming = min(compiling - self.compiling_seconds, spent) if charged else spent
+        _warming_seconds += warming
+        self.last_charge = spent - warming
+        self.cpu_seconds, self.compiling_seconds, self.memory = total, compiling, own.memory_info().rss
+
+    def refund(self) -> None:
+        """Charge no task for the last answer, which only served to warm the program up."""
+        global _warming_seconds
+        _warming_seconds += self.last_charge
+        self.last_charge = 0.0
+
+    def stop(self) -> None:
+        if self in _residents:
+            _residents.remove(self)
+            self.process.kill()
+            self.process.communicate()
+
+
+@atexit.register
+def stop_residents() -> None:
+    for resident in _residents[:]:
+        resident.stop()
+
+
+def _tie() -> Callable[[], object] | None:
+    """What has the kernel end a program with this process, however that dies."""
+    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+    return prctl and (lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL))
+
+
+def _new_log(folder: Path, command: list[str]) -> BinaryIO:
+    (folder / LOG).write_bytes(os.fsencode(shlex.join(command)) + b"\n")
+    return (folder / LOG).open("ab", buffering=0)
+
+
+def _outcome(name: str, status: int, folder: Path) -> tuple[int, str]:
+    printed = (folder / LOG).read_text(errors="replace")
+    for kill in _KILLS:
+        if status in (-kill, 128 + kill):
+            raise ProgramKilled(f"{name} was ended by {kill.name}", printed)
+    return status, printed

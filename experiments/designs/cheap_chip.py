@@ -1,0 +1,119 @@
+"""Typing some lines of a study on a cheaper chip, while the others keep all markers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ...storage.errors import InputError
+from ...storage.genotypes import MISSING, allele_counts
+from ...storage.results.layout import Variable
+from ..contract.mask import keyed_when_set
+from ..contract.observed import Observed
+from ..contract.parameters import Count, Fraction
+from ..contract.population import Population
+from ..contract.seeds import Seeds
+from . import chips, panel
+from .maps import FEWEST_TYPED
+
+TYPED = {"markers_typed": Variable("markers that a line on the chip keeps; all of them without a chip", "markers")}
+
+
+class ChipMask(chips.Chip):
+    every: Count | None = Field(default=None, description="the chip holds every nth marker; 1 is the true genotypes")
+    rate: Fraction | None = Field(default=None, description="share of the chip's calls that is hidden")
+    panel_size: Count | None = Field(default=None, description="lines in the reference panel")
+
+    required: ClassVar[bool] = False
+
+    @property
+    def has_chip(self) -> bool:
+        """Whether some markers are not typed at all."""
+        return bool(self.markers or self.chip_size or (self.every or 1) > 1)
+
+
+@dataclass(frozen=True)
+class ChipDesign:
+    typed: bytes | None  # a bit for each marker of the truth store; None for all
+    rate: float
+    panel_size: int
+    keeps_phase: bool = keyed_when_set(False)  # the panel needs phasing, and has some phase already
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """What an imputer gets, by chromosome."""
+
+    chromosomes: list[Observed]
+    needs_phasing: bool
+
+    def calls(self) -> NDArray[np.int8]:
+        return np.concatenate([observed.calls for observed in self.chromosomes])
+
+    def typed(self) -> int:
+        return sum(int(observed.typed.sum()) for observed in self.chromosomes)
+
+    def only_typed(self, genotypes: NDArray) -> NDArray:
+        """Any lines' (markers, lines) genotypes, with the markers that the chip lacks made missing."""
+        typed = np.concatenate([observed.typed for observed in self.chromosomes])
+        return np.where(typed[:, None], genotypes, genotypes.dtype.type(MISSING))
+
+
+def design_chip(
+    population: Population, mask: ChipMask, usual_panel: int, most: int
+) -> tuple[ChipDesign | None, list[str]]:
+    """None where the genotypes stay as they are."""
+    if mask.panel_size and mask.panel_size > most:
+        raise InputError(f"panel_size = {mask.panel_size} is more than the {most} lines that a panel can have here")
+    typed, notes = None, []
+    if mask.has_chip:
+        held, notes = chips.on_chip(population, mask)
+        counts = [held[population.truth.chromosomes[name]].sum() for name in population.chromosomes]
+        if short := sum(count < FEWEST_TYPED for count in counts):
+            notes.append(f"chromosomes filled with means, as under {FEWEST_TYPED} markers are typed: {short}")
+        typed = np.packbits(held).tobytes()
+    if typed is None and mask.rate is None:
+        return None, notes
+    return ChipDesign(typed, mask.rate or 0.0, mask.panel_size or usual_panel, panel.keeps_phase(population)), notes
+
+
+class MayHaveChip(Protocol):
+    """A design in which some lines may be on a chip."""
+
+    @property
+    def chip(self) -> ChipDesign | None: ...
+
+
+def needs_imputing(population: Population, design: MayHaveChip) -> bool:
+    """Whether the design hides any genotypes, so that an imputer must run before the model."""
+    return design.chip is not None
+
+
+def read_calls(population: Population, samples: NDArray[np.intp]) -> tuple[NDArray[np.int8], NDArray[np.intp]]:
+    """The whole genome's (markers, samples) allele counts, and the number of each marker's chromosome."""
+    calls = [allele_counts(chromosome.genotype).take(samples, axis=1) for chromosome in population.read()]
+    return np.concatenate(calls), np.repeat(np.arange(len(calls)), list(map(len, calls)))
+
+
+def hide(population: Population, seeds: Seeds, chip: ChipDesign, targets: NDArray, reference: NDArray) -> Gaps:
+    """The targets keep what the chip reads, and the reference samples keep all."""
+
+    def chromosomes() -> Iterator[Observed]:
+        truth = population.truth
+        on_chip = None if chip.typed is None else np.unpackbits(np.frombuffer(chip.typed, np.uint8)).astype(bool)
+        for chromosome in population.read():
+            calls = allele_counts(chromosome.genotype.take(targets, axis=1))
+            typed = np.ones(len(calls), bool) if on_chip is None else on_chip[truth.chromosomes[chromosome.name]]
+            calls[~typed] = MISSING
+            if chip.rate:
+                rng = seeds.rng("calls", chromosome.name, str(targets[0]))
+                calls[rng.random(calls.shape, np.float32) < chip.rate] = MISSING
+            words = np.ascontiguousarray(chromosome.genotype).view(np.int16)  # a call's two alleles move as one
+            alleles = words.take(reference, axis=1).view("i1")
+            phased = panel.phase_of(chromosome, reference) if chip.keeps_phase else None
+            yield Observed(chromosome.position, chromosome.cm, calls, typed, alleles, phased)
+
+    return Gaps(list(chromosomes()), panel.needs_phasing(population, chip))

@@ -1,0 +1,89 @@
+"""Which markers a chip holds."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from ...storage.errors import InputError
+from ...storage.genotypes import UNPLACED
+from ...storage.tables.headers import read_marker_list
+from ...storage.truths.truth import read_array
+from ..contract.parameters import Count, Parameters
+from ..contract.population import Population
+
+
+class Chip(Parameters):
+    every: Annotated[Count, Field(ge=2)] | None = Field(default=None, description="the chip holds every nth marker")
+    markers: Path | None = Field(default=None, description="file that lists the chip's markers")
+    chip_size: Count | None = Field(default=None, description="the chip holds a marker of each of so many windows")
+    pick: Literal["even", "maf"] | None = Field(
+        default=None, description="which of a window's markers: the middlemost, or the one with the highest MAF"
+    )
+
+    required: ClassVar[bool] = True  # a mask that can do without a chip sets this to False
+
+    @model_validator(mode="after")
+    def _one_chip(self) -> Self:
+        given = [value for value in (self.every, self.markers, self.chip_size) if value is not None]
+        if len(given) > 1 or (self.required and not given):
+            raise ValueError(
+                'describe the chip with one of `every = 10`, `chip_size = 3000` and `markers = "chip.txt"`'
+            )
+        if self.pick and not self.chip_size:
+            raise ValueError("`pick` chooses within the windows of `chip_size`, so give that too")
+        return self
+
+
+def on_chip(population: Population, chip: Chip) -> tuple[NDArray[np.bool_], list[str]]:
+    """Whether the chip holds each marker of the truth store, and notes for the user."""
+    truth = population.truth
+    if chip.markers is not None:
+        names = read_array(truth, "variant_id").tolist()
+        known = set(names)
+        listed, notes = set(read_marker_list(chip.markers, known)), []
+        if unknown := sorted(listed - known):
+            notes = [f"markers of {chip.markers.name} not in the population: {len(unknown):,}, such as {unknown[0]!r}"]
+        return np.array([name in listed for name in names]), notes
+    held = np.zeros(truth.n_markers, bool)
+    if chip.chip_size is None:
+        for rows in truth.chromosomes.values():
+            held[rows][:: chip.every] = True
+        return held, []
+    for name, picked in _picked(population, chip.chip_size, by_maf=chip.pick == "maf").items():
+        held[truth.chromosomes[name]][picked] = True
+    if held.sum() == chip.chip_size:
+        return held, []
+    return held, [f"the nearest that windows come to chip_size = {chip.chip_size} is {held.sum():,} markers"]
+
+
+def _picked(population: Population, size: int, *, by_maf: bool) -> dict[str, NDArray[np.intp]]:
+    """One marker of each window that has any. Windows have the width that gives `size` of those."""
+    if UNPLACED in population.chromosomes:
+        raise InputError("chip_size needs the markers' positions; give the population a `map`, or use `every`")
+    whole = read_array(population.truth, "variant_position").astype(np.int64)
+    positions = {name: whole[population.truth.chromosomes[name]] for name in population.chromosomes}
+
+    def in_windows(position: NDArray[np.int64], width: float) -> NDArray[np.float64]:
+        span = position[-1] - position[0] + 1
+        return (position - position[0]) * np.ceil(span / width) / span
+
+    def filled(width: float) -> int:
+        return sum(1 + int(np.count_nonzero(np.diff(in_windows(p, width) // 1))) for p in positions.values())
+
+    narrow, wide = 0.5, float(whole.max() + 1)
+    if filled(narrow) <= size:
+        raise InputError(f"chip_size = {size} leaves nothing to impute: markers lie at {filled(narrow):,} positions")
+    for _ in range(50):
+        middle = (narrow * wide) ** 0.5
+        narrow, wide = (middle, wide) if filled(middle) > size else (narrow, middle)
+
+    mafs = {c.name: np.minimum(c.frequency, 1 - c.frequency).round(9) for c in population.read()} if by_maf else {}
+    picked = {}
+    for name, position in positions.items():
+        window, within = np.divmod(in_windows(position, wide), 1)
+        order = np.lexsort((np.abs(within - 0.5), -mafs.get(name, np.zeros(len(window))), window))
+        picked[name] = order[np.unique(window[order], return_index=True)[1]]
+    return picked

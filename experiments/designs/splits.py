@@ -1,0 +1,192 @@
+"""Which samples are targets and which are the reference panel. Panels A to E are those of Pook et al. (2020)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field, model_validator
+
+from ...storage.errors import InputError
+from ...storage.messages import counted, quoted
+from ...storage.truths.sample_columns import read_column, with_repeats
+from ...storage.truths.truth import Truth
+from ..contract.parameters import Count, Parameters
+from ..contract.seeds import Seeds
+from ..populations.groups import Groups, read_groups
+
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]  # family = 12
+Panel = Annotated[
+    Literal["A", "B", "C", "D", "E", "A+B", "A+C", "A+D", "A+E"],
+    BeforeValidator(lambda value: str(value).upper().replace(" ", "")),
+]
+# The groups of panel E for even replicates, and for odd ones.
+Helpful = tuple[list[int], list[int]]
+
+
+class TooFew(InputError):
+    """The samples do not suffice for this split, though they may for another group's."""
+
+
+class Sides(Parameters):
+    targets: Count | Literal["all"] | None = Field(default=None, description="samples that are typed on the chip alone")
+    panel_size: Count | None = Field(default=None, description="samples in the reference panel")
+    youngest: Name | None = Field(default=None, description="column of years or dates; the latest are the targets")
+    groups: Name | None = Field(default=None, description="column that puts the samples in groups")
+    subpopulations: Annotated[Count, Field(ge=2)] | None = Field(
+        default=None, description="the groups are merged into so many"
+    )
+    target_group: Name | None = Field(default=None, description="group that the targets come from")
+    panel: Panel | None = Field(
+        default=None, description="the panel's groups: A own, B one other, C all others, D near, E helpful"
+    )
+    other_group: Name | None = Field(default=None, description="the group of panel B")
+
+    @model_validator(mode="after")
+    def _groups_are_named(self) -> Self:
+        needing = [name for name in ("subpopulations", "target_group", "panel") if getattr(self, name) is not None]
+        if self.groups is None and (needing or self.targets == "all"):
+            what = needing[0] if needing else 'targets = "all"'
+            raise ValueError(f'`{what}` needs a column of `sample_info` that groups the samples: groups = "breed"')
+        if self.other_group is not None and self.panel is None:
+            raise ValueError('`other_group` belongs with panel = "B" or "A+B"')
+        if self.has("E") and self.youngest is not None:
+            raise ValueError(
+                "panel E must be chosen on other targets than those that score it, and the `youngest` are much the "
+                "same in every replicate; give E a block without `youngest`"
+            )
+        return self
+
+    def has(self, letter: str) -> bool:
+        return letter in (self.panel or "")
+
+    def read_groups(self, truth: Truth) -> Groups:
+        assert self.groups is not None
+        return read_groups(truth, self.groups, self.subpopulations)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Sets of samples are bits, one for each column of the truth store. Copies of a sample are in none."""
+
+    eligible: bytes  # to be targets
+    donors: tuple[bytes, ...]  # who may be in the panel, unless a target; the replicates take these in turn
+    age: bytes  # if any: each sample's rank as int32, the youngest first
+    targets: int
+    panel_size: int
+
+    def whole_panel(self) -> NDArray[np.intp]:
+        """For real targets: every sample that any replicate may have in its panel."""
+        return np.flatnonzero(np.any([unpack(own) for own in self.donors], axis=0))
+
+
+def design_split(truth: Truth, sides: Sides, helpful: Helpful | None = None) -> tuple[Split, list[str]]:
+    everyone = np.isin(np.arange(len(truth.samples)), truth.distinct)
+    eligible, donors, notes, whose = everyone, [everyone], [], "the population"
+    if copies := len(everyone) - len(truth.distinct):
+        notes.append(f"samples left out because their calls copy another's: {copies}")
+    if sides.groups is not None:
+        groups = sides.read_groups(truth)
+        own = groups.index(sides.target_group or "")
+        eligible, whose = groups.of_sample == own, f"the group {quoted(groups.names[own])}"
+        if sides.panel:
+            donors = [np.isin(groups.of_sample, chosen) for chosen in _panel_groups(groups, own, sides, helpful)]
+        if ungrouped := np.count_nonzero(everyone & (groups.of_sample < 0)):
+            notes.append(f"samples with no {sides.groups}, which are neither targets nor in panels A to E: {ungrouped}")
+    age = b""
+    if sides.youngest is not None:
+        born = _births(truth, sides.youngest)
+        eligible, age = eligible & ~np.isnan(born), np.unique(-born, return_inverse=True)[1].astype("<i4").tobytes()
+        notes.append("the youngest are much the same in every replicate, so the intervals hold for those samples only")
+    if sides.targets == "all":
+        notes.append("the targets are the same in every replicate, so the intervals hold for those samples only")
+
+    n = int(eligible.sum())
+    targets = n if sides.targets == "all" else sides.targets or max(1, n // 5)
+    have = counted(n, "distinct sample" if copies else "sample")
+    sizes = [int(own.sum()) - targets * bool((own & eligible).any()) for own in donors]
+    if not 0 < targets <= n and min(sizes) > 0:
+        raise TooFew(f"targets = {targets} needs more than the {have} of {whose}")
+    if not 0 < targets <= n or min(sizes) < 1:
+        panel = f" {sides.panel}" if sides.panel else ""
+        raise TooFew(f"targets = {targets} leaves no panel{panel}: {whose} has {have}")
+    if sides.panel_size and sides.panel_size > min(sizes):
+        total = counted(targets + min(sizes), "distinct sample" if copies else "sample")
+        raise TooFew(f"targets = {targets} and panel_size = {sides.panel_size} need more than the {total} there are")
+    return Split(pack(eligible), tuple(map(pack, donors)), age, targets, sides.panel_size or max(sizes)), notes
+
+
+def _panel_groups(groups: Groups, own: int, sides: Sides, helpful: Helpful | None) -> list[list[int]]:
+    others = [group for group in range(len(groups.names)) if group != own]
+    choices: Sequence[list[int]] = [others if sides.has("C") else []]
+    if sides.has("B"):
+        choices = [[groups.index(sides.other_group or "")]]
+        if choices == [[own]]:
+            raise TooFew(f"{quoted(groups.names[own])} is the targets' own group, so it cannot be panel B")
+    elif sides.has("D"):
+        distances = groups.distances[own]
+        choices = [[group for group in others if distances[group] < distances[others].mean()]]
+    elif sides.has("E"):
+        assert helpful is not None
+        choices = helpful
+    if not sides.has("A") and not all(choices):
+        raise TooFew(f"no group qualifies for panel {sides.panel} of {quoted(groups.names[own])}")
+    return [[own] * sides.has("A") + chosen for chosen in choices]
+
+
+def helpful_groups(alone: NDArray[np.float64], added: dict[int, NDArray[np.float64]]) -> Helpful:
+    """The groups whose addition lowered the error, from the (setting, replicate) errors of A and of each A+B.
+
+    Even replicates get the choice of the odd ones and the reverse, so that none scores a choice that it had part in.
+    """
+
+    def chosen(half: slice) -> list[int]:
+        errors = np.ma.masked_invalid(alone[:, half])
+        setting = np.lexsort((errors.mean(axis=1).filled(np.inf), -errors.count(axis=1)))[0]
+        return [group for group, own in added.items() if np.nansum((own - alone)[setting, half]) < 0]
+
+    return chosen(slice(1, None, 2)), chosen(slice(0, None, 2))
+
+
+def _births(truth: Truth, column: str) -> NDArray[np.float64]:
+    """NaN where unknown. Numbers and dates cannot be ranked together, so the first value decides which they are."""
+    values = with_repeats(truth, read_column(truth, column))
+    if not any(values):
+        raise InputError(f"no sample has a value in the column {quoted(column)}")
+    dated = re.match(r"\d{4}-\d\d-\d\d", next(filter(None, values)))
+
+    def number(sample: str, value: str) -> float:
+        try:
+            return date.fromisoformat(value[:10]).toordinal() if dated else float(value.replace(",", "."))
+        except ValueError:
+            raise InputError(
+                f"{quoted(sample)} has {quoted(value)} in the column {quoted(column)}; "
+                "`youngest` needs numbers throughout, or dates like 2019-04-30 throughout"
+            ) from None
+
+    return np.array([number(*cell) if cell[1] else np.nan for cell in zip(truth.samples, values, strict=True)])
+
+
+def draw(truth: Truth, seeds: Seeds, split: Split) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """One replicate's targets and panel. The targets do not depend on the panel, and smaller panels nest in larger."""
+    order = seeds.rng("samples").permutation(truth.distinct)
+    order = order[unpack(split.eligible)[order]]
+    if split.age:
+        order = order[np.argsort(np.frombuffer(split.age, "<i4")[order], kind="stable")]
+    targets = order[: split.targets]
+    donors = unpack(split.donors[seeds.replicate % len(split.donors)])
+    donors[targets] = False
+    # Not the same order: its head has just been emptied of the targets' group.
+    order = seeds.rng("panel").permutation(truth.distinct)
+    return np.sort(targets), np.sort(order[donors[order]][: split.panel_size])
+
+
+def pack(members: NDArray[np.bool_]) -> bytes:
+    return np.packbits(members).tobytes()
+
+
+def unpack(bits: bytes) -> NDArray[Any]:
+    return np.unpackbits(np.frombuffer(bits, np.uint8)).view(bool)

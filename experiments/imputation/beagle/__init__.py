@@ -1,0 +1,73 @@
+"""Imputation and phasing by the real Beagle (Browning et al. 2018, 2021)."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from ....storage.genotypes import MISSING, unphased_genotype
+from ...contract.algorithm import Program
+from ...contract.errors import TaskError
+from ...contract.observed import Estimate, Observed
+from ...contract.parameters import Parameters
+from .. import naive, vcf_exchange
+from . import program
+from .parameters import Beagle, values_of
+from .windows import windows_to_try
+
+
+def impute(observed: Observed, rng: np.random.Generator, parameters: Beagle) -> Estimate:
+    if observed.panel is not None and observed.panel.min() == MISSING:
+        raise TaskError("the panel has missing calls, on which Beagle hangs")
+    if len(observed.position) == 1:
+        return _impute_lone_marker(observed, rng)
+    jar = program.find(parameters)
+    values, seed = values_of(parameters, jar.version), int(rng.integers(2**31))
+    if values.get("window") != "auto":
+        return _run(observed, jar, values, seed)
+    *narrower, whole = windows_to_try(observed.cm, observed.typed, values["overlap"])
+    for window in narrower:
+        with suppress(program.BadWindow):
+            return replace(_run(observed, jar, values | {"window": window}, seed), chosen={"window": window})
+    return replace(_run(observed, jar, values | {"window": whole}, seed), chosen={"window": whole})
+
+
+def _impute_lone_marker(observed: Observed, rng: np.random.Generator) -> Estimate:
+    """Beagle refuses a chromosome of one marker, such as a scaffold. There, only the frequencies can say anything."""
+    estimate = naive.major(observed, rng, Parameters())
+    return replace(estimate, haplotypes=unphased_genotype(estimate.calls))
+
+
+def _run(observed: Observed, jar: Program, values: Mapping[str, Any], seed: int) -> Estimate:
+    with TemporaryDirectory(prefix="beagle-") as name:
+        folder = Path(name)
+        if jar.version == "3.3":
+            from . import text_files  # brings pandas
+
+            program.run(jar, values, folder, text_files.write_inputs(folder, observed), seed)
+            return text_files.read_output(folder, observed)
+        log = program.run(jar, values, folder, write_inputs(folder, observed), seed)
+        try:
+            return vcf_exchange.read_vcf(folder / "imputed.vcf.gz", observed, "Beagle")
+        except vcf_exchange.MarkersLost as error:
+            raise program.BadWindow(str(error), log) from None
+        except TaskError as error:
+            raise TaskError(str(error), log) from None
+
+
+def write_inputs(folder: Path, observed: Observed) -> dict[str, str]:
+    """Returns the files' names, by Beagle's argument."""
+    position, typed = vcf_exchange.distinct_positions(observed.position), observed.typed
+    files = {"gt": "targets.vcf", "map": "markers.map", "out": "imputed"}
+    # Untyped markers stay out of the target file: as rows of missing calls, they are imputed worse.
+    targets, samples = unphased_genotype(observed.calls[typed]), vcf_exchange.names("target", observed.calls.shape[1])
+    vcf_exchange.write_vcf(folder / files["gt"], position[typed], targets, samples, phased=False)
+    vcf_exchange.write_map(folder / files["map"], position, observed.cm)
+    if observed.panel is not None:
+        files["ref"], samples = "panel.vcf", vcf_exchange.names("panel", observed.panel.shape[1])
+        vcf_exchange.write_vcf(folder / files["ref"], position, observed.panel, samples, phased=True)
+    return files

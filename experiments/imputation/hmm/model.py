@@ -1,0 +1,90 @@
+"""The model's two rates, and the steps in which an HMM walks along a target."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...contract.kernels import kernel
+from .bits import BLOCK, Words, pack
+
+UNMAPPED = 0.1  # the share of jumps that ignore the map, so that a flat stretch of it never forbids them
+LEAST_JUMP = 1e-7  # with LEAST_ERR, keeps products of probabilities within float32
+LEAST_ERR = 1e-6
+RUN = 16  # the most markers in a step
+RUN_JUMPS = 0.01  # the most jumps expected within one
+
+STEP = np.dtype(
+    [
+        ("marker", np.int32),  # its first
+        ("block", np.int32),
+        ("mask", np.uint32),  # its markers, as bits of the block; 0 for a call that is not known
+        ("jump", np.float32),  # the chance of drawing a state afresh on entering it
+        ("mismatch", np.float32),  # the likelihood of a state that differs within it, against 1 for one that does not
+    ],
+    align=True,
+)
+
+Steps = NDArray  # of STEP
+
+
+def working_map(cm: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Positions in cM, of the same total length, with no two alike."""
+    length = max(float(cm[-1] - cm[0]), 1e-3)
+    return (1 - UNMAPPED) * (cm - cm[0]) + UNMAPPED * np.linspace(0, length, len(cm))
+
+
+@dataclass(frozen=True)
+class Model:
+    cm: NDArray[np.float64]  # (markers,) of the cohort, on the working map
+    donors: int  # haplotypes
+    ne: float  # effective population size
+    err: float  # the chance that an allele differs from its donor's
+
+    @property
+    def jumps_per_cm(self) -> float:
+        return 0.04 * self.ne / self.donors
+
+    @cached_property
+    def expected_jumps(self) -> NDArray[np.float64]:
+        """From the start of the chromosome to each marker."""
+        return self.cm * min(self.jumps_per_cm, 1e9)
+
+    @cached_property
+    def run_starts(self) -> Words:
+        """Markers between which a jump is unlikely form a run, and are matched in one step."""
+        starts = np.diff(self.expected_jumps // RUN_JUMPS, prepend=-1) > 0
+        starts[::RUN] = True
+        return pack(starts)
+
+    def steps(self, known: Words, alone: Words) -> Steps:
+        """The steps along a target. Markers in `alone`, and calls that are not `known`, are each a step."""
+        steps = np.empty(len(self.cm) + 1, dtype=STEP)
+        count = _cut(self.expected_jumps, max(self.err, LEAST_ERR), self.run_starts, known, alone, steps)
+        return steps[:count]
+
+
+@kernel
+def _cut(jumps: NDArray[np.float64], err: float, run_starts: Words, known: Words, alone: Words, steps: Steps) -> int:
+    count = 0
+    for block in range(len(known)):
+        single = alone[block] | ~known[block]
+        starts = run_starts[block] | single | single << 1
+        for shift in range(min(BLOCK, len(jumps) - block * BLOCK)):
+            steps[count]["marker"] = block * BLOCK + shift
+            count += starts >> shift & 1
+    steps[count]["marker"] = len(jumps)
+
+    previous = -1e9  # so that the first state is drawn afresh
+    for i in range(count):
+        step, end = steps[i], steps[i + 1]["marker"]
+        width = end - step["marker"]
+        centre = (jumps[step["marker"]] + jumps[end - 1]) / 2
+        step["block"] = step["marker"] // BLOCK
+        step["mask"] = ((1 << width) - 1 << step["marker"] % BLOCK) & known[step["block"]]
+        step["jump"] = max(-math.expm1(previous - centre), LEAST_JUMP)
+        step["mismatch"] = min(width * err / (1 - err), 1)
+        previous = centre
+    return count

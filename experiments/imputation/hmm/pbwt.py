@@ -1,0 +1,125 @@
+"""Two uses of the positional Burrows-Wheeler transform (Durbin 2014).
+
+It keeps the haplotypes sorted by their alleles read backwards from a marker, so that those with the longest match
+up to that marker are neighbours. Its cost is linear in the number of haplotypes.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...contract.kernels import kernel
+from .bits import BLOCK, Words
+
+_REACH = 3  # how many neighbours vote on each side
+_UNANIMOUS = 24
+
+
+@kernel
+def first_guess(
+    haplotypes: Words, first: NDArray[np.intp], known: Words, heterozygous: Words, markers: int, order: NDArray[np.intp]
+) -> None:
+    """Phase and fill the targets in one pass, by the vote of their neighbours (Delaneau et al. 2019).
+
+    The arrays are a Cohort's, and `order` is a permutation of its haplotypes. The sampler needs this start: from
+    random phase, samples with like genotypes agree on a wrong one and keep it.
+    """
+    size = len(order)
+    rank = np.empty(size, np.intp)
+    ones = np.empty(size, np.intp)
+    waiting = np.empty(len(known), np.intp)
+    vote = np.zeros(size + 2 * _REACH, np.intp)  # by rank: +1 for allele 1, -1 for allele 0, and 0 while undecided
+    for marker in range(markers):
+        words, block, shift = haplotypes[marker // BLOCK], marker // BLOCK, marker % BLOCK
+        for i in range(size):
+            rank[order[i]] = i + _REACH
+            vote[i + _REACH] = 2 * (words[order[i]] >> shift & 1) - 1
+        undecided = 0
+        for target in range(len(known)):
+            waiting[undecided] = target
+            undecided += (~known[target, block] | heterozygous[target, block]) >> shift & 1
+        for target in waiting[:undecided]:
+            vote[rank[first[target]]] = vote[rank[first[target + 1] - 1]] = 0
+        balance = 0
+        for i in range(len(vote)):
+            balance += vote[i]
+        tie = 1 if balance > 0 else -1
+
+        # The clearest cases go first, and then vote on the rest.
+        needed = _UNANIMOUS
+        while undecided:
+            left = 0
+            for target in waiting[:undecided]:
+                one, two = first[target], first[target + 1] - 1
+                lean_one, lean_two = _lean(vote, rank[one]), _lean(vote, rank[two])
+                if known[target, block] >> shift & 1:  # heterozygous, so the two must differ
+                    margin = abs(lean_one - lean_two)
+                    allele_one = lean_one > lean_two
+                    allele_two = not allele_one
+                else:
+                    margin = 2 * min(abs(lean_one), abs(lean_two))
+                    allele_one, allele_two = 2 * lean_one + tie > 0, 2 * lean_two + tie > 0
+                if margin >= needed:
+                    vote[rank[one]], vote[rank[two]] = 2 * allele_one - 1, 2 * allele_two - 1
+                    words[one] |= allele_one << shift
+                    words[two] |= allele_two << shift
+                else:
+                    waiting[left] = target
+                    left += 1
+            if 10 * left > 9 * undecided:
+                needed = needed * 2 // 3
+            undecided = left
+
+        n_zeros = n_ones = 0
+        for i in range(size):
+            order[n_zeros] = ones[n_ones] = order[i]
+            n_zeros += vote[i + _REACH] < 0
+            n_ones += vote[i + _REACH] > 0
+        for i in range(n_ones):
+            order[n_zeros + i] = ones[i]
+
+
+@kernel
+def _lean(vote: NDArray[np.intp], at: Any) -> Any:
+    return 8 * (vote[at - 1] + vote[at + 1]) + 3 * (vote[at - 2] + vote[at + 2]) + vote[at - 3] + vote[at + 3]
+
+
+@kernel
+def find_neighbours(
+    haplotypes: Words, donors: int, of: NDArray[np.intp], stride: int, order: NDArray[np.intp], out: NDArray[np.int32]
+) -> None:
+    """After every `stride` markers (8, 16 or 32), list the donors that sort nearest to each haplotype in `of`.
+
+    Donors are the first columns of `haplotypes`. `out` is (len(of), stops, neighbours), and ties keep their `order`.
+    """
+    size, wanted = len(order), out.shape[2]
+    resorted = np.empty(size, np.intp)
+    place = np.empty(257, np.intp)
+    rank = np.empty(size, np.intp)
+    ranked = np.empty(size + 1, np.intp)
+    for stop in range(out.shape[1]):
+        # A stable counting sort on a byte is eight steps of the transform at once.
+        for marker in range(stop * stride, (stop + 1) * stride, 8):
+            words, shift = haplotypes[marker // BLOCK], marker % BLOCK
+            place[:] = 0
+            for word in words:
+                place[(word >> shift & 255) + 1] += 1
+            for byte in range(256):
+                place[byte + 1] += place[byte]
+            for haplotype in order:
+                byte = words[haplotype] >> shift & 255
+                resorted[place[byte]] = haplotype
+                place[byte] += 1
+            order, resorted = resorted, order
+
+        count = 0
+        for haplotype in order:
+            rank[haplotype], ranked[count] = count, haplotype
+            count += haplotype < donors
+        for i in range(len(of)):
+            at = min(max(rank[of[i]] - wanted // 2, 0), donors - wanted - (of[i] < donors))
+            for neighbour in range(wanted):
+                at += ranked[at] == of[i]
+                out[i, stop, neighbour] = ranked[at]
+                at += 1

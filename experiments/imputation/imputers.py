@@ -1,0 +1,47 @@
+"""The table of imputers. A new one is a file in this folder and an entry here."""
+
+from collections.abc import Mapping
+
+from ..contract.algorithm import Algorithm
+from ..contract.observed import Estimate, Observed
+from . import beagle, command, hmm, knn, ld_knn, minimac, naive
+from .beagle import program as beagle_program
+from .beagle import review as beagle_review
+from .phasers import BeagleWithPhaser, phased_as_asked, phased_by_hmm
+
+Imputer = Algorithm[Observed, Estimate]
+
+IMPUTERS: Mapping[str, Imputer] = {
+    "mean": Algorithm(naive.mean),
+    "major": Algorithm(naive.major),
+    "stochastic": Algorithm(naive.stochastic),
+    "knn": Algorithm(knn.impute, knn.Knn),
+    "ld_knn": Algorithm(ld_knn.impute, ld_knn.LdKnn),
+    "hmm": Algorithm(hmm.impute, hmm.Hmm, hmm.REVISION, needs=["positions"], preparation=phased_by_hmm),
+    "beagle": Algorithm(
+        beagle.impute,
+        BeagleWithPhaser,
+        needs=["positions"],
+        program=beagle_program.find,
+        preparation=phased_as_asked,
+        command=beagle_program.command_line,
+        review=beagle_review.idle_parameters,
+    ),
+    "minimac": Algorithm(
+        minimac.impute,
+        minimac.Minimac,
+        needs=["positions", "panel"],
+        program=minimac.find,
+        preparation=phased_as_asked,
+        command=minimac.command_line,
+    ),
+    "command": Algorithm(
+        command.impute,
+        command.Command,
+        needs=["positions"],
+        program=command.find,
+        preparation=phased_as_asked,
+        command=command.command_line,
+        review=command.review,
+    ),
+}

@@ -1,0 +1,173 @@
+"""The VCFs that external imputers read and write.
+
+Such programs drop or discard markers in silence when names, alleles or order surprise them. So they get none of the
+user's: one chromosome, numbered samples, the alleles A and C, and positions that are all different.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import cyvcf2
+import numpy as np
+from numpy.typing import NDArray
+
+from ...storage.genotypes import MISSING, allele_counts
+from ..contract.errors import TaskError
+from ..contract.observed import Estimate, Observed
+
+_HEADER = (
+    '##fileformat=VCFv4.2\n##contig=<ID=1>\n##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
+    "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT"
+)
+_R2_FIELDS = ("DR2", "R2", "INFO")  # of Beagle, minimac and IMPUTE
+
+
+class MarkersLost(TaskError):
+    """A program's output lacks markers."""
+
+
+def distinct_positions(position: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Move markers that share a position apart by the fewest base pairs.
+
+    >>> distinct_positions(np.array([5, 5, 6, 9])).tolist()
+    [5, 6, 7, 9]
+    """
+    index = np.arange(len(position))
+    position = np.maximum(position, 1) // (1 + position[-1] // 2_000_000_000)  # Beagle holds them in 32 bits
+    return np.maximum.accumulate(np.maximum(position, 1) - index) + index
+
+
+def names(prefix: str, n: int) -> list[str]:
+    return [f"{prefix}{i}" for i in range(n)]
+
+
+def write_vcf(path: Path, position: NDArray, genotype: NDArray[np.int8], samples: list[str], *, phased: bool) -> None:
+    cells = np.empty((len(samples), 4), np.uint8)
+    cells[:, 0], cells[:, 2] = ord("\t"), ord("|" if phased else "/")
+    symbols = np.frombuffer(b"01.", np.uint8)  # MISSING indexes from the end
+    with path.open("wb") as file:
+        file.write("\t".join([_HEADER, *samples]).encode() + b"\n")
+        for at, alleles in zip(position.tolist(), genotype, strict=True):
+            cells[:, 1::2] = symbols[alleles]
+            file.write(b"1\t%d\tm%d\tA\tC\t.\tPASS\t.\tGT%b\n" % (at, at, cells.tobytes()))
+
+
+def compress(path: Path) -> None:
+    """Replace NAME.vcf by NAME.vcf.gz, in BGZF, and its index."""
+    import pysam
+
+    pysam.tabix_index(str(path), preset="vcf", csi=True)
+
+
+def write_map(path: Path, position: NDArray, cm: NDArray) -> None:
+    """In PLINK's format."""
+    rising = cm + 1e-9 * np.arange(len(cm))  # Beagle refuses a map that is flat throughout
+    # Beagle 5.0 extrapolates to find its window's end, and is lost if the map ends flat.
+    rising, position = np.append(rising, rising[-1] + 5), np.append(position, position[-1] + 5_000_000)
+    path.write_text("".join(f"1\t.\t{c:.9f}\t{at}\n" for c, at in zip(rising.tolist(), position.tolist(), strict=True)))
+
+
+def read_vcf(path: Path, observed: Observed, program: str, *, markers: NDArray[np.bool_] | None = None) -> Estimate:
+    """A program's output, which must hold all `markers` (by default every one), and impute no typed one afresh."""
+    position, (n_markers, n_targets) = distinct_positions(observed.position), observed.calls.shape
+    cells = np.full((n_markers, n_targets, 3), MISSING, np.int8)  # two alleles, and whether they are phased
+    dosage = np.full((n_markers, n_targets), np.nan, np.float32)
+    r2 = np.full(n_markers, np.nan, np.float32)
+    seen = np.zeros(n_markers, bool)
+    row_at = {at: row for row, at in enumerate(position.tolist())}
+    vcf, columns = _open(path, n_targets, program)
+    try:
+        for record in vcf:
+            if (row := row_at.get(record.POS)) is None:
+                raise TaskError(f"{program} wrote a marker at position {record.POS}, where it was given none")
+            if observed.typed[row] and record.INFO.get("IMP"):
+                raise TaskError(f"{program} discarded the observed calls at position {record.POS}")
+            if seen[row]:
+                raise TaskError(f"{program} wrote the marker at position {record.POS} twice")
+            seen[row] = True
+            cells[row], dosage[row], r2[row] = _read_record(record, columns, program)
+    finally:
+        vcf.close()
+    first, second = cells[..., 0], cells[..., 1]
+    haploid = (first >= 0) & (second < MISSING)  # htslib pads it
+    if (wrong := (haploid | (first > 1) | (second > 1)).any(axis=1)).any():
+        raise _not_diploid(program, position[wrong][0])
+    if (absent := ~seen if markers is None else markers & ~seen).any():
+        raise MarkersLost(f"{program} left {absent.sum():,} of {n_markers:,} markers out of its output")
+    haplotypes = np.ascontiguousarray(cells[..., :2])
+    calls = np.where(np.minimum(first, second) < 0, np.int8(MISSING), first + second)
+    _check_coding(observed.calls, calls, dosage, program)
+    phased = bool((cells[..., 2] > 0)[first != second].all())
+    return estimate_of(observed, haplotypes, dosage, r2, phased=phased)
+
+
+def _check_coding(given: NDArray[np.int8], calls: NDArray[np.int8], dosage: NDArray[np.float32], program: str) -> None:
+    """A program may correct some observed calls. Far more than that shows that its labels do not fit its calls."""
+    both = (given != MISSING) & (calls != MISSING)
+    counts = np.array([np.count_nonzero(both & (given == genotype), axis=1) for genotype in range(3)])
+    n, homozygous = counts.sum(axis=0), counts[0] + counts[2]
+    by_chance = (n - (counts**2).sum(axis=0) / np.maximum(n, 1)).sum()  # changes, were the samples shuffled
+    changed = np.count_nonzero(both & (given != calls))
+    inverted = np.count_nonzero(both & (np.abs(given - calls) == 2), axis=1)
+    if changed > max(by_chance / 2, 10) or ((homozygous >= 10) & (inverted == homozygous)).any():
+        raise TaskError(
+            f"{program} changed {changed:,} of {n.sum():,} observed calls, "
+            "as if it had reordered samples or markers, or recoded alleles, and kept their labels"
+        )
+    answered = (calls != MISSING) & ~np.isnan(dosage)
+    if np.count_nonzero(answered & (np.abs(dosage - calls) > 1.5)) > 0.05 * np.count_nonzero(answered):
+        raise TaskError(f"{program}'s dosages contradict its GT; they must count the ALT allele")
+
+
+def estimate_of(
+    observed: Observed, alleles: NDArray[np.int8], dosage: NDArray[np.float32], r2: NDArray[np.float32], *, phased: bool
+) -> Estimate:
+    """NaN marks a dosage or r2 that the program did not give. Some programs change observed calls: that is undone."""
+    known = observed.calls != MISSING
+    alleles[np.minimum(alleles[..., 0], alleles[..., 1]) < 0] = MISSING
+    calls = np.where(known, observed.calls, allele_counts(alleles))
+    dosage = np.where(known | np.isnan(dosage), calls, dosage.clip(0, 2))
+    if (unanswered := dosage < 0).any():  # a score of dosages needs a number: the mean of those that have one
+        mean = dosage.clip(0).sum(axis=1) / np.maximum((~unanswered).sum(axis=1), 1)
+        dosage = np.where(unanswered, mean[:, None], dosage).astype(np.float32)
+    stated = None if np.isnan(r2).all() else np.where(np.isnan(r2), observed.typed, r2.clip(0, 1))
+    return Estimate(calls, dosage, alleles if phased else None, stated)
+
+
+def _open(path: Path, n_targets: int, program: str) -> tuple[cyvcf2.VCF, NDArray[np.intp]]:
+    """The file, and the targets' columns in it."""
+    cyvcf2.cyvcf2.set_htslib_log_level(0)  # type: ignore[attr-defined]  # Beagle declares no contigs
+    try:
+        vcf = cyvcf2.VCF(str(path))
+    except Exception:  # cyvcf2 raises the base class itself
+        raise TaskError(f"{program}'s output is not a VCF or BCF") from None
+    column = {name: i for i, name in enumerate(vcf.samples)}
+    targets = names("target", n_targets)
+    if lacking := [name for name in targets if name not in column]:
+        raise TaskError(f"{program}'s output lacks the sample {lacking[0]}; it must keep the names that it is given")
+    return vcf, np.array([column[name] for name in targets])
+
+
+def _read_record(record: Any, columns: NDArray[np.intp], program: str) -> tuple[NDArray, NDArray | float, float]:
+    fields, alleles = record.FORMAT, (record.REF, *record.ALT)
+    cells = record.genotype.array() if "GT" in fields else None
+    if cells is None or cells.shape[1] != 3 or alleles not in (("A", "C"), ("A",), ("C", "A"), ("C",)):
+        raise _not_diploid(program, record.POS)
+    cells, dosage = cells.take(columns, axis=0), np.nan
+    if field := "DS" if "DS" in fields else "GP" if "GP" in fields else None:
+        values = record.format(field).take(columns, axis=0)
+        if values.dtype.kind not in "fi":
+            raise TaskError(f"{program}'s output does not declare the FORMAT field {field} as numbers")
+        values = values if values.dtype.kind == "f" else np.where(values < 0, np.nan, values)
+        if field == "GP" and (values.shape[1] != 3 or (np.abs(values.sum(axis=1) - 1) > 0.1).any()):
+            raise TaskError(f"{program}'s GP at position {record.POS} is not three probabilities that sum to 1")
+        dosage = values[:, 0] if field == "DS" else values @ np.arange(3)
+    if alleles[0] == "C":  # PLINK puts the commoner allele first
+        cells[:, :2] ^= cells[:, :2] >= 0
+        dosage = 2 - dosage
+    stated = (value for name in _R2_FIELDS if (value := record.INFO.get(name)) is not None)
+    return cells, dosage, float(next(stated, np.nan))
+
+
+def _not_diploid(program: str, position: int) -> TaskError:
+    return TaskError(f"{program} wrote no diploid GT of the alleles A and C at position {position}")

@@ -1,0 +1,1 @@
+"""Mixed models for field trials and genomic relationships: REML, the two stages and kinship."""

@@ -1,0 +1,48 @@
+"""The first stage alone, on a real trial."""
+
+import numpy as np
+import pandas as pd
+
+from ...storage.errors import InputError, at
+from ...storage.messages import log
+from ...storage.metadata.phenotypes import PhenotypeFile, read_phenotypes
+from ..contract.errors import TaskError
+from .first_stage import Kind, line_means
+from .levelling import level_groups
+
+
+def blues(
+    file: PhenotypeFile, trait: str, kind: Kind, each_environment: bool
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Estimate the lines' BLUEs. Return their table, and the covariance matrix of the last fit."""
+    read = read_phenotypes(file, trait)
+    for note in read.notes:
+        log.info(note)
+    parts = {"": read.trial}
+    if each_environment:
+        parts = {name: read.trial.plots(read.trial.environment == i) for i, name in enumerate(read.environments)}
+    tables, matrix = [], None
+    for environment, trial in parts.items():
+        try:
+            with at(file.phenotypes):
+                means = line_means(trial, kind)
+            means, notes = level_groups(read, trial, means)
+        except TaskError as error:
+            raise InputError(f"{file.phenotypes}: {error}") from None
+        variances = ", ".join(f"{name} {variance:.6g}" for name, variance in means.components.items())
+        notes.append(f"variances: {variances}" if variances else "no line has two records, so the errors are unknown")
+        for note in notes:
+            log.info(f"{environment}: {note}" if environment else note)
+        names = [read.lines[line] for line in means.lines]
+        columns = {
+            "line": names,
+            **({"environment": environment} if each_environment else {}),
+            "blue": means.value,
+            "standard_error": None if means.covariance is None else np.sqrt(np.diag(means.covariance)),
+            "weight": means.weight,
+            "plots": np.bincount(trial.line)[means.lines],
+        }
+        tables.append(pd.DataFrame(columns))
+        if means.covariance is not None:
+            matrix = pd.DataFrame(means.covariance, pd.Index(names, name=""), pd.Index(names)).reset_index()
+    return pd.concat(tables, ignore_index=True), matrix

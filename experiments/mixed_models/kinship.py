@@ -1,0 +1,154 @@
+"""Marker filters and kinship. Genotypes are (markers, lines) calls or dosages, negative where they are missing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ...storage.errors import InputError
+from ..contract.errors import TaskError
+from ..contract.parameters import NonNegative, Parameters, Positive
+from .equations import MOST_LEVELS
+
+MOST_CALLS = 2_000_000_000  # a model holds the whole genome
+WINDOW = 50  # linkage is looked for among so many neighbours on either side
+_CELLS_AT_ONCE = 2**21
+
+Kinship = Literal["habier", "astle_balding", "speed"]
+KINSHIP: Any = Field(default="habier", description="how markers are weighted in the kinship")
+
+
+class Filters(Parameters):
+    maf: Annotated[NonNegative, Field(lt=0.5)] = Field(
+        default=0.01, description="markers with a rarer minor allele are left out"
+    )
+    max_missing: Annotated[NonNegative, Field(le=1)] = Field(
+        default=0.2, description="markers with a larger share of missing calls are left out"
+    )
+    max_correlation: Annotated[Positive, Field(le=1)] = Field(
+        default=1.0, description="of two nearby markers that correlate more, the second is left out"
+    )
+
+
+@dataclass(frozen=True)
+class Markers:
+    """Some of the markers, as one set of lines shows them."""
+
+    rows: NDArray[np.intp]
+    chromosome: NDArray[np.intp]
+    mean: NDArray[np.float32]
+    deviation: NDArray[np.float32]  # standard, with gaps at the mean
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: NDArray | slice) -> "Markers":
+        return Markers(self.rows[which], self.chromosome[which], self.mean[which], self.deviation[which])
+
+    def centred(self, genotypes: NDArray, scale: NDArray | None = None) -> NDArray[np.float32]:
+        """These markers' rows less their means and times `scale`, with 0 for a missing call."""
+        own = genotypes[self.rows]
+        values = own.astype(np.float32, copy=False)
+        missing = own < 0
+        values -= self.mean[:, None]
+        values[missing] = 0
+        if scale is not None:
+            values *= scale.astype(np.float32)[:, None]
+        return values
+
+    def standardised(self, genotypes: NDArray) -> NDArray[np.float32]:
+        return self.centred(genotypes, 1 / self.deviation)
+
+
+def check_size(lines: int, markers: int) -> None:
+    if lines > MOST_LEVELS or lines * markers > MOST_CALLS:
+        raise InputError(
+            f"{lines:,} lines x {markers:,} markers pass the limits of {MOST_LEVELS:,} lines and {MOST_CALLS:,} calls"
+        )
+
+
+def blocks(n_markers: int, n_lines: int) -> Iterator[slice]:
+    """Stretches of markers that are short enough to hold as floats, and long enough for fast products."""
+    size = max(1024, _CELLS_AT_ONCE // n_lines)
+    return (slice(start, start + size) for start in range(0, n_markers, size))
+
+
+def describe(genotypes: NDArray, chromosome: NDArray[np.intp]) -> tuple[Markers, NDArray[np.float64]]:
+    """Every marker, and its share of missing calls."""
+    n_markers, n = genotypes.shape
+    known, total, squares = np.zeros((3, n_markers))
+    for rows in blocks(n_markers, n):
+        values = np.maximum(genotypes[rows], 0).astype(np.float32)
+        known[rows] = n - np.count_nonzero(genotypes[rows] < 0, axis=1)
+        total[rows], squares[rows] = values.sum(axis=1), np.einsum("ij,ij->i", values, values)
+    mean = total / known.clip(1)
+    deviation = np.sqrt(np.maximum(squares - mean * total, 0) / n)
+    return Markers(np.arange(n_markers), chromosome, mean.astype("f4"), deviation.astype("f4")), 1 - known / n
+
+
+def usable(genotypes: NDArray, chromosome: NDArray[np.intp], filters: Filters) -> Markers:
+    """The markers that vary and pass the filters (Scutari et al. 2012)."""
+    markers, missing = describe(genotypes, chromosome)
+    common = np.minimum(markers.mean, 2 - markers.mean) / 2 >= filters.maf - 1e-7
+    markers = markers[common & (missing <= filters.max_missing + 1e-9) & (markers.deviation > 5e-3)]
+    if not len(markers):
+        raise TaskError(f"no marker varies and passes maf = {filters.maf:g} and max_missing = {filters.max_missing:g}")
+    if filters.max_correlation == 1:
+        return markers
+    close = np.abs(_correlations(markers, genotypes)) > filters.max_correlation
+    kept = np.ones(len(markers) + WINDOW, bool)
+    for i in np.flatnonzero(close.any(axis=1)).tolist():
+        if kept[i]:
+            kept[i + 1 : i + 1 + WINDOW] &= ~close[i]
+    return markers[kept[:-WINDOW]]
+
+
+def _correlations(markers: Markers, genotypes: NDArray) -> NDArray[np.float32]:
+    """(markers, WINDOW): of each with those that follow it on its chromosome."""
+    band, size = np.zeros((len(markers), WINDOW), np.float32), 4 * WINDOW
+    for start in range(0, len(markers), size):
+        near = markers[start : start + size + WINDOW]
+        values, square = near.standardised(genotypes), np.zeros((size + WINDOW, size + WINDOW), np.float32)
+        square[: len(near), : len(near)] = (values @ values.T) * (near.chromosome[:, None] == near.chromosome)
+        own = np.arange(len(band[start : start + size]))[:, None]
+        band[start : start + size] = square[own, own + 1 + np.arange(WINDOW)]
+    return band / genotypes.shape[1]
+
+
+def ld_weights(markers: Markers, genotypes: NDArray) -> NDArray[np.float64]:
+    """Weights under which each marker is tagged once, by itself and its neighbours together (Speed et al. 2012).
+
+    With C the r2 of neighbours, fading with their distance, they minimise w'Cw / 2 - sum(w) over w >= 0.
+    """
+    band = np.square(_correlations(markers, genotypes)) * (1 - np.arange(1, WINDOW + 1, dtype="f4") / (WINDOW + 1))
+    first, gap = np.nonzero(band > 0.01)
+    upper = scipy.sparse.csr_array((band[first, gap], (first, first + gap + 1)), shape=(len(band), len(band)))
+    lower, weights = upper.T, np.ones(len(band), np.float32)
+    for _ in range(100):
+        weights = np.maximum(weights / (weights + upper @ weights + lower @ weights), 1e-12)
+    return weights.astype(np.float64)
+
+
+def marker_scales(markers: Markers, genotypes: NDArray, kind: Kinship) -> NDArray[np.float64]:
+    """What each centred marker is multiplied by, so that their cross product is the kinship, with a mean diagonal of 1.
+
+    Habier et al. (2007) weigh all alike, and Astle and Balding (2009) by 1 / 2pq.
+    """
+    mean = markers.mean.astype(np.float64)
+    weights = np.ones(len(markers)) if kind == "habier" else 1 / (mean * (1 - mean / 2))
+    if kind == "speed":
+        weights *= ld_weights(markers, genotypes)
+    return np.sqrt(weights / (weights @ np.square(markers.deviation)))
+
+
+def kinship(markers: Markers, genotypes: NDArray, scales: NDArray[np.float64]) -> NDArray[np.float64]:
+    n = genotypes.shape[1]
+    total = np.zeros((n, n))
+    for rows in blocks(len(markers), n):
+        values = markers[rows].centred(genotypes, scales[rows])
+        total += values.T @ values
+    return total

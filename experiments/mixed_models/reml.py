@@ -1,0 +1,74 @@
+"""Finding variance components by average-information REML (Gilmour et al. 1995)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import scipy  # which loads a submodule on first use
+from numpy.typing import NDArray
+
+from ..contract.errors import TaskError
+
+FLOOR, CEILING = 1e-9, 1e6  # a component at the floor is zero
+MOST_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Point:
+    """The restricted likelihood at one value of the components."""
+
+    components: NDArray[np.float64]
+    deviance: float  # -2 log likelihood, less a constant
+    gradient: NDArray[np.float64]
+    information: NDArray[np.float64]  # stands in for the deviance's second derivatives
+
+
+P = TypeVar("P", bound=Point)
+
+
+def maximise(evaluate: Callable[[NDArray[np.float64]], P], start: NDArray[np.float64]) -> P:
+    point = evaluate(start.clip(FLOOR, CEILING))
+    if not len(start):
+        return point
+    for _ in range(MOST_STEPS):
+        step = _step(point)
+        if -point.gradient @ step < 1e-11:
+            return point
+        rounding = 1e-12 * abs(point.deviance)
+        for halvings in range(12):
+            try:
+                tried = evaluate((point.components + step / 2**halvings).clip(FLOOR, CEILING))
+            except np.linalg.LinAlgError:  # near the ceiling, rounding can make the equations singular
+                continue
+            if tried.deviance <= point.deviance + rounding:
+                break
+        else:
+            return point
+        if point.deviance - tried.deviance <= rounding:
+            return tried
+        point = tried
+    raise TaskError(f"REML found no variance components in {MOST_STEPS} steps")
+
+
+def _step(point: Point) -> NDArray[np.float64]:
+    """Newton's step within bounds. A large component falls tenfold at most, since the way back from zero is slow."""
+    now = point.components
+    least = np.where(now > 0.01, now / 10, FLOOR) - now
+    # The ridge holds still what the data cannot tell apart.
+    scale = np.sqrt(np.maximum(np.diag(point.information), 1e-6 / (1 + now) ** 2))
+    information = point.information / np.outer(scale, scale)
+    np.fill_diagonal(information, 1 + 1e-6)
+    values, vectors = np.linalg.eigh(information)
+    root = np.sqrt(values.clip(1e-6))
+    target = -(vectors.T @ (point.gradient / scale)) / root
+    matrix = root[:, None] * vectors.T
+    bounds = least * scale, (np.minimum(1000 * (now + 0.01), CEILING) - now) * scale
+    return scipy.optimize.lsq_linear(matrix, target, bounds, method="bvls", tol=1e-14).x / scale
+
+
+def inverse(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+    """Of a positive definite matrix, with its log determinant."""
+    factor = scipy.linalg.cholesky(matrix, lower=True, check_finite=False)
+    lower = scipy.linalg.get_lapack_funcs(["potri"], [factor])[0](factor, lower=True)[0]
+    return lower + np.tril(lower, -1).T, 2 * float(np.log(np.diag(factor)).sum())

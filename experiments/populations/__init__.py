@@ -1,0 +1,1 @@
+"""Making and describing populations: simulation, filters, trios, groups and LD."""

@@ -1,0 +1,150 @@
+"""Simulated populations, from msprime's coalescent (Baumdicker et al. 2022)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ...storage.genotypes import Chromosome
+from ..contract.parameters import Count, NonNegative, Parameters, Positive
+
+if TYPE_CHECKING:
+    import tskit
+
+BASES_PER_CM = 1_000_000
+CANDIDATES_PER_MARKER = 4  # the mutations that the chip's designer chooses from
+BASES_PER_THETA = 2500  # about as in humans; it only places the markers
+
+
+class ChipPopulation(Parameters):
+    samples: Count = Field(200, ge=2, le=100_000, description="Individuals")
+    markers: Count = Field(1000, ge=2, le=200_000, description="Markers on each chromosome")
+    chromosomes: Count = Field(2, le=100, description="Chromosomes")
+    length: Positive = Field(100.0, ge=1, le=500, description="Length of each chromosome, cM")
+    size: Count = Field(100, ge=2, le=2000, description="Effective size of the population in recent generations")
+
+
+class Sample(Parameters):
+    theta: Positive = Field(4.0, ge=0.1, le=200, description="Mutation rate of the whole locus, 4 Ne mu")
+    size: Count = Field(100, ge=2, le=10_000, description="Individuals")
+    rho: NonNegative = Field(0.0, le=1000, description="Recombination rate of the whole locus, 4 Ne r")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A population that a campaign can ask for by name."""
+
+    simulate: Callable[[np.random.Generator, Any], list[Chromosome]]
+    parameters: type[Parameters]
+    revision: int  # raised whenever the same seed gives other genotypes
+    afresh: bool = False  # each replicate has a draw of its own
+
+
+def dh_landrace(rng: np.random.Generator, parameters: ChipPopulation) -> list[Chromosome]:
+    """Doubled haploids, one gamete each, of a landrace that left a larger gene pool 100 generations ago."""
+    return _simulate(rng, parameters, gametes=1, history={100: 1000})
+
+
+def livestock(rng: np.random.Generator, parameters: ChipPopulation) -> list[Chromosome]:
+    """Outbred, phased animals of a closed line, narrowed by the forming of its breed and then by selection."""
+    return _simulate(rng, parameters, gametes=2, history={20: 400, 200: 1000})
+
+
+def coalescent(rng: np.random.Generator, parameters: Sample) -> list[Chromosome]:
+    """Every variant of one neutral locus, as Hudson's (2002) ms draws it, given that there are two or more."""
+    import msprime
+
+    length = round(BASES_PER_THETA * parameters.theta)
+    while True:
+        ancestry: Any = msprime.sim_ancestry(
+            parameters.size,
+            population_size=0.25,  # so that 4 Ne is 1
+            sequence_length=length,
+            recombination_rate=parameters.rho / length,
+            random_seed=_seed(rng),
+        )
+        locus = _mutate(rng, ancestry, parameters.theta / length)
+        if locus.num_sites >= 2:
+            return [_chromosome(1, *_alleles(locus), gametes=2)]
+
+
+SIMULATIONS = {
+    "dh_landrace": Recipe(dh_landrace, ChipPopulation, revision=1),
+    "livestock": Recipe(livestock, ChipPopulation, revision=1),
+    "coalescent": Recipe(coalescent, Sample, revision=1, afresh=True),
+}
+
+
+def _simulate(
+    rng: np.random.Generator, parameters: ChipPopulation, *, gametes: int, history: dict[int, int]
+) -> list[Chromosome]:
+    """`history` gives the effective size before each number of generations ago."""
+    import msprime  # slow to import, and most campaigns never simulate
+
+    demography = msprime.Demography.isolated_model([parameters.size])
+    for generations, size in history.items():
+        demography.add_population_parameters_change(generations, initial_size=max(size, parameters.size))
+
+    chromosomes = []
+    for number in range(1, parameters.chromosomes + 1):
+        ancestry: Any = msprime.sim_ancestry(
+            [msprime.SampleSet(parameters.samples, ploidy=gametes)],
+            demography=demography,
+            sequence_length=round(parameters.length * BASES_PER_CM),
+            recombination_rate=0.01 / BASES_PER_CM,
+            random_seed=_seed(rng),
+        )
+        chromosomes.append(_chromosome(number, *_alleles(_chip(rng, ancestry, parameters.markers)), gametes=gametes))
+    return chromosomes
+
+
+def _chromosome(number: int, position: NDArray[np.int64], haplotypes: NDArray[np.int8], *, gametes: int) -> Chromosome:
+    genotype = haplotypes.reshape(len(position), -1, gametes).repeat(2 // gametes, axis=2)
+    return Chromosome(
+        name=str(number),
+        marker_id=np.array([f"snp{number}_{i + 1}" for i in range(len(position))]),
+        position=position,
+        cm=position / BASES_PER_CM,
+        alleles=np.tile(["A", "C"], (len(position), 1)),
+        genotype=genotype,
+        phased=np.ones(genotype.shape[:2], dtype=np.bool_),
+    )
+
+
+def _mutate(rng: np.random.Generator, ancestry: "tskit.TreeSequence", rate: float) -> "tskit.TreeSequence":
+    import msprime
+
+    return msprime.sim_mutations(
+        ancestry,
+        rate=rate,
+        model=msprime.BinaryMutationModel(),
+        discrete_genome=False,  # one mutation at each site, so every site segregates
+        random_seed=_seed(rng),
+    )
+
+
+def _chip(rng: np.random.Generator, ancestry: "tskit.TreeSequence", markers: int) -> "tskit.TreeSequence":
+    """The markers of a chip that, like real ones, favours common variants."""
+    branch_length = float(ancestry.segregating_sites(mode="branch", span_normalise=False))
+    mutated = _mutate(rng, ancestry, (CANDIDATES_PER_MARKER * markers + 100) / branch_length)
+    frequency = np.array([variant.genotypes.mean() for variant in mutated.variants(copy=False)])
+    appeal = frequency * (1 - frequency)
+    on_chip = rng.choice(len(appeal), markers, replace=False, p=appeal / appeal.sum())
+    return mutated.delete_sites(np.setdiff1d(np.arange(len(appeal)), on_chip))
+
+
+def _alleles(sites: "tskit.TreeSequence") -> tuple[NDArray[np.int64], NDArray[np.int8]]:
+    """Positions and (markers, gametes) alleles."""
+    haplotypes = np.empty((sites.num_sites, sites.num_samples), dtype=np.int8)
+    for row, variant in zip(haplotypes, sites.variants(copy=False), strict=True):
+        row[:] = variant.genotypes
+    # Nudge apart the markers that fall on one base.
+    steps = np.arange(sites.num_sites)
+    return np.maximum.accumulate(sites.sites_position.astype(np.int64) + 1 - steps) + steps, haplotypes
+
+
+def _seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(1, 2**32))

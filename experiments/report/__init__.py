@@ -1,0 +1,1 @@
+"""The HTML report: its page, its sentences, and the figures that every study has."""

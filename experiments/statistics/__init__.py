@@ -1,0 +1,1 @@
+"""From replicates to decisions: means, intervals, paired comparisons and races."""

@@ -1,0 +1,179 @@
+"""Means and intervals over replicates."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from ...storage.errors import InputError, suggest
+from ...storage.results.layout import DIMENSIONS, Status, without_shifts
+from ...storage.results.reading import parameters_of, program_of
+from .intervals import interval, pooled_means, read_scores, sum_by
+from .racing import error_sign
+
+
+def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setting")) -> xr.Dataset:
+    """The mean of every score with its 95% interval, in a Dataset whose dimensions are the coordinates in `by`.
+
+    Whatever else varies is averaged over, each scenario and setting with equal weight. Rows in which a parameter of
+    `by` has no value, because it does not apply or is "auto", are left out. Beside each score are SCORE_low and
+    SCORE_high; `replicates` and `failures` count what lies behind them.
+
+    One algorithm's parameter is not another's of the same name. Where several algorithms have values of those in `by`,
+    `algorithm` becomes the first dimension.
+    """
+    by = [by] if isinstance(by, str) else list(by)
+    results = with_all_dimensions(results)
+    known = [str(name) for name, values in results.coords.items() if values.dims in (("scenario",), ("setting",))]
+    for name in by:
+        if name not in known:
+            raise InputError(f"the results have no parameter {name!r}; {suggest(name, known)}")
+
+    levels, group = _groups(results, by)
+    if _mixes_algorithms(results, by, group):
+        by = ["algorithm", *by]
+        results = results.isel(setting=(group >= 0).any(axis=0))
+        levels, group = _groups(results, by)
+    shape = tuple(map(len, levels.values()))
+    columns = _summarize_groups(results, group, int(np.prod(shape)))
+    return xr.Dataset(
+        {name: (by, values.reshape(shape), about) for name, (values, about) in columns.items()},
+        coords={name: (name, values.to_numpy(), results[name].attrs) for name, values in levels.items()},
+    )
+
+
+def _groups(results: xr.Dataset, by: Sequence[str]) -> tuple[dict[str, pd.Index], NDArray[np.intp]]:
+    """The values of each coordinate in `by`, and the number of each scenario and setting's combination of them.
+
+    The number is -1 where a coordinate has no value.
+    """
+    levels, group = {}, np.zeros(results["status"].shape[:2], np.intp)
+    for name in by:
+        values = pd.Index(results[name].values.tolist())
+        codes, levels[name] = pd.factorize(
+            values.map(lambda value: None if value == "" else value), sort=values.dtype.kind in "if"
+        )
+        codes = codes[:, None] if results[name].dims == ("scenario",) else codes[None, :]
+        group = np.where((group < 0) | (codes < 0), -1, group * len(levels[name]) + codes)
+    return levels, group
+
+
+def _mixes_algorithms(results: xr.Dataset, by: Sequence[str], group: NDArray[np.intp]) -> bool:
+    """Whether `by` has a parameter of the settings, and would average it over several algorithms."""
+    of_settings = {name for name in by if results[name].dims == ("setting",)}
+    if not of_settings or of_settings & {"algorithm", "setting", "setting_key", "setting_parameters"}:
+        return False
+    return len(set(results["algorithm"].values[(group >= 0).any(axis=0)].tolist())) > 1
+
+
+def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
+    """Undo the dropping of a dimension by a selection such as `sel(scenario=...)`."""
+    for dimension in DIMENSIONS:
+        if dimension not in results.dims:
+            own = [f"{dimension}_parameters", *parameters_of(results, dimension)[0]] if dimension != "replicate" else []
+            results = results.expand_dims(dimension)
+            results = results.assign_coords({name: results[name].expand_dims(dimension) for name in own})
+    return results.transpose(*DIMENSIONS)
+
+
+def _score_names(results: xr.Dataset) -> list[str]:
+    """In the study's order, and then any that the user has added."""
+    names = dict.fromkeys([*results.attrs.get("scores", []), *map(str, results.data_vars)])
+    return [name for name in without_shifts(names) if name in results and results[name].dtype.kind == "f"]
+
+
+def _summarize_groups(results: xr.Dataset, group: NDArray[np.intp], n_groups: int) -> dict[str, tuple[NDArray, dict]]:
+    """`group` (scenario, setting) numbers the group of each row, or is -1."""
+    kept = group >= 0
+    status = results["status"].values[kept]
+    columns = {}
+    for name in _score_names(results):
+        scores = read_scores(results, name)[kept]
+        mean, low, high = interval(scores, pooled_means(scores, group[kept], n_groups))
+        about = {"units": "1", **results[name].attrs}
+        columns[name] = (mean, about)
+        for side, bound in [("low", low), ("high", high)]:
+            long_name = f"{side} end of the 95% interval of {name}"
+            columns[f"{name}_{side}"] = (bound, {"long_name": long_name, "units": about["units"]})
+    replicates = np.count_nonzero(sum_by(status == Status.DONE, group[kept], n_groups), axis=1)
+    failures = sum_by((status == Status.FAILED).sum(axis=1), group[kept], n_groups).astype(int)
+    columns["replicates"] = (replicates, {"long_name": "replicates with a result", "units": "1"})
+    columns["failures"] = (failures, {"long_name": "tasks that failed", "units": "1"})
+    return columns
+
+
+def by_setting(results: xr.Dataset, comparison: xr.Dataset) -> pd.DataFrame:
+    """A row for each scenario and setting, the best first. Those with failures come after those without.
+
+    The objective is that of `comparison`, which allows for settings that had different replicates, as in a race.
+    """
+    summary, objective = summarize(results), results.attrs["objective"]
+    noun = "error" if error_sign(results) > 0 else "score"
+    for end in ("", "_low", "_high"):
+        summary[objective + end].values = comparison[noun + end].values
+    table = summary.to_dataframe().reset_index()
+    described = [[{**a, **b} for b in parameters_of(results, "setting")] for a in parameters_of(results, "scenario")]
+    values = pd.DataFrame([row for rows in described for row in rows], dtype=object)
+    table = pd.concat([table[["scenario", "setting"]], values, table.drop(columns=["scenario", "setting"])], axis=1)
+    errors = error_sign(results) * table[objective]
+    order = np.lexsort((errors, table["failures"] > 0, pd.factorize(table["scenario"])[0]))
+    return table.iloc[order].reset_index(drop=True)
+
+
+def by_parameter(results: xr.Dataset) -> pd.DataFrame:
+    """A row for each scenario, algorithm, swept parameter and value, averaged over the algorithm's other parameters."""
+    given_values = parameters_of(results, "setting")
+    settings = pd.DataFrame(given_values, dtype=object)
+    scenarios = results["scenario"].values.tolist()
+    tables = []
+    for _, own in settings.groupby(np.array(list(map(program_of, given_values))), sort=False):
+        first = given_values[own.index[0]]
+        versions = {program_of(values) for values in given_values if values["algorithm"] == first["algorithm"]}
+        algorithm = program_of(first) if len(versions) > 1 else first["algorithm"]
+        part = results.isel(setting=own.index.to_numpy())
+        for parameter in own.columns[own.nunique(dropna=False) > 1]:
+            given = own[parameter].fillna("default").tolist()
+            values = sorted(set(given), key=lambda value: (isinstance(value, str), value))
+            group = np.arange(len(scenarios))[:, None] * len(values) + np.array([values.index(v) for v in given])
+            columns = _summarize_groups(part, group, len(scenarios) * len(values))
+            rows = [(scenario, algorithm, parameter, value) for scenario in scenarios for value in values]
+            names = pd.DataFrame(rows, columns=["scenario", "algorithm", "parameter", "value"], dtype=object)
+            tables.append(names.assign(**{name: column for name, (column, _) in columns.items()}))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["scenario"])
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Tasks that failed for one cause, and the first of them."""
+
+    count: int
+    message: str
+    scenario: str
+    setting: str
+    log: str
+
+
+def cause(message: str) -> str:
+    """What messages about the same fault have in common: all but their numbers."""
+    return re.sub(r"\d+", "#", message)
+
+
+def failures(results: xr.Dataset) -> list[Failure]:
+    """Failed tasks grouped by cause, the commonest first."""
+    failed = results["status"].values == Status.FAILED
+    if not failed.any():
+        return []
+    scenario, setting, _ = np.nonzero(failed)
+    codes, messages = pd.factorize(results["message"].values[failed].astype(object))
+    causes = pd.factorize(np.array([cause(message) for message in messages], object))[0][codes]
+    _, firsts, counts = np.unique(causes, return_index=True, return_counts=True)
+    logs, scenarios, settings = results["log"].values[failed], results["scenario"].values, results["setting"].values
+    groups = [
+        Failure(int(count), *map(str, (messages[codes[i]], scenarios[scenario[i]], settings[setting[i]], logs[i])))
+        for i, count in zip(firsts, counts, strict=True)
+    ]
+    return sorted(groups, key=lambda group: -group.count)

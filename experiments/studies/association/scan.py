@@ -1,0 +1,102 @@
+"""A mixed-model scan: a Wald test of each marker, with the variance ratio by REML under that marker.
+
+That is the exact test of Zhou and Stephens (2012). After one decomposition, a marker's likelihood at every ratio of a
+grid takes three matrix products, and parabolas give the maximum between its points.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from ....storage.metadata.phenotypes import Trial
+from ...mixed_models.first_stage import FIRST_STAGE, WEIGHTS, Kind, Weights, line_means
+from ...mixed_models.fixed_effects import adjusted
+from ...mixed_models.kinship import KINSHIP, Filters, Kinship, Markers, blocks, kinship, marker_scales, usable
+from ...mixed_models.second_stage import LOG_RATIOS, Diagonal, diagonalise
+
+MEDIAN_CHI_SQUARE = 0.4549364
+
+
+class MixedModel(Filters):
+    first_stage: Kind = FIRST_STAGE
+    weights: Weights = WEIGHTS
+    kinship: Kinship = KINSHIP
+
+
+@dataclass(frozen=True)
+class Observed:
+    trial: Trial
+    lines: NDArray[np.intp]  # the trial's numbers of the genotyped lines
+    genotypes: NDArray  # (markers, lines) calls, or dosages once imputed; negative where missing
+    chromosome: NDArray[np.intp]
+    covariates: NDArray[np.float64] | None = None  # (lines, effects) an orthonormal basis of the fixed effects
+
+
+@dataclass(frozen=True)
+class Scan:
+    markers: Markers  # those tested
+    effect: NDArray[np.float64]  # of one copy of the counted allele
+    standard_error: NDArray[np.float64]
+    p: NDArray[np.float64]
+    chosen: Mapping[str, float] = field(default_factory=dict)
+
+
+def scan_trial(observed: Observed, parameters: MixedModel) -> Scan:
+    """Both stages. `max_correlation` thins only the kinship's markers; those that covariates explain go untested."""
+    genotypes, lines = observed.genotypes, observed.lines
+    markers = usable(genotypes, observed.chromosome, parameters.model_copy(update={"max_correlation": 1}))
+    pruned = markers if parameters.max_correlation == 1 else usable(genotypes, observed.chromosome, parameters)
+    related = kinship(pruned, genotypes, marker_scales(pruned, genotypes, parameters.kinship))
+    means = line_means(observed.trial, parameters.first_stage, (lines, related))
+    value = means.of(lines) if observed.covariates is None else adjusted(means.of(lines), observed.covariates)
+    model = diagonalise(related, value, observed.covariates, means.errors(lines, parameters.weights))
+    effect, error = _wald_tests(model, markers, genotypes)
+    tested = np.isfinite(error)
+    effect, error = effect[tested], error[tested]
+    p = 2 * scipy.special.stdtr(len(lines) - model.fixed.shape[1] - 1, -np.abs(effect / error))
+    return Scan(markers[tested], effect, error, p.clip(np.finfo(float).tiny))
+
+
+def _wald_tests(model: Diagonal, markers: Markers, genotypes: NDArray) -> NDArray[np.float64]:
+    """Effects and standard errors: (2, markers)."""
+    (n, n_fixed), unit = model.fixed.shape, np.linalg.norm(model.value)
+    freedom = n - n_fixed - 1
+    roots, bases, residuals, logdets = map(np.array, zip(*map(model.whitened, LOG_RATIOS), strict=True))
+    residuals /= unit
+    yy = np.square(residuals).sum(axis=1)
+    vectors, weights = model.vectors.astype(np.float32), np.square(roots).T.astype(np.float32)
+    against = np.concatenate([residuals[..., None], bases], axis=2) * roots[..., None]  # (ratios, lines, 1 + fixed)
+    against = against.transpose(1, 2, 0).reshape(n, -1).astype(np.float32)
+    found = np.empty((2, len(markers)))
+    for rows in blocks(len(markers), n):
+        x = markers[rows].centred(genotypes) @ vectors
+        products = (x @ against).reshape(len(x), 1 + n_fixed, -1).astype(np.float64)
+        whole, xy = np.square(x) @ weights, products[:, 0]
+        xx = np.maximum(whole - np.square(products[:, 1:]).sum(axis=1), 1e-6 * whole)
+        effect = xy / xx
+        log_xx, log_rest = np.log(xx), np.log(np.maximum(yy - effect * xy, 1e-7 * yy))
+        effect, log_variance = _at_least(logdets + log_xx + freedom * log_rest, effect, log_rest - log_xx)
+        explained = (xx < 1e-4 * whole).all(axis=1)
+        found[:, rows] = effect, np.where(explained, np.nan, np.sqrt(np.exp(log_variance) / freedom))
+    return unit * found
+
+
+def _at_least(deviance: NDArray[np.float64], *curves: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """Each row of the curves where that row of `deviance` is least, by parabolas through three points."""
+    least = deviance.argmin(axis=1)
+    middle = least.clip(1, deviance.shape[1] - 2)
+    around = np.arange(len(deviance)), middle + np.array([[-1], [0], [1]])
+    left, centre, right = deviance[around]
+    shift = np.where(
+        least == middle, (left - right) / np.maximum(2 * (left - 2 * centre + right), 1e-12), least - middle
+    )
+    weights = np.array([shift * (shift - 1) / 2, 1 - shift**2, shift * (shift + 1) / 2])
+    return [(weights * curve[around]).sum(axis=0) for curve in curves]
+
+
+def inflation(p: NDArray[np.float64]) -> float:
+    """The median chi-square over that expected (Devlin and Roeder 1999)."""
+    return float(scipy.special.ndtri(np.median(p) / 2) ** 2 / MEDIAN_CHI_SQUARE)

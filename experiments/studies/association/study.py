@@ -1,0 +1,43 @@
+"""The association study: its mask, its scan and its scores."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...contract.algorithm import Algorithm
+from ...contract.mask import Mask
+from ...contract.study import Study
+from ...designs import cheap_chip
+from ...imputation import chip_imputing
+from . import masks, scan, scores
+
+
+class ImputedMixedModel(scan.MixedModel, chip_imputing.Imputed):
+    pass
+
+
+def _mixed_model(observed: masks.Visible, rng: np.random.Generator, parameters: ImputedMixedModel) -> scan.Scan:
+    if observed.gaps and parameters.imputer == chip_imputing.NO_IMPUTER:
+        observed = replace(observed, genotypes=observed.gaps.only_typed(observed.genotypes))
+    return scan.scan_trial(observed, parameters)
+
+
+ASSOCIATION = Study[masks.Visible, masks.Answer, scan.Scan](
+    name="association",
+    revision=1,
+    masks={
+        "qtl": Mask(
+            masks.QtlMask,
+            masks.design_qtl,
+            masks.hide_qtl,
+            provides=["panel"],
+            needs_preparation=cheap_chip.needs_imputing,
+        )
+    },
+    algorithms={"mixed_model": Algorithm(_mixed_model, ImputedMixedModel, preparation=chip_imputing.preparation)},
+    score=scores.score,
+    finish=scores.finish,
+    scores=scores.SCORES,
+    objective="power",
+    higher_is_better=True,
+)

@@ -1,0 +1,181 @@
+"""Figures of where an imputation's errors are: by frequency, along the genome, by sample and by estimated r2."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ....storage.messages import counted
+from ....storage.results.reading import finished
+from ...report.drawing import FAINT, INK, PALETTE, Chart, fit_axis, legend, new_axes, shorten
+from ...report.numbers import share, three_digits
+from ...report.standings import Standings
+from . import breakdowns
+from .breakdowns import CRITICAL, FEWEST_CALLS, Table
+
+MOST_LINES = 4
+USUAL_CUT_OFF = 0.8
+FEWEST_MARKERS = 5  # for a class to be drawn
+MOST_DOTS = 20_000
+WARNING = "#b3261e"
+
+Shown = Mapping[str, xr.Dataset]  # each drawn setting's sums, the best first
+
+
+def where_the_errors_are(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
+    if not breakdowns.is_stored_imputation(results):
+        return
+    population = standings.values["population"]
+    sums = breakdowns.open_sums(results, population).sel(scenario=standings.scenario)
+    shown = {label: sums.sel(setting=label).load() for label in _telling(standings)}
+    yield _other_scores(results.sel(scenario=standings.scenario, setting=list(shown)))
+    yield from _by_frequency(shown)
+    yield from _along_the_genome(shown)
+    yield _by_sample(shown)
+    truth = breakdowns.find_truth(results, population)
+    tables = {label: breakdowns.by_local_ld(own, truth) for label, own in shown.items()}
+    if tables[standings.best] is not None:
+        points = {label: (t["local_r2"], 100 * t["error"]) for label, t in tables.items() if t is not None}
+        figure, _ = _lines("mean r² with the 10 nearest markers", "genotype error %", points)
+        yield Chart("Error against local LD", "Each point is a tenth of the scored markers that vary.", figure)
+    yield from _by_own_r2(shown)
+
+
+def _telling(standings: Standings) -> list[str]:
+    """The best settings of two algorithms, the worst of any, which shows what tuning is worth, and a baseline."""
+    table = standings.table[standings.table["error"].notna() & (standings.table["verdict"] != "failed")]
+    naive = table["algorithm"].isin(standings.baselines)
+    firsts = ~table["algorithm"].duplicated()
+    ranked = [*table.index[firsts & ~naive][:2], *table.index[~naive][-1:], *table.index[naive][:1]]
+    return list(dict.fromkeys([standings.best, *ranked, *table.index[firsts]]))[:MOST_LINES]
+
+
+def _lines(
+    x_label: str, y_label: str, points: Mapping[str, tuple], marker: str = "o", log: bool = True
+) -> tuple[Figure, Axes]:
+    """A line for each setting. Zeros do not keep the axis from being logarithmic; they leave gaps in it."""
+    figure, axes = new_axes(x_label, y_label)
+    every = np.concatenate([y for _, y in points.values()])
+    if (every > 0).any():
+        high, positive = np.nanmax(every), every[every > 0]
+        fit_axis(axes, "y", positive.clip(high / 1e4) if log and high > 50 * positive.min() else every, log=log)
+    for (label, (x, y)), colour in zip(points.items(), PALETTE, strict=False):
+        if np.isfinite(y).any():
+            y = np.where(y > 0, y, np.nan) if axes.get_yscale() == "log" else y
+            axes.plot(x, y, marker=marker, color=colour, markersize=3, linewidth=1.2, label=shorten(label, 40))
+    for above, line in enumerate(reversed(axes.lines)):
+        line.set_zorder(2 + above)
+    legend(figure)
+    return figure, axes
+
+
+def _other_scores(results: xr.Dataset) -> Chart:
+    names = {"allele_error": "allele error", "nrd": "NRD", "switch_error": "switch error"}
+    means = {name: finished(results, score).mean("replicate").values for score, name in names.items()}
+    means |= {
+        name: 1 - finished(results, score).mean("replicate").values
+        for score, name in {"iqs": "1 - IQS", "marker_r2": "1 - r²"}.items()
+    }
+    means = {name: 100 * values for name, values in means.items() if np.isfinite(values).any()}
+    rows = zip(results["setting"].values.tolist(), np.array(list(means.values())).T, strict=True)
+    figure, axes = _lines("", "%", {label: (np.arange(len(means)), y) for label, y in rows})
+    for line in axes.lines:
+        line.set(linestyle="", markersize=6)
+    axes.set_xticks(range(len(means)), [name.replace(" error", "\nerror") for name in means])
+    axes.set_xlim(-0.5, len(means) - 0.5)
+    return Chart(
+        "Other scores",
+        "Lower is better. IQS and the markers' mean r² give no credit for knowing allele frequencies.",
+        figure,
+    )
+
+
+def _by_frequency(shown: Shown) -> Iterator[Chart]:
+    tables = {label: breakdowns.by_frequency(own).query("hidden > 0 and maf_up_to > 0") for label, own in shown.items()}
+    middle = {label: (t["maf_above"] + t["maf_up_to"]).to_numpy() / 2 for label, t in tables.items()}
+    errors = {
+        label: (
+            np.r_[middle[label], 1 - middle[label][::-1]],
+            100 * np.r_[t["minor_allele_error"], t["major_allele_error"].to_numpy()[::-1]],
+        )
+        for label, t in tables.items()
+    }
+    figure, _ = _lines("frequency of the allele", "its copies that are wrong, %", errors)
+    yield Chart("Error by allele frequency", "Frequencies are those of the whole population.", figure)
+    r2 = {label: (middle[label], t["dosage_r2"].to_numpy()) for label, t in tables.items()}
+    figure, _ = _lines("minor allele frequency", "dosage r²", r2, log=False)
+    yield Chart("Dosage r² by frequency", "Of dosage with the true genotype, over the hidden calls of a class.", figure)
+
+
+def _along_the_genome(shown: Shown) -> Iterator[Chart]:
+    tables = {label: breakdowns.by_marker(own) for label, own in shown.items()}
+    best, table = next(iter(tables.items()))
+    at = np.arange(0, len(table), -(-len(table) // 400))
+    points = {label: (at, 100 * t["smoothed_error"].to_numpy()[at]) for label, t in tables.items()}
+    figure, axes = _lines("", "genotype error %", points, marker="")
+    _chromosome_axis(axes, table)
+    bandwidth = breakdowns.bandwidth(len(table))
+    yield Chart("Error along the genome", f"Smoothed by a Gaussian kernel of {bandwidth:,} markers.", figure)
+
+    figure, axes = new_axes("", "genotype error %")
+    judged, critical = table["hidden"] >= FEWEST_CALLS, breakdowns.is_critical(table["hidden"], table["wrong"])
+    for rows, colour in [(~judged, FAINT), (judged & ~critical, PALETTE[0]), (critical, WARNING)]:
+        error = 100 * table["error"][rows & (table["hidden"] > 0)]
+        error = error.iloc[:: 1 + len(error) // MOST_DOTS]
+        axes.plot(error.index, error, ".", color=colour, markersize=2.5, markeredgewidth=0, rasterized=True)
+    axes.axhline(100 * CRITICAL, color=INK, linestyle=(0, (3, 3)), linewidth=0.8)
+    _chromosome_axis(axes, table)
+    caption = (
+        f"{best} has {counted(int(critical.sum()), 'critical marker')}, with over {share(CRITICAL)} error, among "
+        f"{judged.sum():,} with {FEWEST_CALLS} or more hidden calls. Where errors are otherwise rare, a cluster "
+        "of them suggests a misplaced block. “imputesweep table CAMPAIGN critical” lists them."
+    )
+    yield Chart("Error by marker", caption, figure)
+
+
+def _chromosome_axis(axes: Axes, table: Table) -> None:
+    starts = table["chromosome"].drop_duplicates()
+    axes.set(xlim=(0, len(table)), xlabel="marker" if len(starts) == 1 else "chromosome")
+    if len(starts) > 1:
+        edges, step = np.r_[starts.index, len(table)], -(-len(starts) // (40 // (1 + min(8, starts.str.len().max()))))
+        axes.set_xticks(((edges[1:] + edges[:-1]) / 2)[::step], [shorten(name, 8) for name in starts][::step])
+        for start, stop in list(zip(edges[1::2], edges[2::2], strict=False))[:30]:
+            axes.axvspan(start, stop, color=FAINT, alpha=0.15, linewidth=0, zorder=0)
+
+
+def _by_sample(shown: Shown) -> Chart:
+    tables = {label: breakdowns.by_sample(own).dropna() for label, own in shown.items()}
+    at = np.linspace(0, 100, 201)
+    points = {label: (at, 100 * np.percentile(t["error"], at)) for label, t in tables.items() if len(t)}
+    figure, _ = _lines("samples, from best to worst, %", "genotype error %", points, marker="")
+    worst = next(iter(tables.values())).nlargest(3, "error")
+    named = ", ".join(f"{shorten(row.sample, 40)} ({three_digits(100 * row.error)}%)" for row in worst.itertuples())
+    return Chart("Error by sample", f"The worst under the best setting: {named}.", figure)
+
+
+def _by_own_r2(shown: Shown) -> Iterator[Chart]:
+    tables = {label: breakdowns.by_own_r2(own) for label, own in shown.items()}
+    if not any(t["markers"].any() for t in tables.values()):
+        return
+    x_label = "the algorithm's estimate of r² (DR2)"
+    figure, _ = _lines(
+        x_label,
+        "genotype error %",
+        {k: (t["r2_from"] + 0.025, 100 * t["error"].where(t["markers"] >= FEWEST_MARKERS)) for k, t in tables.items()},
+    )
+    yield Chart("Real error against DR2", "Of the untyped markers that are polymorphic in the targets.", figure)
+
+    figure, axes = new_axes("cut-off on DR2", "removed, %")
+    told = []
+    for (label, table), colour in zip(tables.items(), PALETTE, strict=False):
+        if table["markers"].any():
+            axes.plot(table["r2_from"], 100 * table["markers_removed"], color=colour, label=shorten(label, 40))
+            axes.plot(table["r2_from"], 100 * table["errors_removed"], color=colour, linestyle=(0, (2, 2)))
+            row = table[table["r2_from"] == USUAL_CUT_OFF].iloc[0]
+            errors = f" with {share(row['errors_removed'])} of the errors" if row["errors_removed"] > 0 else ""
+            told.append(f"{share(row['markers_removed'])} of markers{errors} under {label}")
+    legend(figure)
+    caption = f"Solid lines are markers, dashed ones their errors. {USUAL_CUT_OFF} removes {'; '.join(told)}."
+    yield Chart("What a cut-off removes", caption, figure)

@@ -1,0 +1,144 @@
+"""Scenarios and settings that are worth a first race on a population."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....storage.errors import InputError
+from ....storage.genotypes import MISSING, UNPLACED, allele_counts
+from ....storage.messages import counted, log
+from ....storage.truths.truth import Truth, read_array, read_thinned
+from ...contract.population import Population
+from ...imputation.beagle.parameters import Beagle
+from ...imputation.beagle.program import find as find_beagle
+from .masks import RandomMask, design_random
+
+MOST_CALLS = 5_000_000  # a first race takes no further chromosome once it has so many
+FEWEST_HIDDEN = 500  # calls; with fewer, a replicate's error is mostly chance
+MOST_FOR_LD = 20_000  # markers on a chromosome; ld_knn compares every pair
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """One block of a campaign file."""
+
+    values: Mapping[str, Any]
+    comments: Mapping[str, str] = field(default_factory=dict)  # by key
+
+
+@dataclass(frozen=True)
+class Survey:
+    truth: Truth
+    inbred: bool
+    cm: Mapping[str, NDArray[np.float64]]  # of the chromosomes to race on
+    left_out: int  # chromosomes, to keep the race short
+
+    @property
+    def placed(self) -> bool:
+        return UNPLACED not in self.cm
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(cm) for cm in self.cm.values()]
+
+    @property
+    def chip_step(self) -> int | None:
+        """A chip has every so many markers, and about ten or more on the usual marker's chromosome."""
+        usual = int(np.median(np.repeat(self.sizes, self.sizes)))
+        return min(10, usual // 10) if self.placed and usual >= 20 and len(self.truth.distinct) >= 10 else None
+
+
+def survey(truth: Truth) -> Survey:
+    """Look at a population. Raises InputError where not even single calls can be hidden in it."""
+    calls = allele_counts(read_thinned(truth, 2000))
+    known = np.count_nonzero(calls != MISSING, axis=1)
+    frequency = np.maximum(calls, 0).sum(axis=1) / np.maximum(2 * known, 1)
+    inbred = np.count_nonzero(calls == 1) < 0.3 * known @ (2 * frequency * (1 - frequency))
+
+    every_cm = read_array(truth, "variant_cm")
+    names = [name for name in truth.chromosomes if name != UNPLACED] or [UNPLACED]
+    cm = {name: every_cm[truth.chromosomes[name]] for name in names}
+    before = np.cumsum([0, *map(len, cm.values())]) * len(truth.samples)
+    kept = names[: np.searchsorted(before, MOST_CALLS)]
+    seen = Survey(truth, bool(inbred), {name: cm[name] for name in kept}, len(names) - len(kept))
+    rate = next(scenarios(seen)).values["rate"]
+    design_random(Population(truth, tuple(seen.cm)), RandomMask(rate=rate))
+    return seen
+
+
+def describe(seen: Survey) -> list[str]:
+    """Describe the population in two sentences."""
+    truth = seen.truth
+    phase = "phased" if truth.phased else "unphased"
+    kind = "inbred" if seen.inbred else f"outbred and {phase}"
+    length = sum(cm[-1] - cm[0] for cm in seen.cm.values())
+    density = f"one every {length / sum(seen.sizes):.2g} cM" if seen.placed else "with no positions"
+    return [
+        f"{counted(len(truth.samples), 'sample')}, {kind}, with {truth.missing:.1%} of calls missing.",
+        f"{counted(truth.n_markers, 'marker')}, {density}.",
+    ]
+
+
+def scenarios(seen: Survey) -> Iterator[Suggestion]:
+    truth = seen.truth
+    known = sum(seen.sizes) * len(truth.samples) * (1 - truth.missing)
+    # About as many as are missing, but not so many that hiding them makes the task another one.
+    rate = min(max(0.01, min(truth.missing, 0.05), FEWEST_HIDDEN / max(known, 1)), 0.3)
+    yield Suggestion(
+        {"mask": "random", "rate": math.ceil(round(100 * rate, 6)) / 100},
+        {"mask": "for filling missing calls", "rate": "the share of known calls to hide"},
+    )
+    if step := seen.chip_step:
+        yield Suggestion(
+            {"mask": "array", "every": step, "targets": min(50, len(truth.distinct) // 5)},
+            {
+                "mask": "for lifting a sparser chip to these markers",
+                "every": 'or name a real chip\'s markers: markers = "chip.txt"',
+                "targets": "samples typed on the chip; the others are the panel",
+            },
+        )
+
+
+def settings(seen: Survey) -> Iterator[Suggestion]:
+    if seen.placed:
+        yield Suggestion(
+            {"algorithm": "hmm", "ne": ["auto", 100, 1000, 10_000]},
+            {"algorithm": "the built-in imputer", "ne": '"auto" is its default, estimated from the data'},
+        )
+        if why := beagle_absence():
+            log.info(f"Beagle is left out of the race: {why}.")
+        else:
+            yield from _beagle()
+    if not seen.placed or max(seen.sizes) <= MOST_FOR_LD:
+        grid = {} if seen.placed else {"k": [5, 15], "l": [20, 50]}
+        yield Suggestion({"algorithm": "ld_knn", **grid}, {"algorithm": "neighbours at markers in LD; needs no map"})
+    if not seen.placed:
+        yield Suggestion({"algorithm": "knn", "k": [3, 10]}, {"algorithm": "neighbours over all markers"})
+    baseline = ("major", "commonest genotype") if seen.inbred else ("mean", "mean genotype")
+    yield Suggestion({"algorithm": baseline[0]}, {"algorithm": f"the naive baseline: each marker's {baseline[1]}"})
+
+
+def beagle_absence() -> str:
+    """Why Beagle cannot run here; empty if it can."""
+    try:
+        find_beagle(Beagle())
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def _beagle() -> Iterator[Suggestion]:
+    """Beagle as it comes, and a sweep of `ne` where the installed version has that."""
+    defaults = find_beagle(Beagle()).defaults
+    yield Suggestion({"algorithm": "beagle"}, {"algorithm": "with its defaults"})
+    if defaults.get("ne") is None:
+        return
+    sweep = {"algorithm": "beagle", "ne": [100, 1000, 10_000]}
+    if defaults.get("em"):
+        yield Suggestion(sweep | {"em": False}, {"em": "or Beagle would estimate its own ne"})
+    else:
+        yield Suggestion(sweep)

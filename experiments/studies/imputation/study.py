@@ -1,0 +1,41 @@
+"""The imputation study: its masks, its imputers and its scores."""
+
+from ...contract.mask import Mask
+from ...contract.observed import Estimate, Observed
+from ...contract.study import Study
+from ...designs import panel
+from ...imputation.imputers import IMPUTERS
+from . import expansion, masks, scores
+from .answer import Answer
+
+IMPUTATION = Study[Observed, Answer, Estimate](
+    name="imputation",
+    revision=1,
+    masks={
+        "random": Mask(
+            masks.RandomMask,
+            masks.design_random,
+            masks.hide_random,
+            provides=["gaps"],
+            map_facts=masks.map_facts_of,
+            expand=expansion.of_random,
+        ),
+        "array": Mask(
+            masks.ArrayMask,
+            masks.design_array,
+            masks.hide_array,
+            provides=["panel"],
+            needs_preparation=panel.needs_phasing,
+            map_facts=masks.map_facts_of,
+            expand=expansion.of_array,
+        ),
+    },
+    algorithms=IMPUTERS,
+    score=scores.score,
+    finish=scores.finish,
+    scores=scores.SCORES,
+    objective="genotype_error",
+    counts=scores.COUNTS,
+    bins=scores.BINS,
+    baselines=("mean", "major", "stochastic"),
+)

@@ -1,0 +1,1 @@
+"""Phasing: hide which haplotype carries each allele, and score the haplotypes that come back."""

@@ -1,0 +1,250 @@
+"""Hiding phase: of whole chromosomes, or of one window or haplotype block in each replicate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ....storage.errors import InputError, suggest
+from ....storage.genotypes import MISSING, UNPLACED, Chromosome, allele_counts
+from ....storage.messages import counted
+from ....storage.truths.truth import read_array
+from ...contract.mask import keyed_when_set
+from ...contract.observed import Observed
+from ...contract.parameters import Count, NonNegative, Parameters
+from ...contract.population import Population
+from ...contract.seeds import Seeds, named_rng
+from ...contract.situation import MapFacts
+from ...designs.known_phase import has_phase
+from ...designs.maps import Placing, map_facts
+from ...phasing.blocks import Gabriel, find_blocks
+
+MOST_DRAWN_CALLS = 10**8
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the mask hid in one region."""
+
+    genotype: NDArray[np.int8]  # (markers, individuals, 2) the truth
+    known: NDArray[np.bool_]  # (markers, individuals) the truth has both alleles, and their phase if they differ
+    hidden: NDArray[np.bool_]  # (markers, individuals) known heterozygous calls that the algorithm saw
+    rows: NDArray[np.intp] | None = None  # of the truth store; None where the population is drawn afresh
+    samples: NDArray[np.intp] | None = None  # columns of the truth store, where results are summed by marker and sample
+    n_samples: int = 0
+    pool: NDArray[np.int8] | None = None  # (markers, samples, 2) the haplotypes that the individuals were drawn from
+
+
+class PhaseMask(Parameters):
+    individuals: Annotated[Count, Field(le=10**6)] | None = Field(
+        default=None, description="individuals that are drawn for each replicate"
+    )
+    missing: Annotated[NonNegative, Field(lt=1)] = Field(
+        default=0, repr=False, description="share of calls that is hidden too"
+    )
+
+
+class RegionMask(PhaseMask):
+    draw: Literal["samples", "haplotypes"] = Field(
+        default="samples",
+        repr=False,
+        description="individuals are real samples, or random pairs of the samples' haplotypes",
+    )
+    at: str | None = Field(default=None, description="a marker whose window or block every replicate uses")
+
+
+class WindowMask(RegionMask):
+    markers: Annotated[Count, Field(ge=2)] = Field(default=10, description="markers in a window")
+
+
+class BlockMask(Gabriel, RegionMask):
+    pass
+
+
+@dataclass(frozen=True)
+class Design:
+    """`individuals` and `missing` as in the mask. Without regions, every replicate has every chromosome."""
+
+    individuals: int | None
+    missing: float
+    draw: str = "samples"
+    region_rows: bytes = b""  # int64 rows of the truth store, region after region
+    region_ends: bytes = b""  # int64
+    repeats: bytes = keyed_when_set(b"")  # the samples that are left out, since a repeat helps to phase its twin
+
+
+def map_facts_of(population: Population, design: Design) -> MapFacts:
+    """Measure the chromosomes. Every design has the population's own map."""
+    return map_facts(population, Placing())
+
+
+def design_phase(population: Population, mask: PhaseMask) -> tuple[Design, list[str]]:
+    repeats = population.truth.repeats
+    design = Design(_individuals(population, mask, "samples"), mask.missing, repeats=repeats.bits())
+    return design, [*_with_phase(population)[1], *repeats.notes()]
+
+
+def design_windows(population: Population, mask: WindowMask) -> tuple[Design, list[str]]:
+    """Windows do not overlap, and a chromosome's last few markers are in none."""
+    names, notes = _with_phase(population, mask.draw)
+    spans = [population.truth.chromosomes[name] for name in names]
+    windows = [
+        np.arange(first, first + mask.markers)
+        for rows in spans
+        for first in range(rows.start, rows.stop - mask.markers + 1, mask.markers)
+    ]
+    if not windows:
+        longest = max(map(population.n_markers, names))
+        raise InputError(f"markers = {mask.markers} is more than the {longest:,} of the longest chromosome")
+    return _design_regions(population, mask, windows, "window", notes)
+
+
+def design_blocks(population: Population, mask: BlockMask) -> tuple[Design, list[str]]:
+    names, notes = _with_phase(population, mask.draw)
+    if UNPLACED in population.chromosomes:
+        raise InputError("blocks need positions, which these markers lack; give the population a `map`")
+    blocks = _blocks(population, names, **mask.model_dump(include=set(Gabriel.model_fields)))
+    if not blocks:
+        raise InputError(
+            "no markers form a block; on a sparse map raise max_kb and set short_spans = false, or use windows"
+        )
+    return _design_regions(population, mask, blocks, "block", notes)
+
+
+@lru_cache(maxsize=4)  # scenarios that differ only in their individuals share the search
+def _blocks(population: Population, names: tuple[str, ...], **rule: Any) -> list[NDArray[np.intp]]:
+    samples = population.truth.unrepeated
+    return [
+        population.truth.chromosomes[chromosome.name].start + block
+        for chromosome in Population(population.truth, names).read()
+        for block in find_blocks(
+            allele_counts(chromosome.genotype).take(samples, axis=1), chromosome.position, Gabriel(**rule)
+        )
+    ]
+
+
+def _design_regions(
+    population: Population, mask: RegionMask, regions: list[NDArray[np.intp]], noun: str, notes: list[str]
+) -> tuple[Design, list[str]]:
+    if mask.at is not None:
+        regions = [_region_at(population, regions, mask.at, noun)]
+    if mask.draw == "haplotypes":
+        usable = _with_complete_samples(population, regions)
+        if not usable:
+            raise InputError(f"no sample has complete, phased calls in any {noun}, so there are no haplotypes to draw")
+        if left_out := len(regions) - len(usable):
+            notes = [*notes, f"{counted(left_out, noun)} left out, where no sample has complete, phased calls"]
+        regions = usable
+    sizes = np.array([len(region) for region in regions], "<i8")
+    individuals = _individuals(population, mask, mask.draw)
+    if mask.draw == "haplotypes" and (individuals or 0) * sizes.max() > MOST_DRAWN_CALLS:
+        raise InputError(f"{individuals:,} individuals x {sizes.max():,} markers are over {MOST_DRAWN_CALLS:,} calls")
+    if len(regions) > 1:
+        span = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else sizes[0]
+        notes = [
+            *notes,
+            f"{counted(len(regions), noun)} of {span} markers; a replicate takes one, so replicates = {len(regions)} "
+            "covers all",
+        ]
+    rows = np.concatenate(regions).astype("<i8").tobytes()
+    repeats = population.truth.repeats
+    design = Design(individuals, mask.missing, mask.draw, rows, sizes.cumsum().tobytes(), repeats.bits())
+    return design, [*notes, *repeats.notes()]
+
+
+def _region_at(population: Population, regions: list[NDArray[np.intp]], marker: str, noun: str) -> NDArray[np.intp]:
+    names = read_array(population.truth, "variant_id").tolist()
+    if marker not in names:
+        raise InputError(f"at = {marker!r}: the population has no such marker; {suggest(marker, names)}")
+    row = names.index(marker)
+    nearest = min(regions, key=lambda region: max(region[0] - row, row - region[-1]))
+    if not nearest[0] <= row <= nearest[-1]:
+        raise InputError(f"at = {marker!r}: it lies in no {noun}; the nearest starts at {names[nearest[0]]!r}")
+    return nearest
+
+
+def _with_complete_samples(population: Population, regions: list[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
+    usable = []
+    for chromosome in population.read():
+        rows = population.truth.chromosomes[chromosome.name]
+        known = _known(chromosome).take(population.truth.unrepeated, axis=1)
+        own = (region for region in regions if rows.start <= region[0] < rows.stop)
+        usable += [region for region in own if known[region - rows.start].all(axis=0).any()]
+    return usable
+
+
+def _individuals(population: Population, mask: PhaseMask, draw: str) -> int | None:
+    n = len(population.truth.unrepeated)
+    if draw == "samples" and (mask.individuals or 0) > n:
+        raise InputError(f"individuals = {mask.individuals} is more than the {n} samples there are")
+    return mask.individuals
+
+
+def _with_phase(population: Population, draw: str = "samples") -> tuple[tuple[str, ...], list[str]]:
+    """The chromosomes that have phase to score, and notes. Drawn individuals have it even if the samples are lines."""
+    if population.afresh or draw == "haplotypes":
+        return population.chromosomes, []
+    unscored = [chromosome.name for chromosome in population.read() if not has_phase(chromosome)]
+    if len(unscored) == len(population.chromosomes):
+        raise InputError(
+            "there is no phase to hide: no sample has two phased heterozygous calls on a chromosome; "
+            "use a VCF whose calls are written like 0|1, pseudo_s0 for inbred lines, or trios"
+        )
+    notes = []
+    if unscored:
+        notes.append(f"chromosomes left out, with no phase to score: {len(unscored)}, such as {unscored[0]!r}")
+    if not population.truth.phased:
+        notes.append("some heterozygous calls have no known phase: algorithms see them, and they are not scored")
+    return tuple(name for name in population.chromosomes if name not in unscored), notes
+
+
+def hide(population: Population, seeds: Seeds, design: Design) -> Iterator[tuple[Observed, Answer]]:
+    """Algorithms get allele counts, as an imputer with no panel does. Fewer individuals nest in more."""
+    n_samples, unrepeated = len(population.truth.samples), population.truth.unrepeated
+    individuals = design.individuals or len(unrepeated)
+    for chromosome, markers in _regions(population, seeds, design):
+        genotype, known, pool = chromosome.genotype[markers], _known(chromosome, markers), None
+        samples = np.sort(seeds.rng("samples").permutation(unrepeated)[:individuals])
+        if design.draw == "haplotypes":
+            pool = genotype[:, unrepeated[known[:, unrepeated].all(axis=0)]]
+            drawn = seeds.rng("haplotypes").integers(2 * pool.shape[1], size=(individuals, 2))
+            genotype = pool.reshape(len(pool), -1).take(drawn, axis=1)
+            known = np.ones(genotype.shape[:2], bool)
+        elif individuals < n_samples:
+            genotype, known = genotype.take(samples, axis=1), known.take(samples, axis=1)
+        calls = allele_counts(genotype)
+        if design.missing:
+            calls[seeds.rng("calls", chromosome.name).random(calls.shape, np.float32) < design.missing] = MISSING
+        stored = population.truth.chromosomes[chromosome.name]
+        rows = None if population.afresh else stored.start + np.arange(len(chromosome.position))[markers]
+        summed = None if population.afresh or design.region_rows else samples
+        yield (
+            Observed(chromosome.position[markers], chromosome.cm[markers], calls, typed=np.ones(len(calls), bool)),
+            Answer(genotype, known, known & (calls == 1), rows, summed, n_samples, pool),
+        )
+
+
+def _regions(
+    population: Population, seeds: Seeds, design: Design
+) -> Iterator[tuple[Chromosome, slice | NDArray[np.intp]]]:
+    if population.afresh:
+        yield from ((chromosome, slice(None)) for chromosome in population.afresh(seeds.replicate))
+    elif not design.region_rows:
+        yield from ((chromosome, slice(None)) for chromosome in population.read() if has_phase(chromosome))
+    else:
+        # One shuffled order serves all replicates, so that none repeats a region until all have had their turn.
+        edges = np.append(0, np.frombuffer(design.region_ends, "<i8"))
+        turn = named_rng(seeds.seed, "regions").permutation(len(edges) - 1)[seeds.replicate % (len(edges) - 1)]
+        region = np.frombuffer(design.region_rows, "<i8")[edges[turn] : edges[turn + 1]]
+        for name, rows in population.truth.chromosomes.items():
+            if rows.start <= region[0] < rows.stop:
+                yield next(Population(population.truth, (name,)).read()), region - rows.start
+
+
+def _known(chromosome: Chromosome, markers: slice | NDArray[np.intp] = slice(None)) -> NDArray[np.bool_]:
+    calls = allele_counts(chromosome.genotype[markers])
+    return (calls != MISSING) & ((calls != 1) | chromosome.phased[markers])

@@ -1,0 +1,115 @@
+"""Hiding phenotypes by fold. A fold's lines are the candidates, and the others train the model."""
+
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ....storage.errors import InputError
+from ....storage.metadata.phenotypes import Columns, Trial, read_phenotypes
+from ....storage.metadata.repeat_records import pool_records
+from ...contract.parameters import Count, Parameters
+from ...contract.population import Population
+from ...contract.seeds import Seeds
+from ...designs import cheap_chip
+from ...mixed_models.equations import random_terms
+from ...mixed_models.first_stage import line_means
+from ...mixed_models.fixed_effects import adjusted, basis_of, fixed_effects
+from ...mixed_models.kinship import check_size
+from .folds import Answer, Fold
+
+FEWEST_IN_FOLD = 3  # scores are correlations within folds
+FEWEST_TRAINING = 10
+INNER_FOLDS = 5
+
+
+class _Folds(Parameters):
+    trait: str = Field(description="the column of the phenotypes that is predicted", coerce_numbers_to_str=True)
+    covariates: Columns = Field(default=(), description="columns of the phenotypes that are fixed effects of lines")
+    folds: Annotated[Count, Field(ge=2)] = Field(default=10, description="parts into which the lines are split")
+    shuffle: bool = Field(
+        default=False, repr=False, description="give each line another's phenotypes, as a check for leaks"
+    )
+
+
+class FoldsMask(cheap_chip.ChipMask, _Folds):
+    pass
+
+
+@dataclass(frozen=True)
+class FoldsDesign:
+    plots: bytes  # the columns of the trial
+    lines: bytes  # the trial's numbers of the lines that are split into folds
+    effects: bytes  # their fixed effects, as the rows, columns and values of the cells that are not zero
+    folds: int
+    shuffled: bool
+    chip: cheap_chip.ChipDesign | None
+
+    @property
+    def trial(self) -> Trial:
+        value, *levels = np.frombuffer(self.plots, "<f8").reshape(5, -1)
+        return Trial(value, *(column.astype(np.intp) for column in levels))
+
+    def lines_and_effects(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The lines, and an orthonormal (lines, effects) basis of their fixed effects."""
+        lines = np.frombuffer(self.lines, "<i8").astype(np.intp)
+        row, column, value = np.frombuffer(self.effects, "<f8").reshape(3, -1)
+        columns = np.zeros((len(lines), int(column.max(initial=-1)) + 1))
+        columns[row.astype(np.intp), column.astype(np.intp)] = value
+        return lines, basis_of(columns)
+
+
+def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, list[str]]:
+    if population.phenotypes is None:
+        raise InputError('has no phenotypes to predict; a population with a `path` takes phenotypes = "FILE"')
+    truth = population.truth
+    read = read_phenotypes(population.phenotypes, mask.trait, truth.samples, mask.covariates)
+    repeats = np.flatnonzero(truth.repeats.is_repeat)
+    read = pool_records(read, repeats, truth.individual[repeats])
+    trial, notes = read.trial, read.notes
+    distinct = np.intersect1d(trial.line, truth.distinct)
+    if copies := np.count_nonzero(np.unique(trial.line) < len(truth.samples)) - len(distinct):
+        notes.append(f"lines left out because their calls copy another's: {copies}")
+    fixed = fixed_effects(read, distinct)
+    n = len(fixed.lines)
+    training = n - -(-n // mask.folds)
+    needed = FEWEST_TRAINING + basis_of(fixed.columns).shape[1]
+    if n < FEWEST_IN_FOLD * mask.folds or training < needed:
+        raise InputError(
+            f"folds = {mask.folds} needs {FEWEST_IN_FOLD} lines in each fold and {needed} outside it, "
+            f"and {n} lines have genotypes and a value"
+        )
+    check_size(n, sum(map(population.n_markers, population.chromosomes)))
+    random_terms(trial)  # refuses a trial past the limits
+    chip, chip_notes = cheap_chip.design_chip(population, mask, n, training)
+    plots = np.array(astuple(trial), "<f8").tobytes()
+    lines = fixed.lines.astype("<i8").tobytes()
+    cells = np.nonzero(fixed.columns)
+    effects = np.array([*cells, fixed.columns[cells]], "<f8").tobytes()
+    return FoldsDesign(plots, lines, effects, mask.folds, mask.shuffle, chip), notes + fixed.notes + chip_notes
+
+
+def hide_folds(population: Population, seeds: Seeds, design: FoldsDesign) -> Iterator[tuple[Fold, Answer]]:
+    """With a chip, the candidates are typed on it, and the training lines are the reference panel."""
+    trial = design.trial
+    lines, fixed = design.lines_and_effects()
+    value = adjusted(line_means(trial).of(lines), fixed)
+    samples = seeds.rng("shuffle").permutation(lines) if design.shuffled else lines
+    calls, chromosome = cheap_chip.read_calls(population, samples)
+    fold_of = seeds.rng("folds").permutation(len(lines)) % design.folds
+    in_panel_order = seeds.rng("panel").permutation(len(lines))
+    for number in range(design.folds):
+        held = fold_of == number
+        true, plots = calls.compress(held, axis=1), trial.plots(~np.isin(trial.line, lines[held]))
+        inner = seeds.rng("inner", str(number)).permutation(np.count_nonzero(~held)) % INNER_FOLDS
+        effects = np.concatenate([fixed[~held], fixed[held]])
+        fold = Fold(plots, lines[~held], calls.compress(~held, axis=1), chromosome, true, inner, effects)
+        if design.chip:
+            panel = np.sort(samples[in_panel_order[~held[in_panel_order]][: design.chip.panel_size]])
+            gaps = cheap_chip.hide(population, seeds, design.chip, samples[held], panel)
+            fold = replace(fold, candidates=gaps.calls(), gaps=gaps)
+        typed = fold.gaps.typed() if fold.gaps else len(calls)
+        yield fold, Answer(value[held], value[~held], true, typed, number, design.folds)

@@ -1,0 +1,46 @@
+"""The prediction study. A part is a fold. A new model is one function and one entry here."""
+
+from functools import partial
+
+from ...contract.algorithm import Algorithm
+from ...contract.mask import Mask
+from ...contract.study import Study
+from ...designs import cheap_chip
+from ...imputation import chip_imputing
+from . import blup, chip_alone, masks, penalised, scores
+from .fitting import Fit, Predictor
+from .folds import Answer, Fold, Prediction
+
+
+def _model(fit: Fit, parameters: type[Predictor]) -> Algorithm[Fold, Prediction]:
+    return Algorithm(partial(chip_alone.predict_as_asked, fit), parameters, preparation=chip_imputing.preparation)
+
+
+PREDICTION = Study[Fold, Answer, Prediction](
+    name="prediction",
+    revision=2,
+    masks={
+        "folds": Mask(
+            masks.FoldsMask,
+            masks.design_folds,
+            masks.hide_folds,
+            provides=["panel"],
+            needs_preparation=cheap_chip.needs_imputing,
+        )
+    },
+    algorithms={
+        "gblup": _model(blup.gblup, blup.Gblup),
+        "rrblup": _model(blup.rrblup, blup.Rrblup),
+        "ridge": _model(penalised.ridge, penalised.Penalised),
+        "lasso": _model(penalised.lasso, penalised.Penalised),
+        "elastic_net": _model(penalised.elastic_net, penalised.ElasticNet),
+        "pls": _model(penalised.pls, penalised.Pls),
+    },
+    score=scores.score,
+    finish=scores.finish,
+    scores=scores.SCORES,
+    objective="predictive_ability",
+    baselines=(f"imputer={chip_imputing.NO_IMPUTER}",),
+    added_settings=chip_alone.baselines,
+    higher_is_better=True,
+)

@@ -1,1 +1,0 @@
-"""Running a campaign's winner on real genotypes."""

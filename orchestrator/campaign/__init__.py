@@ -1,0 +1,1 @@
+"""A campaign as a value, and the TOML file that spells one."""

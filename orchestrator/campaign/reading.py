@@ -1,0 +1,183 @@
+"""Making a campaign from plain values, such as those of a TOML file. All that needs no genotypes is checked here."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...experiments.contract.algorithm import Method
+from ...experiments.contract.parameters import Parameters, validate
+from ...experiments.contract.study import Study
+from ...experiments.populations.curation import Curation
+from ...experiments.populations.simulate import SIMULATIONS
+from ...experiments.studies import STUDIES
+from ...storage.errors import InputError, at, check_keys
+from ...storage.formats.source import Source
+from ...storage.metadata.phenotypes import PhenotypeFile
+from ...storage.results.folder import output_folder
+from .grids import Grid, read_grid
+from .model import Campaign, FromFile, Options, ScenarioRequest, SettingRequest, Simulated, check_size
+from .toml_files import as_toml, look_up, plain_keys, read_toml
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One table of scenarios or settings, whose lists of values are not yet expanded."""
+
+    place: str
+    name: str  # of the mask or the algorithm
+    model: type[Parameters]
+    grid: Grid
+    populations: tuple[str, ...] = ()
+
+    def expand(self, folder: Path) -> list[Parameters]:
+        with at(self.place):
+            return [validate(self.model, values, folder) for values in self.grid]
+
+
+def read_campaign(path: Path) -> Campaign:
+    """Read a campaign file. The results of `maize.toml` are in `maize.out` beside it."""
+    with at(path):
+        text, values = read_toml(path)
+        if path.suffix == ".out":
+            raise InputError("a campaign's folder is named NAME.out, so its file needs another ending, such as .toml")
+        campaign = _build(values, text, home=path.absolute().parent, folder=output_folder(path).absolute())
+    return replace(campaign, file=path)
+
+
+def campaign_from(values: Mapping[str, object], folder: str | Path) -> Campaign:
+    """Make a campaign from what a campaign file would hold, with its results in `folder`.
+
+    Relative paths start from the working directory.
+
+    >>> campaign = campaign_from(
+    ...     {
+    ...         "populations": {"herd": {"simulate": "livestock"}},
+    ...         "scenarios": [{"mask": "random"}],
+    ...         "settings": [{"algorithm": "knn", "k": [1, 10]}],
+    ...     },
+    ...     "herd.out",
+    ... )
+    >>> len(campaign.settings)
+    2
+    """
+    with at(folder):
+        text, plain = as_toml(values)
+        return _build(plain, text, home=Path.cwd(), folder=Path(folder).absolute())
+
+
+def _build(top: Mapping[str, Any], text: str, *, home: Path, folder: Path) -> Campaign:
+    check_keys(top, [*Options.model_fields, "study", "populations", "scenarios", "settings"])
+    _, study = look_up("study", top.get("study", "imputation"), STUDIES)
+    options = validate(Options, {key: top[key] for key in Options.model_fields if key in top}, home)
+    populations = _read_populations(top.get("populations"), home, options.seed)
+    masks = [_scenario_block(*block, study, list(populations)) for block in _blocks(top, "scenarios")]
+    algorithms = [_setting_block(*block, study) for block in _blocks(top, "settings")]
+    n_scenarios = sum(block.grid.size * len(block.populations) for block in masks)
+    check_size(n_scenarios, sum(block.grid.size for block in algorithms), options.replicates)
+    scenarios = [
+        ScenarioRequest(block.place, population, block.name, parameters)
+        for block in masks
+        for population in block.populations
+        for parameters in block.expand(home)
+    ]
+    settings = [
+        SettingRequest(block.place, Method(block.name, study.algorithms[block.name], parameters))
+        for block in algorithms
+        for parameters in block.expand(home)
+    ]
+    settings += _added_settings(study, scenarios, settings)
+    return Campaign(study, options, populations, tuple(scenarios), tuple(settings), text, home, folder)
+
+
+def _added_settings(
+    study: Study, scenarios: Sequence[ScenarioRequest], settings: Sequence[SettingRequest]
+) -> list[SettingRequest]:
+    """List the baselines that the study adds to those in the file. The plan drops any that is there twice."""
+    if study.added_settings is None:
+        return []
+    methods = study.added_settings([one.parameters for one in scenarios], [one.method for one in settings])
+    return [SettingRequest(f"the baseline of {method.name}", method) for method in methods]
+
+
+def _read_populations(tables: Any, folder: Path, seed: int) -> dict[str, FromFile | Simulated]:
+    if not tables or not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise InputError('each population needs a named table: [populations.NAME], and under it path = "FILE"')
+    populations = {}
+    for name, table in tables.items():
+        with at(f"[populations.{name}]"):
+            if not re.fullmatch(r"[^._/\\][^/\\]{0,59}", name) or not name.isprintable() or name == "zarr.json":
+                raise InputError("the name becomes a folder's: use up to 60 characters, no slash, and no . or _ first")
+            if name.casefold() in map(str.casefold, populations):
+                raise InputError("the name differs from another population's in letter case alone")
+            populations[name] = _read_population(plain_keys(table), folder, seed)
+    return populations
+
+
+def _read_population(table: dict[str, Any], folder: Path, seed: int) -> FromFile | Simulated:
+    seed = validate(Options, {"seed": table.pop("seed", seed)}, folder).seed
+    curation = validate(Curation, {key: table.pop(key) for key in Curation.model_fields if key in table}, folder)
+    if "simulate" in table:
+        if "path" in table:
+            raise InputError("give `path` or `simulate`, not both")
+        name, recipe = look_up("population to simulate", table.pop("simulate"), SIMULATIONS)
+        if "repeats" in curation.model_fields_set:
+            raise InputError("repeats cannot apply to a simulated population, which has none")
+        if recipe.afresh and (keys := curation.model_dump(exclude_defaults=True)):
+            raise InputError(f"{min(keys)} cannot apply to a population that is drawn afresh for each replicate")
+        return Simulated(name, validate(recipe.parameters, table, folder), curation, seed)
+    known = [key for model in (Source, Curation, PhenotypeFile) for key in model.model_fields]
+    check_keys(table, [*known, "chromosomes", "simulate", "seed"])
+    chromosomes = _names("chromosomes", table.pop("chromosomes")) if "chromosomes" in table else None
+    about_phenotypes = {key: table.pop(key) for key in PhenotypeFile.model_fields if key in table}
+    phenotypes = validate(PhenotypeFile, about_phenotypes, folder) if about_phenotypes else None
+    return FromFile(validate(Source, table, folder), chromosomes, curation, seed, phenotypes)
+
+
+def _names(key: str, given: Any) -> tuple[str, ...]:
+    if given == []:
+        raise InputError(f"{key} = [] lists no value")
+    return tuple(map(str, given if isinstance(given, list) else [given]))
+
+
+def _blocks(top: Mapping[str, Any], key: str) -> list[tuple[str, Any]]:
+    given = top.get(key)
+    if not given:
+        raise InputError(f"needs at least one [[{key}]] block")
+    return [(f"[[{key}]] block {i}", block) for i, block in enumerate(given if isinstance(given, list) else [given], 1)]
+
+
+def _block_table(block: Any) -> dict[str, Any]:
+    table = plain_keys(block)
+    if strays := table.keys() & Options.model_fields:
+        raise InputError(f"{min(strays)} belongs at the top of the file, above the first [table]")
+    return table
+
+
+def _scenario_block(place: str, block: Any, study: Study, populations: list[str]) -> _Block:
+    with at(place):
+        table = _block_table(block)
+        if "mask" not in table:
+            check_keys(
+                table, ["mask", "population", *(key for m in study.masks.values() for key in m.parameters.model_fields)]
+            )
+        name, mask = look_up("mask", table.pop("mask", None), study.masks)
+        check_keys(table, [*mask.parameters.model_fields, "base", "population"], "parameter")
+        chosen = _names("population", table.pop("population", populations))
+        check_keys(chosen, populations, "population")
+        return _Block(place, name, mask.parameters, read_grid(table, mask.parameters), chosen)
+
+
+def _setting_block(place: str, block: Any, study: Study) -> _Block:
+    with at(place):
+        table = _block_table(block)
+        if "algorithm" not in table:
+            check_keys(
+                table, ["algorithm", *(key for a in study.algorithms.values() for key in a.parameters.model_fields)]
+            )
+        if isinstance(table.get("algorithm"), list):
+            raise InputError("give each algorithm a [[settings]] block of its own")
+        name, algorithm = look_up("algorithm", table.pop("algorithm", None), study.algorithms)
+    with at(place := f"{place} ({name})"):
+        return _Block(place, name, algorithm.parameters, read_grid(table, algorithm.parameters))

@@ -1,0 +1,63 @@
+"""The `report` command."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...storage.disk.outputs import writing
+from ...storage.errors import InputError, suggest
+from ...storage.results.folder import REPORT
+from .shared.options import CampaignFile, Tolerance
+
+
+class Format(StrEnum):
+    svg = "svg"
+    png = "png"
+
+
+def report(
+    campaign: CampaignFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Where to write it (default: the campaign's folder).")
+    ] = None,
+    figures: Annotated[Format | None, typer.Option(help="Also save each figure, in a folder beside the page.")] = None,
+    scenario: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Show this scenario in full; may be repeated.")
+    ] = None,
+    tolerance: Tolerance = None,
+) -> None:
+    """Write the answer, its figures and its methods as one HTML file that works offline."""
+    from functools import partial
+
+    from ...experiments.report.page import write_report
+    from ...storage.results.folder import output_folder
+    from ...storage.results.reading import open_results
+    from ..running.status import staleness
+    from .shared.command_lines import campaign_file, commands
+
+    results = open_results(campaign)
+    campaign = campaign_file(campaign)
+    labels = results["scenario"].values.tolist()
+    for label in scenario or ():
+        if label not in labels:
+            raise InputError(f"--scenario: the results have no scenario {label!r}; {suggest(label, labels)}")
+    path = out or output_folder(campaign) / REPORT
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out {path}: the name should end in .html")
+    folder = path.with_name(f"{path.stem}-figures")
+    with writing(path):
+        if figures:
+            folder.mkdir(exist_ok=True)
+        write_report(
+            results,
+            path,
+            title=campaign.stem,
+            commands=partial(commands, results, campaign),
+            notes=[f"{text}." for text in staleness(campaign, results)],
+            tolerance=tolerance,
+            in_full=scenario or (),
+            figure_files=(folder, figures.value) if figures else None,
+        )
+    print(f"Wrote {path}{f', and its figures in {folder}' if figures else ''}. Open it in a browser.")

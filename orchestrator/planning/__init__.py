@@ -1,0 +1,1 @@
+"""From a campaign to its plan: populations, scenarios, checks and keys."""

@@ -1,0 +1,63 @@
+"""Keys: hashes of all that a result depends on, and of nothing else.
+
+Names of files, places in the grid, the cluster and the package's version never enter. So a larger campaign reuses all
+finished work, and changed data or code never reuses stale numbers.
+"""
+
+import hashlib
+import json
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+from ...experiments.contract.algorithm import Method, Seen
+from ...experiments.contract.population import Population
+from ...experiments.contract.study import Study
+from ...storage.truths.truth import Truth
+
+
+def digest(*parts: object) -> str:
+    """Hash plain values and bytes to a key."""
+    text = json.dumps(parts, sort_keys=True, default=lambda data: hashlib.sha256(data).hexdigest())
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def scenario_key(study: Study, seed: int, population: Population, mask: str, design: object) -> str:
+    """Key a scenario by its study, its seed, the content of its genotypes, and its design."""
+    content = population.truth.origin if population.afresh else _content(population.truth)
+    return digest(study.name, study.revision, seed, content, population.chromosomes, mask, design_values(design))
+
+
+def _content(truth: Truth) -> str:
+    """Hash the genotypes, and which samples are one individual where more than identical calls decide that."""
+    if not truth.repeats.merged:
+        return truth.digest
+    return digest(truth.digest, truth.individual.astype("<i4").tobytes())
+
+
+def design_values(design: object) -> object:
+    """Return what a key hashes of a design: its fields, less those that are `keyed_when_set` and at their default."""
+    if not is_dataclass(design):
+        return design
+    values = {}
+    for field in fields(design):
+        value = getattr(design, field.name)
+        if not (field.metadata.get("keyed_when_set") and value == field.default):
+            values[field.name] = design_values(value)
+    return values
+
+
+def setting_key(method: Method[Seen, object]) -> str:
+    """Key a setting. A default equals its omission, and a program counts by its checksum, wherever it lies."""
+    program, preparation = method.program(), method.preparation()
+    return digest(
+        method.name,
+        method.algorithm.revision,
+        {name: value for name, value in method.changes().items() if not isinstance(value, Path)},
+        program and program.checksum,
+        preparation and setting_key(preparation),
+    )
+
+
+def task_key(scenario: str, setting: str, replicate: int) -> str:
+    """Key a task by the keys of its scenario and setting. An algorithm's random numbers come from this."""
+    return digest(scenario, setting, replicate)

@@ -1,0 +1,124 @@
+"""Getting each population of a campaign into a truth store."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ...experiments.contract.population import Population
+from ...experiments.contract.seeds import named_rng
+from ...experiments.populations import curation
+from ...experiments.populations.simulate import SIMULATIONS
+from ...storage.errors import InputError, at, check_keys
+from ...storage.genotypes import UNPLACED, Chromosome
+from ...storage.messages import log, note
+from ...storage.results.folder import truth_path
+from ...storage.truths.importing import fingerprint, import_truth
+from ...storage.truths.repeats import describe
+from ...storage.truths.truth import Truth, read_truth
+from ...storage.truths.writer import write_truth
+from ..campaign.model import Campaign, FromFile, Simulated
+from .keys import digest
+
+
+def load_populations(campaign: Campaign, scratch: Path | None = None) -> dict[str, Population]:
+    """Open the populations that the scenarios use, importing or simulating those whose truth store is not current.
+
+    New stores go in the campaign's folder, or in `scratch` if that is given.
+    """
+    used = {request.population for request in campaign.scenarios}
+    populations = {}
+    for name, given in campaign.populations.items():
+        if name not in used:
+            note(f"no scenario uses the population {name!r}")
+            continue
+        with at(f"{campaign.name}: [populations.{name}]"):
+            truth = _truth(name, given, truth_path(campaign.folder, name), truth_path(scratch or campaign.folder, name))
+            phenotypes = given.phenotypes if isinstance(given, FromFile) else None
+            populations[name] = Population(truth, _chromosomes(given, truth), _afresh(given), phenotypes)
+    return populations
+
+
+def _truth(name: str, given: FromFile | Simulated, kept: Path, new: Path) -> Truth:
+    """Use the store at `kept` if it is current, and else make one at `new`."""
+    truth = _read_kept(kept) if kept.exists() else None
+    just_imported = False
+    if truth is None or truth.origin != _origin(given):
+        new.parent.mkdir(parents=True, exist_ok=True)
+        truth = _make(given, new)
+        just_imported = given.curation == curation.Curation()
+    if isinstance(given, Simulated) or given.curation.pseudo_s0:
+        return replace(truth, repeat_rule="keep")  # each sample was made once
+    if not just_imported:  # an import tells of the repeats itself
+        truth = replace(truth, repeat_rule=given.curation.repeats)
+        for line in describe(truth.repeats, truth.samples):
+            note(f"{name}: {line}")
+    return truth
+
+
+def _read_kept(path: Path) -> Truth:
+    try:
+        return read_truth(path)
+    except InputError:
+        raise InputError(
+            f"{path}: the campaign's copy of the genotypes cannot be read; "
+            "delete that folder, and `imputesweep run` makes it again and keeps the finished tasks"
+        ) from None
+
+
+def _afresh(given: FromFile | Simulated) -> Callable[[int], list[Chromosome]] | None:
+    return partial(_draw, given) if isinstance(given, Simulated) and SIMULATIONS[given.recipe].afresh else None
+
+
+def _draw(given: Simulated, replicate: int) -> list[Chromosome]:
+    return SIMULATIONS[given.recipe].simulate(named_rng(_origin(given), replicate), given.parameters)
+
+
+def _origin(given: FromFile | Simulated) -> str:
+    return prepared_origin(given, _raw_origin(given))
+
+
+def prepared_origin(given: FromFile | Simulated, raw: str) -> str:
+    """Return the origin that genotypes have once they are filtered and prepared as `given` is."""
+    if options := given.curation.model_dump(exclude_defaults=True):
+        return digest(raw, curation.REVISION, options, given.curation.pseudo_s0 and given.seed)
+    return raw
+
+
+def _raw_origin(given: FromFile | Simulated) -> str:
+    if isinstance(given, FromFile):
+        return fingerprint(given.source)
+    return digest(given.recipe, SIMULATIONS[given.recipe].revision, given.parameters.model_dump(), given.seed)
+
+
+def _make(given: FromFile | Simulated, path: Path) -> Truth:
+    if given.curation == curation.Curation():
+        return _make_raw(given, path)
+    with TemporaryDirectory(prefix="imputesweep-") as scratch:
+        raw = _make_raw(given, Path(scratch) / path.name)
+        if isinstance(given, Simulated):
+            raw = replace(raw, repeat_rule="keep")
+        truth, notes = curation.curate(raw, given.curation, named_rng("pairs", given.seed), path, _origin(given))
+    for line in notes:
+        log.info(line)
+    return truth
+
+
+def _make_raw(given: FromFile | Simulated, path: Path) -> Truth:
+    if isinstance(given, FromFile):
+        summary = import_truth(given.source, path, given.curation.repeats)
+        summary.log()
+        return summary.truth
+    chromosomes = SIMULATIONS[given.recipe].simulate(named_rng(given.recipe, given.seed), given.parameters)
+    samples = [f"sample{i + 1}" for i in range(chromosomes[0].genotype.shape[1])]
+    size = f"{len(samples):,} samples x {sum(len(c.position) for c in chromosomes):,} markers"
+    log.info(f"Simulated {size} ({given.recipe}){'; each replicate draws its own' if _afresh(given) else ''}.")
+    return write_truth(path, samples, chromosomes, origin=_raw_origin(given))
+
+
+def _chromosomes(given: FromFile | Simulated, truth: Truth) -> tuple[str, ...]:
+    if isinstance(given, FromFile) and given.chromosomes:
+        check_keys(given.chromosomes, truth.chromosomes, "chromosome")
+        return tuple(name for name in truth.chromosomes if name in given.chromosomes)
+    return tuple(name for name in truth.chromosomes if name != UNPLACED) or (UNPLACED,)

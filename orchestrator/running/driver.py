@@ -1,0 +1,124 @@
+"""The driver: it takes a campaign to its results. Running again is how one resumes and extends.
+
+It works in rounds, on one cluster. A further round follows where scenarios are designed from the results so far, or
+where the campaign has grown meanwhile.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from ...storage.messages import log, not_repeating
+from ...storage.results.archive import arrange
+from ...storage.results.folder import PARCELS
+from ...storage.results.reading import open_results
+from ..campaign.growth import follow_file
+from ..campaign.model import Campaign
+from ..campaign.reading import read_campaign
+from ..clusters.choice import Connect, connector
+from ..clusters.cluster import Cluster
+from ..planning.checks import check_programs
+from ..planning.plan import Plan, make_plan
+from ..planning.populations import load_populations
+from .console import show_messages_by_default
+from .dispatch import dispatch
+from .holding import Holder, hold
+from .ledger import Ledger, forget_failures
+from .progress import Counts, Pace, progress_display
+from .sweep import Sweep
+
+
+def run(
+    campaign: str | Path | Campaign,
+    *,
+    workers: int | None = None,
+    cluster: str | Path | None = None,
+    scheduler: str | None = None,
+    retry_failed: bool = False,
+) -> xr.Dataset:
+    """Run the unfinished tasks of a campaign or a campaign file, and return all its results.
+
+    They run on `workers` cores of this machine (by default all), in batch jobs as the profile `cluster` describes, or
+    on the Dask cluster at the address `scheduler`. Bad input raises InputError. A task that fails raises nothing: it
+    is stored with status 2 and its message. Notes and progress go to the logger `imputesweep`.
+    """
+    show_messages_by_default()
+    if not isinstance(campaign, Campaign):
+        campaign = read_campaign(Path(campaign))
+    drive(campaign, connector(campaign.folder, workers, cluster, scheduler), retry_failed=retry_failed)
+    return open_results(campaign.store)
+
+
+def drive(
+    campaign: Campaign,
+    connect: Connect,
+    *,
+    retry_failed: bool = False,
+    until: float = math.inf,
+    latest: Callable[[], Campaign] | None = None,
+) -> Counts:
+    """Run until all is finished or the time `until` comes, and count the tasks.
+
+    `latest` gives the campaign as it has grown by now. By default that is read from its file, if it has one.
+    """
+    latest = latest or follow_file(campaign)
+    said: set[str] = set()
+    cluster = None
+    with hold(campaign.folder) as holder, ExitStack() as connection:
+        while True:
+            with not_repeating(said):
+                plan, status = planned(campaign, retry_failed=retry_failed)
+            retry_failed = False
+            ledger = Ledger(plan, status)
+            ledger.save(now=True)
+
+            counts = Counts.of(ledger.schedule.status)
+            had_work = counts.pending > 0
+            if had_work:
+                at_most = "up to " if campaign.options.race else ""
+                log.info(f"Running {at_most}{counts.pending:,} of {counts.total:,} tasks.")
+                cluster = cluster or connection.enter_context(connect())
+                _run_round(plan, ledger, cluster, holder, latest, until)
+                counts = Counts.of(ledger.schedule.status)
+
+            if counts.pending:  # the time is up
+                return counts
+            grown = latest()
+            results_may_change_plan = plan.waiting or (plan.reads_results and had_work)
+            if grown is campaign and not results_may_change_plan:
+                return counts
+            campaign = grown
+
+
+def planned(campaign: Campaign, *, retry_failed: bool = False) -> tuple[Plan, NDArray[np.int8]]:
+    """Import what has changed, and make the store match the campaign. Return the plan and the tasks' status."""
+    check_programs(campaign)
+    plan = make_plan(campaign, load_populations(campaign))
+    status = arrange(campaign.store, plan.layout)
+    if retry_failed:
+        forget_failures(campaign.store, status)
+    return plan, status
+
+
+def _run_round(
+    plan: Plan, ledger: Ledger, cluster: Cluster, holder: Holder, latest: Callable[[], Campaign], until: float
+) -> None:
+    campaign, pace = plan.campaign, Pace()
+    with progress_display() as show:
+
+        def look() -> None:
+            holder.look(cluster)
+            rate = pace.rate(ledger.computed, working=cluster.slots > 0)
+            holder.report(rate=rate)
+            show(Counts.of(ledger.schedule.status, race=campaign.options.race), rate)
+
+        def more_follows() -> bool:
+            return latest() is not campaign or plan.waiting
+
+        sweep = Sweep(plan, ledger, look, more_follows)
+        dispatch(sweep, cluster, timeout=campaign.options.timeout, parcels=campaign.folder / PARCELS, until=until)

@@ -1,0 +1,43 @@
+"""Work that is known in full beforehand, as that of the pilot and of `apply` is."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from ..worker.replies import Fault
+from .dispatch import Call, Landing, Result, Task, Work
+
+
+class FixedWork(Work[Task, Result]):
+    """Calls of one task each, which start in the order given."""
+
+    def __init__(self, calls: Iterable[Call[Task, Result]], look: Callable[[], None] = lambda: None) -> None:
+        """`look` is called each second, and may raise to stop the work."""
+        self._waiting = deque(calls)
+        self._total = len(self._waiting)
+        self._look = look
+        self.results: dict[Task, Result] = {}
+        self.faults: dict[Task, Fault] = {}
+
+    def is_finished(self) -> bool:
+        return len(self.results) + len(self.faults) == self._total
+
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def take(self, seconds: float, *, ahead: bool) -> Call[Task, Result] | None:
+        return self._waiting.popleft() if self._waiting else None
+
+    def enter(self, landing: Landing[Task, Result]) -> None:
+        (task,) = landing.call.tasks
+        if landing.result is not None:
+            self.results[task] = landing.result
+        elif landing.again:
+            self._waiting.appendleft(replace(landing.call, seconds=landing.at_least.get(task, landing.call.seconds)))
+        self.faults |= landing.failed
+
+    def may_share_with(self, task: Task) -> bool:
+        return bool(self._waiting)
+
+    def each_second(self) -> None:
+        self._look()

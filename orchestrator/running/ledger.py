@@ -1,0 +1,125 @@
+"""The driver's books: results come in, the schedule learns of them, and they are committed in bulk."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...experiments.statistics.intervals import read_scores
+from ...experiments.statistics.racing import error_sign
+from ...storage.results.commit import commit
+from ...storage.results.folder import LOGS
+from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums
+from ...storage.results.reading import lazy_results
+from ..planning.plan import Plan
+from ..worker.replies import Fault
+from .backlog import Backlog
+from .schedule import PROBATION, Racing, Schedule
+
+_MOST_SUM_BYTES = 48 * 2**20
+_MOST_RESULTS = 50_000
+
+
+class Ledger:
+    def __init__(self, plan: Plan, status: NDArray[np.int8]) -> None:
+        self._plan = plan
+        self._store = plan.campaign.store
+        self.schedule = Schedule(status, _early_failures(self._store, status), _racing(plan))
+        self._unsaved = self.schedule.start()
+        self._sums: dict[Row, Sums] = {}
+        self._sum_bytes = 0
+        self._early: dict[Row, list[tuple[Result, Sums]]] = {}  # run ahead of the schedule's decision
+        self._next_commit = 0.0
+        self.backlog = Backlog(self.schedule, [setting.method.name for setting in plan.settings])
+        self.computed = 0  # tasks that this run has finished
+        self.unfinished = int(np.count_nonzero(self.schedule.status == Status.PENDING))
+
+    def failure(self, cell: Cell, fault: Fault) -> Result:
+        """Save a failed task's log. The replicates of a scenario and setting share a file."""
+        scenario, setting = self._plan.layout.scenarios[cell.scenario], self._plan.layout.settings[cell.setting]
+        log = f"{LOGS}/{setting.values['algorithm']}-{scenario.key[:8]}-{setting.key[:8]}.log"
+        with (self._store.parent / log).open("a", errors="replace") as file:
+            file.write(
+                f"== {scenario.label} | {setting.label} | replicate {cell.replicate}\n{fault.message}\n{fault.log}\n"
+            )
+        return Result(cell, Status.FAILED, message=fault.message, log=log)
+
+    def enter(self, results: list[Result], sums: Mapping[Row, Sums]) -> None:
+        """Take in one batch. A batch that ran ahead holds one task of a row at most, so its sums can wait with it."""
+        wanted, sums = [], dict(sums)
+        for result in results:
+            row = result.cell.row
+            if (
+                result.cell.replicate < self.schedule.wanted[row]
+                and self.schedule.status[result.cell] == Status.PENDING
+            ):
+                wanted.append(result)
+            else:
+                self._early.setdefault(row, []).append((result, sums.pop(row, {})))
+        for row, own in sums.items():
+            self._add_sums(row, own)
+        while wanted:
+            self.computed += len(wanted)
+            decided, closed = self.schedule.record(wanted)
+            self._unsaved += wanted + closed
+            self.unfinished -= len(wanted) + len(closed)
+            self.backlog.refresh(decided)
+            wanted = [result for row in decided for result in self._release(row)]
+
+    def _release(self, row: Row) -> list[Result]:
+        """The early results that are now wanted. Those of closed tasks are dropped."""
+        released = []
+        for result, sums in self._early.pop(row, []):
+            if self.schedule.status[result.cell] != Status.PENDING:
+                continue
+            if result.cell.replicate < self.schedule.wanted[row]:
+                released.append(result)
+                self._add_sums(row, sums)
+            else:
+                self._early.setdefault(row, []).append((result, sums))
+        return released
+
+    def _add_sums(self, row: Row, sums: Sums) -> None:
+        if sums:
+            self._sum_bytes += 0 if row in self._sums else sum(values.nbytes for values in sums.values())
+            add_sums(self._sums, row, sums)
+
+    def save(self, *, now: bool = False) -> None:
+        """Commit, if it is time: every second, or as much more rarely as keeps commits to a twentieth of the time."""
+        start = time.monotonic()
+        due = start >= self._next_commit or self._sum_bytes > _MOST_SUM_BYTES or len(self._unsaved) > _MOST_RESULTS
+        if self._unsaved and (now or due):
+            results, sums = self._unsaved, self._sums
+            self._unsaved, self._sums, self._sum_bytes = [], {}, 0
+            commit(self._store, results, sums)
+            self._next_commit = start + min(max(1, 20 * (time.monotonic() - start)), 30)
+
+
+def _racing(plan: Plan) -> Racing | None:
+    campaign, objective = plan.campaign, plan.campaign.study.objective
+    if not campaign.options.race:
+        return None
+    results = lazy_results(campaign.store)
+    sign = error_sign(results)
+    return Racing(objective, read_scores(results, objective).times(sign), campaign.options.tolerance, sign)
+
+
+def _early_failures(store: Path, status: NDArray[np.int8]) -> dict[Cell, Result]:
+    cells = [Cell(s, k, r) for s, k, r in np.argwhere(status[:, :, :PROBATION] == Status.FAILED).tolist()]
+    if not cells:
+        return {}
+    first = lazy_results(store).isel(replicate=slice(PROBATION))
+    messages, logs = first["message"].values, first["log"].values
+    return {cell: Result(cell, Status.FAILED, message=messages[cell], log=logs[cell]) for cell in cells}
+
+
+def forget_failures(store: Path, status: NDArray[np.int8]) -> None:
+    """Make every failed task pending again, in the store and in `status`."""
+    failed = np.argwhere(status == Status.FAILED)
+    for first in range(0, len(failed), _MOST_RESULTS):
+        commit(
+            store, [Result(Cell(s, k, r), Status.PENDING) for s, k, r in failed[first:][:_MOST_RESULTS].tolist()], {}
+        )
+    status[status == Status.FAILED] = Status.PENDING

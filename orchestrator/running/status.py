@@ -1,0 +1,71 @@
+"""How a campaign stands, as any machine that sees its folder can tell."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import xarray as xr
+
+from ...experiments.statistics.summary import failures
+from ...storage.errors import at
+from ...storage.messages import counted
+from ...storage.results.folder import JOB_LOGS, RESULTS, output_folder
+from ...storage.results.reading import lazy_results
+from ..campaign.toml_files import read_toml
+from .lock import live_driver, read_heartbeat
+from .progress import Counts
+
+MOST_CAUSES = 10
+
+
+def status_lines(campaign: Path) -> Iterator[str]:
+    folder = output_folder(campaign).absolute()
+    driver = live_driver(folder)
+    if not (folder / RESULTS).exists() and campaign.is_file():
+        with at(campaign):
+            read_toml(campaign)
+        yield "Reading the genotypes." if driver else "Not started."
+        yield from _driver_lines(folder)
+        return
+    results = lazy_results(campaign)
+    counts = Counts.of(results["status"].values, race=bool(results.attrs["race"]))
+    yield counts.describe(driver.rate if driver else 0) + "."
+    yield from (f"note: {text}" for text in staleness(campaign, results))
+    yield from _driver_lines(folder)
+    yield from failure_lines(results, folder)
+
+
+def staleness(campaign: Path, results: xr.Dataset) -> Iterator[str]:
+    """Say in what ways the results are not those of the campaign file as it now is."""
+    if campaign.is_file() and campaign.read_text("utf-8-sig", errors="replace") != results.attrs["campaign"]:
+        yield f"{campaign} has changed since these results; `imputesweep run` brings them up to date"
+    if results.attrs.get("waiting"):
+        yield "the campaign is unfinished until the scenarios that are designed from these results have run too"
+
+
+def _driver_lines(folder: Path) -> Iterator[str]:
+    last = read_heartbeat(folder)
+    if driver := live_driver(folder):
+        yield f"Driver: alive, process {driver.pid} on {driver.host}, with {counted(driver.workers, 'worker')}."
+    elif last and not last.ended:
+        yield f"Driver: none; the last one (process {last.pid} on {last.host}) died."
+    else:
+        yield f"Driver: none; the last one stopped: {last.note}" if last and last.note else "Driver: none."
+    if (folder / JOB_LOGS).exists():
+        from ..clusters.batch import campaign_jobs  # brings Dask, which a local campaign's status can do without
+
+        for role in ("driver", "workers"):
+            states = Counter(job.state for job in campaign_jobs(folder, role)[1].values())
+            yield f"Jobs of the {role}: {', '.join(f'{n} {state}' for state, n in states.items()) or 'none'}."
+
+
+def failure_lines(results: xr.Dataset, folder: Path) -> Iterator[str]:
+    groups = failures(results)
+    for group in groups[:MOST_CAUSES]:
+        yield f"{group.count:,} failed: {group.message}"
+        yield f"  first: {group.setting}, on {group.scenario}"
+        yield f"  log: {folder / group.log}"
+    if len(groups) > MOST_CAUSES:
+        yield f"... and {len(groups) - MOST_CAUSES} more causes; `message` in the results has them all."
+    if groups:
+        yield "Failed tasks stay so until you give `--retry-failed` to `run` or `submit`."

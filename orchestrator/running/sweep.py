@@ -1,0 +1,88 @@
+"""A campaign's tasks as work for the dispatcher: batches come from the backlog, and results go to the ledger."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from ...storage.results.layout import Cell
+from ..planning.plan import Plan
+from ..worker.replies import Fault
+from ..worker.tasks import Batch, Outcome, prepare, run_batch
+from .dispatch import Call, Landing, Need, Work
+from .ledger import Ledger
+
+
+def make_batch(plan: Plan, cells: list[Cell]) -> Batch:
+    """Gather what a worker must know to compute these tasks."""
+    scenarios = {cell.scenario: plan.scenarios[cell.scenario] for cell in cells}
+    settings = {cell.setting: plan.settings[cell.setting] for cell in cells}
+    return Batch(cells, scenarios, settings, plan.campaign.options.timeout)
+
+
+def needs_of(plan: Plan, batch: Batch) -> dict[Cell, Need]:
+    """Name the preparation of each task that has one."""
+    needs: dict[str, Need] = {}
+    by_task = {}
+    for cell in batch.cells:
+        if key := batch.preparation_key(cell):
+            if key not in needs:
+                needs[key] = Need(key, partial(prepare, make_batch(plan, [cell]), cell))
+            by_task[cell] = needs[key]
+    return by_task
+
+
+class Sweep(Work[Cell, Outcome]):
+    """The unfinished tasks of a plan."""
+
+    def __init__(self, plan: Plan, ledger: Ledger, look: Callable[[], None], more_follows: Callable[[], bool]) -> None:
+        """`look` is called each second, and may raise to stop the work."""
+        self._plan, self._ledger, self._backlog = plan, ledger, ledger.backlog
+        self._look, self._more_follows = look, more_follows
+
+    def is_finished(self) -> bool:
+        return not self._ledger.unfinished
+
+    def waiting(self) -> int:
+        return self._backlog.waiting()
+
+    def take(self, seconds: float, *, ahead: bool) -> Call[Cell, Outcome] | None:
+        cells = self._backlog.take(seconds, ahead=ahead)
+        if not cells:
+            return None
+        batch = make_batch(self._plan, cells)
+        return Call(
+            tasks=cells,
+            function=partial(run_batch, batch),
+            needs=needs_of(self._plan, batch),
+            seconds=float(np.nansum([self._backlog.seconds[cell.row] for cell in cells])),
+            priority=-cells[0].replicate,
+        )
+
+    def faults_in(self, result: Outcome) -> Mapping[Cell, Fault]:
+        return result.faults
+
+    def enter(self, landing: Landing[Cell, Outcome]) -> None:
+        outcome = landing.result or Outcome()
+        self._backlog.learn(outcome.seconds)
+        for cell, seconds in landing.at_least.items():
+            self._backlog.expect(cell.row, at_least=seconds)
+        failures = [self._ledger.failure(cell, fault) for cell, fault in landing.failed.items()]
+        self._ledger.enter([*outcome.done, *failures], outcome.sums)
+        if landing.again:
+            # Ever smaller batches close in on a task that takes its neighbours down with it.
+            self._backlog.give_back(landing.again, most_in_batch=max(1, len(landing.call.tasks) // 4))
+        self._ledger.save()
+
+    def may_share_with(self, task: Cell) -> bool:
+        return self._backlog.has_waiting(task.scenario, task.replicate)
+
+    def more_follows(self) -> bool:
+        return self._more_follows()
+
+    def each_second(self) -> None:
+        self._look()
+        self._ledger.save()
+
+    def end(self) -> None:
+        self._ledger.save(now=True)

@@ -1,0 +1,210 @@
+"""Computing tasks: hide, run, score. This is what runs in a worker's task process."""
+
+import socket
+import sys
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from numbers import Real
+from statistics import fmean
+from typing import Generic
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...experiments.contract.algorithm import Method, Prepared
+from ...experiments.contract.errors import TaskError
+from ...experiments.contract.population import Population
+from ...experiments.contract.processes import peak_memory
+from ...experiments.contract.seeds import Seeds, named_rng
+from ...experiments.contract.study import Found, Hidden, Seen, Study, Tally
+from ...experiments.studies import STUDIES
+from ...storage.errors import InputError, at
+from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums
+from ..planning.keys import scenario_key, setting_key, task_key
+from ..planning.scenarios import Scenario, Setting
+from .meter import Cost, announce, clock, metered
+from .replies import Fault, fault_of
+
+_checked_scenarios: set[str] = set()  # the keys that this process has computed for itself
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Tasks that go to a worker together, with their scenarios and settings by number."""
+
+    cells: list[Cell]  # those of one scenario and replicate stand together, and share a mask
+    scenarios: Mapping[int, Scenario]
+    settings: Mapping[int, Setting]
+    timeout: float
+
+    def preparation_key(self, cell: Cell) -> str | None:
+        """Return the key of the preparation that this task needs, if it needs one."""
+        scenario, preparation = self.scenarios[cell.scenario], self.settings[cell.setting].preparation
+        if preparation is None or not scenario.needs_preparation:
+            return None
+        return task_key(scenario.key, preparation.key, cell.replicate)
+
+
+@dataclass(frozen=True)
+class Preparation(Generic[Seen]):
+    """What a preparation gave for each part of one replicate."""
+
+    parts: list[Prepared[Seen]]
+    cpu_seconds: float
+
+
+@dataclass
+class Outcome:
+    """What came of a batch. Each of its tasks is done or has a fault."""
+
+    done: list[Result] = field(default_factory=list)
+    faults: dict[Cell, Fault] = field(default_factory=dict)
+    sums: dict[Row, Sums] = field(default_factory=dict)
+    seconds: dict[Row, float] = field(default_factory=dict)  # wall time of a task, hiding and scoring included
+    peak_memory: int = 0  # bytes, of the task process so far and its largest child
+
+
+@dataclass
+class _Task(Generic[Seen, Found]):
+    """A task under way. It gathers the tallies of one part after another."""
+
+    number: int  # its place in the batch
+    cell: Cell
+    method: Method[Seen, Found]
+    rng: np.random.Generator
+    preparation: Preparation[Seen] | None
+    fault: Fault | None = None
+    cost: Cost = field(default_factory=Cost)
+    totals: NDArray[np.float64] | float = 0.0
+    sums: Sums = field(default_factory=dict)
+    chosen: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+def prepare(batch: Batch, cell: Cell) -> Preparation | Fault:
+    """Make the preparation that this task needs, and that others may share."""
+    key, preparation = batch.preparation_key(cell), batch.settings[cell.setting].preparation
+    assert key and preparation
+    scenario = batch.scenarios[cell.scenario]
+    mask = STUDIES[scenario.study].masks[scenario.mask]
+    rng, cost, parts = named_rng(key), Cost(), []
+    for observed, _ in mask.hide(scenario.population, Seeds(scenario.seed, cell.replicate), scenario.design):
+        try:
+            with metered(cost, batch.timeout):
+                parts.append(preparation.method.run(observed, rng))
+        except Exception as error:
+            return fault_of(error)
+    return Preparation(parts, cost.cpu)
+
+
+def run_batch(batch: Batch, preparations: Mapping[str, Preparation]) -> Outcome:
+    """Compute a batch, given the preparations that its tasks need by key."""
+    with at(f"a worker on {socket.gethostname()}"):
+        _check_same_code(batch)
+    outcome = Outcome()
+    numbered = [_start(batch, number, cell, preparations) for number, cell in enumerate(batch.cells)]
+    for (s, replicate), group in groupby(numbered, key=lambda task: (task.cell.scenario, task.cell.replicate)):
+        scenario, tasks = batch.scenarios[s], list(group)
+        study = STUDIES[scenario.study]
+        start = clock().wall
+        _run_together(study, scenario, replicate, tasks, batch.timeout)
+        hiding_and_scoring = clock().wall - start - sum(task.cost.wall for task in tasks)
+        for task in tasks:
+            outcome.seconds[task.cell.row] = task.cost.wall + hiding_and_scoring / len(tasks)
+            if task.fault:
+                outcome.faults[task.cell] = task.fault
+            else:
+                outcome.done.append(_result(study, task))
+                add_sums(outcome.sums, task.cell.row, task.sums)
+            task.sums = {}  # they can be as long as the genome
+    outcome.peak_memory = peak_memory()
+    return outcome
+
+
+def _start(batch: Batch, number: int, cell: Cell, preparations: Mapping[str, Preparation]) -> _Task:
+    setting, needed = batch.settings[cell.setting], batch.preparation_key(cell)
+    rng = named_rng(task_key(batch.scenarios[cell.scenario].key, setting.key, cell.replicate))
+    return _Task(number, cell, setting.method, rng, preparations[needed] if needed else None)
+
+
+def _check_same_code(batch: Batch) -> None:
+    """Refuse to work with another jar or another release, whose numbers would be stored under the wrong key."""
+    for scenario in batch.scenarios.values():
+        if scenario.key not in _checked_scenarios:
+            study = STUDIES[scenario.study]
+            if scenario_key(study, scenario.seed, scenario.population, scenario.mask, scenario.design) != scenario.key:
+                raise InputError("it runs another release of imputesweep than the driver")
+            _checked_scenarios.add(scenario.key)
+
+    # A program can be replaced at any time, so settings are checked for every batch.
+    algorithms = STUDIES[next(iter(batch.scenarios.values())).study].algorithms
+    for setting in batch.settings.values():
+        name = setting.method.name
+        try:
+            key = setting_key(Method(name, algorithms[name], setting.method.parameters))
+        except InputError as error:
+            raise InputError(f"{error}. In a profile, `job_script_prologue` can load what workers lack") from None
+        if key != setting.key:
+            raise InputError(f"it has another {name} than the driver had when the run began")
+
+
+def _run_together(
+    study: Study[Seen, Hidden, Found],
+    scenario: Scenario,
+    replicate: int,
+    tasks: list[_Task[Seen, Found]],
+    timeout: float,
+) -> None:
+    """The loop of every study. Each part is hidden once, for all the settings."""
+    announce(tasks[0].number)
+    parts = study.masks[scenario.mask].hide(scenario.population, Seeds(scenario.seed, replicate), scenario.design)
+    for part, (observed, answer) in enumerate(parts):
+        for task in tasks:
+            if task.fault:
+                continue
+            announce(task.number)
+            prepared = task.preparation.parts[part] if task.preparation else None
+            try:
+                with metered(task.cost, timeout):
+                    estimate = task.method.run(observed, task.rng, prepared)
+                _add_tally(task, study.score(answer, estimate), scenario.population)
+                _add_chosen(task, estimate.chosen)
+            except Exception as error:
+                task.fault = fault_of(error)
+
+
+def _add_tally(task: _Task, tally: Tally, population: Population) -> None:
+    task.totals = task.totals + tally.totals
+    for name, counts in (("sample", tally.by_sample), *tally.binned.items()):
+        if counts is not None:
+            name = sys.intern(f"{name}_sums")  # so that an outcome's pickle holds it once
+            task.sums[name] = task.sums[name] + counts if name in task.sums else counts
+    if tally.by_marker is not None:
+        if "marker_sums" not in task.sums:
+            task.sums["marker_sums"] = np.zeros((len(tally.by_marker), population.truth.n_markers), np.int64)
+        task.sums["marker_sums"][:, tally.markers] += tally.by_marker
+
+
+def _add_chosen(task: _Task, chosen: Mapping[str, object]) -> None:
+    """Keep the numbers that the algorithm reports. The store has a place only for those that it declares."""
+    method = task.method
+    for name, value in chosen.items():
+        if name not in method.algorithm.reported:
+            raise TaskError(
+                f'{method.name} reported a chosen value for {name!r}, which is no parameter that can be "auto"; '
+                f"declare it with `Algorithm(..., reports=[{name!r}])`, or leave it out of `chosen`"
+            )
+        if not isinstance(value, Real):
+            raise TaskError(f"{method.name} chose {value!r} for {name!r}, and a chosen value must be a number")
+        task.chosen[name].append(float(value))
+
+
+def _result(study: Study, task: _Task) -> Result:
+    values = {
+        **study.finish(np.asarray(task.totals)),
+        "cpu_seconds": task.cost.cpu,
+        "preparation_seconds": task.preparation.cpu_seconds if task.preparation else 0.0,
+        **{f"chosen_{name}": fmean(values) for name, values in task.chosen.items()},
+    }
+    return Result(task.cell, Status.DONE, values)

@@ -1,0 +1,1 @@
+"""Writing files and Zarr stores so that a crash loses nothing."""

@@ -1,0 +1,1 @@
+"""Tables with a cell for each call, in any layout and coding."""

@@ -1,0 +1,274 @@
+"""Reading the calls of a table whose layout is known. Every format that is a grid of calls ends here."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...disk.spool import Spool
+from ...errors import InputError
+from ...messages import counted, quoted, some
+from ...metadata.maps import find_roles, in_unit, marker_map
+from ...metadata.sample_info import variables
+from ...tables.headers import Table, check_unique, find_column, marker_key
+from ...tables.rows import Row
+from ..opened import Opened
+from ..source import Places, Reading, Source, option
+from . import checks
+from .cells import ALLELE_WORDS, POSITION_IN_NAME
+from .codings import GT, choose_coding, number_call, number_decoder
+from .matrix_layout import GTYPE, Layout, is_plink_raw
+from .spellings import (
+    NO_CALL,
+    WATER,
+    Decoder,
+    Spellings,
+    by_marker,
+    compare_alleles,
+    declared_alleles,
+    has_kasp_deletions,
+    letter_decoder,
+    letter_spellings,
+    new_spool,
+    text_blocks,
+    without_dominant,
+)
+
+Columns = list[tuple[str, list[str]]]  # each with its heading
+Alleles = Sequence[tuple[str, ...]] | None  # as the table lists them for each marker
+
+DART_NAME = re.compile(r"X?\d+[|.]F[|.]0[-.]([-.])?\d+[:.][ACGT][>.][ACGT]")  # or R's; "--" in a reference allele's row
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a format settles that a plain table leaves open. The user's options come first."""
+
+    name: str = ""
+    samples_in: Literal["rows", "columns"] | None = None
+    coding: str | None = None  # if the calls are numbers
+    annotation: Collection[str] = ()  # headings, as `word` spells them
+    deletions: bool = False  # "-" beside a separator is an allele
+
+
+PLAIN = Dialect()
+
+
+@dataclass(frozen=True)
+class _Spooled:
+    """A table that has been gone through."""
+
+    codes: Spool  # a row for each of the table's
+    tally: Counter[str]  # how often each spelling occurs, in the order of the codes
+    names: list[str]  # of the rows
+    lines: list[int]
+    columns: Columns  # the descriptions
+
+
+def read_calls(file: Opened, table: Table, layout: Layout, dialect: Dialect, places: Places | None = None) -> Reading:
+    """Read and check the calls. Without a map or `places`, positions come from the columns or the markers' names."""
+    source = _with_coding(file.source, layout, dialect)
+    checks.check_taken(table, layout, source, file.mapped)
+    spellings: Spellings = letter_spellings(source.missing)
+    if layout.numeric:
+        spellings = Spellings[str, float | None](lambda cell: number_call(cell, source))
+    spooled = _spool(table, layout, spellings)
+    checks.check_dropped(table, layout, source, [cells for _, cells in spooled.columns], spooled.tally)
+
+    notes = [f"Samples are in {'rows' if layout.samples_in_rows else 'columns'}."]
+    if spooled.columns:
+        notes.append(f"Not read as genotypes: the columns {_listed([heading for heading, _ in spooled.columns])}.")
+    across = [table.header.cells[column].removesuffix(GTYPE) for column in layout.calls]
+    info, declared = {}, None
+    if layout.samples_in_rows:
+        samples, markers, info = spooled.names, across, variables(spooled.columns)
+        if is_plink_raw(table.header.cells):
+            markers, declared = _raw_names(markers, file.mapped)
+    else:
+        samples, markers, declared = across, spooled.names, _declared(spooled.columns, layout.numeric)
+        if not source.map:
+            roles = find_roles([heading for heading, _ in spooled.columns])
+            own = {role: spooled.columns[index][1] for role, index in roles.items()}
+            places = own_places(source, spooled.lines, own, notes)
+    if not (places or source.map):
+        places = places_in_names(markers, notes)
+
+    if layout.numeric:
+        if not (source.calls or source.coding) and any(map(GT.fullmatch, spooled.tally)):  # "0/1" needs no guess
+            source = source.model_copy(update={"coding": "0/1/2"})
+        _check_dart(source, markers)
+        coding = choose_coding(source, spellings.meanings, list(spooled.tally.values()))
+        kind, decode = _numbers(source, coding, spooled.tally, spellings, declared, notes)
+    else:
+        coding, kind = "letters", "table of letter calls"
+        decode = _letters(source, dialect, spooled.tally, spellings, declared, notes)
+
+    codes = by_marker(spooled.codes, samples_in_rows=layout.samples_in_rows)
+    if (water := _water_controls(spooled, spellings, layout)) is not None:
+        names = np.array(samples, object)
+        notes.append(f"Left out {counted(int(water.sum()), 'water control')}: {some(names[water].tolist())}.")
+        samples = names[~water].tolist()
+        info = {heading: np.array(values, object)[~water].tolist() for heading, values in info.items()}
+        codes = ((span, block[:, ~water]) for span, block in codes)
+    check_unique(source.path, samples)
+
+    warnings: list[str] = []
+    blocks = checks.check_frequencies(text_blocks(codes, decode, markers, places), source, coding)
+    if not layout.numeric:
+        blocks = compare_alleles(blocks, declared, samples, warnings)
+    return Reading(f"{dialect.name}: {kind}" if dialect.name else kind, samples, blocks, info, notes, warnings)
+
+
+def _with_coding(source: Source, layout: Layout, dialect: Dialect) -> Source:
+    if source.calls and source.coding:
+        raise InputError(f"{source.path}: give {option('calls')} or {option('coding')}, not both")
+    if not layout.numeric and source.coding not in (None, "letters"):
+        raise InputError(f"{source.path}: {option('coding')} {source.coding} is for numbers, and its calls are letters")
+    if layout.numeric and not (source.calls or source.coding):
+        return source.model_copy(update={"coding": dialect.coding})
+    return source
+
+
+def _spool(table: Table, layout: Layout, spellings: Spellings) -> _Spooled:
+    header = table.header.cells
+    this, that = ("sample", "marker") if layout.samples_in_rows else ("marker", "sample")
+    calls = _picker(layout.calls)
+    spool, counts = new_spool(len(layout.calls)), np.zeros(0, np.int64)
+    names: list[str] = []
+    described: list[Row] = []
+    for line, cells in table.rows:
+        name = str(len(names) + 1) if layout.name is None else cells[layout.name]
+        if not name:
+            raise InputError(f"{table.path}, line {line}: the {this} has no name")
+        for column in layout.blank:
+            if cells[column]:
+                raise InputError(f"{table.path}, line {table.header.line}: column {column + 1} has no name")
+        where = f"{table.path}, line {line}: {this} {quoted(name)}, {that}"
+        codes = spellings.codes(
+            calls(cells), lambda index, where=where: f"{where} {quoted(header[layout.calls[index]])}"
+        )
+        spool.append(codes)
+        more = np.bincount(codes, minlength=len(spellings))
+        more[: len(counts)] += counts
+        counts = more
+        names.append(name)
+        described.append(Row(line, [cells[column] for column in layout.descriptions]))
+    if layout.name in layout.descriptions:  # the markers have a place and no name
+        names = [""] * len(names)
+    columns = [(header[c], [row.cells[i] for row in described]) for i, c in enumerate(layout.descriptions)]
+    tally = Counter(dict(zip(spellings, counts.tolist(), strict=True)))
+    return _Spooled(spool, tally, names, [row.line for row in described], columns)
+
+
+def _picker(columns: Sequence[int]) -> Callable[[list[str]], Sequence[str]]:
+    first, last = columns[0], columns[-1]
+    return itemgetter(slice(first, last + 1)) if last - first + 1 == len(columns) else itemgetter(*columns)
+
+
+def _listed(headings: list[str]) -> str:
+    more = f" and {len(headings) - 20:,} more" if len(headings) > 20 else ""
+    return ", ".join(map(quoted, headings[:20])) + more
+
+
+def _numbers(
+    source: Source, coding: str, tally: Counter[str], spellings: Spellings, declared: Alleles, notes: list[str]
+) -> tuple[str, Decoder]:
+    """Give the words that describe the table, and its decoder."""
+    values = spellings.meanings
+    checks.check_number_marks(source, tally, values)
+    if coding != "-1/0/1" and -1 in values:
+        notes.append("Read -1 as a missing call.")
+    if coding.startswith("1/2") and 0 in values:
+        notes.append("Read 0 as a missing call.")
+    kind = f"table of calls {source.calls}" if source.calls else f"numeric matrix, coded {coding}"
+    return kind, number_decoder(coding, values, declared)
+
+
+def _letters(
+    source: Source, dialect: Dialect, tally: Counter[str], spellings: Spellings, declared: Alleles, notes: list[str]
+) -> Decoder:
+    deletions = dialect.deletions or has_kasp_deletions(tally, source.missing)
+    calls = without_dominant(spellings.meanings)
+    checks.check_letters(source, tally, spellings.meanings, calls, dashes_settled=deletions or bool(declared))
+    changes = zip(tally.values(), spellings.meanings, calls, strict=True)
+    if dominant := sum(count for count, written, read in changes if written != read):
+        notes.append(f"Read {counted(dominant, 'dominant score')} (C and D) as missing calls.")
+    if deletions:
+        calls = [NO_CALL if cell in ("-", "--", "0") else call for cell, call in zip(tally, calls, strict=True)]
+        if any("-" in call for call in calls):
+            notes.append("Read '-' as a deletion, in calls such as '-:-' and 'A/-'.")
+    return letter_decoder(calls, declared, deletions=deletions)
+
+
+def _water_controls(spooled: _Spooled, spellings: Spellings, layout: Layout) -> NDArray[np.bool_] | None:
+    """Find the samples that are marked NTC and have no call; None if there are none."""
+    is_water = np.array([cell.upper() == WATER for cell in spellings])
+    if not is_water.any():
+        return None
+    is_call = np.array([meaning not in (None, NO_CALL) for meaning in spellings.meanings])
+    marked, called = np.False_, np.False_
+    for _, codes in by_marker(spooled.codes, samples_in_rows=layout.samples_in_rows):
+        marked = marked | is_water[codes].any(axis=0)
+        called = called | is_call[codes].any(axis=0)
+    water = np.asarray(marked & ~called)
+    return water if water.any() and not water.all() else None
+
+
+def _check_dart(source: Source, names: Sequence[str]) -> None:
+    """A DArT report that was cut down to its scores looks like any matrix."""
+    found = [match for name in names[:100] if (match := DART_NAME.match(name))]
+    if any(match[1] for match in found):
+        raise InputError(f"{source.path}: seems cut from a DArT report with two rows a marker; give the whole report")
+    if found and not (source.coding or source.calls):
+        raise InputError(
+            f"{source.path}: its markers have DArT's names, and DArT scores a heterozygote as 2; "
+            f"set {option('coding')} to 0/2/1 for DArT's own scores, or to 0/1/2 if they were recoded"
+        )
+
+
+def _raw_names(names: list[str], mapped: Collection[str]) -> tuple[list[str], list[tuple[str, ...]]]:
+    """`plink --recode A` ends each marker's name with the allele that it counts."""
+    parts = [
+        (name, "", "B") if marker_key(name) in mapped or "_" not in name else name.rpartition("_") for name in names
+    ]
+    return [name for name, _, _ in parts], [("", allele.partition("(")[0]) for _, _, allele in parts]
+
+
+def _declared(columns: Columns, numeric: bool) -> list[tuple[str, ...]] | None:
+    headings = [heading for heading, _ in columns]
+    if (both := find_column(headings, ALLELE_WORDS)) is not None:
+        return [declared_alleles(cell) for cell in columns[both][1]]
+    for pair in (("alt", "counted"), ("ref", "alt")):  # PLINK's traw counts COUNTED, and calls the other ALT
+        first, second = (find_column(headings, [name]) for name in pair)
+        if first is not None and second is not None:
+            pairs = [
+                tuple("" if allele in ("0", ".") else allele for allele in alleles)
+                for alleles in zip(columns[first][1], columns[second][1], strict=True)
+            ]
+            return pairs if numeric else [declared_alleles("/".join(alleles)) for alleles in pairs]
+    return None
+
+
+def own_places(source: Source, lines: list[int], columns: dict[str, list[str]], notes: list[str]) -> Places | None:
+    """Place markers by a table's own columns, keyed as a map's ROLES are; None if those give no positions."""
+    if columns.keys().isdisjoint(["bp", "cm", "mb"]):
+        return None
+    own = marker_map(source.path, lines, in_unit(source.path, columns, source.map_unit))
+    notes.extend(own.notes(source.genetic_map))
+    return own.places()
+
+
+def places_in_names(names: Sequence[str], notes: list[str]) -> Places | None:
+    """Place markers by names such as S1_778962; None unless most have such a name."""
+    matches = [POSITION_IN_NAME.fullmatch(name) for name in names]
+    if 2 * matches.count(None) >= len(matches):
+        return None
+    notes.append(f"Positions come from the markers' names, such as {some([next(filter(None, matches))[0]])}.")
+    chromosomes = [match[1] or match[3] if match else "" for match in matches]
+    positions = [int(match[2] or match[4]) if match else 0 for match in matches]
+    return ["" if name == "0" else name for name in chromosomes], np.array(positions, np.int64)

@@ -1,0 +1,1 @@
+"""The tables that go with genotypes: maps, facts about samples, and phenotypes."""

@@ -1,0 +1,235 @@
+"""Tables that place markers: PLINK's map and bim, Haploview's info, and any with a header that names the columns."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..messages import quoted
+from ..tables.headers import (
+    CHROMOSOME_WORDS,
+    CM_WORDS,
+    MARKER_WORDS,
+    MB_WORDS,
+    NAME_WORDS,
+    POSITION_WORDS,
+    as_table,
+    find_column,
+    fit,
+    word,
+)
+from ..tables.rows import Row, commonest, first_line, peek_rows, read_rows
+from ..tables.text import suffix
+
+UNKNOWN = frozenset(["", ".", "-", "--", "---", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"])
+MAX_POSITION = 10**15
+MOST_CM = 5_000  # no chromosome has more cM or Mb, so a higher position is in base pairs
+ROLES = {
+    "name": (*MARKER_WORDS[:5], "name", *MARKER_WORDS[5:], *NAME_WORDS),  # in Illumina's maps "SNP" holds the alleles
+    "chromosome": CHROMOSOME_WORDS,
+    "bp": POSITION_WORDS,
+    "cm": CM_WORDS,
+    "mb": MB_WORDS,
+}
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
+GROUPED = re.compile(r"\d{1,3}([.,'\u2019 \xa0\u202f])\d{3}(\1\d{3})*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class MarkerMap:
+    """Markers in the file's order. A column that the file lacks is None."""
+
+    path: Path
+    lines: Sequence[int]
+    name: Sequence[str] | None
+    chromosome: Sequence[str] | None  # "" where unknown
+    bp: NDArray[np.int64] | None  # 0 where unknown
+    cm: NDArray[np.float64] | None  # NaN where unknown
+    alleles: Sequence[tuple[str, str]] | None = None  # a bim file's, the counted one second
+    chips: Mapping[str, Sequence[str]] = field(default_factory=dict)  # FImpute's: the markers' places, by chip
+
+    def places(self) -> tuple[Sequence[str], NDArray[np.int64]]:
+        """Chromosomes and positions. A linkage map gets 1 Mb per cM, which gives its cM back in the store."""
+        chromosome = self.chromosome or ["1"] * len(self.lines)
+        if self.bp is not None and (self.bp.any() or not self.has_cm()):
+            return chromosome, self.bp
+        if self.cm is None:
+            raise InputError(f"{self.path}: has no positions; head their column 'position' (base pairs) or 'cM'")
+        start = min(0, np.nanmin(self.cm, initial=0))
+        return chromosome, np.nan_to_num(np.rint((self.cm - start) * 1e6) + 1).astype(np.int64)
+
+    def has_cm(self) -> bool:
+        return self.cm is not None and bool((self.cm > 0).any())
+
+    def notes(self, genetic_map: Path | None) -> list[str]:
+        notes = []
+        if self.chromosome is None:
+            notes.append(f"{self.path} names no chromosome, so its markers are all on one, '1'.")
+        if self.has_cm() and (self.bp is None or not self.bp.any()):
+            notes.append(f"{self.path} gives cM but no base pairs, so positions were set at 1 Mb per cM.")
+        elif self.has_cm() and not genetic_map:
+            notes.append(f"{self.path} also gives cM, which are used only if it is given as the genetic map.")
+        return notes
+
+
+def read_map(path: Path, unit: str | None = None, *, genetic: bool = False) -> MarkerMap:
+    """Read a map whose positions are in `unit`, if it does not say itself. A `genetic` map's are likely in cM."""
+    # An Illumina manifest ends with another table.
+    head, rows = peek_rows(takewhile(lambda row: row.cells[0] != "[Controls]", read_rows(path)))
+    if not head:
+        raise InputError(f"{path}: is empty")
+    likely_unit = "cM" if genetic else unit_in_name(path)
+    chips: dict[str, int] = {}
+    if any(map(_is_header, head)):
+        table = as_table(path, rows, is_header=_is_header)
+        roles, body = find_roles(table.header.cells), list(table.rows)
+        if not table.header.cells[0]:
+            roles.setdefault("name", 0)  # R's row names
+        numbered = (re.fullmatch(r"chip(\d+)", word(heading)) for heading in table.header.cells)
+        chips = {match[1]: column for column, match in enumerate(numbered) if match}
+    elif re.match(r"\W*fjFile\s*=\s*MAP", first_line(path), re.IGNORECASE):
+        # Flapjack gives a chromosome's length on a line of two cells.
+        body = [fit(path, row, 3) for row in rows if any(row.cells[2:])]
+        roles, likely_unit = {"name": 0, "chromosome": 1, "bp": 2}, "cM"
+    else:
+        roles, body = _without_header(path, list(rows))
+    columns = {role: [row.cells[column] for row in body] for role, column in roles.items()}
+    markers = marker_map(path, [row.line for row in body], in_unit(path, columns, unit, likely_unit))
+    return replace(markers, chips={chip: [row.cells[column] for row in body] for chip, column in chips.items()})
+
+
+def unit_in_name(path: Path) -> str | None:
+    """R/qtl2 heads the positions of both its maps 'pos': a gmap is in cM, and a pmap in Mb."""
+    match = re.search(r"(?<![a-z])([gp])map(?![a-z]).*\.csv", path.name.lower())
+    return {"g": "cM", "p": "Mb"}[match[1]] if match else None
+
+
+def in_unit(
+    path: Path, columns: dict[str, list[str]], unit: str | None, likely_unit: str | None = None
+) -> dict[str, list[str]]:
+    """Give a column that is headed only as a position the role of its unit.
+
+    `unit` is the user's word. `likely_unit` is the format's, and holds unless the numbers are too high for it.
+    """
+    if "bp" not in columns or (not unit and not columns.keys().isdisjoint(["cm", "mb"])):
+        return columns
+    if not unit and (values := _small_numbers(columns["bp"])):
+        unit = likely_unit
+        chromosomes = columns.get("chromosome", [])
+        starts = any(
+            cell == "0" and name not in ("", "0") for cell, name in zip(columns["bp"], chromosomes, strict=False)
+        )
+        if not unit and starts and 0 < max(values) < 500:
+            raise InputError(
+                f"{path}: its positions run from 0 to {max(values):g}, as cM would, and nothing says their unit; "
+                "set --map-unit (`map_unit` in a campaign file) to cM, Mb or bp"
+            )
+    if unit in (None, "bp"):
+        return columns
+    others = {role: cells for role, cells in columns.items() if role != "bp"}
+    return others | {unit.lower(): columns["bp"]}
+
+
+def _small_numbers(cells: list[str]) -> list[float]:
+    """The known positions, if they are all numbers that could be cM or Mb; else none."""
+    values = []
+    for cell in cells:
+        if cell.casefold() in UNKNOWN:
+            continue
+        if not NUMBER.fullmatch(cell) or (value := float(cell.replace(",", "."))) > MOST_CM:
+            return []
+        values.append(value)
+    return values
+
+
+def find_roles(header: Sequence[str]) -> dict[str, int]:
+    return {role: column for role, words in ROLES.items() if (column := find_column(header, words)) is not None}
+
+
+def marker_map(path: Path, lines: Sequence[int], columns: dict[str, list[str]]) -> MarkerMap:
+    """Make sense of columns of text, keyed as ROLES is."""
+    bp = chromosome = alleles = None
+    if "bp" in columns:
+        bp = _positions(path, lines, columns["bp"])
+    elif "mb" in columns:
+        bp = np.nan_to_num(np.rint(_decimals(path, lines, columns["mb"], "Mb") * 1e6)).clip(0).astype(np.int64)
+    if "chromosome" in columns:
+        chromosome = ["" if name == "0" or name.casefold() in UNKNOWN else name for name in columns["chromosome"]]
+        if all(re.fullmatch(r"(\d+[.,]0+)?", name) for name in chromosome):  # a data frame with a gap makes 1 into 1.0
+            chromosome = [re.split("[.,]", name)[0].lstrip("0") for name in chromosome]
+    if "counted" in columns:
+        alleles = list(zip(columns["reference"], columns["counted"], strict=True))
+    cm = _decimals(path, lines, columns["cm"], "cM") if "cm" in columns else None
+    return MarkerMap(path, lines, columns.get("name"), chromosome, bp, cm, alleles)
+
+
+def _is_header(row: Row) -> bool:
+    roles = find_roles(row.cells)
+    return len(roles) > 1 and not roles.keys().isdisjoint(["bp", "cm", "mb"])
+
+
+def _without_header(path: Path, rows: list[Row]) -> tuple[dict[str, int], list[Row]]:
+    if any(" " in cell for cell in rows[-1].cells[:2]):  # PLINK's files may mix tabs and spaces
+        rows = [Row(line, " ".join(cells).split()) for line, cells in rows]
+    width, _ = commonest(len(cells) - cells.count("") for _, cells in rows)
+    while (
+        not any(NUMBER.fullmatch(cell) for cell in rows[0].cells[1:])
+        and len(rows[0].cells) - rows[0].cells.count("") < width
+    ):
+        rows = rows[1:]  # a title
+    if suffix(path) == ".info" and width > 1:
+        return {"name": 0, "bp": 1}, [fit(path, Row(line, cells[:2]), 2) for line, cells in rows]
+    rows = [fit(path, row, width) for row in rows]
+    first = rows[0].cells
+    roles = {2: ["name", "bp"], 3: ["chromosome", "name", "bp"], 4: ["chromosome", "name", "cm", "bp"]}.get(width)
+    if width == 6:
+        roles = ["chromosome", "name", "cm", "bp", "counted", "reference"]
+    firsts, seconds = (len({tuple(row.cells[column : column + 1]) for row in rows}) for column in (0, 1))
+    if width == 3 and firsts > seconds:
+        roles = ["name", "chromosome", "bp"]
+    elif width > 3 and len(rows) == firsts > seconds:  # the first column cannot be PLINK's chromosome
+        roles = None
+    if not roles or not any(NUMBER.match(cell) or cell.casefold() in UNKNOWN for cell in first[1:]):
+        raise InputError(
+            f"{path}, line {rows[0].line}: cannot tell which column is which; "
+            "head them 'marker', 'chromosome', and 'position' or 'cM'"
+        )
+    return {role: column for column, role in enumerate(roles)}, rows
+
+
+def _positions(path: Path, lines: Sequence[int], cells: list[str]) -> NDArray[np.int64]:
+    # 1.234 could be megabases or cM; it is 1234 only beside a number such as 1.234.567.
+    groupers = {match[1] for cell in cells if (match := GROUPED.fullmatch(cell)) and (match[2] or match[1] not in ".,")}
+    positions = np.zeros(len(cells), np.int64)
+    for row, cell in enumerate(cells):
+        if cell.casefold() in UNKNOWN:
+            continue
+        grouped = GROUPED.fullmatch(cell)
+        plain = cell.replace(grouped[1], "") if grouped and grouped[1] in groupers else cell
+        value = float(plain.replace(",", ".")) if NUMBER.fullmatch(plain) else None
+        if value is None or not value.is_integer() or value > MAX_POSITION or (grouped and plain == cell):
+            raise InputError(
+                f"{path}, line {lines[row]}: the position {quoted(cell)} is not a plain whole number of base pairs; "
+                "for other units, head the column 'cM' or 'Mb', or set --map-unit (`map_unit` in a campaign file)"
+            )
+        if re.fullmatch(r"\d[.,]\d\dE\+\d\d", cell):
+            raise InputError(
+                f"{path}, line {lines[row]}: a spreadsheet has rounded the position to {cell}; save it in full"
+            )
+        positions[row] = max(value, 0)
+    return positions
+
+
+def _decimals(path: Path, lines: Sequence[int], cells: list[str], unit: str) -> NDArray[np.float64]:
+    values = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells):
+        if NUMBER.fullmatch(cell) and abs(value := float(cell.replace(",", "."))) < MAX_POSITION / 1e6:
+            values[row] = value
+        elif cell.casefold() not in UNKNOWN:
+            raise InputError(f"{path}, line {lines[row]}: {quoted(cell)} is not a position in {unit}")
+    return values

@@ -1,0 +1,217 @@
+"""Tables of phenotypes: one value a line, or the plots of a field trial."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pydantic
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..formats.call_tables.spellings import MISSING_MARKS
+from ..messages import counted, quoted, some
+from ..tables.headers import Table, as_table
+from ..tables.rows import WORKBOOKS, Row, read_rows
+from ..tables.text import read_lines, suffix
+from .covariates import Covariate, read_covariate
+from .levels import Levels, number_levels, number_lines
+from .measurements import CODES_FOR_MISSING, DecimalMark, read_numbers
+from .phenotype_columns import DESIGN_WORDS, design_columns, how_to_ignore, line_column
+from .tassel import read_tassel
+
+MOST_LISTED = 100  # environments in a note
+_NO_NAME = ("", ".", "NA", "#N/A")
+_NO_VALUE = {*MISSING_MARKS, "-", "--", "*"} - set(map(str, CODES_FOR_MISSING))  # -9 may be a true value
+
+
+def _listed(given: Any) -> Any:
+    return [name for name in (given if isinstance(given, list | tuple) else [given]) if name != ""]
+
+
+Columns = Annotated[tuple[str, ...], pydantic.BeforeValidator(_listed)]
+
+
+class PhenotypeFile(pydantic.BaseModel):
+    """A table and the headings of its design. Those not given are looked for; an empty list says there is none."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    phenotypes: Path
+    line_column: str | None = None
+    environment_column: Columns | None = None
+    replicate_column: Columns | None = None
+    block_column: Columns | None = None
+    decimal: DecimalMark | None = None
+    link_by: Literal["checks", "means"] | None = None  # how groups of lines that share few checks are compared
+
+    def given_columns(self, role: str) -> tuple[str, ...] | None:
+        """The headings that the user gave for the environments, the replicates or the blocks."""
+        return getattr(self, f"{role}_column")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One trait, plot by plot. Replicates are numbered within environments, and blocks within replicates."""
+
+    value: NDArray[np.float64]
+    line: NDArray[np.intp]
+    environment: NDArray[np.intp]
+    replicate: NDArray[np.intp]
+    block: NDArray[np.intp]
+
+    def plots(self, which: NDArray) -> "Trial":
+        return Trial(*(getattr(self, column.name)[which] for column in fields(self)))
+
+
+@dataclass(frozen=True)
+class Phenotypes:
+    file: PhenotypeFile
+    trial: Trial  # sorted, so that the order of the table's rows leaves no trace
+    lines: list[str]  # by number: the genotyped samples, if there are any, and then the table's other lines
+    environments: list[str]
+    headings: dict[str, list[str]]  # of the columns that were taken for the environment, replicate and block
+    covariates: list[Covariate]
+    notes: list[str]
+
+
+def read_phenotypes(
+    file: PhenotypeFile, trait: str, samples: Sequence[str] = (), covariates: Sequence[str] = ()
+) -> Phenotypes:
+    """The records of one trait, joined by name to the genotyped `samples`."""
+    every_row = list(read_rows(file.phenotypes))
+    tassel = read_tassel(file.phenotypes, every_row)
+    table = tassel.table if tassel else _plain_table(file.phenotypes, every_row)
+    body, header = list(table.rows), table.header.cells
+    trait_at = table.named(trait)
+    if file.line_column is not None:
+        lines_at = table.named(file.line_column)
+    else:
+        lines_at = tassel.taxa if tassel else line_column(table, body, samples, trait_at)
+    if trait_at == lines_at:
+        raise InputError(f"{table.path}: the column {quoted(header[trait_at])} names the lines, and is no trait")
+
+    rows, values, notes = _records(table, body, trait_at, file.decimal)
+    _check_filled(table, rows, [lines_at], names=samples)
+    lines = number_lines([row.cells[lines_at] for row in rows], samples)
+    taken = [trait_at, lines_at]
+    design = {role: design_columns(table, rows, role, file.given_columns(role), taken) for role in DESIGN_WORDS}
+    remedy = f"; if that column is no environment, say {how_to_ignore('environment')}"
+    _check_filled(table, rows, design["environment"], remedy=remedy)
+    environments = number_levels(table, rows, design["environment"])
+    replicates = number_levels(table, rows, design["replicate"], within=environments.number)
+    blocks = number_levels(table, rows, design["block"], within=environments.number)
+    trial = Trial(values, lines.number, environments.number, replicates.number, blocks.number)
+    trial = trial.plots(np.lexsort((trial.value, trial.block, trial.replicate, trial.environment, trial.line)))
+
+    covariates_at = sorted({table.named(name) for name in covariates}, key=header.__getitem__)
+    if clash := set(covariates_at) & set(taken):
+        what = "the trait" if trait_at in clash else "the lines' names"
+        heading = quoted(header[trait_at if trait_at in clash else lines_at])
+        raise InputError(f"{table.path}: the column {heading} is {what}, so not a covariate")
+    found = [read_covariate(table, rows, column, lines, file.decimal) for column in covariates_at]
+
+    headings = {role: [header[column] for column in columns] for role, columns in design.items()}
+    notes = [
+        _summary(table, trial, len(body), header[trait_at], header[lines_at], headings),
+        *notes,
+        *(note for levels in (lines, environments, replicates, blocks) for note in levels.notes),
+        *(note for _, own in found for note in own),
+    ]
+    if design["environment"]:
+        notes.append(_list_environments(environments))
+    if len(np.unique(trial.line)) < len(rows) and not any(design.values()):
+        notes.append("no column is taken for an environment, replicate or block, so a line's records are averaged")
+    if tassel:
+        used = {*taken, *covariates_at, *(column for columns in design.values() for column in columns)}
+        if unused := [header[column] for column in tassel.effects if column not in used]:
+            notes.append(
+                f"factors and covariates of TASSEL's that are not fitted unless they are named: {some(unused)}"
+            )
+    if samples:
+        notes += _unmatched(table, lines, len(samples))
+    return Phenotypes(file, trial, lines.names, environments.names, headings, [own for own, _ in found], notes)
+
+
+def _plain_table(path: Path, rows: list[Row]) -> Table:
+    table = as_table(path, iter(rows))
+    as_written = next(row for row in rows if row.line == table.header.line)
+    if as_written.cells[0] and not table.header.cells[0] and suffix(path) not in WORKBOOKS:
+        _check_no_number_is_split(table)
+    return table
+
+
+def _check_no_number_is_split(table: Table) -> None:
+    """Rows with a cell more than the header begin with R's row names, unless a comma has cut 1,234 in two."""
+    columns = list(zip(*(row.cells for row in table.head), strict=True))
+    header_text = next(islice(read_lines(table.path), table.header.line - 1, None))
+    row_numbers = all(map(str.isdigit, columns[0]))
+    if row_numbers or "," not in header_text:
+        return
+    for left, right in pairwise(columns[1:]):
+        joined = list(map(",".join, zip(left, right, strict=True)))
+        if all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}(\.\d+)?", cell) for cell in joined):
+            raise InputError(
+                f"{table.path}, line {table.head[0].line}: the rows have a column more than the header, as if the "
+                f"comma in {quoted(joined[0])} marked thousands; put such numbers in quotes, or head every column"
+            )
+
+
+def _records(
+    table: Table, rows: list[Row], column: int, decimal: DecimalMark | None
+) -> tuple[list[Row], NDArray[np.float64], list[str]]:
+    """The rows that have a value of the trait, those values, and notes."""
+    rows = [row for row in rows if row.cells[column].upper() not in _NO_VALUE]
+    values, notes = read_numbers(table, rows, column, decimal)
+    known = ~np.isnan(values)
+    if len(np.unique(values[known])) < 2:
+        heading = quoted(table.header.cells[column])
+        raise InputError(f"{table.path}: the column {heading} needs at least two different numbers")
+    return [row for row, has in zip(rows, known, strict=True) if has], values[known], notes
+
+
+def _check_filled(
+    table: Table, rows: list[Row], columns: list[int], *, names: Sequence[str] = (), remedy: str = ""
+) -> None:
+    """Refuse a record with a gap in these columns. `names` are no gaps, even if one is spelt "NA"."""
+    absent = set(_NO_NAME).difference(names)
+    for row in rows:
+        for column in columns:
+            if row.cells[column] in absent:
+                heading = quoted(table.header.cells[column])
+                raise InputError(f"{table.path}, line {row.line}: has a value, but nothing under {heading}{remedy}")
+
+
+def _summary(table: Table, trial: Trial, n_rows: int, trait: str, lines: str, design: dict[str, list[str]]) -> str:
+    n_records, n_lines = len(trial.value), len(np.unique(trial.line))
+    absent = f" ({counted(n_rows - n_records, 'row')} without a value)" if n_records < n_rows else ""
+    roles = "".join(f", {role}s in {some(headings)}" for role, headings in design.items() if headings)
+    return (
+        f"{table.path.name} has {counted(n_records, 'record')} of {quoted(trait)} for "
+        f"{counted(n_lines, 'line')}{absent}; lines are in {quoted(lines)}{roles}"
+    )
+
+
+def _list_environments(environments: Levels) -> str:
+    """Of very many, those with the fewest plots, since a misspelt name has few."""
+    plots = np.bincount(environments.number).tolist()
+    listed = np.sort(np.argsort(plots, kind="stable")[:MOST_LISTED]).tolist()
+    text = ", ".join(f"{quoted(environments.names[i])} ({counted(plots[i], 'plot')})" for i in listed)
+    more = f" and {len(plots) - len(listed):,} more that are no smaller" if len(listed) < len(plots) else ""
+    return f"{counted(len(plots), 'environment')}: {text}{more}"
+
+
+def _unmatched(table: Table, lines: Levels, n_samples: int) -> list[str]:
+    samples, others = lines.names[:n_samples], lines.names[n_samples:]
+    if lines.number.min() >= n_samples:
+        raise InputError(
+            f"{table.path}: no line with a value is genotyped: it has {some(others)}, and the genotypes {some(samples)}"
+        )
+    unmatched = {
+        "lines without genotypes": others,
+        "genotyped samples without a value": [samples[i] for i in np.setdiff1d(np.arange(n_samples), lines.number)],
+    }
+    return [f"{what}: {len(names):,} ({some(names)})" for what, names in unmatched.items() if names]

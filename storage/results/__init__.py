@@ -1,0 +1,1 @@
+"""Results stores: what became of each task of a campaign."""

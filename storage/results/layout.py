@@ -1,0 +1,114 @@
+"""The shape of a results store, and of what goes into it. docs/results.md describes the format."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..truths.truth import Truth
+
+FORMAT_VERSION = 1
+DIMENSIONS = ("scenario", "setting", "replicate")
+TEXTS = ("message", "log")
+SHIFTS = 3  # of each score that rests on a sample of lines; see intervals.py
+
+
+class Status(IntEnum):
+    PENDING = 0
+    DONE = 1
+    FAILED = 2
+    NOT_NEEDED = 3
+
+
+@dataclass(frozen=True)
+class Variable:
+    long_name: str
+    units: str
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Counts that are summed over replicates in a few classes, such as those of allele frequency."""
+
+    long_name: str  # of the edges
+    edges: tuple[float, ...]  # one for each class
+    counts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One scenario or one setting."""
+
+    key: str
+    label: str
+    values: Mapping[str, Any]  # its coordinates: the population and mask or the algorithm, and each parameter
+
+
+@dataclass(frozen=True)
+class Layout:
+    scenarios: Sequence[Entry]
+    settings: Sequence[Entry]
+    replicates: int
+    variables: Mapping[str, Variable]  # the numbers that a task gives
+    descriptions: Mapping[str, str]  # of the coordinates
+    truths: Mapping[str, Truth]  # by population; one that is drawn afresh has none, and so no sums
+    counts: Sequence[str]  # what is summed by marker and by sample
+    attributes: Mapping[str, Any]
+    bins: Mapping[str, Bins] = field(default_factory=dict)  # what else is summed, beside `counts`
+
+    @property
+    def sums(self) -> list[str]:
+        """The arrays in each population's group."""
+        return [f"{name}_sums" for name in ("marker", "sample", *self.bins)]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.scenarios), len(self.settings), self.replicates
+
+
+Row = tuple[int, int]  # scenario, setting
+Sums = dict[str, NDArray[np.int64]]  # by name in `Layout.sums`: (counts, markers or samples or bins)
+
+
+class Cell(NamedTuple):
+    """A task, by its place in the store."""
+
+    scenario: int
+    setting: int
+    replicate: int
+
+    @property
+    def row(self) -> Row:
+        """The scenario and setting, which its replicates share."""
+        return self.scenario, self.setting
+
+
+@dataclass(frozen=True)
+class Result:
+    """What became of one task."""
+
+    cell: Cell
+    status: Status
+    values: Mapping[str, float] = field(default_factory=dict)
+    message: str = ""
+    log: str = ""
+
+
+def shift_names(score: str) -> list[str]:
+    """The variables that hold a score's shifts."""
+    return [f"{score}_shift{number}" for number in range(1, SHIFTS + 1)]
+
+
+def without_shifts(names: Collection[str]) -> list[str]:
+    """The names of the variables that are scores in their own right."""
+    shifts = {shift for name in names for shift in shift_names(name)}
+    return [name for name in names if name not in shifts]
+
+
+def add_sums(total: dict[Row, Sums], row: Row, sums: Sums) -> None:
+    held = total.setdefault(row, {})
+    for name, values in sums.items():
+        held[name] = held[name] + values if name in held else values

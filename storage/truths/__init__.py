@@ -1,0 +1,1 @@
+"""Truth stores: a population's genotypes, as VCF Zarr."""

@@ -1,0 +1,199 @@
+"""Turning a user's genotype file into a truth store."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..formats.reading import read_source, source_files
+from ..formats.source import ABSENT, Block, Reading, Source, option
+from ..genotypes import UNPLACED
+from ..messages import counted, log, some
+from ..metadata.genetic_maps import read_genetic_map
+from ..metadata.maps import unit_in_name
+from .checks import hazards, remarks
+from .folder import check_replaceable
+from .repeats import Rule
+from .truth import Truth
+from .writer import write_blocks
+
+READER_REVISION = 2  # raise it when the same files would give another store
+FEWEST_LOCI = 5  # contigs with one marker; a tiny file may have a few by chance
+LONGEST_LOCUS = 2_000  # base pairs, of a contig that was assembled from RAD reads
+
+
+@dataclass(frozen=True)
+class ImportSummary:
+    truth: Truth
+    read: str
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def log(self) -> None:
+        """Tell the user what was read, what was set aside and what looks wrong."""
+        for line in (self.read, *self.notes):
+            log.info(line)
+        for warning in self.warnings:
+            log.warning(warning)
+
+
+@dataclass
+class _Tally:
+    markers: int = 0
+    loci: int = 0  # contigs whose markers were pooled
+    failed: Counter[str] = field(default_factory=Counter)  # sites, by their FILTER
+    multiallelic: list[str] = field(default_factory=list)
+    calls: Counter[str] = field(default_factory=Counter)
+
+
+def fingerprint(source: Source) -> str:
+    """Changes with anything that could change the imported store, and not with where the files lie."""
+    contents = {}
+    for role, path in source_files(source).items():
+        try:
+            with path.open("rb") as file:
+                contents[role] = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    given = source.model_dump(exclude_defaults=True)
+    options = {name: value for name, value in given.items() if not isinstance(value, Path)}
+    if source.map and (unit := unit_in_name(source.map)):
+        options["unit_in_name"] = unit
+    return hashlib.sha256(json.dumps([READER_REVISION, contents, options], sort_keys=True).encode()).hexdigest()
+
+
+def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> ImportSummary:
+    """Import `source`, replacing any truth store at `out`."""
+    check_replaceable(out)
+    origin = fingerprint(source)
+    genetic_map = read_genetic_map(source.genetic_map) if source.genetic_map else None
+    reading = read_source(source)
+    tally = _Tally()
+
+    def are_loci(contig: NDArray[np.int32], position: NDArray[np.int64]) -> bool:
+        tally.loci = _count_loci(source, contig, position)
+        return bool(tally.loci)
+
+    truth = write_blocks(
+        out,
+        reading.samples,
+        _biallelic(source, reading, tally),
+        origin=origin,
+        sample_info=reading.sample_info,
+        centimorgans=genetic_map.centimorgans if genetic_map else None,
+        are_loci=are_loci,
+    )
+    truth = replace(truth, repeat_rule=repeat_rule)
+    size = f"{counted(len(truth.samples), 'sample')} x {counted(tally.markers, 'marker')}"
+    return ImportSummary(
+        truth,
+        read=f"Read {size} from {source.path} ({reading.format}).",
+        notes=(*reading.notes, *_account(truth, tally), *remarks(truth)),
+        warnings=(*reading.warnings, *(genetic_map.warnings() if genetic_map else ()), *hazards(truth)),
+    )
+
+
+def biallelic_blocks(source: Source, reading: Reading) -> Iterator[Block]:
+    """The markers as a truth store would hold them, in the file's order, for work that needs no store."""
+    return _biallelic(source, reading, _Tally())
+
+
+def _count_loci(source: Source, contig: NDArray[np.int32], position: NDArray[np.int64]) -> int:
+    """Count the contigs if they are short loci, as those of RAD data with no reference genome are; else give 0."""
+    sizes = np.bincount(contig[position > 0])
+    lone = np.count_nonzero(sizes == 1)
+    if source.contigs or source.genetic_map:
+        are_loci = source.contigs == "loci"
+    else:
+        are_loci = lone >= FEWEST_LOCI and (lone > sizes.sum() / 2 or position.max() <= LONGEST_LOCUS)
+    return int(np.count_nonzero(sizes)) if are_loci else 0
+
+
+def _biallelic(source: Source, reading: Reading, tally: _Tally) -> Iterator[Block]:
+    """What a truth store can hold of each block, less the sites that failed a filter."""
+    for block in reading.blocks:
+        placed = (block.position > 0) & [name not in ("", UNPLACED) for name in block.chromosome]
+        names = [
+            name or (f"{block.chromosome[row]}:{block.position[row]}" if placed[row] else f"#{tally.markers + row + 1}")
+            for row, name in enumerate(block.marker_id)
+        ]
+        failed = block.failed() & (not source.keep_filtered)
+        multiallelic = np.array([len(alleles) > 2 for alleles in block.alleles]) & ~failed
+        keep = ~(failed | multiallelic)
+        tally.markers += len(keep)
+        tally.failed.update(compress(block.filters or (), failed))
+        tally.multiallelic.extend(compress(names, multiallelic))
+        genotype = block.genotype[keep].astype(np.int8, copy=False)
+        first, second = genotype[..., 0], genotype[..., 1]
+        if (haploid := second == ABSENT).any():
+            tally.calls["haploid"] += int(np.count_nonzero(haploid & (first >= 0)))
+            np.copyto(second, first, where=haploid)
+        tally.calls["half"] += int(np.count_nonzero((first ^ second) < 0))
+        chromosomes = [name if known else UNPLACED for name, known in zip(block.chromosome, placed, strict=True)]
+        yield Block(
+            marker_id=list(compress(names, keep)),
+            chromosome=list(compress(chromosomes, keep)),
+            position=(block.position * placed)[keep],
+            alleles=[(*alleles, "", "")[:2] for alleles in compress(block.alleles, keep)],
+            genotype=genotype,
+            phased=None if block.phased is None else block.phased[keep],
+            cm=None if block.cm is None else (block.cm * placed)[keep],
+        )
+    _check_some_kept(source.path, tally)
+    if tally.failed:
+        reading.notes.append(
+            f"Set aside {counted(tally.failed.total(), 'site')} that failed FILTER ({_failures(tally)}); "
+            f"{option('keep_filtered')} keeps them."
+        )
+
+
+def _failures(tally: _Tally) -> str:
+    commonest = [f"{count:,} {name}" for name, count in tally.failed.most_common(4)]
+    return ", ".join(commonest + (["..."] if len(tally.failed) > 4 else []))
+
+
+def _check_some_kept(path: Path, tally: _Tally) -> None:
+    if not tally.markers:
+        raise InputError(f"{path}: holds no markers")
+    if tally.failed and tally.markers == tally.failed.total() + len(tally.multiallelic):
+        raise InputError(
+            f"{path}: no biallelic site passed FILTER ({_failures(tally)}); {option('keep_filtered')} keeps them"
+        )
+    if tally.markers == len(tally.multiallelic):
+        raise InputError(f"{path}: every marker has more than two alleles; only biallelic markers are supported")
+
+
+def _account(truth: Truth, tally: _Tally) -> Iterator[str]:
+    sizes = {name: rows.stop - rows.start for name, rows in truth.chromosomes.items()}
+    unplaced = sizes.pop(UNPLACED, 0)
+    if sizes:
+        yield f"Placed {counted(sum(sizes.values()), 'marker')} on {counted(len(sizes), 'chromosome')}."
+    if len(sizes) > 1 and (lone := list(sizes.values()).count(1)):
+        yield (
+            f"No imputer is scored on the {counted(lone, 'marker')} with a chromosome to itself; "
+            f"set {option('contigs')} to loci to pool all markers, without their positions."
+        )
+    if tally.loci:
+        yield (
+            f"Its {counted(tally.loci, 'contig')} are short loci, so all {counted(unplaced, 'marker')} were pooled as "
+            f"chromosome {UNPLACED!r}; set {option('contigs')} to chromosomes to keep them apart."
+        )
+    elif unplaced:
+        yield f"Kept {counted(unplaced, 'marker')} with no position apart, as chromosome {UNPLACED!r}."
+        if sizes:
+            yield "A campaign scores those only if its `chromosomes` names that one."
+    if tally.multiallelic:
+        yield f"Set aside {counted(len(tally.multiallelic), 'multiallelic marker')}: {some(tally.multiallelic)}."
+    if tally.calls["half"]:
+        yield f"Read {counted(tally.calls['half'], 'half-missing call')} as missing."
+    if tally.calls["haploid"]:
+        yield f"Read {counted(tally.calls['haploid'], 'haploid call')} as homozygous."
+    phase = f" ({'phased' if truth.phased else 'not all phased'})" if truth.heterozygosity else ""
+    yield f"{truth.missing:.2%} of calls are missing; {truth.heterozygosity:.2%} of the rest are heterozygous{phase}."

@@ -1,0 +1,188 @@
+"""Finding the samples whose calls are nearly those of another, without comparing every pair.
+
+Samples take their turn from the best called to the worst. Each is held against the *originals*: the earlier
+ones with no tight match. A sample matches one original at most, so one with few calls cannot link two others.
+
+A pair's *distance* is its share of differing calls, over the share at which two random samples differ.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..genotypes import MISSING, bit_planes
+
+TIGHT = 0.03  # the largest distance that the usual rates of error explain
+MATCH = 0.075  # the largest that errors explain at all
+NEAR = 0.2  # the largest distance of a near miss
+LEAST_EVIDENCE = 30  # differences that two random samples would show at the markers that a pair shares
+
+# A probe is a random set of a sample's calls. An original at distance d agrees with all of them with a chance of
+# about exp(-PROBE_DIFFERENCES * d), so one of the probes finds a match, and nearly every near miss.
+PROBES = 16
+PROBE_DIFFERENCES = 8
+LONGEST_PROBE = 500  # calls
+MOST_CANDIDATES = 64  # originals that a sample is compared with at every marker
+
+SURVEYED_SAMPLES = 400
+SURVEYED_MARKERS = 4096
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A sample and the nearest of the better-called originals."""
+
+    sample: int
+    original: int
+    differing: int  # calls
+    shared: int  # markers at which both are called
+    distance: float
+    matches: bool  # the differences are few and scattered, as errors are; otherwise the pair is a near miss
+
+    @property
+    def is_tight(self) -> bool:
+        return self.distance <= TIGHT
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    pairs: list[Pair]  # one for each sample that has an original within NEAR
+    has_near_miss: NDArray[np.bool_]  # (samples,) an original that is within NEAR of another
+    evidence: NDArray[np.float64]  # (samples,) differences that a random sample would show at its calls
+
+
+def find_neighbours(calls: NDArray[np.int8], samples: NDArray[np.intp]) -> Neighbours:
+    """Search among these `samples` of the (markers, samples) allele counts, whose markers are in genome order."""
+    usual = usual_difference(calls)
+    called = np.array([np.count_nonzero(column != MISSING) for column in calls.T])
+    evidence = called.astype(np.float64) * usual
+    order = samples[np.argsort(-called[samples], kind="stable")]
+    order = order[evidence[order] >= LEAST_EVIDENCE]
+    index = _Index(calls.T[order], usual)
+
+    pairs, has_near_miss = [], np.zeros(len(called), bool)
+    for turn, sample in enumerate(order.tolist()):
+        near = [
+            Pair(sample, int(order[other]), differing, shared, distance, index.is_match(turn, other, distance))
+            for other, differing, shared, distance in index.near(turn)
+        ]
+        if match := next((pair for pair in near if pair.matches), None):
+            pairs.append(match)
+        elif near:
+            pairs.append(near[0])
+            has_near_miss[[sample, *(pair.original for pair in near)]] = True
+        if not (match and match.is_tight):
+            index.add_original(turn)
+    return Neighbours(pairs, has_near_miss, evidence)
+
+
+def usual_difference(calls: NDArray[np.int8]) -> float:
+    """The share of calls at which two random samples differ, among those that both have."""
+    counts = np.array([[np.count_nonzero(row == genotype) for genotype in range(3)] for row in calls], float)
+    called = counts.sum(axis=1)
+    differing = called**2 - (counts**2).sum(axis=1)
+    return float(differing.sum() / max((called * (called - 1)).sum(), 1))
+
+
+def chance_matches(calls: NDArray[np.int8], samples: NDArray[np.intp]) -> float:
+    """The pairs of these samples that would match, if matching on one half of the markers said nothing of the other.
+
+    It is estimated from the pairs that match on one half alone, among some of the samples and markers.
+    """
+    rng = np.random.default_rng(0)
+    markers = np.sort(rng.permutation(len(calls))[:SURVEYED_MARKERS])
+    surveyed = calls[np.ix_(markers, rng.permutation(samples)[:SURVEYED_SAMPLES])]
+    if min(surveyed.shape) < 2:
+        return 0.0
+    first, second = map(_matching_pairs, np.array_split(surveyed, 2))
+    n_pairs = len(samples) * (len(samples) - 1) / 2
+    return float(n_pairs * np.mean(first & ~second) * np.mean(second & ~first))
+
+
+def _matching_pairs(half: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """For each pair of samples, whether it is within MATCH on this half of the markers."""
+    planes, usual = bit_planes(half.T), usual_difference(half)
+    counts = [_compare(planes[:, sample], planes[:, :sample]) for sample in range(1, half.shape[1])]
+    differing, shared = np.hstack(counts)
+    return (shared * usual >= LEAST_EVIDENCE / 2) & (differing <= MATCH * shared * usual)
+
+
+def _compare(own: NDArray[np.uint64], others: NDArray[np.uint64]) -> tuple[NDArray, NDArray]:
+    """One sample's bit planes against those of others: the calls that differ, and the markers that both have."""
+    both = own[0] & others[0]
+    differs = both & ((own[1] ^ others[1]) | (own[2] ^ others[2]))
+    return np.bitwise_count(differs).sum(axis=1), np.bitwise_count(both).sum(axis=1)
+
+
+def in_stretches(differs: NDArray[np.bool_]) -> bool:
+    """Whether differences crowd together along the markers. Those of relatives do, and errors do not.
+
+    >>> markers = np.arange(1000)
+    >>> in_stretches(np.isin(markers, [500, 502, 503, 507])), in_stretches(np.isin(markers, [90, 502, 503, 800]))
+    (True, False)
+    """
+    gaps = np.diff(np.flatnonzero(differs))
+    # Between scattered errors, a gap's surprise is exponential with a mean of 1. Their sum then passes this bar less
+    # than once in 10,000 pairs.
+    surprise = -np.log(-np.expm1(-gaps * differs.mean()))
+    return bool(surprise.sum() > 2 * len(gaps) + 8)
+
+
+class _Index:
+    """The originals so far, as bits, so that one operation holds a call against 64 of them."""
+
+    def __init__(self, calls: NDArray[np.int8], usual: float) -> None:
+        """`calls` are (samples, markers), in the order of the turns."""
+        self.calls, self.usual = calls, usual
+        self.by_sample = bit_planes(calls)
+        known, one, two = bit_planes(calls.T)
+        self.known = known
+        self.fits = np.array([~one, (one & ~two) | ~known, two | ~known])  # [count, marker]: has it, or has no call
+        self.originals = np.zeros(known.shape[1], np.uint64)
+        self.n_originals = 0
+        self.originals_called = np.zeros(calls.shape[1], np.int32)  # at each marker
+        self.rng = np.random.default_rng(0)
+
+    def add_original(self, turn: int) -> None:
+        self.originals.view(np.uint8)[turn // 8] |= 128 >> turn % 8
+        self.n_originals += 1
+        self.originals_called += self.calls[turn] != MISSING
+
+    def near(self, turn: int) -> list[tuple[int, int, int, float]]:
+        """The originals within NEAR, nearest first: each one's turn, differing calls, shared markers and distance."""
+        others = self._candidates(turn)
+        differing, shared = _compare(self.by_sample[:, turn], self.by_sample[:, others])
+        expected = shared * self.usual
+        distance = differing / np.maximum(expected, 1)
+        close = np.flatnonzero((expected >= LEAST_EVIDENCE) & (distance <= NEAR))
+        close = close[np.argsort(distance[close], kind="stable")]
+        return [(int(others[i]), int(differing[i]), int(shared[i]), float(distance[i])) for i in close]
+
+    def is_match(self, turn: int, other: int, distance: float) -> bool:
+        if distance > MATCH:
+            return False
+        own, theirs = self.calls[turn], self.calls[other]
+        return not in_stretches((own != theirs)[(own != MISSING) & (theirs != MISSING)])
+
+    def _candidates(self, turn: int) -> NDArray[np.intp]:
+        """The originals that agree with a whole probe. If they are many, those that agree with most probes."""
+        words = turn // 64 + 1
+        if self.n_originals <= MOST_CANDIDATES:
+            return _members(self.originals[:words])
+        own = self.calls[turn]
+        markers = np.flatnonzero(own != MISSING)
+        call_rate = max(self.originals_called[markers].mean(), 1) / self.n_originals
+        length = min(int(PROBE_DIFFERENCES / (self.usual * call_rate)), LONGEST_PROBE)
+        probes = markers[self.rng.integers(len(markers), size=(length, PROBES))]
+        agrees = np.bitwise_and.reduce(self.fits[own[probes], probes, :words]) & self.originals[:words]
+        found = _members(np.bitwise_or.reduce(agrees))
+        if len(found) <= MOST_CANDIDATES:
+            return found
+        agrees &= np.bitwise_or.reduce(self.known[probes, :words])  # one on another chip agrees for lack of calls
+        votes = (agrees.view(np.uint8)[:, found // 8] >> (7 - found % 8).astype(np.uint8) & 1).sum(axis=0, dtype=int)
+        return found[np.argsort(-votes, kind="stable")[:MOST_CANDIDATES]]
+
+
+def _members(bits: NDArray[np.uint64]) -> NDArray[np.intp]:
+    return np.flatnonzero(np.unpackbits(bits.view(np.uint8)).view(bool))
