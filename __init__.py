@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # editors and type checkers cannot follow `__getattr__`
     from imputesweep.experiments.contract.observed import Estimate as Estimate
     from imputesweep.experiments.contract.observed import Observed as Observed
     from imputesweep.experiments.contract.parameters import Parameters as Parameters
+    from imputesweep.experiments.imputation.conformance import check_algorithm as check_algorithm
     from imputesweep.experiments.statistics.compare import compare as compare
     from imputesweep.experiments.statistics.summary import summarize as summarize
     from imputesweep.orchestrator.campaign.reading import campaign_from as campaign_from
@@ -24,6 +25,7 @@ _HOMES = {
     "Observed": "experiments.contract.observed",
     "Parameters": "experiments.contract.parameters",
     "campaign_from": "orchestrator.campaign.reading",
+    "check_algorithm": "experiments.imputation.conformance",
     "compare": "experiments.statistics.compare",
     "open_results": "storage.results.reading",
     "open_truth": "storage.truths.truth",

@@ -64,14 +64,17 @@ def _as_program(study: str, name: str, find: Callable[[Parameters], Program] | N
     parts = [source.checksum, program.checksum]
     for key, value in parameters:
         if isinstance(value, Path):
-            parts += [key, *map(checksum, _files_in(value) if value.is_dir() else [value])]
+            parts += [key, *map(checksum, files_at(value))]
     return replace(program, checksum=_digest(parts))
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """List a folder's files, without the caches of Python and the hidden files and backups of editors."""
+def files_at(path: Path) -> list[Path]:
+    """List a file, or a folder's files without the caches of Python and the hidden files and backups of editors."""
+    if not path.is_dir():
+        return [path]
     stray = re.compile(r"(^|/)(\.|__pycache__/)|~$")
-    return sorted(p for p in folder.rglob("*") if p.is_file() and not stray.search(p.relative_to(folder).as_posix()))
+    files = filter(Path.is_file, path.rglob("*"))
+    return sorted(file for file in files if not stray.search(file.relative_to(path).as_posix()))
 
 
 def _digest(parts: Iterable[str]) -> str:
@@ -85,5 +88,5 @@ def _source(study: str, name: str) -> Program:
     entry.load()
     package = sys.modules[entry.module.partition(".")[0]]
     folders = [Path(folder) for folder in getattr(package, "__path__", [])]
-    files = [path for folder in folders for path in _files_in(folder)] or [Path(str(package.__file__))]
+    files = [path for folder in folders for path in files_at(folder)] or [Path(str(package.__file__))]
     return Program(files[0], entry.dist.version if entry.dist else "", _digest(map(checksum, files)))

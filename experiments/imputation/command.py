@@ -19,6 +19,7 @@ from ...storage.messages import show
 from ..contract.algorithm import CommandLine, Program
 from ..contract.errors import TaskError
 from ..contract.observed import Estimate, Observed
+from ..contract.plugins import files_at
 from ..contract.processes import checksum, last_words, run_program
 from ..contract.situation import Situation
 from . import phasers, vcf_exchange
@@ -45,6 +46,10 @@ def _words(given: Any) -> Any:
     return tuple(map(show, given))
 
 
+def _one_or_more(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
 class Command(phasers.WithPhaser):
     """Any further key is a parameter of the program's, which the command places as `{KEY}`."""
 
@@ -52,6 +57,9 @@ class Command(phasers.WithPhaser):
 
     command: Annotated[tuple[str, ...], BeforeValidator(_words)] = Field(description="the program and its arguments")
     phase_targets: bool = Field(default=False, description="phase the targets, and fill their gaps, beforehand")
+    depends_on: Annotated[tuple[str, ...], BeforeValidator(_one_or_more)] = Field(
+        default=(), description="further files and folders that the program reads"
+    )
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
     def model_post_init(self, context: Any) -> None:
@@ -88,7 +96,7 @@ def _filled(word: str, values: Mapping[str, Any]) -> str:
 
 
 def _resolved(parameters: Command, seed: int) -> tuple[list[str], list[Path]]:
-    """The words to run, and the user's files among them. A task has a folder of its own, so those are made absolute."""
+    """Return the words to run, and the user's files among them, made absolute since a task has a folder of its own."""
     values = {**(parameters.model_extra or {}), **FILES, "seed": seed}
     words, files = [], []
     for word in parameters.command:
@@ -117,13 +125,14 @@ def _executable(word: str, folder: Path) -> str:
 
 
 def find(parameters: Command) -> Program:
-    """The program counts by its checksum, and so do the files that the command names, and the code that those name."""
+    """Find the program. Its checksum covers the files that the command names, their code, and `depends_on`."""
     words, files = _resolved(parameters, 0)
     folder, script = parameters._folder, "".join(words[1:2])
     if re.fullmatch(r"[\w~./][\w~./-]*", script) and script.lower().endswith(SCRIPTS) and not file_at(folder, script):
         raise InputError(f"there is no script {folder / script}")
     parts = [checksum(path) for path in files]  # first, since it says which cannot be read
     parts += map(checksum, code_behind(words, files, folder))
+    parts += [checksum(file) for name in parameters.depends_on for file in files_at(folder / name)]
     if parameters.phase_targets:  # a study without panels has no preparation to count it
         phaser = phasers.phased_as_asked(parameters)
         parts += [str(phaser.algorithm.revision), program.checksum if (program := phaser.program()) else ""]

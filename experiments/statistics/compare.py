@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from ...storage.errors import InputError
 from ...storage.results.layout import Status
 from ...storage.results.reading import finished, is_baseline, parameters_of, program_of
-from .intervals import FEWEST_PAIRS, Means, Scores, interval, named_interval, read_scores
+from .intervals import CONFIDENCE, FEWEST_PAIRS, Means, Scores, interval, named_interval, read_scores, row_means
 from .racing import Race, advance, error_sign, leader, looks, misses, paired, reliable
-from .summary import with_all_dimensions
+from .selections import with_all_dimensions
 
 ALPHA = 0.05
 WORTH_SAVING = 0.2  # CPU times vary from run to run, so a smaller saving does not make a setting the cheapest
@@ -196,29 +196,44 @@ def _compare_scenario(
 
 
 def _quoted_errors(entrants: _Entrants, best: int, behind: Means) -> dict[str, Any]:
-    """The one error of each setting, which every table and sentence shows.
+    """Give each setting the one error that every table and sentence shows, with its interval.
 
     The best's comes from a race's fresh replicates where there are any. Each other setting's is that plus its paired
-    difference, with the interval of its own replicates moved along.
+    difference, so its interval allows for both.
     """
-    own = interval(entrants.scores)
+    scores, fresh = entrants.scores, entrants.fresh
+    means = row_means(scores)
+    own = interval(scores, means)
     quoted: dict[str, Any] = {
         "best_error": own.mean[best],
         "best_error_low": own.low[best],
         "best_error_high": own.high[best],
     }
-    level, below, above = own.mean[best], own.mean - own.low, own.high - own.mean
-    if entrants.fresh is not None:
-        quoted |= named_interval("fresh_error", entrants.fresh)
-        quoted["fresh_replicates"] = np.count_nonzero(~np.isnan(entrants.fresh.values))
-    if quoted.get("fresh_replicates", 0) > 1:
+    if fresh is not None:
+        quoted |= named_interval("fresh_error", fresh)
+        quoted["fresh_replicates"] = np.count_nonzero(~np.isnan(fresh.values))
+
+    level = own.mean[best]
+    below, above = own.mean - own.low, own.high - own.mean
+    if fresh is not None and quoted["fresh_replicates"] > 1:
         level, low, high = (quoted[f"fresh_error{end}"] for end in ("", "_low", "_high"))
-        # All errors now rest on the winner's, so none is surer than that.
-        below, above = np.maximum(below, level - low), np.maximum(above, high - level)
+        margin = row_means(fresh[None]).plus(behind).margin(CONFIDENCE)
+        if scores.shifts is not None:  # fresh replicates have the same lines, so the two parts are not independent
+            margin = np.fmax(margin, below)
+        # The winner's own interval may be lopsided, and no error that rests on it is surer.
+        below, above = np.maximum(margin, level - low), np.maximum(margin, high - level)
         below[best], above[best] = level - low, high - level
+    elif scores.shifts is None:
+        # A setting that lacks some of the best's replicates has only its difference to go by for those.
+        shared = behind.replicates / means.replicates[best]
+        variance = shared * means.standard_error**2 + (1 - shared) * behind.standard_error**2
+        margin = replace(behind, standard_error=np.sqrt(variance)).margin(CONFIDENCE)
+        margin[shared == 1] = 0
+        below, above = np.maximum(below, margin), np.maximum(above, margin)
+
     error = level + entrants.sign * behind.mean
     ends = np.array([error, error - below, error + above])
-    mean, low, high = ends.clip(0, 1) if entrants.scores.is_fraction else ends
+    mean, low, high = ends.clip(0, 1) if scores.is_fraction else ends
     return quoted | {"error": mean, "error_low": low, "error_high": high}
 
 

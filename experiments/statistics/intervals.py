@@ -78,6 +78,14 @@ class Means:
         """How far a one-sided t bound lies from the mean."""
         return stdtrit(self.freedom, confidence) * self.standard_error
 
+    def plus(self, other: "Means") -> "Means":
+        """Add independent means to these. The degrees of freedom follow Satterthwaite's rule."""
+        ours, theirs = self.standard_error**2, other.standard_error**2
+        with np.errstate(invalid="ignore", divide="ignore"):
+            freedom = (ours + theirs) ** 2 / (ours**2 / self.freedom + theirs**2 / other.freedom)
+        freedom = np.where(ours + theirs > 0, freedom, other.freedom)
+        return replace(other, mean=self.mean + other.mean, standard_error=np.sqrt(ours + theirs), freedom=freedom)
+
     @property
     def constant(self) -> NDArray[np.bool_]:
         """Where all replicates gave the same value."""

@@ -10,10 +10,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ...storage.errors import InputError, suggest
-from ...storage.results.layout import DIMENSIONS, Status, without_shifts
+from ...storage.results.layout import Status, without_shifts
 from ...storage.results.reading import parameters_of, program_of
+from .compare import compare
 from .intervals import interval, pooled_means, read_scores, sum_by
 from .racing import error_sign
+from .selections import with_all_dimensions
 
 
 def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setting")) -> xr.Dataset:
@@ -70,16 +72,6 @@ def _mixes_algorithms(results: xr.Dataset, by: Sequence[str], group: NDArray[np.
     return len(set(results["algorithm"].values[(group >= 0).any(axis=0)].tolist())) > 1
 
 
-def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
-    """Undo the dropping of a dimension by a selection such as `sel(scenario=...)`."""
-    for dimension in DIMENSIONS:
-        if dimension not in results.dims:
-            own = [f"{dimension}_parameters", *parameters_of(results, dimension)[0]] if dimension != "replicate" else []
-            results = results.expand_dims(dimension)
-            results = results.assign_coords({name: results[name].expand_dims(dimension) for name in own})
-    return results.transpose(*DIMENSIONS)
-
-
 def _score_names(results: xr.Dataset) -> list[str]:
     """In the study's order, and then any that the user has added."""
     names = dict.fromkeys([*results.attrs.get("scores", []), *map(str, results.data_vars)])
@@ -124,8 +116,26 @@ def by_setting(results: xr.Dataset, comparison: xr.Dataset) -> pd.DataFrame:
     return table.iloc[order].reset_index(drop=True)
 
 
+def _quoted_objective(results: xr.Dataset) -> tuple[dict[str, NDArray[np.float64]], NDArray[np.bool_]]:
+    """Return the (scenario, setting) objective of `compare` and its interval, by the ending of their names.
+
+    Also mark the scenarios whose settings have had different replicates.
+    """
+    done = results["status"].values == Status.DONE
+    uneven = (done != done[:, :1]).any(axis=(1, 2))
+    if not uneven.any():
+        return {}, uneven
+    comparison = compare(results)
+    noun = "error" if error_sign(results) > 0 else "score"
+    return {end: comparison[noun + end].values for end in ("", "_low", "_high")}, uneven
+
+
 def by_parameter(results: xr.Dataset) -> pd.DataFrame:
-    """A row for each scenario, algorithm, swept parameter and value, averaged over the algorithm's other parameters."""
+    """Tabulate each scenario, algorithm, swept parameter and value, averaged over the algorithm's other parameters.
+
+    Where settings have had different replicates, as in a race, the objective is the mean of what `compare` gives them.
+    """
+    quoted, uneven = _quoted_objective(results)
     given_values = parameters_of(results, "setting")
     settings = pd.DataFrame(given_values, dtype=object)
     scenarios = results["scenario"].values.tolist()
@@ -140,6 +150,10 @@ def by_parameter(results: xr.Dataset) -> pd.DataFrame:
             values = sorted(set(given), key=lambda value: (isinstance(value, str), value))
             group = np.arange(len(scenarios))[:, None] * len(values) + np.array([values.index(v) for v in given])
             columns = _summarize_groups(part, group, len(scenarios) * len(values))
+            for end, by_row in quoted.items():
+                own_rows = by_row[:, own.index.to_numpy()].ravel()
+                means = pd.Series(own_rows).groupby(group.ravel()).mean().to_numpy()
+                np.copyto(columns[results.attrs["objective"] + end][0], means, where=uneven.repeat(len(values)))
             rows = [(scenario, algorithm, parameter, value) for scenario in scenarios for value in values]
             names = pd.DataFrame(rows, columns=["scenario", "algorithm", "parameter", "value"], dtype=object)
             tables.append(names.assign(**{name: column for name, (column, _) in columns.items()}))

@@ -45,7 +45,5 @@ def summary(
     else:
         print("Intervals are over replicates: they describe these samples, not others of their kind.")
     if results.attrs["race"]:
-        print(
-            "In a race, other scores and means by parameter rest on different replicates; rank by the settings' table."
-        )
+        print("In a race, the further scores rest on different replicates; rank by the first.")
     print_answers(results)

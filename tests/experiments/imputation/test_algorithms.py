@@ -1,13 +1,13 @@
 """What every entry of the imputation study's table must do, and the simple algorithms in particular."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.impute import KNNImputer
 
 from campaigns import mosaics, population
+from imputesweep import check_algorithm
 from imputesweep.experiments.contract.observed import Observed
 from imputesweep.experiments.contract.seeds import Seeds, named_rng
 from imputesweep.experiments.imputation import knn, naive
@@ -35,31 +35,28 @@ def error(answer, estimate):
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
-@pytest.mark.parametrize(("mask", "values"), [("random", {"rate": 0.1}), ("array", {"every": 2})])
-@pytest.mark.parametrize("inbred", [True, False])
-def test_contract(name, mask, values, inbred, tmp_path):
+def test_contract(name):
+    check_algorithm(IMPUTATION.algorithms[name], **GIVEN.get(name, {}))
+
+
+@pytest.mark.parametrize("name", [one for one in ALGORITHMS if one.values[0] not in IMPUTATION.baselines])
+@pytest.mark.parametrize(
+    ("mask", "values", "inbred"), [("random", {"rate": 0.1}, True), ("array", {"every": 2}, False)]
+)
+def test_every_call_is_filled_and_better_than_by_chance(name, mask, values, inbred, tmp_path):
+    algorithm = IMPUTATION.algorithms[name]
+    if "panel" in algorithm.needs:
+        mask, values = "array", {"every": 2}
     genotype = mosaics(samples=50, missing=0.03, inbred=inbred)
     genotype[5], genotype[6] = -1, 0  # a marker with no calls, and one that does not vary
-    herd, algorithm = population(tmp_path / "t.zarr", genotype, phased=False), IMPUTATION.algorithms[name]
-    mask = IMPUTATION.masks[mask]
-    if "panel" in algorithm.needs and "panel" not in mask.provides:
-        return
+    herd, mask = population(tmp_path / "t.zarr", genotype, phased=False), IMPUTATION.masks[mask]
     ((observed, answer),) = mask.hide(herd, Seeds(1, 0), mask.design(herd, mask.parameters(**values))[0])
-    shared = np.minimum(np.arange(60), np.arange(60) // 20 * 20 + 17)  # some markers share a position
-    observed = replace(observed, position=observed.position[shared], cm=observed.cm[shared])
 
-    estimate, known = run(name, observed), observed.calls >= 0
-    assert (estimate.calls.dtype, estimate.dosage.dtype) == (np.int8, np.float32)
+    estimate = run(name, observed)
     assert np.isin(estimate.calls, (0, 1, 2)).all()
-    assert ((estimate.dosage >= 0) & (estimate.dosage <= 2.0001)).all()
-    np.testing.assert_array_equal(estimate.calls[known], observed.calls[known])
-    np.testing.assert_array_equal(estimate.dosage[known], observed.calls[known])
-    np.testing.assert_array_equal(run(name, observed).dosage, estimate.dosage)
+    assert error(answer, estimate) < error(answer, run("stochastic", observed))
     if algorithm.program and observed.panel is not None:
-        assert (estimate.r2.dtype, estimate.r2.shape) == (np.float32, (60,))
-        assert 0 <= estimate.r2.min() < estimate.r2[~observed.typed].max() <= 1
-    if name not in IMPUTATION.baselines:
-        assert error(answer, estimate) < error(answer, run("stochastic", observed))
+        assert estimate.r2.min() < estimate.r2[~observed.typed].max()
 
 
 @pytest.mark.parametrize("study", STUDIES.values(), ids=STUDIES)

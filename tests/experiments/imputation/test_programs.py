@@ -195,6 +195,17 @@ def test_a_chosen_value_that_the_store_has_no_place_for_fails_its_task_alone(fol
     assert "chose 'deep' for 'depth'" in results["message"].item(2)
 
 
+def test_data_that_a_command_opens_by_itself_counts_once_it_is_declared(folder):
+    (folder / "model").mkdir()
+    body, keys = RANDOM + setting("command", 'command = ["cat", "{targets}"]\ndepends_on = ["model", "fill.sh"]'), set()
+    for text in "1", "22":
+        (folder / "model" / "weights.npy").write_text(text)
+        keys |= {entry.key for entry in settings_of(folder, body)}
+    assert len(keys) == 2
+    with pytest.raises(InputError, match="absent: cannot be read"):
+        settings_of(folder, body.replace("model", "absent"))
+
+
 def test_a_plugins_files_count_by_content(folder):
     body, keys = RANDOM + setting("con-stant", 'weights = ["a", "b"]'), set()
     (folder / "a").write_text("1")

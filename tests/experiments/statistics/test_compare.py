@@ -7,6 +7,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 from imputesweep import InputError, compare
+from imputesweep.experiments.statistics.summary import by_parameter
 from imputesweep.storage.results.layout import Status
 from made_up_results import covered, declared_different, made_up, raced, simulated
 
@@ -169,3 +170,22 @@ def test_a_score_where_higher_is_better_mirrors_an_error(make):
     assert np.allclose(high["score"], -low["error"])
     assert np.allclose(high["best_score_low"], -low["best_error_high"])
     assert not any("error" in f"{name} {values.attrs['long_name']}" for name, values in high.data_vars.items())
+
+
+@pytest.mark.parametrize("how", ["raced", "unfinished"])
+def test_the_error_of_a_setting_with_fewer_replicates_is_covered_even_if_the_masks_do_not_move_it(how):
+    truth, rng = np.array([0.2, 0.3, 0.4]), np.random.default_rng(1)
+    errors = truth[:, None] + rng.normal(0, 0.02, (400, 3, 30))
+    errors[:, 1] = errors[:, 0] + rng.normal(0.1, 0.003, (400, 30))  # like the best, as another setting of it would be
+    status = np.where(np.arange(30) < np.array([[30], [5], [5]]), DONE, PENDING)
+    answer = compare(raced(errors) if how == "raced" else made_up(errors, status=status))
+    holds = ((answer["error_low"] <= truth) & (truth <= answer["error_high"])).mean("scenario")
+    assert (holds > 0.92).all()
+    assert holds[2] < 0.99
+
+
+def test_the_table_by_parameter_has_a_raced_settings_one_error():
+    results = raced(simulated(np.array([0.01, 0.02, 0.03]), 1, 30, seed=0))
+    rows, answer = by_parameter(results), one(results)
+    for end in ("", "_low", "_high"):
+        assert rows[f"genotype_error{end}"].tolist() == pytest.approx(answer[f"error{end}"].values)

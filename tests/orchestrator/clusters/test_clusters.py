@@ -23,6 +23,8 @@ from campaigns import (
     wait_for,
     write_campaign,
 )
+from imputesweep.orchestrator.clusters.batch import batch_cluster
+from imputesweep.orchestrator.clusters.profile import read_profile
 from imputesweep.orchestrator.clusters.scripts import job_name
 from imputesweep.orchestrator.clusters.submission import drive_as_job, submit_campaign
 from imputesweep.orchestrator.running.lock import live_driver
@@ -174,3 +176,29 @@ def test_a_dask_cluster_that_already_exists(tmp_path):
             assert driver.wait(120) == 0, driver.stdout.read()
         assert not any(map(is_running, psutil.Process(dask.pid).children()))
     assert_same_results(local, remote)
+
+
+@pytest.mark.needs("slurm")
+def test_a_new_setting_and_a_second_round_run_in_the_job_that_is_there(tmp_path):
+    (tmp_path / "breeds.csv").write_text("id,breed\n" + "".join(f"s{i},b{i % 3}\n" for i in range(30)))
+    panel_e = 'sample_info = "breeds.csv"\n' + ARRAY + 'groups = "breed"\ntarget_group = "b0"\npanel = "A+E"\n' + NAIVE
+    campaign = write_campaign(tmp_path, panel_e)
+    with started("run", campaign, "--cluster", write_profile(tmp_path, cores=1, memory="1GB")) as driver:
+        (job,) = wait_for(lambda: jobs(campaign))
+        write_campaign(tmp_path, panel_e + '[[settings]]\nalgorithm = "mean"\n')
+        assert driver.wait(150) == 0
+        assert driver.stdout.read().count("Running") >= 2
+    assert stored(campaign)["status"].shape == (4, 4, 4)
+    assert all(job in log.name for log in (campaign.with_suffix(".out") / "logs" / "jobs").iterdir())
+
+
+@pytest.mark.needs("slurm")
+def test_idle_jobs_are_given_back_unless_more_work_follows(tmp_path, monkeypatch):
+    monkeypatch.setattr("imputesweep.orchestrator.clusters.batch._POLL_SECONDS", 0.001)
+    profile = read_profile(write_profile(tmp_path, cores=1, memory="1GB", job_extra_directives=["--begin=now+600"]))
+    campaign = write_campaign(tmp_path)
+    campaign.with_suffix(".out").mkdir()
+    with batch_cluster(profile, campaign.with_suffix(".out")) as cluster:
+        for demand, keep, n_jobs in [(1, False, 1), (0, True, 1), (0, False, 0)]:
+            cluster.tend(demand, keep=keep)
+            assert len(jobs(campaign)) == n_jobs

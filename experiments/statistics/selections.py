@@ -1,0 +1,16 @@
+"""Making any selection of the results fit for the statistics."""
+
+import xarray as xr
+
+from ...storage.results.layout import DIMENSIONS
+from ...storage.results.reading import parameters_of
+
+
+def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
+    """Undo the dropping of a dimension by a selection such as `sel(scenario=...)`."""
+    for dimension in DIMENSIONS:
+        if dimension not in results.dims:
+            own = [f"{dimension}_parameters", *parameters_of(results, dimension)[0]] if dimension != "replicate" else []
+            results = results.expand_dims(dimension)
+            results = results.assign_coords({name: results[name].expand_dims(dimension) for name in own})
+    return results.transpose(*DIMENSIONS)
