@@ -10,7 +10,7 @@ class InputError(Exception):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or else the choices.
+    """Write the end of a message about an unknown name: the nearest known one, or else the choices.
 
     >>> suggest("replicats", ["seed", "replicates"])
     "did you mean 'replicates'?"
@@ -34,6 +34,7 @@ def at(place: object) -> Generator[None]:
 
 
 def check_keys(table: Iterable[str], known: Iterable[str], kind: str = "key") -> None:
+    """Refuse the first of the names in `table` that is not `known`. `kind` says what they are names of."""
     known = list(known)
     for key in table:
         if key not in known:

@@ -51,7 +51,7 @@ def _one_or_more(given: object) -> object:
 
 
 class Command(phasers.WithPhaser):
-    """Any further key is a parameter of the program's, which the command places as `{KEY}`."""
+    """The parameters of a command. Any further key is one of the program's own, which it places as `{KEY}`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -63,11 +63,13 @@ class Command(phasers.WithPhaser):
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
     def model_post_init(self, context: Any) -> None:
+        """Keep the folder from which the command's relative paths start."""
         if context:
             self._folder = context["folder"]
 
     @property
     def placeholders(self) -> set[str]:
+        """The names that the command has in braces."""
         return {match[2] for word in self.command for match in _PLACEHOLDER.finditer(word) if match[2]}
 
     @model_validator(mode="after")
@@ -168,6 +170,7 @@ def command_line(setting: Mapping[str, Any], situation: Situation) -> CommandLin
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Command) -> Estimate:
+    """Write the inputs in a fresh folder, run the command there, and read its VCF."""
     words, _ = _resolved(parameters, int(rng.integers(2**31)))
     if observed.panel is None:
         words = [word for word, given in zip(words, parameters.command, strict=True) if not _is_panel(given)]

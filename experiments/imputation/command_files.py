@@ -11,15 +11,18 @@ _LONGEST_SCRIPT = 2**20  # bytes; no more is searched for names
 
 
 def file_at(folder: Path, text: str) -> Path | None:
-    """By os.path, since pathlib raises where a name is too long, or ~NAME is no user."""
+    """Return the file that `text` names from `folder`, if there is one.
+
+    This uses os.path, since pathlib raises where a name is too long, or ~NAME is no user.
+    """
     path = folder / os.path.expanduser(text)  # noqa: PTH111
     return path if os.path.isfile(path) else None  # noqa: PTH113
 
 
 def code_behind(words: Iterable[str], files: list[Path], folder: Path) -> list[Path]:
-    """Further code: what is named inside a word, as after `sh -c`, or by a script, and so on from those.
+    """Find further code: what is named inside a word, as after `sh -c`, or by a script, and so on from those.
 
-    Data that a script names is left out, since it may be a log that every run changes.
+    Data that a script names is left out, since it may be a log that every run changes. `depends_on` is for that.
     """
     found = list(dict.fromkeys([*files, *(path for word in words for path in _code_named(word, folder))]))
     for path in found:  # it grows on the way
@@ -41,7 +44,7 @@ def _code_named(text: str, folder: Path) -> Iterator[Path]:
 
 
 def _imported(text: str, folder: Path) -> Iterator[Path]:
-    """Python's modules and packages beside a script."""
+    """Yield the Python modules and packages beside a script that it imports."""
     for line in re.findall(r"^[ \t]*(?:from|import) (.*)", text, re.MULTILINE):
         for name in re.findall(r"\w{1,200}", line):
             if module := file_at(folder, f"{name}.py"):

@@ -152,7 +152,7 @@ def by_parameter(results: xr.Dataset) -> pd.DataFrame:
             columns = _summarize_groups(part, group, len(scenarios) * len(values))
             for end, by_row in quoted.items():
                 own_rows = by_row[:, own.index.to_numpy()].ravel()
-                means = pd.Series(own_rows).groupby(group.ravel()).mean().to_numpy()
+                means = np.asarray(pd.Series(own_rows).groupby(group.ravel()).mean())
                 np.copyto(columns[results.attrs["objective"] + end][0], means, where=uneven.repeat(len(values)))
             rows = [(scenario, algorithm, parameter, value) for scenario in scenarios for value in values]
             names = pd.DataFrame(rows, columns=["scenario", "algorithm", "parameter", "value"], dtype=object)

@@ -24,11 +24,14 @@ class _LogRange(Parameters):
 
 @dataclass(frozen=True)
 class Grid:
+    """The combinations of values that a block asks for. Iterating gives one table of parameters after another."""
+
     values: Mapping[str, list[Any]]  # by parameter
     base: Mapping[str, Any] | None = None  # if given, each list is swept alone around it
 
     @property
     def size(self) -> int:
+        """How many combinations there are."""
         lengths = [len(values) for values in self.values.values()]
         return prod(lengths) if self.base is None else 1 + sum(lengths)
 
@@ -41,7 +44,10 @@ class Grid:
 
 
 def read_grid(block: Mapping[str, Any], model: type[Parameters]) -> Grid:
-    """Lists cross, unless the block has a `base`. Nothing is expanded yet, so a huge grid can be refused."""
+    """Read what a block sweeps. Its lists are crossed, unless it has a `base`.
+
+    Nothing is expanded yet, so that a huge grid can be refused quickly.
+    """
     check_keys(block, [*known_keys(model, block), "base"], "parameter")
     swept = {name: value for name, value in block.items() if name != "base"}
     if "base" not in block:
@@ -57,7 +63,7 @@ def read_grid(block: Mapping[str, Any], model: type[Parameters]) -> Grid:
 
 
 def _is_sweep(name: str, given: Any, model: type[Parameters]) -> bool:
-    """Where a parameter's value is itself a list, such as covariates, only a list that holds lists is a sweep."""
+    """Whether a value is a sweep. Where one value is itself a list, as covariates are, it takes a list of lists."""
     if name in model.model_fields and get_origin(model.model_fields[name].annotation) is tuple:
         return isinstance(given, list) and any(isinstance(item, list) for item in given)
     return isinstance(given, list | dict)

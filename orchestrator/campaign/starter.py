@@ -57,7 +57,7 @@ def _population(source: Source, out: Path, seen: Survey) -> Suggestion:
 
 
 def _path_from(campaign: Path, path: Path) -> str:
-    """A relative path stays relative, so that the two files can move together."""
+    """Write a path as the campaign file should hold it. A relative one stays so, and the two can move together."""
     if path.is_absolute():
         return str(path)
     relative = os.path.relpath(path.parent.resolve() / path.name, campaign.parent.resolve())

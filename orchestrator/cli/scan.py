@@ -21,18 +21,24 @@ from .shared.trial_options import (
 
 
 class Weights(StrEnum):
+    """The choices of --weights."""
+
     full = "full"
     diagonal = "diagonal"
     none = "none"
 
 
 class Kinship(StrEnum):
+    """The choices of --kinship."""
+
     habier = "habier"
     astle_balding = "astle_balding"
     speed = "speed"
 
 
 class Repeats(StrEnum):
+    """The choices of --repeats."""
+
     auto = "auto"
     merge = "merge"
     keep = "keep"

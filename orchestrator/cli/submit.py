@@ -22,7 +22,7 @@ def submit(
 
 
 def drive(campaign: Path, profile: Path) -> None:
-    """What the job of `submit` runs."""
+    """Drive a campaign from inside the batch job that `submit` queued."""
     from ..clusters.submission import drive_as_job
 
     counts = drive_as_job(campaign, profile)

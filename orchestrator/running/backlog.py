@@ -34,6 +34,8 @@ class _Pool:
 
 
 class Backlog:
+    """The tasks that the schedule wants and no worker has, and how long each kind of task takes."""
+
     def __init__(self, schedule: Schedule, algorithms: list[str]) -> None:
         self.schedule = schedule
         n_scenarios, n_settings, n_replicates = schedule.status.shape
@@ -55,7 +57,7 @@ class Backlog:
             self._likely.set_row(row, waiting & ~wanted & (replicate < self.schedule.likely[row]))
 
     def take(self, seconds: float, *, ahead: bool = False) -> list[Cell]:
-        """The next tasks, as many as should fit in `seconds`. One of unknown length goes alone.
+        """Hand out the next tasks, as many as should fit in `seconds`. One of unknown length goes alone.
 
         With `ahead`, they are tasks that are not yet certain to be wanted, all of one replicate.
         """
@@ -63,35 +65,43 @@ class Backlog:
         index = pool.first()
         if not len(index):
             return []
-        r, s, k = np.unravel_index(index, pool.cells.shape)
-        cost = np.where(np.isnan(self.seconds[s, k]), self._slowest[s, self._algorithm[k]], self.seconds[s, k])
+        replicate, scenario, setting = np.unravel_index(index, pool.cells.shape)
+        measured = self.seconds[scenario, setting]
+        cost = np.where(np.isnan(measured), self._slowest[scenario, self._algorithm[setting]], measured)
         fits = np.cumsum(cost) <= seconds
-        n = max(1, np.count_nonzero(fits & (r == r[0]) if ahead else fits))
-        cells = list(map(Cell, s[:n].tolist(), k[:n].tolist(), r[:n].tolist()))
+        if ahead:
+            fits &= replicate == replicate[0]
+        n = max(1, int(np.count_nonzero(fits)))
+        cells = list(map(Cell, scenario[:n].tolist(), setting[:n].tolist(), replicate[:n].tolist()))
         if self._most_in_batch:
-            n = min(max(i, self._most_in_batch.get(cell, n)) for i, cell in enumerate(cells))
-        n = min(n, len(cells))
+            # A task that was given back either fits within its limit, or the batch ends before it.
+            n = min(n, *(max(place, self._most_in_batch.get(cell, n)) for place, cell in enumerate(cells)))
         pool.flat[index[:n]] = False
-        self._out[s[:n], k[:n], r[:n]] = True
+        self._out[scenario[:n], setting[:n], replicate[:n]] = True
         return cells[:n]
 
     def give_back(self, cells: set[Cell], most_in_batch: int) -> None:
+        """Take back tasks that gave no result. They go out again in batches of at most `most_in_batch`."""
         for cell in cells:
             self._out[cell] = False
             self._most_in_batch[cell] = most_in_batch
         self.refresh({cell.row for cell in cells})
 
     def learn(self, seconds: Mapping[Row, float]) -> None:
+        """Average the measured seconds of one task of each row into what is expected of it."""
         for (s, k), taken in seconds.items():
             before = self.seconds[s, k]
             self.seconds[s, k] = taken if np.isnan(before) else (before + taken) / 2
             self._slowest[s, self._algorithm[k]] = np.fmax(self._slowest[s, self._algorithm[k]], taken)
 
     def expect(self, row: Row, *, at_least: float) -> None:
+        """Note that a task of this row takes at least so many seconds."""
         self.seconds[row] = np.fmax(self.seconds[row], at_least)
 
     def waiting(self) -> int:
+        """Count the tasks that could be handed out."""
         return int(np.count_nonzero(self._wanted.flat) + np.count_nonzero(self._likely.flat))
 
     def has_waiting(self, scenario: int, replicate: int) -> bool:
+        """Whether any setting has a task waiting on this mask."""
         return bool(self._wanted.cells[replicate, scenario].any() or self._likely.cells[replicate, scenario].any())

@@ -25,6 +25,8 @@ SILENCE_SECONDS = 30  # after which a driver on another machine counts as dead
 
 @dataclass(frozen=True)
 class Heartbeat:
+    """What a driver tells of itself every few seconds, in a file in the campaign's folder."""
+
     host: str
     pid: int
     time: float
@@ -37,6 +39,7 @@ class Heartbeat:
 
 
 def read_heartbeat(folder: Path) -> Heartbeat | None:
+    """Read the last heartbeat of the campaign in `folder`, whether or not its driver lives."""
     try:
         return Heartbeat(**json.loads((folder / "driver.json").read_text()))
     except (FileNotFoundError, ValueError):  # it is not flushed to disk, so a power cut can empty it
@@ -44,6 +47,7 @@ def read_heartbeat(folder: Path) -> Heartbeat | None:
 
 
 def live_driver(folder: Path) -> Heartbeat | None:
+    """Return the heartbeat of the campaign's driver, if one is alive on any machine."""
     beat = read_heartbeat(folder)
     if beat is None or beat.ended:
         return None
@@ -66,7 +70,7 @@ def _try_lock(file: IO, kind: int) -> bool:
 
 @contextmanager
 def sole_driver(folder: Path) -> Generator[Callable[..., None]]:
-    """Hold the campaign's lock and keep its heartbeat going. Yields a function that sets the heartbeat's fields."""
+    """Hold the campaign's lock and keep its heartbeat going. Yield a function that sets the heartbeat's fields."""
     with (folder / "driver.lock").open("a") as file:
         _wait_for_lock(folder, file)
         beat = Heartbeat(socket.gethostname(), os.getpid(), time.time())

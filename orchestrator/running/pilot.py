@@ -2,9 +2,11 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,41 +37,63 @@ class Forecast:
     faults: dict[Row, Fault]
 
 
+@dataclass(frozen=True)
+class _Kind:
+    """Scenarios, or settings, that are taken to cost alike."""
+
+    members: list[int]
+    sampled: list[int]  # those that the pilot runs
+
+
 def pilot(plan: Plan, status: NDArray[np.int8], cluster: Cluster, scratch: Path) -> Forecast:
     """Run one replicate of a few of each kind of task. The others are taken to cost what their kind does."""
-    scenarios = _kinds([(e.values["population"], e.values["mask"]) for e in plan.layout.scenarios], _SCENARIOS_EACH)
+    masks = [(entry.values["population"], entry.values["mask"]) for entry in plan.layout.scenarios]
+    scenarios = _kinds(masks, _SCENARIOS_EACH)
     settings = _kinds([entry.values["algorithm"] for entry in plan.layout.settings], _SETTINGS_EACH)
-    outcomes = _run(
-        plan, [(s, k) for _, ss in scenarios for s in ss for _, ks in settings for k in ks], cluster, scratch
-    )
+    sampled_settings = [k for kind in settings for k in kind.sampled]
+    rows = [(s, k) for kind in scenarios for s in kind.sampled for k in sampled_settings]
+    outcomes = _run(plan, rows, cluster, scratch)
     pending = status == Status.PENDING
-    seconds = 0.0
-    for all_s, some_s in scenarios:
-        preparing: dict[str, float] = {}
-        for all_k, some_k in settings:
-            own = [(outcomes[s, k], k) for s in some_s for k in some_k if outcomes[s, k].done]
-            if own:
-                seconds += pending[np.ix_(all_s, all_k)].sum() * np.mean([max(o.seconds.values()) for o, _ in own])
-            for outcome, k in own:
-                if preparation := plan.settings[k].preparation:
-                    preparing[preparation.key] = outcome.done[0].values["preparation_seconds"]
-        seconds += pending[all_s].any(axis=1).sum() * sum(preparing.values())
+    seconds = sum(_seconds_left(plan, outcomes, pending, kind, settings) for kind in scenarios)
     return Forecast(
         tasks_run=len(outcomes),
-        core_hours=float(seconds) / 3600,
-        longest_task=max((max(outcome.seconds.values(), default=0) for outcome in outcomes.values()), default=0),
+        core_hours=seconds / 3600,
+        longest_task=max(outcome.seconds.get(row, 0) for row, outcome in outcomes.items()),
         peak_memory=max(outcome.peak_memory for outcome in outcomes.values()),
         disk=_disk(plan),
         faults={cell.row: fault for outcome in outcomes.values() for cell, fault in outcome.faults.items()},
     )
 
 
-def _kinds(names: list, n: int) -> list[tuple[list[int], list[int]]]:
-    """For each name, all its places and `n` evenly spread ones."""
+def _seconds_left(
+    plan: Plan, outcomes: dict[Row, Outcome], pending: NDArray[np.bool_], scenarios: _Kind, settings: list[_Kind]
+) -> float:
+    """Estimate the time of the pending tasks of one kind of scenario, with their preparations."""
+    seconds = 0.0
+    preparations: dict[str, float] = {}  # the seconds of each, by its key
+    for kind in settings:
+        done = [(s, k) for s in scenarios.sampled for k in kind.sampled if outcomes[s, k].done]
+        if done:
+            n_tasks = pending[np.ix_(scenarios.members, kind.members)].sum()
+            seconds += n_tasks * fmean(outcomes[row].seconds[row] for row in done)
+        for s, k in done:
+            if preparation := plan.settings[k].preparation:
+                (result,) = outcomes[s, k].done
+                preparations[preparation.key] = result.values["preparation_seconds"]
+    n_masks = pending[scenarios.members].any(axis=1).sum()
+    return float(seconds + n_masks * sum(preparations.values()))
+
+
+def _kinds(names: Sequence[Hashable], n: int) -> list[_Kind]:
+    """Group places by their name, and sample `n` evenly spread ones of each."""
     places = defaultdict(list)
-    for i, name in enumerate(names):
-        places[name].append(i)
-    return [(own, sorted({own[round(i)] for i in np.linspace(0, len(own) - 1, n)})) for own in places.values()]
+    for place, name in enumerate(names):
+        places[name].append(place)
+    kinds = []
+    for members in places.values():
+        sampled = {members[round(i)] for i in np.linspace(0, len(members) - 1, n)}
+        kinds.append(_Kind(members, sorted(sampled)))
+    return kinds
 
 
 def _run(plan: Plan, rows: list[Row], cluster: Cluster, scratch: Path) -> dict[Row, Outcome]:

@@ -29,10 +29,12 @@ class Counts:
 
     @classmethod
     def of(cls, status: NDArray[np.int8], *, race: bool = False) -> "Counts":
+        """Count the tasks of a (scenario, setting, replicate) array of statuses."""
         return cls(*(int(np.count_nonzero(status == int(value))) for value in Status), race=race)
 
     @property
     def total(self) -> int:
+        """All tasks."""
         return self.pending + self.done + self.failed + self.not_needed
 
     def describe(self, rate: float = 0) -> str:
@@ -59,6 +61,7 @@ class Pace:
         self._seen = deque([(self._start, 0)])
 
     def rate(self, computed: int, working: bool) -> float:
+        """Note that `computed` tasks are done by now, and return the pace. `working` says that there are workers."""
         now = time.monotonic()
         if not computed and not working:
             self._seen[0] = (now, 0)  # time in the queue says nothing of the pace

@@ -36,6 +36,11 @@ class Racing:
 
 
 class Schedule:
+    """The status of every task, and how many replicates of each scenario and setting are wanted.
+
+    A setting is on probation in a scenario until one of its first replicates has succeeded.
+    """
+
     def __init__(
         self, status: NDArray[np.int8], early_failures: Mapping[Cell, Result], racing: Racing | None = None
     ) -> None:
@@ -52,17 +57,19 @@ class Schedule:
         self._races = [Race.start(n_settings, self.replicates)] * n_scenarios if racing else []
 
     def start(self) -> list[Result]:
-        """Take the decisions that the stored results allow. Returns the tasks whose stored status that changes."""
+        """Take the decisions that the stored results allow. Return the tasks whose stored status that changes."""
         rows = {(s, k) for s, k in np.argwhere(self._on_probation).tolist()}
-        closed = self._decide(rows, range(len(self._races)))[1]
+        _, closed = self._decide(rows, range(len(self._races)))
         # A race that is replayed without the failures that are to be tried again may want what it had spared.
         reopened = np.argwhere(self._stored_as_not_needed & (self.status == Status.PENDING)).tolist()
-        return [Result(Cell(s, k, r), Status.PENDING) for s, k, r in reopened] + [
-            result for result in closed if result.status == Status.FAILED or not self._stored_as_not_needed[result.cell]
-        ]
+        changes = [Result(Cell(*cell), Status.PENDING) for cell in reopened]
+        for result in closed:
+            if result.status == Status.FAILED or not self._stored_as_not_needed[result.cell]:
+                changes.append(result)
+        return changes
 
     def record(self, results: Iterable[Result]) -> tuple[list[Row], list[Result]]:
-        """Take in wanted results. Returns the rows that were decided anew, and the tasks that this closes."""
+        """Take in wanted results. Return the rows that were decided anew, and the tasks that this closes."""
         rows, scenarios = set(), set()
         for result in results:
             self.status[result.cell] = result.status
@@ -93,19 +100,20 @@ class Schedule:
         return self._close(row, 0, Status.FAILED, message=message, log=failures[0].log)
 
     def _advance_race(self, scenario: int) -> list[Row]:
-        """Returns the rows that a new decision may concern."""
+        """Take a race's due decisions. Return the rows that they may concern."""
         assert self._racing is not None
         before, ended = self._races[scenario], np.isin(self.status[scenario], (Status.DONE, Status.FAILED))
         self._races[scenario] = advance(before, self._racing.errors[scenario], ended, self._racing.tolerance)
-        return (
-            [] if self._races[scenario] is before else [(scenario, k) for k in np.flatnonzero(before.running).tolist()]
-        )
+        if self._races[scenario] is before:
+            return []
+        return [(scenario, setting) for setting in np.flatnonzero(before.running).tolist()]
 
     def _set_limits(self, row: Row) -> list[Result]:
         wanted = likely = self.replicates
         closed = []
         if self._racing:
-            race, setting = self._races[row[0]], row[1]
+            scenario, setting = row
+            race = self._races[scenario]
             wanted = likely = race.wanted(setting)
             if race.running[setting] and not race.over:
                 likely = min(AHEAD * wanted, self.replicates)

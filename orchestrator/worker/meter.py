@@ -16,6 +16,8 @@ on_start: Callable[[int], None] | None = None
 
 @dataclass
 class Cost:
+    """Seconds of CPU time and of wall time."""
+
     cpu: float = 0.0
     wall: float = 0.0
 
@@ -53,10 +55,12 @@ event.register("numba:compiler_lock", _compilation)
 
 
 def clock() -> Cost:
+    """Read both clocks. They stand still while numba compiles."""
     return Cost(_cpu_seconds() - _compilation.cost.cpu, time.monotonic() - _compilation.cost.wall)
 
 
 def announce(task: int) -> None:
+    """Tell the worker which task of the batch is running, so that a crash can be laid to it."""
     if on_start:
         on_start(task)
 

@@ -156,7 +156,7 @@ def _run_together(
     tasks: list[_Task[Seen, Found]],
     timeout: float,
 ) -> None:
-    """The loop of every study. Each part is hidden once, for all the settings."""
+    """Hide, run and score, part by part. Each part is hidden once, for all the settings."""
     announce(tasks[0].number)
     parts = study.masks[scenario.mask].hide(scenario.population, Seeds(scenario.seed, replicate), scenario.design)
     for part, (observed, answer) in enumerate(parts):

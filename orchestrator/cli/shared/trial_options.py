@@ -25,11 +25,15 @@ ForceOption = Annotated[bool, typer.Option("--force", help="Replace existing out
 
 
 class LinkBy(StrEnum):
+    """The choices of --link-by."""
+
     checks = "checks"
     means = "means"
 
 
 class DecimalMark(StrEnum):
+    """The choices of --decimal."""
+
     point = "."
     comma = ","
 
