@@ -9,6 +9,10 @@ class InputError(Exception):
     """Something the user can put right. The message names the file, the place and the cause."""
 
 
+class DamageError(InputError):
+    """A file of a store is missing or corrupt."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Write the end of a message about an unknown name: the nearest known one, or else the choices.
 

@@ -5,6 +5,7 @@ one. That moves to `archive/`, where a store stays for as long as it holds a tas
 """
 
 import shutil
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ import zarr
 from numpy.typing import NDArray
 
 from ..disk.files import rename, sync_tree
-from ..disk.zarr_stores import array, consolidate
+from ..disk.zarr_stores import array
 from ..errors import InputError
 from .commit import replay
 from .folder import ARCHIVE
@@ -48,7 +49,8 @@ def arrange(store: Path, layout: Layout) -> NDArray[np.int8]:
         shutil.rmtree(fresh, ignore_errors=True)
         archived = sorted(archive.glob("[0-9]*.zarr"))
         _fill(create(fresh, layout), layout, _overlaps([*archived, store] if current else archived, layout))
-        consolidate(fresh)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # its chunks have no checksums
+            zarr.consolidate_metadata(fresh)
         sync_tree(fresh)
         if current:
             archive.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..disk.pinned import PinnedStore
+from ..disk.zarr_stores import StrictStore
 from ..errors import InputError, suggest
 from .folder import RESULTS, output_folder
 from .layout import FORMAT_VERSION, Status
@@ -29,13 +29,13 @@ def open_results(path: str | Path, *, population: str | None = None) -> xr.Datas
         raise InputError(f"{store}: no population {population!r}; {suggest(population, names)}")
     if not (store / "populations" / population).exists():
         raise InputError(f"{store}: {population!r} has no results by marker or by sample")
-    return xr.open_zarr(PinnedStore(store), group=f"populations/{population}")
+    return xr.open_zarr(_strict(store), group=f"populations/{population}")
 
 
 def lazy_results(path: Path) -> xr.Dataset:
     """The results, for those who need few of the variables."""
     store = _find_store(path)
-    results = xr.open_zarr(PinnedStore(store), chunks=None, decode_timedelta=False)
+    results = xr.open_zarr(_strict(store), chunks=None, decode_timedelta=False)
     if "format_version" not in results.attrs or "status" not in results:
         raise InputError(f"{store}: not a results store")
     check_version(store, results.attrs["format_version"])
@@ -43,6 +43,10 @@ def lazy_results(path: Path) -> xr.Dataset:
     results["status"].load()
     results.encoding["source"] = str(store.absolute())  # as xarray records it for a path; the report finds sums by it
     return results
+
+
+def _strict(store: Path) -> StrictStore:
+    return StrictStore(store, "restore it, or move it away to compute its tasks again", unwritten=bool)
 
 
 def _find_store(path: Path) -> Path:

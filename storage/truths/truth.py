@@ -10,7 +10,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
-from ..disk.pinned import PinnedStore
+from ..disk.zarr_stores import StrictStore, open_dataset
 from ..errors import InputError
 from ..genotypes import UNPLACED, Chromosome, allele_counts
 from .repeats import Repeats, Rule, compared_markers, find_repeats
@@ -155,7 +155,5 @@ def read_chromosome(truth: Truth, name: str) -> Chromosome:
 
 def open_truth(path: str | Path) -> "xarray.Dataset":
     """Open a truth store lazily, as the VCF Zarr specification lays it out."""
-    import xarray  # workers read truths without it
-
     _open_group(Path(path))
-    return xarray.open_zarr(PinnedStore(Path(path)))
+    return open_dataset(StrictStore(Path(path), "import the genotypes again"))
