@@ -1,4 +1,4 @@
-"""Means over replicates and paired differences, with their intervals. docs/deciding.md gives the method.
+"""Means over replicates and paired differences, with their intervals. docs/reference/deciding.md gives the method.
 
 In most studies a replicate draws all that is uncertain, so the spread of the replicates is the uncertainty. In
 prediction it only reshuffles the same lines and phenotypes. There each score comes with shifts: draws of how far other

@@ -17,7 +17,7 @@ Places = tuple[Sequence[str], NDArray[np.int64]]  # the markers' chromosomes and
 
 
 class Source(pydantic.BaseModel):
-    """A genotype file, the files that go with it, and how to read it. docs/formats.md explains each option."""
+    """A genotype file, the files that go with it, and how to read it. docs/reference/formats.md has the options."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 

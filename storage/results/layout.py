@@ -1,4 +1,4 @@
-"""The shape of a results store, and of what goes into it. docs/results.md describes the format."""
+"""The shape of a results store, and of what goes into it. docs/reference/results.md describes the format."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field

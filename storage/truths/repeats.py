@@ -1,4 +1,4 @@
-"""Deciding which samples are repeat genotypings of one individual. docs/repeats.md explains the rule.
+"""Deciding which samples are repeat genotypings of one individual. docs/reference/repeats.md explains the rule.
 
 Two samples that match may be one individual, or relatives that share all of the typed genome by descent. Where descent
 gives whole matches it gives near misses too, so the near misses tell how many of the matches it explains.

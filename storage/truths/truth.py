@@ -1,4 +1,4 @@
-"""Reading a truth store. docs/truth-stores.md gives its layout."""
+"""Reading a truth store. docs/reference/truth-stores.md gives its layout."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Writing a truth store. docs/truth-stores.md gives its layout."""
+"""Writing a truth store. docs/reference/truth-stores.md gives its layout."""
 
 import hashlib
 import json

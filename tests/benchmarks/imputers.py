@@ -4,7 +4,7 @@
 
 A ROW is any part of a row's name, such as `cattle`, `array` or `scaling`. All programs see the same masks and use one
 thread; minimac4's time includes phasing the targets and converting the panel. Beagle runs as in a campaign, in a warm
-JVM. Its settings all run on the first mask, and its best runs on the rest. docs/hmm.md keeps the table.
+JVM. Its settings all run on the first mask, and its best runs on the rest. docs/validation/imputers.md keeps the table.
 """
 
 import argparse

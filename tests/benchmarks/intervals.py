@@ -1,4 +1,4 @@
-"""How often each study's 95% intervals hold, on real genotypes. docs/deciding.md has the figures.
+"""How often each study's 95% intervals hold, on real genotypes. docs/validation/deciding.md has the figures.
 
 python tests/benchmarks/intervals.py masks DATA FOLDER      # imputation, phasing and association
 python tests/benchmarks/intervals.py noise DATA FOLDER      # prediction, on traits that no marker predicts

@@ -1,4 +1,4 @@
-"""The figures of docs/phasing.md that no example campaign gives. Needs IMPUTESWEEP_DATA and plink1.9.
+"""The figures of docs/validation/phasing.md that no example campaign gives. Needs IMPUTESWEEP_DATA and plink1.9.
 
 python tests/benchmarks/phasing.py [scaling] [coverage] [blocks]
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/pook.md, from the example campaigns. Needs IMPUTESWEEP_DATA, and Beagle for `dr2`.
+"""The figures of docs/validation/pook.md, from the example campaigns. Needs IMPUTESWEEP_DATA, and Beagle for `dr2`.
 
 python tests/benchmarks/pook.py [panel_size] [dr2] [inference] [moved] [maps] [panels] [sheep] [--keep FOLDER]
 """

@@ -1,4 +1,4 @@
-"""What a race saves and risks on real data, and how often intervals hold. docs/deciding.md has the figures.
+"""What a race saves and risks on real data, and how often intervals hold. docs/validation/deciding.md has the figures.
 
 python tests/benchmarks/racing.py races DATA/maize_dh/ex_maze_invented_pos.vcf.gz FOLDER [--seeds 40]
 python tests/benchmarks/racing.py resampled FOLDER

@@ -1,4 +1,4 @@
-"""The figures of docs/repeats.md.
+"""The figures of docs/validation/repeats.md.
 
 python tests/benchmarks/repeats.py speed                        # the search among 50,000 samples
 IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/repeats.py real  # real sets, as they are and with repeats added

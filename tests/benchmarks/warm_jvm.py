@@ -4,7 +4,7 @@
 
 Run it alone on two cores. Both sides have the same masks, seeds, JVM options and one thread a task. The campaign's time
 runs from the start of `imputesweep run` to its exit; the genotypes are imported beforehand. Each task's error and
-correlation must be the same on both sides. docs/programs.md keeps the figures.
+correlation must be the same on both sides. docs/validation/programs.md keeps the figures.
 """
 
 import os

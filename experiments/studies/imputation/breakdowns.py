@@ -1,6 +1,7 @@
 """Where one setting's errors are in one scenario: tables from the sums of an imputation study.
 
-Each function takes a population's sums, with one scenario and one setting selected. docs/scores.md has the columns.
+Each function takes a population's sums, with one scenario and one setting selected.
+docs/reference/scores.md has the columns.
 """
 
 from pathlib import Path

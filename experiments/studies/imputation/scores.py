@@ -1,4 +1,4 @@
-"""Counting the errors among hidden calls. docs/scores.md defines each score."""
+"""Counting the errors among hidden calls. docs/reference/scores.md defines each score."""
 
 import math
 

@@ -192,7 +192,7 @@ def test_the_stated_format_is_read_and_a_wrong_one_never_crashes(tmp_path, write
 
 
 def test_the_manual_lists_every_format():
-    manual = (ROOT / "docs" / "formats.md").read_text()
+    manual = (ROOT / "docs" / "reference" / "formats.md").read_text()
     assert [name for name in FORMATS if f"`{name}`" not in manual] == []
 
 
