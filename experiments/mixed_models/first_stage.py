@@ -19,7 +19,7 @@ WEIGHTS: Any = Field(default="full", description="how much of the BLUEs' covaria
 
 
 @dataclass(frozen=True)
-class Means:
+class LineMeans:
     """One value a line. Only BLUEs from replicated lines have a covariance."""
 
     lines: NDArray[np.intp]  # the trial's numbers, ascending
@@ -39,11 +39,11 @@ class Means:
         return self.covariance[np.ix_(own, own)] if weights == "full" else np.diag(1 / self.weight[own])
 
 
-def line_means(trial: Trial, kind: Kind = "blue", related: tuple[NDArray[np.intp], NDArray] | None = None) -> Means:
+def line_means(trial: Trial, kind: Kind = "blue", related: tuple[NDArray[np.intp], NDArray] | None = None) -> LineMeans:
     """For "gblup", `related` are the genotyped lines and their kinship. The others count as unrelated."""
     if kind != "gblup" and len(np.unique(trial.line)) == len(trial.line):
         order = np.argsort(trial.line)
-        return Means(trial.line[order], trial.value[order])
+        return LineMeans(trial.line[order], trial.value[order])
     equations = set_up(trial)
     prior = None if kind == "blue" else _prior(equations.lines, related if kind == "gblup" else None)
     fit = maximise(partial(solve, equations, prior), _start(equations, trial, random_lines=prior is not None))
@@ -51,10 +51,10 @@ def line_means(trial: Trial, kind: Kind = "blue", related: tuple[NDArray[np.intp
     ratios = np.where(fit.components > 2 * FLOOR, fit.components, 0).tolist()
     components = {name: ratio * variance for name, ratio in zip(names, ratios, strict=False)} | {"residual": variance}
     if kind in ("blup", "gblup"):
-        return Means(equations.lines, trial.value.mean() + fit.effects, components=components)
+        return LineMeans(equations.lines, trial.value.mean() + fit.effects, components=components)
     fixed: Solution = fit if kind == "blue" else solve(equations, None, fit.components[:-1])
     value, weight = trial.value.mean() + fixed.effects, np.diag(fixed.precision) / variance
-    return Means(equations.lines, value, variance * fixed.covariance, weight, components)
+    return LineMeans(equations.lines, value, variance * fixed.covariance, weight, components)
 
 
 def _prior(lines: NDArray[np.intp], related: tuple[NDArray[np.intp], NDArray] | None) -> Vector:

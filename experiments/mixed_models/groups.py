@@ -24,7 +24,7 @@ FEWEST_IN_BLOCK = 4  # lines: a smaller block's mean says more about them than a
 
 
 @dataclass(frozen=True)
-class Groups:
+class TrialGroups:
     lines: NDArray[np.intp]  # the trial's numbers, ascending
     shares: Sparse  # (lines, groups) of each line's plots
     by_blocks: bool  # the blocks of one environment fall into several groups
@@ -43,7 +43,7 @@ class Groups:
         return self.shares[np.searchsorted(self.lines, lines)].toarray()
 
 
-def find_groups(trial: Trial, *, trust_checks: bool) -> Groups:
+def find_groups(trial: Trial, *, trust_checks: bool) -> TrialGroups:
     """Group the environments, and then the blocks of each such group. With `trust_checks`, one common line links."""
     lines, line = np.unique(trial.line, return_inverse=True)
     environment = combined_levels(trial.environment)
@@ -59,7 +59,7 @@ def find_groups(trial: Trial, *, trust_checks: bool) -> Groups:
             columns.append(scipy.sparse.csc_array(share[:, None]))
         in_small_blocks += small
     shares = scipy.sparse.hstack(columns, format="csr")
-    return Groups(lines, shares, len(columns) > group.max() + 1, in_small_blocks)
+    return TrialGroups(lines, shares, len(columns) > group.max() + 1, in_small_blocks)
 
 
 def _grown(place: NDArray[np.intp], line: NDArray[np.intp]) -> Sparse:
@@ -126,7 +126,7 @@ def _split_by_blocks(trial: Trial, *, trust_checks: bool) -> tuple[list[Vector],
     return [(set_of_plot == number) + spread for number in np.flatnonzero(large)], in_small
 
 
-def checked_groups(read: Phenotypes, trial: Trial) -> Groups:
+def checked_groups(read: Phenotypes, trial: Trial) -> TrialGroups:
     """The groups of a trial, or of a part of it. Refuses a heading that was only guessed to mean environments."""
     groups = find_groups(trial, trust_checks=read.file.link_by == "checks")
     n_lines = len(groups.lines)
@@ -142,7 +142,7 @@ def checked_groups(read: Phenotypes, trial: Trial) -> Groups:
     return groups
 
 
-def describe_groups(read: Phenotypes, groups: Groups, outcome: str) -> list[str]:
+def describe_groups(read: Phenotypes, groups: TrialGroups, outcome: str) -> list[str]:
     """Notes on the groups that were found, on the `outcome` of adjusting for them, and on the options that decide."""
     notes = []
     if groups.in_small_blocks > len(groups.lines) / 2:

@@ -35,7 +35,7 @@ class Filters(Parameters):
 
 
 @dataclass(frozen=True)
-class Markers:
+class MarkerSet:
     """Some of the markers, as one set of lines shows them."""
 
     rows: NDArray[np.intp]
@@ -46,8 +46,8 @@ class Markers:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: NDArray | slice) -> "Markers":
-        return Markers(self.rows[which], self.chromosome[which], self.mean[which], self.deviation[which])
+    def __getitem__(self, which: NDArray | slice) -> "MarkerSet":
+        return MarkerSet(self.rows[which], self.chromosome[which], self.mean[which], self.deviation[which])
 
     def centred(self, genotypes: NDArray, scale: NDArray | None = None) -> NDArray[np.float32]:
         """These markers' rows less their means and times `scale`, with 0 for a missing call."""
@@ -77,7 +77,7 @@ def blocks(n_markers: int, n_lines: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_markers, size))
 
 
-def describe(genotypes: NDArray, chromosome: NDArray[np.intp]) -> tuple[Markers, NDArray[np.float64]]:
+def describe(genotypes: NDArray, chromosome: NDArray[np.intp]) -> tuple[MarkerSet, NDArray[np.float64]]:
     """Every marker, and its share of missing calls."""
     n_markers, n = genotypes.shape
     known, total, squares = np.zeros((3, n_markers))
@@ -87,10 +87,10 @@ def describe(genotypes: NDArray, chromosome: NDArray[np.intp]) -> tuple[Markers,
         total[rows], squares[rows] = values.sum(axis=1), np.einsum("ij,ij->i", values, values)
     mean = total / known.clip(1)
     deviation = np.sqrt(np.maximum(squares - mean * total, 0) / n)
-    return Markers(np.arange(n_markers), chromosome, mean.astype("f4"), deviation.astype("f4")), 1 - known / n
+    return MarkerSet(np.arange(n_markers), chromosome, mean.astype("f4"), deviation.astype("f4")), 1 - known / n
 
 
-def usable(genotypes: NDArray, chromosome: NDArray[np.intp], filters: Filters) -> Markers:
+def usable(genotypes: NDArray, chromosome: NDArray[np.intp], filters: Filters) -> MarkerSet:
     """The markers that vary and pass the filters (Scutari et al. 2012)."""
     markers, missing = describe(genotypes, chromosome)
     common = np.minimum(markers.mean, 2 - markers.mean) / 2 >= filters.maf - 1e-7
@@ -107,7 +107,7 @@ def usable(genotypes: NDArray, chromosome: NDArray[np.intp], filters: Filters) -
     return markers[kept[:-WINDOW]]
 
 
-def _correlations(markers: Markers, genotypes: NDArray) -> NDArray[np.float32]:
+def _correlations(markers: MarkerSet, genotypes: NDArray) -> NDArray[np.float32]:
     """(markers, WINDOW): of each with those that follow it on its chromosome."""
     band, size = np.zeros((len(markers), WINDOW), np.float32), 4 * WINDOW
     for start in range(0, len(markers), size):
@@ -119,7 +119,7 @@ def _correlations(markers: Markers, genotypes: NDArray) -> NDArray[np.float32]:
     return band / genotypes.shape[1]
 
 
-def ld_weights(markers: Markers, genotypes: NDArray) -> NDArray[np.float64]:
+def ld_weights(markers: MarkerSet, genotypes: NDArray) -> NDArray[np.float64]:
     """Weights under which each marker is tagged once, by itself and its neighbours together (Speed et al. 2012).
 
     With C the r2 of neighbours, fading with their distance, they minimise w'Cw / 2 - sum(w) over w >= 0.
@@ -133,7 +133,7 @@ def ld_weights(markers: Markers, genotypes: NDArray) -> NDArray[np.float64]:
     return weights.astype(np.float64)
 
 
-def marker_scales(markers: Markers, genotypes: NDArray, kind: Kinship) -> NDArray[np.float64]:
+def marker_scales(markers: MarkerSet, genotypes: NDArray, kind: Kinship) -> NDArray[np.float64]:
     """What each centred marker is multiplied by, so that their cross product is the kinship, with a mean diagonal of 1.
 
     Habier et al. (2007) weigh all alike, and Astle and Balding (2009) by 1 / 2pq.
@@ -145,7 +145,7 @@ def marker_scales(markers: Markers, genotypes: NDArray, kind: Kinship) -> NDArra
     return np.sqrt(weights / (weights @ np.square(markers.deviation)))
 
 
-def kinship(markers: Markers, genotypes: NDArray, scales: NDArray[np.float64]) -> NDArray[np.float64]:
+def kinship(markers: MarkerSet, genotypes: NDArray, scales: NDArray[np.float64]) -> NDArray[np.float64]:
     n = genotypes.shape[1]
     total = np.zeros((n, n))
     for rows in blocks(len(markers), n):

@@ -14,7 +14,7 @@ from ...storage.messages import some
 from ...storage.metadata.phenotypes import Phenotypes, Trial
 from ..contract.errors import TaskError
 from .equations import Vector
-from .first_stage import Means
+from .first_stage import LineMeans
 from .fixed_effects import adjusted, adjustment, basis_of, stand_alone
 from .groups import checked_groups, describe_groups, find_groups
 from .reml import inverse
@@ -22,7 +22,7 @@ from .reml import inverse
 LEVEL = 0.05  # of the test whether the checks show a difference between the groups
 
 
-def level_groups(read: Phenotypes, trial: Trial, means: Means) -> tuple[Means, list[str]]:
+def level_groups(read: Phenotypes, trial: Trial, means: LineMeans) -> tuple[LineMeans, list[str]]:
     """The BLUEs of `trial` with its groups given the same mean, and notes. A line alone in its group is left out."""
     groups = checked_groups(read, trial)
     basis = basis_of(groups.of(means.lines))
@@ -51,7 +51,7 @@ def _variance_within(value: Vector, basis: Vector) -> float:
     return float(np.square(rest - rest.mean()).sum() / max(1, len(value) - 1 - basis.shape[1]))
 
 
-def _judge_checks(means: Means, basis: Vector, unlinked: Vector, n_links: int) -> tuple[bool, str]:
+def _judge_checks(means: LineMeans, basis: Vector, unlinked: Vector, n_links: int) -> tuple[bool, str]:
     """Whether to keep the differences between groups that the checks measure, and why.
 
     `basis` spans all differences between the groups, and `unlinked` those that no check measures.
@@ -74,7 +74,7 @@ def _judge_checks(means: Means, basis: Vector, unlinked: Vector, n_links: int) -
     return False, f"those show no difference between the groups' lines (p = {p:.2g})"
 
 
-def _levelled(means: Means, basis: Vector, kept: NDArray[np.bool_]) -> Means:
+def _levelled(means: LineMeans, basis: Vector, kept: NDArray[np.bool_]) -> LineMeans:
     """Take the differences in `basis` out of the values. The error of a group's level becomes that of its mean."""
     levelled = replace(means, lines=means.lines[kept], value=adjusted(means.value, basis)[kept])
     if means.covariance is None:

@@ -86,7 +86,7 @@ def _smaller_pbs_job(resources: str | None, memory: int) -> str | None:
 
 def probe_job(profile: Profile, folder: Path) -> Job:
     """It asks for what a worker's job does, and does nothing."""
-    job = _job(profile, job_name(folder, "trial"), scheduler="", name="trial")
+    job = _job(profile, job_name(folder, "probe"), scheduler="", name="probe")
     job._command_template = "true"
     return job
 

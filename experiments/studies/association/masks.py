@@ -15,8 +15,8 @@ from ...contract.parameters import Count, Fraction, NonNegative, Parameters
 from ...contract.population import Population
 from ...contract.seeds import Seeds
 from ...designs import cheap_chip
-from ...mixed_models.kinship import Markers, blocks, check_size, describe
-from .scan import Observed
+from ...mixed_models.kinship import MarkerSet, blocks, check_size, describe
+from .scan import ScanInput
 
 FEWEST_LINES = 20
 LEAST_MAF = 0.05  # of a locus
@@ -59,7 +59,7 @@ class QtlDesign:
 
 
 @dataclass(frozen=True)
-class Visible(Observed):
+class Visible(ScanInput):
     gaps: cheap_chip.Gaps | None = None
     on_chip: NDArray[np.bool_] | None = None  # (lines,)
 
@@ -95,7 +95,7 @@ def design_qtl(population: Population, mask: QtlMask) -> tuple[QtlDesign, list[s
     return QtlDesign(**trait, p_value=mask.threshold or 0.05 / len(calls), chip=chip), notes
 
 
-def _common(calls: NDArray[np.int8], chromosome: NDArray[np.intp]) -> tuple[Markers, Markers]:
+def _common(calls: NDArray[np.int8], chromosome: NDArray[np.intp]) -> tuple[MarkerSet, MarkerSet]:
     """The markers that vary, and those of them that may be loci."""
     markers, missing = describe(calls, chromosome)
     varying = markers.deviation > 5e-3
@@ -123,7 +123,7 @@ def hide_qtl(population: Population, seeds: Seeds, design: QtlDesign) -> Iterato
 
 
 def _genetic_values(
-    calls: NDArray[np.int8], markers: Markers, loci: Markers, explained: float, rng: np.random.Generator
+    calls: NDArray[np.int8], markers: MarkerSet, loci: MarkerSet, explained: float, rng: np.random.Generator
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Values with a variance of about 1, and the loci's effects. Each locus explains as much as any other."""
     n, small = calls.shape[1], rng.standard_normal(len(markers), np.float32)
@@ -152,7 +152,7 @@ def simulate_trial(genetic: NDArray[np.float64], design: QtlDesign, seeds: Seeds
     return trial.plots((turn < kept[:, None, None]).ravel())
 
 
-def _linkage(calls: NDArray[np.int8], markers: Markers, loci: Markers) -> tuple[list[NDArray], NDArray[np.bool_]]:
+def _linkage(calls: NDArray[np.int8], markers: MarkerSet, loci: MarkerSet) -> tuple[list[NDArray], NDArray[np.bool_]]:
     tags, null = [np.zeros(0, np.intp)] * len(loci), np.ones(len(calls), bool)
     for chromosome in np.unique(loci.chromosome):
         near, own = markers[markers.chromosome == chromosome], np.flatnonzero(loci.chromosome == chromosome)

@@ -24,7 +24,7 @@ from ....storage.truths.repeats import Rule, compared_markers, describe, find_re
 from ...contract.errors import TaskError
 from ...mixed_models.fixed_effects import basis_of, fixed_effects
 from ...mixed_models.kinship import check_size
-from .scan import MixedModel, Observed, inflation, scan_trial
+from .scan import MixedModel, ScanInput, inflation, scan_trial
 
 SCAN_FILES = ("scan.csv", "manhattan.png", "qq.png")
 FEWEST_FREE = 10  # lines of a scan beyond its fixed effects
@@ -58,7 +58,7 @@ def scan(
     for line in [*read.notes, *notes]:
         log.info(line)
     try:
-        found = scan_trial(Observed(read.trial, lines, calls, pd.factorize(markers["chromosome"])[0], fixed), model)
+        found = scan_trial(ScanInput(read.trial, lines, calls, pd.factorize(markers["chromosome"])[0], fixed), model)
     except (InputError, TaskError) as error:
         raise InputError(f"{source.path} and {file.phenotypes}: {error}") from None
     if not len(found.markers):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ....storage.metadata.phenotypes import Trial
 from ...mixed_models.first_stage import FIRST_STAGE, WEIGHTS, Kind, Weights, line_means
 from ...mixed_models.fixed_effects import adjusted
-from ...mixed_models.kinship import KINSHIP, Filters, Kinship, Markers, blocks, kinship, marker_scales, usable
+from ...mixed_models.kinship import KINSHIP, Filters, Kinship, MarkerSet, blocks, kinship, marker_scales, usable
 from ...mixed_models.second_stage import LOG_RATIOS, Diagonal, diagonalise
 
 MEDIAN_CHI_SQUARE = 0.4549364
@@ -27,7 +27,7 @@ class MixedModel(Filters):
 
 
 @dataclass(frozen=True)
-class Observed:
+class ScanInput:
     trial: Trial
     lines: NDArray[np.intp]  # the trial's numbers of the genotyped lines
     genotypes: NDArray  # (markers, lines) calls, or dosages once imputed; negative where missing
@@ -37,14 +37,14 @@ class Observed:
 
 @dataclass(frozen=True)
 class Scan:
-    markers: Markers  # those tested
+    markers: MarkerSet  # those tested
     effect: NDArray[np.float64]  # of one copy of the counted allele
     standard_error: NDArray[np.float64]
     p: NDArray[np.float64]
     chosen: Mapping[str, float] = field(default_factory=dict)
 
 
-def scan_trial(observed: Observed, parameters: MixedModel) -> Scan:
+def scan_trial(observed: ScanInput, parameters: MixedModel) -> Scan:
     """Both stages. `max_correlation` thins only the kinship's markers; those that covariates explain go untested."""
     genotypes, lines = observed.genotypes, observed.lines
     markers = usable(genotypes, observed.chromosome, parameters.model_copy(update={"max_correlation": 1}))
@@ -60,7 +60,7 @@ def scan_trial(observed: Observed, parameters: MixedModel) -> Scan:
     return Scan(markers[tested], effect, error, p.clip(np.finfo(float).tiny))
 
 
-def _wald_tests(model: Diagonal, markers: Markers, genotypes: NDArray) -> NDArray[np.float64]:
+def _wald_tests(model: Diagonal, markers: MarkerSet, genotypes: NDArray) -> NDArray[np.float64]:
     """Effects and standard errors: (2, markers)."""
     (n, n_fixed), unit = model.fixed.shape, np.linalg.norm(model.value)
     freedom = n - n_fixed - 1

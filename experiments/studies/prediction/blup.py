@@ -8,10 +8,10 @@ from pydantic import Field
 
 from ...mixed_models.equations import Vector
 from ...mixed_models.first_stage import WEIGHTS, Weights
-from ...mixed_models.kinship import KINSHIP, Kinship, Markers, blocks, kinship, marker_scales
+from ...mixed_models.kinship import KINSHIP, Kinship, MarkerSet, blocks, kinship, marker_scales
 from ...mixed_models.second_stage import diagonalise
 from .fitting import Predictor
-from .folds import Model, Training
+from .folds import LinearModel, Training
 
 BOOSTS = np.array([0, 0.03, 0.1, 0.3, 1, 3])  # the selected markers' variance, over the polygenic
 
@@ -27,19 +27,19 @@ class Gblup(Rrblup):
     )
 
 
-def rrblup(training: Training, parameters: Rrblup) -> Model:
+def rrblup(training: Training, parameters: Rrblup) -> LinearModel:
     """Random marker effects, whose variances `kinship` sets. That is GBLUP on the same markers, and is solved as it."""
     return _blup(training, training.markers, parameters.kinship)
 
 
-def gblup(training: Training, parameters: Gblup) -> Model:
+def gblup(training: Training, parameters: Gblup) -> LinearModel:
     """Where the kinship is from all markers, the selected ones get a variance of their own on top of it."""
     if parameters.selection == "none" or parameters.kinship_from == "selected":
         return _blup(training, training.markers, parameters.kinship)
-    return _blup(training, training.unselected, parameters.kinship, boosted=True)
+    return _blup(training, training.filtered, parameters.kinship, boosted=True)
 
 
-def _blup(training: Training, markers: Markers, kind: Kinship, *, boosted: bool = False) -> Model:
+def _blup(training: Training, markers: MarkerSet, kind: Kinship, *, boosted: bool = False) -> LinearModel:
     calls, selected = training.calls, training.markers
     scales = marker_scales(markers, calls, kind)
     model = diagonalise(kinship(markers, calls, scales), training.value, training.fixed, training.errors)
@@ -54,11 +54,11 @@ def _blup(training: Training, markers: Markers, kind: Kinship, *, boosted: bool 
         extra[np.searchsorted(markers.rows, selected.rows)] = share / len(selected) / np.square(selected.deviation)
     effects = (ratio * scales**2 + extra) * _products(markers, calls, duals)
     # The mean is the generalised least-squares one, of what the markers leave.
-    rest = model.vectors.T @ (training.value - Model(0.0, markers, effects).predict(calls))
-    return Model(float(np.linalg.lstsq(model.fixed, rest)[0][0]), markers, effects)
+    rest = model.vectors.T @ (training.value - LinearModel(0.0, markers, effects).predict(calls))
+    return LinearModel(float(np.linalg.lstsq(model.fixed, rest)[0][0]), markers, effects)
 
 
-def _boosted(projection: Vector, selected: Markers, calls: NDArray[np.int8], *variances: float) -> list[Vector]:
+def _boosted(projection: Vector, selected: MarkerSet, calls: NDArray[np.int8], *variances: float) -> list[Vector]:
     """REML's projection matrix, once the selected markers add each of these variances (by Woodbury's identity)."""
     z = selected.standardised(calls).astype(np.float64)
     values, vectors = np.linalg.eigh((projected := z @ projection) @ z.T)
@@ -77,6 +77,6 @@ def _best_boost(training: Training, projection: Vector, ratio: float) -> float:
     return BOOSTS[errors.argmin()]
 
 
-def _products(markers: Markers, calls: NDArray[np.int8], duals: NDArray[np.float64]) -> NDArray[np.float32]:
+def _products(markers: MarkerSet, calls: NDArray[np.int8], duals: NDArray[np.float64]) -> NDArray[np.float32]:
     single = duals.astype(np.float32)
     return np.concatenate([markers[rows].centred(calls) @ single for rows in blocks(len(markers), len(duals))])

@@ -13,11 +13,11 @@ from ...contract.parameters import Fraction
 from ...imputation.chip_imputing import Imputed
 from ...mixed_models.first_stage import FIRST_STAGE, Kind, line_means
 from ...mixed_models.fixed_effects import adjusted, adjustment, basis_of
-from ...mixed_models.kinship import Filters, Markers, kinship, marker_scales, usable
+from ...mixed_models.kinship import Filters, MarkerSet, kinship, marker_scales, usable
 from .blanket import markov_blanket
-from .folds import Fold, Model, Prediction, Training
+from .folds import Fold, LinearModel, Prediction, Training
 
-Fit = Callable[[Training, Any], Model]
+Fit = Callable[[Training, Any], LinearModel]
 
 
 class Predictor(Filters, Imputed):
@@ -38,24 +38,24 @@ def predict(fit: Fit, fold: Fold, rng: np.random.Generator, parameters: Predicto
     fixed = fold.fixed[: len(value)]
     value = adjusted(value, fixed)
 
-    def select(lines: NDArray[np.bool_]) -> Markers:
+    def select(lines: NDArray[np.bool_]) -> MarkerSet:
         if parameters.selection == "none":
             return markers
         standardised = markers.standardised(fold.calls.compress(lines, axis=1))
         return markers[markov_blanket(standardised, value[lines], parameters.alpha, basis_of(fixed[lines]))]
 
-    def splits() -> list[tuple[NDArray[np.bool_], Markers]]:
+    def splits() -> list[tuple[NDArray[np.bool_], MarkerSet]]:
         return [(fold.inner == k, select(fold.inner != k)) for k in np.unique(fold.inner)]
 
     selected = select(np.ones(len(value), bool))
     if len(selected) or getattr(parameters, "kinship_from", "") == "all":
         model = fit(Training(value, errors, basis_of(fixed), fold.calls, selected, markers, splits), parameters)
     else:
-        model = Model(value.mean(), selected, np.zeros(0))
+        model = LinearModel(value.mean(), selected, np.zeros(0))
     return _estimate(model, fold)
 
 
-def _estimate(model: Model, fold: Fold) -> Prediction:
+def _estimate(model: LinearModel, fold: Fold) -> Prediction:
     """Predict the part of the trait that the fixed effects do not explain.
 
     The markers also differ between groups or sexes. The values that predictions are scored against have lost such

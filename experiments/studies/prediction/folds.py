@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ....storage.metadata.phenotypes import Trial
 from ...designs.cheap_chip import Gaps
-from ...mixed_models.kinship import Markers, blocks
+from ...mixed_models.kinship import MarkerSet, blocks
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,19 @@ class Training:
     errors: NDArray[np.float64] | None  # their covariance
     fixed: NDArray[np.float64]  # (training, effects) an orthonormal basis. A model fits them without a penalty
     calls: NDArray[np.int8]
-    markers: Markers  # those selected
-    unselected: Markers  # all that passed the filters
+    markers: MarkerSet  # those selected
+    filtered: MarkerSet  # all that passed the filters
     # For tuning: five sets of lines to hold out, each with the markers that the other lines would select. Markers
     # that were selected with a line's help would seem to predict it, and no shrinkage would seem best.
-    splits: Callable[[], list[tuple[NDArray[np.bool_], Markers]]]
+    splits: Callable[[], list[tuple[NDArray[np.bool_], MarkerSet]]]
 
 
 @dataclass(frozen=True)
-class Model:
+class LinearModel:
     """Every model here is linear in the markers."""
 
     intercept: float | NDArray[np.float64]  # once the fixed effects are taken out, one for each candidate
-    markers: Markers
+    markers: MarkerSet
     effects: NDArray  # of one copy of the counted allele
     chosen: Mapping[str, float] = field(default_factory=dict)
 
@@ -63,7 +63,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Prediction:
-    model: Model
+    model: LinearModel
     predicted: NDArray[np.float64]  # (candidates,)
     fitted: NDArray[np.float64]  # (training,)
     chosen: Mapping[str, float]

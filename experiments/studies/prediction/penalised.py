@@ -20,7 +20,7 @@ from ...contract.parameters import Auto, Count, Positive
 from ...mixed_models.equations import Vector
 from ...mixed_models.fixed_effects import Adjustment, adjustment, leverage, stand_alone
 from .fitting import Predictor
-from .folds import Model, Training
+from .folds import LinearModel, Training
 
 MOST_COMPONENTS = 15
 PATH = 0.7 ** np.arange(1, 21)  # penalties, as shares of the least that leaves no marker
@@ -46,10 +46,10 @@ def _standardised(training: Training) -> tuple[NDArray[np.float32], Vector]:
     return training.markers.standardised(training.calls), (value - value.mean()) / value.std()
 
 
-def _model(training: Training, effects: NDArray, name: str, given: Any, used: float) -> Model:
+def _model(training: Training, effects: NDArray, name: str, given: Any, used: float) -> LinearModel:
     effects, nonzero = effects * training.value.std() / training.markers.deviation, effects != 0
     chosen = {name: float(used)} if given == "auto" else {}
-    return Model(training.value.mean(), training.markers[nonzero], effects[nonzero], chosen)
+    return LinearModel(training.value.mean(), training.markers[nonzero], effects[nonzero], chosen)
 
 
 def _compressed(markers: NDArray[np.float32]) -> tuple[Vector, Callable[[NDArray], NDArray]]:
@@ -79,7 +79,7 @@ def _inner_errors(
     return errors
 
 
-def ridge(training: Training, parameters: Penalised) -> Model:
+def ridge(training: Training, parameters: Penalised) -> LinearModel:
     """Without a selection of markers, the penalty is chosen by leaving out one line at a time."""
     from sklearn.linear_model import Ridge
 
@@ -118,7 +118,7 @@ def _leave_one_out_errors(features: Vector, value: Vector, fixed: Vector, alphas
     return np.square(residuals[judged] / (1 - leverages[judged])).sum(axis=0)
 
 
-def pls(training: Training, parameters: Pls) -> Model:
+def pls(training: Training, parameters: Pls) -> LinearModel:
     markers, value = _standardised(training)
     features, back = _compressed(markers)
     if (components := parameters.components) == "auto":
@@ -140,15 +140,15 @@ def _pls_path(features: Vector, value: Vector, most: int = MOST_COMPONENTS) -> V
     return np.pad(path, [(0, 0), (0, most - possible)], mode="edge")
 
 
-def lasso(training: Training, parameters: Penalised) -> Model:
+def lasso(training: Training, parameters: Penalised) -> LinearModel:
     return _sparse(training, parameters.penalty, 1.0)
 
 
-def elastic_net(training: Training, parameters: ElasticNet) -> Model:
+def elastic_net(training: Training, parameters: ElasticNet) -> LinearModel:
     return _sparse(training, parameters.penalty, parameters.l1_ratio)
 
 
-def _sparse(training: Training, given: float | Auto, l1_ratio: float) -> Model:
+def _sparse(training: Training, given: float | Auto, l1_ratio: float) -> LinearModel:
     markers, value = _standardised(training)
     m, n = markers.shape
     path = PATH * np.abs(markers @ value.astype(np.float32)).max() / n / l1_ratio
@@ -164,11 +164,11 @@ def _best_on(path: Vector, training: Training, value: Vector, l1_ratio: float) -
     splits, errors = training.splits(), []
     held, allowed = (
         np.array([h for h, _ in splits]),
-        np.array([np.isin(training.unselected.rows, s.rows) for _, s in splits]),
+        np.array([np.isin(training.filtered.rows, s.rows) for _, s in splits]),
     )
     union = np.flatnonzero(allowed.any(axis=0))
     markers, allowed = (
-        training.unselected[union].standardised(training.calls),
+        training.filtered[union].standardised(training.calls),
         allowed[:, union],
     )
     effects = np.zeros(allowed.shape, np.float32)

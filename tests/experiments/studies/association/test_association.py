@@ -10,7 +10,7 @@ from campaigns import mosaics, population
 from field_trials import REFERENCES, write_mice_trait
 from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.mixed_models.first_stage import line_means
-from imputesweep.experiments.mixed_models.kinship import Markers, kinship, marker_scales
+from imputesweep.experiments.mixed_models.kinship import MarkerSet, kinship, marker_scales
 from imputesweep.experiments.mixed_models.second_stage import genetic_variances
 from imputesweep.experiments.studies.association.masks import Answer, QtlMask, design_qtl, hide_qtl
 from imputesweep.experiments.studies.association.real_trait import scan
@@ -118,7 +118,7 @@ def test_without_an_imputer_the_chips_markers_alone_are_scanned(herd):
 def test_scores_of_a_case_on_paper():
     rows = np.array([0, 1, 2, 4, 5, 6])  # marker 3 was not tested
     found = Scan(
-        Markers(rows, rows, rows, rows),
+        MarkerSet(rows, rows, rows, rows),
         np.array([1.0, 0, -3, 0, 0, 0]),
         rows,
         np.array([0.2, 1e-9, 0.01, 1e-8, 0.5, 0.9]),

@@ -15,7 +15,7 @@ from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.mixed_models.kinship import WINDOW, Filters, kinship, ld_weights, marker_scales, usable
 from imputesweep.experiments.studies.prediction import blup
 from imputesweep.experiments.studies.prediction.blanket import markov_blanket
-from imputesweep.experiments.studies.prediction.folds import Answer, Model, Prediction
+from imputesweep.experiments.studies.prediction.folds import Answer, LinearModel, Prediction
 from imputesweep.experiments.studies.prediction.masks import FoldsMask, design_folds, hide_folds
 from imputesweep.experiments.studies.prediction.study import PREDICTION
 from imputesweep.storage.formats.source import Source
@@ -209,7 +209,7 @@ def test_ld_weights_minimise_their_objective():
 
 def test_scores_of_a_case_on_paper():
     calls = np.array([[0, 1, 2, 1]], np.int8)
-    model = Model(5.0, usable(calls, np.zeros(1, int), Filters()), np.array([1.0]))  # on the truth: 4, 5, 6, 5
+    model = LinearModel(5.0, usable(calls, np.zeros(1, int), Filters()), np.array([1.0]))  # on the truth: 4, 5, 6, 5
     answer = Answer(np.array([3.0, 5, 7, 5]), np.array([1.0, 2, 3]), calls, typed=7, fold=0, folds=2)
     estimate = Prediction(model, np.array([5.0, 7, 6, 6]), np.array([1.0, 3, 2]), {})
     found = PREDICTION.finish(2 * PREDICTION.score(answer, estimate).totals)
@@ -229,7 +229,7 @@ def test_the_shifts_have_twice_the_variance_of_a_mean_of_the_folds(herd, k):
 
 def test_a_fold_with_bold_predictions_counts_no_more_than_another():
     calls, value = np.array([[0, 1, 2]], np.int8), np.array([1.0, 2, 3])
-    model = Model(0.0, usable(calls, np.zeros(1, int), Filters()), np.ones(1))
+    model = LinearModel(0.0, usable(calls, np.zeros(1, int), Filters()), np.ones(1))
     tallies = [
         PREDICTION.score(Answer(value, value, calls, 1, 0, 3), Prediction(model, k * value, value, {}))
         for k in (1, -100, 0)
