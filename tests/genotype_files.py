@@ -155,6 +155,13 @@ def axiom(herd):
     return {"path": ("axiom.txt", "##snp-count=6\n" + delimited([header, *rows]))}
 
 
+def bcftools_query(herd, spellings=("0/0", "0/1", "1/1", "./."), start="# ", separator="\t"):
+    headings = ["CHROM", "POS", "ID", "REF", "ALT", *(f"{sample}:GT" for sample in herd.samples)]
+    header = start + separator.join(f"[{number}]{heading}" for number, heading in enumerate(headings, 1))
+    rows = [[c, bp, name, "A", "G", *calls] for (name, c, bp), calls in herd.rows(spellings)]
+    return {"path": ("q.tsv", f"{header}\n{delimited(rows, separator)}")}
+
+
 def dartag(herd):
     header = ["MarkerID", "AvgCountRef", "AvgCountSnp", "Chrom", "ChromPos", *herd.samples]
     rows = [[name, 1, 2, c, bp, *calls] for (name, c, bp), calls in herd.rows(("0", "1", "2", "-"))]

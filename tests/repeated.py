@@ -17,6 +17,13 @@ def family(rng, kind, n, markers=200):
     return np.hstack([sire[:, None], dam[:, None], np.stack([first, second], axis=-1)])
 
 
+def cross(rng, kind, n, chromosomes, markers=300):
+    """The (markers, n, 2) genotypes of "f2" or "dh" offspring of two lines that differ at every marker."""
+    f1 = np.tile(np.array([0, 1], np.int8), (markers // chromosomes, 1))
+    first, second = (np.vstack([gametes(rng, f1, n) for _ in range(chromosomes)]) for _ in range(2))
+    return np.stack([first, first if kind == "dh" else second], axis=-1)
+
+
 def retyped(rng, genotype, no_calls=0.01, errors=0.002):
     """The same samples genotyped again."""
     again = genotype.copy()

@@ -12,10 +12,11 @@ from ..genotypes import MISSING, unphased_genotype
 from ..messages import counted, quoted, some
 from ..metadata.maps import marker_map
 from ..tables.headers import Table, as_table, check_unique, find_column, word
+from ..tables.missing import NO_GENOTYPE
 from ..tables.rows import Row
 from .call_tables.matrix_calls import Dialect, read_calls
 from .call_tables.matrix_layout import stated_layout
-from .call_tables.spellings import MISSING_MARKS, Decoded, NotACall, Spellings, by_marker, new_spool, text_blocks
+from .call_tables.spellings import Decoded, NotACall, Spellings, by_marker, new_spool, text_blocks
 from .opened import Opened
 from .source import Reading
 
@@ -53,7 +54,7 @@ def read_dartag(file: Opened) -> Reading:
     samples, warnings = _name_replicates(table, header[start:])
     table = replace(table, header=Row(line, header[:start] + samples))
     layout = stated_layout(table, file.source, 0, range(start, len(header)), rows=False)
-    reading = read_calls(file, table, layout, Dialect("DArTag doses", coding="0/1/2"))
+    reading = read_calls(file, table, layout, Dialect("DArTag doses", coding="0/1/2", unit="bp"))
     reading.notes.append("The doses count DArT's reference allele, which is named B here.")
     reading.warnings.extend(warnings)
     return reading
@@ -146,7 +147,7 @@ def _is_pair(first: Row, second: Row, name_at: int, snp_at: int) -> bool:
 
 
 def _score(cell: str, allowed: str, missing: str | None) -> int:
-    if cell in ("-", missing) or cell.upper() in MISSING_MARKS:
+    if cell in ("-", missing) or cell.upper() in NO_GENOTYPE:
         return MISSING
     if cell.removesuffix(".0") not in list(allowed):
         raise NotACall(f"is not one of this report's scores ({', '.join(allowed)}, -); read counts are not supported")

@@ -13,6 +13,7 @@ from ..genotypes import MISSING, unphased_genotype
 from ..messages import counted, quoted
 from ..metadata.maps import MarkerMap, read_map
 from ..tables.headers import check_unique, word
+from ..tables.missing import NO_ALLELE
 from ..tables.rows import BLANKS, Row, read_rows
 from ..tables.text import open_bytes, suffix
 from .call_tables.spellings import NO_CALL, Call, NotACall, Spellings, by_marker, letter_decoder, new_spool, text_blocks
@@ -20,7 +21,6 @@ from .opened import Opened
 from .source import Block, Reading, Source, option, spans
 
 PEDIGREE = 6  # family, sample, father, mother, sex, phenotype
-NO_ALLELE = frozenset(["0", "N", "-", ".", "?", "NA", "-9"])
 
 
 def bed_companions(source: Source) -> dict[str, Path]:

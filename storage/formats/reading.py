@@ -49,6 +49,7 @@ FORMATS = {
     "kasp": Format(kasp.read_kasp, kasp.is_kasp, takes=TABLE_OPTIONS),
     "axiom": Format(dialects.read_axiom, dialects.is_axiom, takes=TABLE_OPTIONS),
     "flapjack": Format(dialects.read_flapjack, dialects.is_flapjack, takes=TABLE_OPTIONS),
+    "bcftools": Format(dialects.read_bcftools_query, dialects.is_bcftools_query, takes=TABLE_OPTIONS),
     "fimpute": Format(headerless.read_digit_strings, headerless.is_digit_strings, takes=SPELLING_OPTIONS),
     "blupf90": Format(headerless.read_digit_strings, takes=SPELLING_OPTIONS),
     "alphaimpute": Format(headerless.read_alphaimpute, headerless.is_alphaimpute, takes=SPELLING_OPTIONS),

@@ -5,29 +5,28 @@ both are empty under the phenotypes.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import dropwhile, groupby, islice, takewhile
 from pathlib import Path
 
-import numpy as np
-
 from ..errors import InputError
 from ..metadata.genetic_maps import bare_name
-from ..metadata.maps import marker_map
+from ..metadata.maps import EVENLY, marker_map
 from ..tables.headers import MARKER_WORDS, NAME_WORDS, SAMPLE_WORDS, Table, as_table, find_column, fit, marker_key, word
 from ..tables.rows import Row
 from .call_tables.cells import cell_kind
 from .call_tables.codings import as_number
 from .call_tables.matrix_calls import Dialect, own_places, places_in_names, read_calls
 from .call_tables.matrix_layout import WIDE, stated_layout
+from .call_tables.names import are_markers
 from .opened import Opened
 from .source import Places, Reading, Source, option
 
 BLANK = ("", "NA")  # R's write.csv gives the second
 CHROMOSOME = re.compile(r"\D{0,12}\d[\w.]{0,8}|(chr)?([XYZWM]|MT|un)|[IVX]+", re.IGNORECASE)
-SPACING, LONGEST = 5, 100  # cM, where the file has none: R/qtl's own spacing, and a usual chromosome
+NUMBERED_CALLS = (-1, 0, 1, 2, 3)
+FEWEST_SORTED = 8  # markers: a sample's calls at fewer may be sorted by chance, as chromosomes are
 
 
 def is_rqtl(file: Opened) -> bool:
@@ -60,13 +59,21 @@ def _is_cross(file: Opened, rows: list[Row]) -> bool:
     chromosomes = [cell for cell in rows[1].cells[phenotypes:] if cell]
     if not (phenotypes and chromosomes):
         return False
-    calls = Counter(cell for row in rows[2:] if row.cells[0] for cell in row.cells[phenotypes:][:WIDE])
-    lettered = any(as_number(cell) is None and cell_kind(cell, file.source) != "missing" for cell in calls)
-    if not rows[2].cells[0] and lettered and all(as_number(cell) is not None for cell in rows[2].cells[-1:]):
-        return True  # it has both rows
+    if are_markers([row.cells[0] for row in rows[1:]]):
+        return False
+    if not rows[2].cells[0] and as_number(rows[2].cells[-1]) is not None:  # it has both rows
+        return True
     runs = [name for name, _ in groupby(chromosomes)]
-    # Among numbers, the row could be the calls of a sample named NA, or of one whose name was lost.
-    return lettered and len(runs) == len(set(runs)) and all(map(CHROMOSOME.fullmatch, runs))
+    if len(runs) != len(set(runs)) or not all(map(CHROMOSOME.fullmatch, runs)):
+        return False
+    # Among numbers, a short row could be the calls of a sample named NA.
+    return not rows[1].cells[0] or len(chromosomes) >= FEWEST_SORTED or _is_lettered(file.source, rows[2:], phenotypes)
+
+
+def _is_lettered(source: Source, rows: Sequence[Row], phenotypes: int) -> bool:
+    """Tell whether any call in these rows is written in letters."""
+    calls = {cell for row in rows if row.cells[0] for cell in row.cells[phenotypes:][:WIDE]}
+    return any(as_number(cell) is None and cell_kind(cell, source) != "missing" for cell in calls)
 
 
 def _phenotypes(chromosomes: Row) -> int:
@@ -98,6 +105,12 @@ def read_rqtl(file: Opened) -> Reading:
     places = {"chromosome": chromosomes.cells[phenotypes:]}
     if has_cm:
         places["cm"] = table.head[1].cells[phenotypes:]
+    has_map = len(set(places.get("cm", []))) > 2
+    if not (source.format or has_map or _is_lettered(source, table.head[1:], phenotypes)):
+        raise InputError(
+            f"{file.path}, line {chromosomes.line}: may give R/qtl's chromosomes, or be a row of calls with no name; "
+            f"set {option('format')} to rqtl or to table"
+        )
     lines = [table.head[above - 1].line] * (len(header) - phenotypes)
     table = replace(table, head=table.head[above:], rows=islice(table.rows, above, None))
 
@@ -111,10 +124,16 @@ def read_rqtl(file: Opened) -> Reading:
     if name is None:
         notes.append(f"No column is headed 'id', so samples are numbered; {option('sample_column')} names another.")
     layout = stated_layout(table, source, name, range(phenotypes, len(header)), rows=True)
-    reading = read_calls(file, table, layout, Dialect("R/qtl"), placed)
+    reading = read_calls(file, table, layout, Dialect("R/qtl", coding=_own_coding(table, phenotypes)), placed)
     reading.notes.extend(notes)
     reading.warnings.extend(warnings)
     return reading
+
+
+def _own_coding(table: Table, phenotypes: int) -> str | None:
+    """Name R/qtl's own numbers for an F2, if the calls are those. A 1 and a 2 alone may be any of several crosses."""
+    values = {as_number(cell) for cell in {cell for row in table.head for cell in row.cells[phenotypes:]}}
+    return "1/2/3" if values - {None} == {1, 2, 3} else None
 
 
 def _has_cm(row: Row, phenotypes: int) -> bool:
@@ -122,7 +141,7 @@ def _has_cm(row: Row, phenotypes: int) -> bool:
     if _phenotypes(row) < phenotypes:
         return False
     values = [as_number(cell) for cell in row.cells[phenotypes:] if cell not in BLANK]
-    return bool(values) and None not in values and (not row.cells[0] or not {0, 1, 2, 3}.issuperset(values))
+    return bool(values) and None not in values and (not row.cells[0] or not set(values).issubset(NUMBERED_CALLS))
 
 
 def _id_column(table: Table, source: Source, phenotypes: int) -> int | None:
@@ -144,17 +163,6 @@ def _without_cm(
     if named and list(map(bare_name, named[0])) == list(map(bare_name, chromosomes)):
         notes.extend(about_names)
         return chromosomes, named[1]
-    warnings.append(
-        f"the file gives no cM, so markers were set {SPACING} cM apart, or evenly over {LONGEST} cM where that is "
-        f"closer; {option('map')} can give their positions."
-    )
-    cm = [str(value) for value in _even_cm(chromosomes)]
-    return marker_map(source.path, lines, {"chromosome": chromosomes, "cm": cm}).places()
-
-
-def _even_cm(chromosomes: Sequence[str]) -> list[float]:
-    cm = np.zeros(len(chromosomes))
-    names = np.array(chromosomes)
-    for name, size in Counter(chromosomes).items():
-        cm[names == name] = np.linspace(0, min(SPACING * (size - 1), LONGEST), size)
-    return cm.round(6).tolist()
+    warnings.append(f"the file gives no cM, so markers were set {EVENLY}; {option('map')} can give their positions.")
+    ranks = [str(rank) for rank in range(len(markers))]
+    return marker_map(source.path, lines, {"chromosome": chromosomes, "rank": ranks}).places()

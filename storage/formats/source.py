@@ -26,7 +26,7 @@ class Source(pydantic.BaseModel):
     sample_info: Path | None = None
     genetic_map: Path | None = None
     format: str | None = None
-    map_unit: Literal["bp", "Mb", "cM"] | None = None
+    map_unit: Literal["bp", "Mb", "cM", "rank"] | None = None
     contigs: Literal["chromosomes", "loci"] | None = None
     calls: str | None = None
     coding: Literal["0/1/2", "-1/0/1", "0/1", "1/2", "1/2/3", "0/0.5/1", "0/2/1", "letters"] | None = None
@@ -34,6 +34,7 @@ class Source(pydantic.BaseModel):
     sample_column: str | None = None
     call_columns: str | None = None
     missing: str | None = None
+    whole_calls: bool = False
     keep_filtered: bool = False
     keep_no_reads: bool = False
 

@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..messages import quoted, some
-from ..tables.headers import Table, caseless
+from ..tables.headers import Table
+from ..tables.missing import NO_COVARIATE
 from ..tables.rows import Row
 from .levels import Levels, number_levels
 from .measurements import CODES_FOR_MISSING, DecimalMark, read_numbers, readings
-
-_ABSENT = ("", ".", "-", "--", "?", "*", "na", "n/a", "#n/a", "nan", "null", "missing")  # "N" and "X" may be classes
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,11 @@ class Covariate:
         own = self.value[lines, None]
         return own if self.classes is None else (own == np.unique(own)).astype(np.float64)
 
+    def as_classes(self) -> NDArray[np.intp]:
+        """Number each line's class. A regression on many different numbers is cut into tenths."""
+        distinct, number = np.unique(self.value, return_inverse=True)
+        return number if self.classes or len(distinct) <= 10 else number * 10 // len(distinct)
+
     def describe(self, lines: NDArray[np.intp]) -> str:
         if self.classes is None:
             return f"the covariate {quoted(self.heading)} is a number"
@@ -44,7 +48,7 @@ def read_covariate(
 ) -> tuple[Covariate, list[str]]:
     """A column that has one value for all the plots of a line, and notes. `lines` numbers the `rows`."""
     heading = table.header.cells[column]
-    filled = [i for i, row in enumerate(rows) if caseless(row.cells[column]) not in _ABSENT]
+    filled = [i for i, row in enumerate(rows) if row.cells[column].upper() not in NO_COVARIATE]
     rows = [rows[i] for i in filled]
     n_texts = sum(not readings(row.cells[column]) for row in rows)
     if n_texts <= len(rows) / 10:  # a few texts among numbers are slips, and are refused

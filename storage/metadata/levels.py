@@ -71,6 +71,11 @@ def number_levels(
     return Levels(number.ravel(), names, [note for part in parts for note in part.notes])
 
 
+def number_cells(*terms: Levels) -> NDArray[np.intp]:
+    """Number the combinations of the rows' levels of these terms."""
+    return np.unique(np.column_stack([term.number for term in terms]), axis=0, return_inverse=True)[1].ravel()
+
+
 def _number_column(table: Table, rows: list[Row], column: int, within: NDArray[np.intp] | None) -> Levels:
     heading = quoted(table.header.cells[column])
     cells = [row.cells[column] for row in rows]

@@ -23,12 +23,17 @@ from ..tables.headers import (
     fit,
     word,
 )
+from ..tables.missing import NO_FACT
 from ..tables.rows import Row, commonest, first_line, peek_rows, read_rows
 from ..tables.text import suffix
 
-UNKNOWN = frozenset(["", ".", "-", "--", "---", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"])
 MAX_POSITION = 10**15
 MOST_CM = 5_000  # no chromosome has more cM or Mb, so a higher position is in base pairs
+USUAL_CM = 1_000  # few chromosomes have more cM, even in a map that errors have stretched
+CROWDED = 10  # markers; a chromosome that has so many within MOST_CM is hardly measured in base pairs
+FEWEST_LOCI = 50  # contigs; a linkage map has fewer, or else many markers on each
+RANK_SPACING, LONGEST_RANKED = 5, 100  # cM, for markers known by their order: R/qtl's spacing, and a usual chromosome
+VAGUE_POSITION_WORDS = ("position", "pos", "coordinate")
 ROLES = {
     "name": (*MARKER_WORDS[:5], "name", *MARKER_WORDS[5:], *NAME_WORDS),  # in Illumina's maps "SNP" holds the alleles
     "chromosome": CHROMOSOME_WORDS,
@@ -36,6 +41,7 @@ ROLES = {
     "cm": CM_WORDS,
     "mb": MB_WORDS,
 }
+EVENLY = f"{RANK_SPACING} cM apart, or evenly over {LONGEST_RANKED} cM where that is closer"
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 GROUPED = re.compile(r"\d{1,3}([.,'\u2019 \xa0\u202f])\d{3}(\1\d{3})*", re.ASCII)
 
@@ -52,6 +58,7 @@ class MarkerMap:
     cm: NDArray[np.float64] | None  # NaN where unknown
     alleles: Sequence[tuple[str, str]] | None = None  # a bim file's, the counted one second
     chips: Mapping[str, Sequence[str]] = field(default_factory=dict)  # FImpute's: the markers' places, by chip
+    ranked: bool = False  # the file gives only the markers' order, and `cm` spaces them evenly
 
     def places(self) -> tuple[Sequence[str], NDArray[np.int64]]:
         """Chromosomes and positions. A linkage map gets 1 Mb per cM, which gives its cM back in the store."""
@@ -70,7 +77,9 @@ class MarkerMap:
         notes = []
         if self.chromosome is None:
             notes.append(f"{self.path} names no chromosome, so its markers are all on one, '1'.")
-        if self.has_cm() and (self.bp is None or not self.bp.any()):
+        if self.ranked:
+            notes.append(f"{self.path} gives only the markers' order, so they were set {EVENLY}.")
+        elif self.has_cm() and (self.bp is None or not self.bp.any()):
             notes.append(f"{self.path} gives cM but no base pairs, so positions were set at 1 Mb per cM.")
         elif self.has_cm() and not genetic_map:
             notes.append(f"{self.path} also gives cM, which are used only if it is given as the genetic map.")
@@ -88,6 +97,7 @@ def read_map(path: Path, unit: str | None = None, *, genetic: bool = False) -> M
     if any(map(_is_header, head)):
         table = as_table(path, rows, is_header=_is_header)
         roles, body = find_roles(table.header.cells), list(table.rows)
+        likely_unit = unit_in_headings(table.header.cells) or likely_unit
         if not table.header.cells[0]:
             roles.setdefault("name", 0)  # R's row names
         numbered = (re.fullmatch(r"chip(\d+)", word(heading)) for heading in table.header.cells)
@@ -98,6 +108,8 @@ def read_map(path: Path, unit: str | None = None, *, genetic: bool = False) -> M
         roles, likely_unit = {"name": 0, "chromosome": 1, "bp": 2}, "cM"
     else:
         roles, body = _without_header(path, list(rows))
+        if suffix(path) == ".info":  # Haploview's
+            likely_unit = "bp"
     columns = {role: [row.cells[column] for row in body] for role, column in roles.items()}
     markers = marker_map(path, [row.line for row in body], in_unit(path, columns, unit, likely_unit))
     return replace(markers, chips={chip: [row.cells[column] for row in body] for chip, column in chips.items()})
@@ -107,6 +119,12 @@ def unit_in_name(path: Path) -> str | None:
     """R/qtl2 heads the positions of both its maps 'pos': a gmap is in cM, and a pmap in Mb."""
     match = re.search(r"(?<![a-z])([gp])map(?![a-z]).*\.csv", path.name.lower())
     return {"g": "cM", "p": "Mb"}[match[1]] if match else None
+
+
+def unit_in_headings(headings: Sequence[str]) -> str | None:
+    """Give "bp" if the column of positions has a heading that says so, such as 'Position (bp)'."""
+    column = find_column(headings, POSITION_WORDS)
+    return None if column is None or word(headings[column]) in VAGUE_POSITION_WORDS else "bp"
 
 
 def in_unit(
@@ -120,14 +138,11 @@ def in_unit(
         return columns
     if not unit and (values := _small_numbers(columns["bp"])):
         unit = likely_unit
-        chromosomes = columns.get("chromosome", [])
-        starts = any(
-            cell == "0" and name not in ("", "0") for cell, name in zip(columns["bp"], chromosomes, strict=False)
-        )
-        if not unit and starts and 0 < max(values) < 500:
+        if not unit and _unlike_base_pairs(values, columns.get("chromosome", [])):
             raise InputError(
-                f"{path}: its positions run from 0 to {max(values):g}, as cM would, and nothing says their unit; "
-                "set --map-unit (`map_unit` in a campaign file) to cM, Mb or bp"
+                f"{path}: its positions run from {min(values):g} to {max(values):g}, as cM would, and nothing says "
+                "their unit; head the column 'cM', 'Mb' or 'bp', or set --map-unit (`map_unit` in a campaign file) to "
+                "one of those, or to rank if they give only the markers' order"
             )
     if unit in (None, "bp"):
         return columns
@@ -135,11 +150,23 @@ def in_unit(
     return others | {unit.lower(): columns["bp"]}
 
 
+def _unlike_base_pairs(positions: list[float], chromosomes: Sequence[str]) -> bool:
+    """Tell whether `positions` of at most MOST_CM are more like cM, Mb or ranks than like places on short contigs."""
+    contigs = max(len(set(chromosomes)), 1)
+    if max(positions) <= 0:  # all are unknown
+        return False
+    if len(positions) < 3:  # too few to judge, unless they start as a linkage map does
+        return min(positions) == 0 and max(positions) < USUAL_CM
+    if len(positions) >= CROWDED * contigs:
+        return True
+    return max(positions) < USUAL_CM and contigs < FEWEST_LOCI
+
+
 def _small_numbers(cells: list[str]) -> list[float]:
     """The known positions, if they are all numbers that could be cM or Mb; else none."""
     values = []
     for cell in cells:
-        if cell.casefold() in UNKNOWN:
+        if cell.upper() in NO_FACT:
             continue
         if not NUMBER.fullmatch(cell) or (value := float(cell.replace(",", "."))) > MOST_CM:
             return []
@@ -159,13 +186,29 @@ def marker_map(path: Path, lines: Sequence[int], columns: dict[str, list[str]]) 
     elif "mb" in columns:
         bp = np.nan_to_num(np.rint(_decimals(path, lines, columns["mb"], "Mb") * 1e6)).clip(0).astype(np.int64)
     if "chromosome" in columns:
-        chromosome = ["" if name == "0" or name.casefold() in UNKNOWN else name for name in columns["chromosome"]]
+        chromosome = ["" if name == "0" or name.upper() in NO_FACT else name for name in columns["chromosome"]]
         if all(re.fullmatch(r"(\d+[.,]0+)?", name) for name in chromosome):  # a data frame with a gap makes 1 into 1.0
             chromosome = [re.split("[.,]", name)[0].lstrip("0") for name in chromosome]
     if "counted" in columns:
         alleles = list(zip(columns["reference"], columns["counted"], strict=True))
     cm = _decimals(path, lines, columns["cm"], "cM") if "cm" in columns else None
-    return MarkerMap(path, lines, columns.get("name"), chromosome, bp, cm, alleles)
+    if "rank" in columns:
+        cm = _spaced_evenly(
+            chromosome or ["1"] * len(lines), _decimals(path, lines, columns["rank"], "the markers' order")
+        )
+    return MarkerMap(path, lines, columns.get("name"), chromosome, bp, cm, alleles, ranked="rank" in columns)
+
+
+def _spaced_evenly(chromosomes: Sequence[str], ranks: NDArray) -> NDArray[np.float64]:
+    """Give cM to markers of which only the order is known. A rank of NaN stays unknown."""
+    cm = np.full(len(ranks), np.nan)
+    names = np.array(chromosomes)
+    for name in set(chromosomes):
+        own = (names == name) & ~np.isnan(ranks)
+        distinct, place = np.unique(ranks[own], return_inverse=True)
+        length = min(RANK_SPACING * (len(distinct) - 1), LONGEST_RANKED)
+        cm[own] = np.linspace(0, length, len(distinct))[place]
+    return cm.round(6)
 
 
 def _is_header(row: Row) -> bool:
@@ -194,7 +237,7 @@ def _without_header(path: Path, rows: list[Row]) -> tuple[dict[str, int], list[R
         roles = ["name", "chromosome", "bp"]
     elif width > 3 and len(rows) == firsts > seconds:  # the first column cannot be PLINK's chromosome
         roles = None
-    if not roles or not any(NUMBER.match(cell) or cell.casefold() in UNKNOWN for cell in first[1:]):
+    if not roles or not any(NUMBER.match(cell) or cell.upper() in NO_FACT for cell in first[1:]):
         raise InputError(
             f"{path}, line {rows[0].line}: cannot tell which column is which; "
             "head them 'marker', 'chromosome', and 'position' or 'cM'"
@@ -207,7 +250,7 @@ def _positions(path: Path, lines: Sequence[int], cells: list[str]) -> NDArray[np
     groupers = {match[1] for cell in cells if (match := GROUPED.fullmatch(cell)) and (match[2] or match[1] not in ".,")}
     positions = np.zeros(len(cells), np.int64)
     for row, cell in enumerate(cells):
-        if cell.casefold() in UNKNOWN:
+        if cell.upper() in NO_FACT:
             continue
         grouped = GROUPED.fullmatch(cell)
         plain = cell.replace(grouped[1], "") if grouped and grouped[1] in groupers else cell
@@ -230,6 +273,6 @@ def _decimals(path: Path, lines: Sequence[int], cells: list[str], unit: str) -> 
     for row, cell in enumerate(cells):
         if NUMBER.fullmatch(cell) and abs(value := float(cell.replace(",", "."))) < MAX_POSITION / 1e6:
             values[row] = value
-        elif cell.casefold() not in UNKNOWN:
+        elif cell.upper() not in NO_FACT:
             raise InputError(f"{path}, line {lines[row]}: {quoted(cell)} is not a position in {unit}")
     return values

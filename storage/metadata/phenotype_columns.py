@@ -16,11 +16,15 @@ DESIGN_WORDS = {
     "replicate": ("replicate", "replication", "rep", "repno", "repnumber"),
     "block": ("block", "blk", "iblock", "incompleteblock", "subblock", "blocknumber"),
 }
-_PLACES = (*DESIGN_WORDS["environment"], "site", "location", "loc")
+_PLACES = (
+    *DESIGN_WORDS["environment"], "site", "location", "loc", "locality", "place", "farm", "field", "station", "nursery",
+    "orchard", "greenhouse", "glasshouse", "herd", "flock", "ranch", "barn", "pond", "tank",
+)  # fmt: skip
+_TIMES = ("year", "yr", "season", "trialyear", "harvestyear", "cropyear", "plantingyear", "sowingyear", "growingseason")
 _PARTS_OF_ENVIRONMENT = {
-    *(place + ending for place in _PLACES for ending in ("", "name", "id", "code")),
-    *("year", "yr", "trialyear", "harvestyear", "season", "siteyear", "locationyear", "locyear"),
-}
+    *(place + ending for place in _PLACES for ending in ("", "name", "id", "code", "no", "number", "year")),
+    *_TIMES, "hys", "herdyearseason", "contemporarygroup",
+}  # fmt: skip
 _FIELD_WORDS = ("plot", "plotid", "plotno", "plotnumber", "row", "range", "col", "column")
 _NEVER_LINES = {*_FIELD_WORDS, *_PARTS_OF_ENVIRONMENT, *DESIGN_WORDS["replicate"], *DESIGN_WORDS["block"]}
 _LINE_WORDS = (*(name for name in SAMPLE_WORDS if name != "entry"), "gen", "geno", "hybrid", "clone")

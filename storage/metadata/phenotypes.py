@@ -12,20 +12,19 @@ import pydantic
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..formats.call_tables.spellings import MISSING_MARKS
 from ..messages import counted, quoted, some
 from ..tables.headers import Table, as_table
+from ..tables.missing import NO_MEASUREMENT, NO_NAME
 from ..tables.rows import WORKBOOKS, Row, read_rows
 from ..tables.text import read_lines, suffix
 from .covariates import Covariate, read_covariate
-from .levels import Levels, number_levels, number_lines
-from .measurements import CODES_FOR_MISSING, DecimalMark, read_numbers
+from .levels import Levels, number_cells, number_levels, number_lines
+from .measurements import DecimalMark, read_numbers
 from .phenotype_columns import DESIGN_WORDS, design_columns, how_to_ignore, line_column
 from .tassel import read_tassel
+from .unused_columns import check_unused, explaining_columns
 
 MOST_LISTED = 100  # environments in a note
-_NO_NAME = ("", ".", "NA", "#N/A")
-_NO_VALUE = {*MISSING_MARKS, "-", "--", "*"} - set(map(str, CODES_FOR_MISSING))  # -9 may be a true value
 
 
 def _listed(given: Any) -> Any:
@@ -125,12 +124,14 @@ def read_phenotypes(
         notes.append(_list_environments(environments))
     if len(np.unique(trial.line)) < len(rows) and not any(design.values()):
         notes.append("no column is taken for an environment, replicate or block, so a line's records are averaged")
-    if tassel:
-        used = {*taken, *covariates_at, *(column for columns in design.values() for column in columns)}
-        if unused := [header[column] for column in tassel.effects if column not in used]:
-            notes.append(
-                f"factors and covariates of TASSEL's that are not fitted unless they are named: {some(unused)}"
-            )
+
+    used = {*taken, *covariates_at, *(column for columns in design.values() for column in columns)}
+    unused = [column for column, heading in enumerate(header) if heading and column not in used]
+    fitted = [number_cells(environments, replicates, blocks), *(own.as_classes()[lines.number] for own, _ in found)]
+    shares = explaining_columns(rows, unused, values, lines.number, fitted)
+    notes += check_unused(table, rows, shares, headings["environment"], settled=file.environment_column is not None)
+    if tassel and (effects := [header[column] for column in tassel.effects if column in unused]):
+        notes.append(f"factors and covariates of TASSEL's that are not fitted unless they are named: {some(effects)}")
     if samples:
         notes += _unmatched(table, lines, len(samples))
     return Phenotypes(file, trial, lines.names, environments.names, headings, [own for own, _ in found], notes)
@@ -164,7 +165,7 @@ def _records(
     table: Table, rows: list[Row], column: int, decimal: DecimalMark | None
 ) -> tuple[list[Row], NDArray[np.float64], list[str]]:
     """The rows that have a value of the trait, those values, and notes."""
-    rows = [row for row in rows if row.cells[column].upper() not in _NO_VALUE]
+    rows = [row for row in rows if row.cells[column].upper() not in NO_MEASUREMENT]
     values, notes = read_numbers(table, rows, column, decimal)
     known = ~np.isnan(values)
     if len(np.unique(values[known])) < 2:
@@ -177,7 +178,7 @@ def _check_filled(
     table: Table, rows: list[Row], columns: list[int], *, names: Sequence[str] = (), remedy: str = ""
 ) -> None:
     """Refuse a record with a gap in these columns. `names` are no gaps, even if one is spelt "NA"."""
-    absent = set(_NO_NAME).difference(names)
+    absent = NO_NAME.difference(names)
     for row in rows:
         for column in columns:
             if row.cells[column] in absent:

@@ -9,6 +9,7 @@ A pair's *distance* is its share of differing calls, over the share at which two
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from ..genotypes import MISSING, bit_planes
@@ -16,6 +17,9 @@ from ..genotypes import MISSING, bit_planes
 TIGHT = 0.03  # the largest distance that the usual rates of error explain
 MATCH = 0.075  # the largest that errors explain at all
 NEAR = 0.2  # the largest distance of a near miss
+IN_STRETCHES = 1e-4  # a pair with a lower `scatter` is of relatives, whatever the other pairs are like
+SUSPECT = 0.05  # one with a lower `scatter` may be
+READ_LENGTH = 150  # base pairs
 LEAST_EVIDENCE = 30  # differences that two random samples would show at the markers that a pair shares
 
 # A probe is a random set of a sample's calls. An original at distance d agrees with all of them with a chance of
@@ -38,10 +42,16 @@ class Pair:
     differing: int  # calls
     shared: int  # markers at which both are called
     distance: float
-    matches: bool  # the differences are few and scattered, as errors are; otherwise the pair is a near miss
+    scatter: float  # the chance that errors would crowd together as much as its differences do
+
+    @property
+    def matches(self) -> bool:
+        """Whether the differences are few and scattered, as errors are. Otherwise the pair is a near miss."""
+        return self.distance <= MATCH and self.scatter >= IN_STRETCHES
 
     @property
     def is_tight(self) -> bool:
+        """Whether the usual rates of error explain the differences."""
         return self.distance <= TIGHT
 
 
@@ -52,19 +62,22 @@ class Neighbours:
     evidence: NDArray[np.float64]  # (samples,) differences that a random sample would show at its calls
 
 
-def find_neighbours(calls: NDArray[np.int8], samples: NDArray[np.intp]) -> Neighbours:
-    """Search among these `samples` of the (markers, samples) allele counts, whose markers are in genome order."""
+def find_neighbours(calls: NDArray[np.int8], samples: NDArray[np.intp], position: NDArray | None = None) -> Neighbours:
+    """Search among these `samples` of the (markers, samples) allele counts, whose markers are in genome order.
+
+    `position` gives the markers' base pairs, and 0 where those are unknown.
+    """
     usual = usual_difference(calls)
     called = np.array([np.count_nonzero(column != MISSING) for column in calls.T])
     evidence = called.astype(np.float64) * usual
     order = samples[np.argsort(-called[samples], kind="stable")]
     order = order[evidence[order] >= LEAST_EVIDENCE]
-    index = _Index(calls.T[order], usual)
+    index = _Index(calls.T[order], usual, np.zeros(len(calls), int) if position is None else position)
 
     pairs, has_near_miss = [], np.zeros(len(called), bool)
     for turn, sample in enumerate(order.tolist()):
         near = [
-            Pair(sample, int(order[other]), differing, shared, distance, index.is_match(turn, other, distance))
+            Pair(sample, int(order[other]), differing, shared, distance, index.scatter(turn, other, distance))
             for other, differing, shared, distance in index.near(turn)
         ]
         if match := next((pair for pair in near if pair.matches), None):
@@ -72,7 +85,7 @@ def find_neighbours(calls: NDArray[np.int8], samples: NDArray[np.intp]) -> Neigh
         elif near:
             pairs.append(near[0])
             has_near_miss[[sample, *(pair.original for pair in near)]] = True
-        if not (match and match.is_tight):
+        if not (match and match.is_tight and match.scatter >= SUSPECT):
             index.add_original(turn)
     return Neighbours(pairs, has_near_miss, evidence)
 
@@ -115,26 +128,31 @@ def _compare(own: NDArray[np.uint64], others: NDArray[np.uint64]) -> tuple[NDArr
     return np.bitwise_count(differs).sum(axis=1), np.bitwise_count(both).sum(axis=1)
 
 
-def in_stretches(differs: NDArray[np.bool_]) -> bool:
-    """Whether differences crowd together along the markers. Those of relatives do, and errors do not.
+def chance_of_crowding(differs: NDArray[np.bool_]) -> float:
+    """Give the chance that scattered errors lie as close together as these differences do along the markers.
+
+    Relatives differ in stretches, so theirs is low.
 
     >>> markers = np.arange(1000)
-    >>> in_stretches(np.isin(markers, [500, 502, 503, 507])), in_stretches(np.isin(markers, [90, 502, 503, 800]))
-    (True, False)
+    >>> chance_of_crowding(np.isin(markers, [500, 502, 503, 507])) < 1e-4
+    True
+    >>> chance_of_crowding(np.isin(markers, [90, 300, 503, 800]))
+    1.0
     """
     gaps = np.diff(np.flatnonzero(differs))
-    # Between scattered errors, a gap's surprise is exponential with a mean of 1. Their sum then passes this bar less
-    # than once in 10,000 pairs.
-    surprise = -np.log(-np.expm1(-gaps * differs.mean()))
-    return bool(surprise.sum() > 2 * len(gaps) + 8)
+    # Between scattered errors, a gap's surprise is exponential with a mean of 1, so their sum has a gamma distribution.
+    surprise = -np.log(-np.expm1(-gaps * differs.mean())).sum()
+    if surprise <= 2 * len(gaps):  # real errors crowd a little, which many of them would prove
+        return 1.0
+    return float(scipy.special.gammaincc(len(gaps), surprise))
 
 
 class _Index:
     """The originals so far, as bits, so that one operation holds a call against 64 of them."""
 
-    def __init__(self, calls: NDArray[np.int8], usual: float) -> None:
+    def __init__(self, calls: NDArray[np.int8], usual: float, position: NDArray) -> None:
         """`calls` are (samples, markers), in the order of the turns."""
-        self.calls, self.usual = calls, usual
+        self.calls, self.usual, self.position = calls, usual, position
         self.by_sample = bit_planes(calls)
         known, one, two = bit_planes(calls.T)
         self.known = known
@@ -159,11 +177,20 @@ class _Index:
         close = close[np.argsort(distance[close], kind="stable")]
         return [(int(others[i]), int(differing[i]), int(shared[i]), float(distance[i])) for i in close]
 
-    def is_match(self, turn: int, other: int, distance: float) -> bool:
+    def scatter(self, turn: int, other: int, distance: float) -> float:
+        """Give a pair's `chance_of_crowding`, or 0 if it is too distant for that to matter."""
         if distance > MATCH:
-            return False
+            return 0.0
         own, theirs = self.calls[turn], self.calls[other]
-        return not in_stretches((own != theirs)[(own != MISSING) & (theirs != MISSING)])
+        shared = (own != MISSING) & (theirs != MISSING)
+        differs = (own != theirs)[shared]
+        if (chance := chance_of_crowding(differs)) < IN_STRETCHES:
+            return chance
+        # In sequenced samples one bad read spoils all of its markers, so a mere suspicion must not rest on those.
+        at = np.flatnonzero(differs)
+        bp = self.position[shared][at].astype(np.int64)
+        on_one_read = (np.abs(np.diff(bp)) <= READ_LENGTH) & (bp[1:] > 0)
+        return max(chance, chance_of_crowding(np.delete(differs, at[1:][on_one_read])))
 
     def _candidates(self, turn: int) -> NDArray[np.intp]:
         """The originals that agree with a whole probe. If they are many, those that agree with most probes."""

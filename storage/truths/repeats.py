@@ -5,7 +5,7 @@ gives whole matches it gives near misses too, so the near misses tell how many o
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..messages import counted, quoted
-from .matches import LEAST_EVIDENCE, MATCH, Neighbours, Pair, chance_matches, find_neighbours
+from .matches import LEAST_EVIDENCE, MATCH, SUSPECT, Neighbours, Pair, chance_matches, find_neighbours
 
 # What is done with matches: they are judged, all taken for repeats, or all kept apart.
 Rule = Literal["auto", "merge", "keep"]
 
 LONGEST_CM = 100  # of a chromosome, since a map that is guessed from base pairs can be several times too long
+SHORT_GENOME = 1e-4  # `matches_per_near_miss` on seven chromosomes; on more, sibs hardly ever come close
 RARE = 0.1  # descent is an unlikely cause if it gives a match to under this share of the individuals
 # At a single locus identical calls are common, and leaving them out would bias its haplotype frequencies. So they need
 # more evidence than a match does. They count as one individual either way.
@@ -63,21 +64,27 @@ def compared_markers(markers: int, samples: int) -> NDArray[np.intp]:
 
 
 def find_repeats(
-    calls: NDArray[np.int8], first_copy: NDArray[np.intp], lengths: Sequence[float], rule: Rule = "auto"
+    calls: NDArray[np.int8],
+    first_copy: NDArray[np.intp],
+    lengths: Sequence[float],
+    rule: Rule = "auto",
+    position: NDArray | None = None,
 ) -> Repeats:
     """Judge the samples of (markers, samples) allele counts, whose markers are in genome order.
 
     `first_copy` gives for each sample the first with identical calls. `lengths` are the cM that the markers span on
-    each chromosome, and are empty where no marker has a position.
+    each chromosome, and are empty where no marker has a position. `position` gives the markers' base pairs.
     """
     everyone = np.arange(len(first_copy))
     is_copy = first_copy != everyone
-    found = find_neighbours(calls, everyone[~is_copy])
+    found = find_neighbours(calls, everyone[~is_copy], position)
+    per_near_miss = matches_per_near_miss(lengths)
+    if rule == "auto" and (found.has_near_miss.any() or per_near_miss > SHORT_GENOME):
+        found = _without_suspects(found)
     matches = [pair for pair in found.pairs if pair.matches]
     copies = np.flatnonzero(is_copy & (found.evidence >= EVIDENCE_OF_COPIES))
     n_tight = sum(pair.is_tight for pair in matches) + len(copies)
     n_loose = sum(not pair.is_tight for pair in matches)
-    per_near_miss = matches_per_near_miss(lengths)
     # Where a few founders' haplotypes meet in whole blocks, there are matches and no near misses. The halves of a
     # genome tend to match together, so the count for independent ones is doubled.
     by_chance = 2 * chance_matches(calls, everyone[found.evidence >= LEAST_EVIDENCE]) if n_tight + n_loose else 0.0
@@ -96,6 +103,23 @@ def find_repeats(
     is_repeat[copies] = (is_repeat | tight)[first_copy[copies]]
     relatives = [pair for pair in found.pairs if not pair.matches and pair.distance <= MATCH]
     return Repeats(individual[first_copy], is_repeat, tuple(merged), tuple(doubtful), tuple(relatives), rule)
+
+
+def _without_suspects(found: Neighbours) -> Neighbours:
+    """Turn the matches whose differences crowd too much into near misses.
+
+    Sibs may differ in only a few neighbouring markers, but among many repeats some have such errors by chance. So the
+    bar is that of Benjamini and Hochberg (1995), with a false discovery rate of SUSPECT.
+    """
+    chances = np.sort([pair.scatter for pair in found.pairs if pair.matches])
+    bars = SUSPECT * np.arange(1, len(chances) + 1) / max(len(chances), 1)
+    bar = chances[chances < bars].max(initial=0)
+    pairs, has_near_miss = [], found.has_near_miss.copy()
+    for pair in found.pairs:
+        is_suspect = pair.matches and pair.scatter <= bar
+        pairs.append(replace(pair, scatter=0.0) if is_suspect else pair)
+        has_near_miss[[pair.sample, pair.original]] |= is_suspect
+    return replace(found, pairs=pairs, has_near_miss=has_near_miss)
 
 
 def matches_per_near_miss(lengths: Sequence[float]) -> float:

@@ -6,9 +6,9 @@ import zarr
 
 from ..errors import InputError, suggest
 from ..messages import quoted
-from ..metadata.maps import UNKNOWN
 from ..metadata.sample_info import RESERVED, variables
 from ..tables.headers import name_key
+from ..tables.missing import NO_FACT
 from .truth import Truth, read_array
 
 
@@ -27,7 +27,7 @@ def read_column(truth: Truth, heading: str) -> list[str]:
     (name,) = variables([(heading, [])])
     if name not in columns:
         raise InputError(f"the samples have no column {quoted(heading)}; {suggest(name, columns)}")
-    return ["" if value.casefold() in UNKNOWN else name_key(value) for value in columns[name]]
+    return ["" if value.upper() in NO_FACT else name_key(value) for value in columns[name]]
 
 
 def read_labels(truth: Truth, heading: str) -> list[str]:

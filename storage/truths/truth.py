@@ -134,7 +134,7 @@ def _find_repeats(truth: Truth) -> Repeats:
         block = _read(group, "call_genotype", slice(start, start + step))
         calls[first:last] = allele_counts(block[rows[first:last] - start])
     lengths = [float(np.ptp(cm[span])) for name, span in truth.chromosomes.items() if name != UNPLACED]
-    return find_repeats(calls, truth.first_copy, lengths, truth.repeat_rule)
+    return find_repeats(calls, truth.first_copy, lengths, truth.repeat_rule, _read(group, "variant_position")[rows])
 
 
 def read_chromosome(truth: Truth, name: str) -> Chromosome:

@@ -1,6 +1,7 @@
 """The figures of docs/validation/repeats.md.
 
 python tests/benchmarks/repeats.py speed                        # the search among 50,000 samples
+python tests/benchmarks/repeats.py sibs                         # crosses with and without repeats
 IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/repeats.py real  # real sets, as they are and with repeats added
 """
 
@@ -20,7 +21,7 @@ from imputesweep.storage.genotypes import allele_counts
 from imputesweep.storage.truths.importing import import_truth
 from imputesweep.storage.truths.repeats import FEWEST_MARKERS, find_repeats
 from imputesweep.storage.truths.truth import read_chromosome
-from repeated import family, retyped, with_repeats
+from repeated import cross, family, retyped, with_repeats
 
 SETS = [
     "mice_hs/mouse_hs1940.bed",
@@ -59,6 +60,23 @@ def speed():
     print(f"{peak_memory() / 2**20:.0f} MiB")
 
 
+def sibs(n_sets=100):
+    print(f"cross, chromosomes, samples, of {n_sets} sets those with a false merge, lone repeats found, of a third")
+    for kind, chromosomes, n in [("dh", 5, 80), ("dh", 5, 200), ("f2", 3, 80), ("dh", 10, 80)]:
+        false, lone, many = 0, 0, 0
+        for seed in range(n_sets):
+            rng = np.random.default_rng(seed)
+            genotype = retyped(rng, cross(rng, kind, n, chromosomes), errors=0)
+            individuals = []
+            for again in (0, 1, n // 3):
+                calls = allele_counts(with_repeats(rng, genotype, np.arange(again)))
+                individuals.append(find_repeats(calls, np.arange(n + again), [100] * chromosomes).individual)
+            false += len(set(individuals[0])) < n
+            lone += individuals[1][0] == individuals[1][n]
+            many += np.count_nonzero(individuals[2][: n // 3] == individuals[2][n:])
+        print(kind, chromosomes, n, false, lone, f"{many} of {n_sets * (n // 3)}", sep=", ")
+
+
 def real():
     print("set, samples, identical, merged, kept apart, relatives, added repeats found")
     for name in SETS:
@@ -71,11 +89,12 @@ def real():
         calls = allele_counts(np.hstack([genotype, retyped(rng, genotype[:, again])]))
         first_copy = np.append(truth.first_copy, np.arange(n, calls.shape[1]))
         lengths = [np.ptp(chromosome.cm) for chromosome in chromosomes if chromosome.position.any()]
-        individual = find_repeats(calls, first_copy, lengths).individual
+        position = np.concatenate([chromosome.position for chromosome in chromosomes])
+        individual = find_repeats(calls, first_copy, lengths, position=position).individual
         own = truth.repeats
         counts = [n, n - len(set(truth.first_copy)), len(own.merged), len(own.doubtful), len(own.relatives)]
         print(name, *counts, f"{(individual[again] == individual[n:]).sum()} of {len(again)}", sep=", ")
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (speed, real)}[sys.argv[1]]()
+    {job.__name__: job for job in (speed, sibs, real)}[sys.argv[1]]()

@@ -75,7 +75,8 @@ def _without_repeats(
     """Pool the records of those `lines` whose `calls` show them to be one individual."""
     positions = (own["position"].to_numpy() for name, own in markers.groupby("chromosome") if name != UNPLACED)
     lengths = [float(np.ptp(own)) / 1e6 for own in positions]  # at 1 cM per Mb
-    found = find_repeats(calls[compared_markers(*calls.shape)], np.arange(len(lines)), lengths, rule)
+    rows = compared_markers(*calls.shape)
+    found = find_repeats(calls[rows], np.arange(len(lines)), lengths, rule, markers["position"].to_numpy()[rows])
     read = replace(read, notes=[*read.notes, *describe(found, [read.lines[line] for line in lines], "--repeats {}")])
     return pool_records(read, lines[found.is_repeat], lines[found.individual[found.is_repeat]])
 

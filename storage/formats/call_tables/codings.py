@@ -12,8 +12,9 @@ from ...errors import InputError
 from ...genotypes import MISSING, unphased_genotype
 from ...messages import quoted
 from ...metadata.maps import NUMBER
+from ...tables.missing import NO_GENOTYPE
 from ..source import Source, option
-from .spellings import MISSING_MARKS, REMEDIES, Decoded, Decoder, NotACall
+from .spellings import REMEDIES, Decoded, Decoder, NotACall
 
 # Copies of the counted allele by value. Where -1 or 0 is no genotype, it marks a missing call.
 CODINGS: dict[str, dict[float, int]] = {
@@ -38,7 +39,7 @@ def as_number(cell: str) -> float | None:
 
 def is_missing(cell: str, source: Source) -> bool:
     """Tell whether a cell is one of the usual marks for a missing call, or the user's."""
-    if cell in ("-", "--", source.missing) or cell.upper() in MISSING_MARKS:
+    if cell in ("-", "--", source.missing) or cell.upper() in NO_GENOTYPE:
         return True
     value = as_number(cell)
     return value is not None and value in (*MISSING_NUMBERS, as_number(source.missing or ""))
@@ -129,10 +130,10 @@ def choose_coding(source: Source, values: Sequence[float | None], counts: Sequen
     # Among many -1, a few 2s are more likely slips in a -1/0/1 matrix.
     if not seen or (times[0] and times[2] >= max(times[-1], 1)):
         return "0/1/2"
-    raise InputError(
-        f"{source.path}: its values ({', '.join(map(str, seen))}) fit more than one coding; "
-        f"set {option('coding')} to 0/1/2, -1/0/1 or 1/2/3, or to 0/1 or 1/2 for lines with no heterozygotes"
-    )
+    remedy = f"set {option('coding')} to 0/1/2, -1/0/1 or 1/2/3, or to 0/1 or 1/2 for lines with no heterozygotes"
+    if len(seen) == 2:
+        remedy += f'; for a backcross, give {option("calls")}, as in "{seen[0]}=0,{seen[1]}=1"'
+    raise InputError(f"{source.path}: its values ({', '.join(map(str, seen))}) fit more than one coding; {remedy}")
 
 
 def number_decoder(coding: str, values: Sequence[float | None], declared: Sequence[tuple[str, ...]] | None) -> Decoder:

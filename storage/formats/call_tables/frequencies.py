@@ -7,35 +7,61 @@ outbred populations, F2s, inbred lines and rare variants. Each rival coding has 
 import numpy as np
 from numpy.typing import NDArray
 
+from .linkage import Neighbours, gain_with_highest_between, step_to_lowest
+
 Counts = NDArray[np.integer]  # (markers, 3) how many calls have 0, 1 and 2 copies, as they were read
 
 INBREEDING = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995)
-MOST_MISSING = 0.15  # of the calls; an F2 has a quarter of each homozygote, at every marker alike
+RARER_THAN_IN_F2 = 0.15  # of the calls; an F2 has a quarter of each homozygote, at every marker alike
 FEWEST_CALLS = 30
-MOST_ERRORS = 0.03  # of a backcross's calls, which show the homozygote that it cannot have
+# Real populations stray from the model, and F2s most: selection and paralogues distort whole regions. So beside what
+# may be an F2, a rival must gain this much log likelihood for each call.
+F2_AGAINST_MISSING, F2_AGAINST_SWAPPED = 0.02, 0.07
 
 
-def lowest_may_be_missing(counts: Counts) -> bool:
-    """Tell whether the lowest code looks like a mark for missing calls, and the other two like homozygotes."""
+def lowest_may_be_missing(counts: Counts, neighbours: Neighbours) -> bool:
+    """Tell whether the lowest code looks like a mark for missing calls, and the other two like the only genotypes."""
     lowest, middle, highest = counts.sum(axis=0)
     total = counts.sum()
-    if total < FEWEST_CALLS or not 0 < lowest < MOST_MISSING * total:
+    if total < FEWEST_CALLS or not lowest:
+        return False
+    if _lowest_falls_at_random(counts, neighbours):
+        return True
+    if lowest >= RARER_THAN_IN_F2 * total:
         return False
     if middle > total / 2 and 5 * lowest < highest:  # no population has so many heterozygotes without both homozygotes
         return True
-    return _advantage(_fit_with_lowest_missing(counts), counts) > (0 if _like_two_parents(counts) else 1)
+    return _missing_fits_better(counts, margin_for_a_cross=0)
 
 
-def minus_one_may_be_missing(counts: Counts) -> bool:
+def minus_one_may_be_missing(counts: Counts, neighbours: Neighbours) -> bool:
     """Tell the same where the lowest code is -1, which many programs write for a missing call, however common."""
     lowest, middle, highest = counts.sum(axis=0)
     if counts.sum() < 10 * FEWEST_CALLS or not middle:
         return False
-    if max(lowest, highest) < 1.8 * min(lowest, highest) and middle < 3 * min(
-        lowest, highest
-    ):  # two parents' offspring
+    if _lowest_falls_at_random(counts, neighbours):
+        return True
+    rarer, commoner = sorted([lowest, highest])
+    like_f2 = commoner < 1.8 * rarer and middle < 3 * rarer
+    return not like_f2 and _missing_fits_better(counts, margin_for_a_cross=-0.5)
+
+
+def _lowest_falls_at_random(counts: Counts, neighbours: Neighbours) -> bool:
+    """Tell whether the lowest code ignores linkage or the allele frequencies, as not even an F2's homozygote does."""
+    lowest, middle, highest = counts.sum(axis=0)
+    if middle < 0.15 * (middle + highest):  # the stray heterozygotes of inbred lines follow no rule either
         return False
-    return _advantage(_fit_with_lowest_missing(counts), counts) > (-0.5 if _like_two_parents(counts) else 1)
+    step = step_to_lowest(neighbours)
+    if step is not None and not -0.15 < step < 0.8:  # linkage leaves no doubt
+        return step < 0
+    if highest < 0.1 * middle and 0.6 * middle < lowest < 1.6 * middle:  # the two halves of a cross, and a few others
+        return False
+    return _advantage(_fit_with_lowest_missing(counts) - F2_AGAINST_MISSING * counts.sum(), counts) > 1
+
+
+def _missing_fits_better(counts: Counts, margin_for_a_cross: float) -> bool:
+    margin = margin_for_a_cross if _like_two_parents(counts) else 1
+    return _advantage(_fit_with_lowest_missing(counts), counts) > margin
 
 
 def _like_two_parents(counts: Counts) -> bool:
@@ -44,23 +70,20 @@ def _like_two_parents(counts: Counts) -> bool:
     return bool(middle + highest >= 10 * FEWEST_CALLS and abs(middle - highest) < 0.15 * (middle + highest))
 
 
+def highest_lies_between(neighbours: Neighbours) -> bool:
+    """Tell whether linkage shows the highest code to be the heterozygote."""
+    return gain_with_highest_between(neighbours) > 4
+
+
 def highest_may_be_heterozygous(counts: Counts) -> bool:
-    """Tell whether the highest code looks like the heterozygote, and the middle one like a homozygote."""
-    if _is_backcross(counts):
-        return False
+    """Tell whether the highest code looks like the heterozygote, and the middle one like a homozygote.
+
+    That is so of a backcross with a few errors too, whose numbers are those of inbred lines with a few heterozygotes.
+    """
     lowest, middle, highest = counts.sum(axis=0) / max(counts.sum(), 1)
-    # Real populations stray from the model, and F2s most: selection and paralogues distort whole regions.
-    like_f2 = middle > 0.3 and min(lowest, highest) > MOST_MISSING
-    rival = _fit_of_genotypes(counts[:, [0, 2, 1]]) - (0.07 if like_f2 else 0.004) * counts.sum()
-    return _advantage(rival, counts) > 1
-
-
-def _is_backcross(counts: Counts) -> bool:
-    """Tell whether the highest code is as rare as errors are, and the markers are about half heterozygous."""
-    calls = counts.sum(axis=1)
-    _, middle, highest = counts.sum(axis=0) / max(calls.sum(), 1)
-    excess = counts[:, 1] > calls / 2 + 1.5 * np.sqrt(calls)  # three standard deviations
-    return bool(middle > 0.35 and highest < MOST_ERRORS and excess.mean() < 0.05)
+    like_f2 = middle > 0.3 and min(lowest, highest) > RARER_THAN_IN_F2
+    allowance = F2_AGAINST_SWAPPED if like_f2 else 0.004
+    return _advantage(_fit_of_genotypes(counts[:, [0, 2, 1]]) - allowance * counts.sum(), counts) > 1
 
 
 def _advantage(rival: float, counts: Counts) -> float:

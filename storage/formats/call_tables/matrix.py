@@ -6,7 +6,7 @@ from itertools import islice
 
 from ...errors import InputError
 from ...messages import some
-from ...metadata.maps import find_roles
+from ...metadata.maps import find_roles, unit_in_headings
 from ...tables.headers import Table, as_table, word
 from ...tables.rows import Row
 from ..opened import Opened
@@ -41,7 +41,8 @@ def read_matrix(file: Opened, rows: Iterator[Row], dialect: Dialect) -> Reading:
     if place_rows and not source.map:
         line = max(row.line for row in place_rows.values())
         columns = {role: [row.cells[column] for column in layout.calls] for role, row in place_rows.items()}
-        places = own_places(source, [line] * len(layout.calls), columns, notes)
+        unit = unit_in_headings([row.cells[0] for row in place_rows.values()])
+        places = own_places(source, [line] * len(layout.calls), columns, notes, unit)
     reading = read_calls(file, table, layout, dialect, places)
     if left_out:
         notes.append(f"Not read as genotypes: the rows {some(left_out)}.")

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from ...disk.spool import Spool
 from ...errors import InputError
 from ...messages import counted, quoted, some
-from ...metadata.maps import find_roles, in_unit, marker_map
+from ...metadata.maps import find_roles, in_unit, marker_map, unit_in_headings
 from ...metadata.sample_info import variables
 from ...tables.headers import Table, check_unique, find_column, marker_key
 from ...tables.rows import Row
 from ..opened import Opened
 from ..source import Places, Reading, Source, option
-from . import checks
+from . import annotation, checks
 from .cells import ALLELE_WORDS, POSITION_IN_NAME
 from .codings import GT, choose_coding, number_call, number_decoder
-from .matrix_layout import GTYPE, Layout, is_plink_raw
+from .matrix_layout import CALLS_ENDING, Layout, is_plink_raw
 from .spellings import (
     NO_CALL,
     WATER,
@@ -53,6 +53,7 @@ class Dialect:
     samples_in: Literal["rows", "columns"] | None = None
     coding: str | None = None  # if the calls are numbers
     annotation: Collection[str] = ()  # headings, as `word` spells them
+    unit: str | None = None  # of the positions that the table gives
     deletions: bool = False  # "-" beside a separator is an allele
 
 
@@ -73,17 +74,17 @@ class _Spooled:
 def read_calls(file: Opened, table: Table, layout: Layout, dialect: Dialect, places: Places | None = None) -> Reading:
     """Read and check the calls. Without a map or `places`, positions come from the columns or the markers' names."""
     source = _with_coding(file.source, layout, dialect)
-    checks.check_taken(table, layout, source, file.mapped)
+    annotation.check_taken(table, layout, source, file.mapped)
     spellings: Spellings = letter_spellings(source.missing)
     if layout.numeric:
         spellings = Spellings[str, float | None](lambda cell: number_call(cell, source))
     spooled = _spool(table, layout, spellings)
-    checks.check_dropped(table, layout, source, [cells for _, cells in spooled.columns], spooled.tally)
+    annotation.check_dropped(table, layout, source, [cells for _, cells in spooled.columns], spooled.tally)
 
     notes = [f"Samples are in {'rows' if layout.samples_in_rows else 'columns'}."]
     if spooled.columns:
         notes.append(f"Not read as genotypes: the columns {_listed([heading for heading, _ in spooled.columns])}.")
-    across = [table.header.cells[column].removesuffix(GTYPE) for column in layout.calls]
+    across = [CALLS_ENDING.sub("", table.header.cells[column]) for column in layout.calls]
     info, declared = {}, None
     if layout.samples_in_rows:
         samples, markers, info = spooled.names, across, variables(spooled.columns)
@@ -92,14 +93,16 @@ def read_calls(file: Opened, table: Table, layout: Layout, dialect: Dialect, pla
     else:
         samples, markers, declared = across, spooled.names, _declared(spooled.columns, layout.numeric)
         if not source.map:
-            roles = find_roles([heading for heading, _ in spooled.columns])
-            own = {role: spooled.columns[index][1] for role, index in roles.items()}
-            places = own_places(source, spooled.lines, own, notes)
+            headings = [heading for heading, _ in spooled.columns]
+            own = {role: spooled.columns[index][1] for role, index in find_roles(headings).items()}
+            places = own_places(source, spooled.lines, own, notes, dialect.unit or unit_in_headings(headings))
     if not (places or source.map):
         places = places_in_names(markers, notes)
 
+    checks.check_whole_calls(source, spooled.tally, samples, markers, numeric=layout.numeric)
     if layout.numeric:
         if not (source.calls or source.coding) and any(map(GT.fullmatch, spooled.tally)):  # "0/1" needs no guess
+            _check_no_haploids(source, spooled.tally, spellings)
             source = source.model_copy(update={"coding": "0/1/2"})
         _check_dart(source, markers)
         coding = choose_coding(source, spellings.meanings, list(spooled.tally.values()))
@@ -107,6 +110,9 @@ def read_calls(file: Opened, table: Table, layout: Layout, dialect: Dialect, pla
     else:
         coding, kind = "letters", "table of letter calls"
         decode = _letters(source, dialect, spooled.tally, spellings, declared, notes)
+        if not (layout.samples_in_rows and source.coding):
+            _, first_codes = next(by_marker(spooled.codes, samples_in_rows=layout.samples_in_rows))
+            annotation.check_single_alleles(table, layout, samples, spooled.lines, first_codes, list(spellings))
 
     codes = by_marker(spooled.codes, samples_in_rows=layout.samples_in_rows)
     if (water := _water_controls(spooled, spellings, layout)) is not None:
@@ -160,6 +166,8 @@ def _spool(table: Table, layout: Layout, spellings: Spellings) -> _Spooled:
         described.append(Row(line, [cells[column] for column in layout.descriptions]))
     if layout.name in layout.descriptions:  # the markers have a place and no name
         names = [""] * len(names)
+    elif not layout.samples_in_rows:  # as VCF writes a marker that has no name
+        names = ["" if name == "." else name for name in names]
     columns = [(header[c], [row.cells[i] for row in described]) for i, c in enumerate(layout.descriptions)]
     tally = Counter(dict(zip(spellings, counts.tolist(), strict=True)))
     return _Spooled(spool, tally, names, [row.line for row in described], columns)
@@ -219,6 +227,16 @@ def _water_controls(spooled: _Spooled, spellings: Spellings, layout: Layout) -> 
     return water if water.any() and not water.all() else None
 
 
+def _check_no_haploids(source: Source, tally: Counter[str], spellings: Spellings) -> None:
+    """Stop at a "1" among calls such as "0/1", which is a haploid call and no heterozygote."""
+    for cell, value in zip(tally, spellings.meanings, strict=True):
+        if value == 1 and not GT.fullmatch(cell):
+            raise InputError(
+                f"{source.path}: {quoted(cell)}, among calls such as '0/1', may be a haploid call; "
+                f'say what each spelling means with {option("calls")}, as in "0/0=0,0/1=1,1/1=2,0=0,1=2"'
+            )
+
+
 def _check_dart(source: Source, names: Sequence[str]) -> None:
     """A DArT report that was cut down to its scores looks like any matrix."""
     found = [match for name in names[:100] if (match := DART_NAME.match(name))]
@@ -254,11 +272,13 @@ def _declared(columns: Columns, numeric: bool) -> list[tuple[str, ...]] | None:
     return None
 
 
-def own_places(source: Source, lines: list[int], columns: dict[str, list[str]], notes: list[str]) -> Places | None:
+def own_places(
+    source: Source, lines: list[int], columns: dict[str, list[str]], notes: list[str], likely_unit: str | None = None
+) -> Places | None:
     """Place markers by a table's own columns, keyed as a map's ROLES are; None if those give no positions."""
     if columns.keys().isdisjoint(["bp", "cm", "mb"]):
         return None
-    own = marker_map(source.path, lines, in_unit(source.path, columns, source.map_unit))
+    own = marker_map(source.path, lines, in_unit(source.path, columns, source.map_unit, likely_unit))
     notes.extend(own.notes(source.genetic_map))
     return own.places()
 

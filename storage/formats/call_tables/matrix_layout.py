@@ -14,10 +14,12 @@ from ...messages import quoted, some
 from ...metadata.maps import find_roles
 from ...tables.headers import MARKER_WORDS, NAME_WORDS, PLACE_WORDS, SAMPLE_WORDS, Table, marker_key, word
 from ..source import Source, option
-from .cells import ABOUT_MARKERS, ABOUT_SAMPLES, POSITION_IN_NAME, Kind, cell_kind, marker_facts
+from .cells import ABOUT_MARKERS, ABOUT_SAMPLES, Kind, cell_kind, marker_facts
 from .codings import CALLS_EXAMPLE
+from .names import are_markers, are_samples
 
-GTYPE = ".GType"  # ends the heading of a sample's calls in GenomeStudio's Full Data Table
+# Ends the heading of a sample's calls in GenomeStudio's Full Data Table, `bcftools query` and GATK's VariantsToTable.
+CALLS_ENDING = re.compile(r"(\.GType|:T?GT|\.GT)$")
 RAW = ["fid", "iid", "pat", "mat", "sex", "phenotype"]  # how `plink --recode A` begins its header
 WIDE = 300  # columns: enough to judge a table by
 
@@ -58,7 +60,7 @@ def find_layout(table: Table, source: Source, mapped: Collection[str], annotatio
     kind = kind_of(source)
     stated = _parse_columns(table, source.call_columns) if source.call_columns else []
     if not stated and not rows:
-        stated = [column for column, heading in enumerate(header) if heading.endswith(GTYPE)]
+        stated = [column for column, heading in enumerate(header) if CALLS_ENDING.search(heading)]
     name = _name_column(table, source, mapped, kind, set(stated))
     if stated:
         return stated_layout(table, source, name, stated, rows=rows)
@@ -216,21 +218,8 @@ def _check_wide(table: Table, name: int, descriptions: list[int]) -> None:
 
 
 def _check_headings(table: Table, names: list[str], kind: KindOf) -> None:
-    place = f"{table.path}, line {table.header.line}"
     if all(kind(name) != "other" for name in names) and len(set(names)) < len(names):
-        raise InputError(f"{place}: expected a header of names, and found genotypes")
-    single = all(len(cell) == 1 or kind(cell) != "letter" for cell in table.head[0].cells[-len(names) :])
-    if single and len(names) > 2 and len(names) % 2 == 0 and all(map(_halves, names[::2], names[1::2])):
-        raise InputError(
-            f"{place}: the columns come in pairs, such as {some(names[:2])}, as if each held one allele; "
-            f"put both alleles of a call in one cell, or if each does hold whole calls, give {option('call_columns')}"
-        )
-
-
-def _halves(first: str, second: str) -> bool:
-    """Whether two headings are like "k k", "k k.1", "k_1 k_2" or "k.a k.b"."""
-    endings = re.fullmatch(r"(.+[._-])(?:1\t\1[2]|a\t\1b)", f"{first}\t{second}", re.IGNORECASE)
-    return bool(endings) or second in (first, f"{first}.1", f"{first}_2")
+        raise InputError(f"{table.path}, line {table.header.line}: expected a header of names, and found genotypes")
 
 
 def samples_in_rows(table: Table, source: Source, mapped: Collection[str], usual: str | None) -> bool:
@@ -256,9 +245,10 @@ def samples_in_rows(table: Table, source: Source, mapped: Collection[str], usual
         return usual == "rows"
     if (samples := not words.isdisjoint(SAMPLE_WORDS)) == words.isdisjoint(MARKER_WORDS):
         return samples
-    across, down = (share(names, POSITION_IN_NAME.fullmatch) > 0.5 for names in (header[1:], firsts[0]))
-    if across != down:
-        return across
+    by_names_in_rows = are_markers(header[1:]) or any(map(are_samples, firsts))
+    by_names_in_columns = are_samples(header[1:]) or any(map(are_markers, firsts))
+    if by_names_in_rows != by_names_in_columns:
+        return by_names_in_rows
     remedy = "a header or first column must name the map's markers" if mapped else f"give a {option('map')}"
     raise InputError(
         f"{table.path}: cannot tell whether its rows are samples or markers; "

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from ...disk.spool import Spool
 from ...errors import InputError
 from ...genotypes import MISSING
 from ...messages import counted, quoted, some
+from ...tables.missing import NO_GENOTYPE
 from ..source import Block, Places, option, spans
 
 Cell = TypeVar("Cell")
@@ -23,11 +24,6 @@ Decoder = Callable[[slice, NDArray[np.uint16]], Decoded]  # from a span of marke
 NO_CALL: Call = ("", "")
 HETEROZYGOUS: Call = ("?", "?")  # of whichever two alleles the marker has
 WATER = "NTC"  # a no-template control, as KASP results mark one
-MISSING_MARKS = frozenset(
-    ["", ".", "..", "./.", "?", "??", "?/?", "---", "N", "NN", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "U", "X",
-     "XX", "NC", "NOCALL", "NO CALL", "NO_CALL", "FAIL", "FAILED", "UNCALLABLE", "MISSING", "-9", WATER, "UNUSED",
-     "BAD", "DUPE", "EMPTY"]
-)  # fmt: skip
 IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-"}
 ALLELE = re.compile(r"[ACGT]+|[BDIN+.?-]|INS|DEL")
 MAX_SPELLINGS = 2**16
@@ -44,7 +40,7 @@ class NotACall(Exception):
 def letter_call(cell: str) -> Call:
     """Read "AG", "A/G", "A / G", "R", "A" or "H"."""
     text = cell.upper()
-    if text in MISSING_MARKS or text in ("00", "0/0"):
+    if text in NO_GENOTYPE or text in ("00", "0/0"):
         return NO_CALL
     if text == "H":
         return HETEROZYGOUS
@@ -57,6 +53,27 @@ def letter_call(cell: str) -> Call:
         raise NotACall(f"has more than two alleles; polyploids are not supported; {REMEDIES}")
     first, second = ("" if part in "N.?" else part for part in parts)
     return first, second
+
+
+class Style(NamedTuple):
+    """How a letter call is written, whatever its alleles."""
+
+    heterozygous: bool
+    written: str  # "x", "xx", or "x/x" with the cell's own separator
+
+
+@lru_cache(maxsize=4096)
+def style_of(cell: str) -> Style | None:
+    """Tell how a letter call is written; None for a missing call or any other cell."""
+    try:
+        call = letter_call(cell)
+    except NotACall:
+        return None
+    if not all(allele.strip("-+") for allele in call):
+        return None
+    separator = re.search(r"[/|:_ ]", cell.replace(" / ", "/"))
+    written = f"x{separator[0]}x" if separator else "x" * min(len(cell), 2)
+    return Style(call == HETEROZYGOUS or call[0] != call[1], written)
 
 
 class Spellings(dict[Cell, int], Generic[Cell, Meaning]):
@@ -135,7 +152,7 @@ def letter_decoder(
 
 def declared_alleles(cell: str) -> tuple[str, ...]:
     """The alleles of "A/G" or "[A/G]"; none if the cell says nothing."""
-    parts = [] if cell.upper() in MISSING_MARKS else re.split(r"[/|,>]", cell.upper().strip("[]"))
+    parts = [] if cell.upper() in NO_GENOTYPE else re.split(r"[/|,>]", cell.upper().strip("[]"))
     return tuple(dict.fromkeys(part for part in map(str.strip, parts) if ALLELE.fullmatch(part) and part not in "N.?"))
 
 

@@ -1,6 +1,7 @@
 """Each way in which a reading is doubted, the option that settles it, and honest tables that raise no doubt."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import genotype_files as files
 from genotype_files import Herd, delimited, expected, herd, matrix_rows, read_back, save
 from imputesweep.storage.errors import InputError
+from imputesweep.storage.formats.call_tables.linkage import count_neighbours
 from imputesweep.storage.formats.reading import FORMATS, read_source
 from imputesweep.storage.metadata.maps import read_map
 from imputesweep.storage.truths.importing import fingerprint
@@ -102,7 +104,7 @@ def test_a_dash_may_be_a_deletion_or_a_missing_allele(tmp_path):
 
 def population(kind, missing, seed, samples=80, markers=100):
     counts = genotypes(np.random.default_rng(seed), kind, markers, samples, missing)
-    return Herd([f"s{n}" for n in range(samples)], [(f"k{n}", "1", n + 1) for n in range(markers)], counts)
+    return Herd([f"s{n}" for n in range(samples)], [(f"k{n}", "1", 1000 * n + 1) for n in range(markers)], counts)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +115,8 @@ def population(kind, missing, seed, samples=80, markers=100):
         ("backcross", ("0", "1", "2", "-1"), "0/1/2"),
         ("outbred", ("0", "2", "1", "-"), "0/2/1"),
         ("inbred", ("0", "2", "1", "-"), "0/2/1"),
+        ("RIL", ("0", "2", "1", "-"), "0/2/1"),
+        ("F2", ("0", "2", "1", "-"), "0/2/1"),
         ("F2", ("1", "2", "3", "0"), "1/2/3"),
     ],
 )
@@ -133,11 +137,55 @@ def test_honest_numbers_raise_no_doubt(tmp_path, kind, missing, spellings):
     assert (counts == (lines.counts if rising else np.where(lines.counts < 0, -1, 2 - lines.counts))).all()
 
 
-def test_a_backcross_with_errors_raises_no_doubt(tmp_path):
+def test_a_backcross_with_errors_is_read_in_letters_and_asked_about_in_numbers(tmp_path):
     lines = population("backcross", 0.05, seed=3)
     lines.counts[::5, 7] = 2
-    for spellings in (NUMBERS, ("A", "H", "B", "-")):
-        assert read_back(save(tmp_path, files.numeric(lines, spellings))) == expected(lines)
+    assert read_back(save(tmp_path, files.numeric(lines, ("A", "H", "B", "-")))) == expected(lines)
+    with pytest.raises(InputError, match=r"to 0/2/1 .* or to 0/1/2 if 1 is the heterozygote"):
+        read_back(save(tmp_path, files.numeric(lines)))
+    assert read_back(save(tmp_path, files.numeric(lines), coding="0/1/2")) == expected(lines)
+
+
+@pytest.mark.parametrize("missing", [0.03, 0.2, 0.25, 0.4])
+@pytest.mark.parametrize("spellings", [("1", "", "2", "0"), ("0", "", "1", "-1")])
+@pytest.mark.parametrize("kind", ["pure lines", "doubled haploid"])
+def test_a_common_mark_for_missing_calls_is_no_homozygote(tmp_path, kind, spellings, missing):
+    with pytest.raises(InputError, match=f"{spellings[-1]} is spread over the markers as missing calls would be"):
+        read_back(save(tmp_path, files.numeric(population(kind, missing, seed=4), spellings)))
+
+
+@pytest.mark.parametrize("spellings", [("1", "2", "", "0"), ("1", "2", "", "NA"), ("0", "1", "", "-1")])
+def test_the_advice_for_a_backcross_gives_its_heterozygotes(tmp_path, spellings):
+    lines = population("backcross", 0.04, seed=5)
+    with pytest.raises(InputError, match=r"for a backcross.*--calls") as refusal:
+        read_back(save(tmp_path, files.numeric(lines, spellings)))
+    advised = str(refusal.value).split('"')[-2]
+    assert read_back(save(tmp_path, files.numeric(lines, spellings), calls=advised)) == expected(lines)
+
+
+@pytest.mark.parametrize("spellings", [NUMBERS, ("-1", "0", "1", "NA")])
+def test_a_distorted_f2_with_lost_heterozygotes_raises_no_doubt(tmp_path, spellings):
+    rng = np.random.default_rng(6)
+    counts = genotypes(rng, "F2", 100, 400, 0.02)
+    counts = counts[:, (counts[20] < 2) & (counts[70] != 0)]  # two lethal homozygotes
+    shallow = (counts == 1) & (rng.random(counts.shape) < rng.uniform(0, 0.5, (100, 1)))
+    counts[shallow] = rng.choice([0, 2], shallow.sum())
+    lines = replace(population("F2", 0, seed=6, samples=counts.shape[1]), counts=counts)
+    assert read_back(save(tmp_path, files.numeric(lines, spellings))) == expected(lines)
+
+
+def test_hybrids_among_inbred_lines_raise_no_doubt(tmp_path):
+    lines = population("pure lines", 0, seed=8, markers=400)
+    lines.counts[:, :20] = (lines.counts[:, 20:40] + lines.counts[:, 40:60]) // 2
+    assert read_back(save(tmp_path, files.numeric(lines))) == expected(lines)
+
+
+def test_neighbours_are_counted_as_a_loop_would():
+    first, second = np.random.default_rng(7).integers(-1, 3, (2, 5, 40), dtype=np.int8)
+    naive = [
+        [[sum((x == a) & (y == b)) for b in range(3)] for a in range(3)] for x, y in zip(first, second, strict=True)
+    ]
+    assert count_neighbours(first, second).tolist() == naive
 
 
 def test_rows_with_no_names_are_numbered_on_request(tmp_path):
@@ -175,6 +223,7 @@ STATED = {
     files.dartag: "dartag",
     files.kasp_report: "kasp",
     files.axiom: "axiom",
+    files.bcftools_query: "bcftools",
     files.flapjack: "flapjack",
     files.rqtl_rotated: "rqtl",
     files.numeric: "rqtl2",
@@ -208,8 +257,25 @@ def test_positions_whose_heading_gives_no_unit(tmp_path):
     assert places("m.csv", "Mb") == places("cross_pmap.csv") == [0, 12_000_000]
 
 
+@pytest.mark.parametrize("positions", [range(1, 101), range(0, 600, 6), range(10, 3000, 30), [3, 9, 15, 22, 40]])
+def test_whole_numbers_that_may_be_cm_need_their_unit(tmp_path, positions):
+    def places(heading, unit=None, contigs=1):
+        rows = [[f"k{n}", n % contigs + 1, position] for n, position in enumerate(positions)]
+        (tmp_path / "m.txt").write_text(delimited([["marker", "chr", heading], *rows]))
+        return read_map(tmp_path / "m.txt", unit).places()[1].tolist()
+
+    with pytest.raises(InputError, match=r"--map-unit.*rank"):
+        places("position")
+    assert places("Position (bp)") == places("position", "bp") == list(positions)
+    assert places("position", "cM") == [1_000_000 * cm + 1 for cm in positions]
+    length = min(5e6 * (len(positions) - 1), 1e8)
+    assert places("position", "rank") == pytest.approx(np.linspace(1, length + 1, len(positions)), abs=1)
+    if len(positions) > 50:
+        assert places("position", contigs=50) == list(positions)  # RAD loci
+
+
 def test_each_option_has_a_campaign_import_again(tmp_path):
     source = save(tmp_path, files.numeric(HERD))
     changes = [{}, {"format": "table"}, {"calls": "0=2"}, {"call_columns": "2-"}, {"map_unit": "cM"}]
-    changes += [{"contigs": "loci"}, {"keep_filtered": True}, {"keep_no_reads": True}]
+    changes += [{"contigs": "loci"}, {"whole_calls": True}, {"keep_filtered": True}, {"keep_no_reads": True}]
     assert len({fingerprint(source.model_copy(update=change)) for change in changes}) == len(changes)

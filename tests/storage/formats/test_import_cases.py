@@ -109,7 +109,7 @@ def genetic_places(truth):
 
 
 def test_lines_coded_1_and_2_are_not_taken_for_heterozygotes(load):
-    with pytest.raises(InputError, match=r"0 is too rare to be a homozygote.*--coding.* to 1/2"):
+    with pytest.raises(InputError, match=r"0 is spread over the markers.*--coding.* to 1/2"):
         load("20_one_two_zero_missing.csv")
     calls = ["020202", "022200", "0.2200", "222000", "2020.0", "200020"]
     for options in ({"coding": "1/2"}, {"coding": "1/2", "missing": "0"}, {"calls": "1=0,2=2,0=NA"}):

@@ -98,6 +98,11 @@ LAYOUTS = {
     "FinalReport without IDs": unnamed_samples(),
     "Illumina manifest": files.numeric(HERD) | {"map": ("chip.csv", MANIFEST)},
     "Axiom": table(by_marker(("0", "1", "2", "-1"), "probeset_id"), AXIOM) | MAP,
+    "bcftools query": files.bcftools_query(HERD),
+    "bcftools query, newer, with bases": files.bcftools_query(HERD, ("A/A", "A/G", "G/G", "./."), start="#"),
+    "bcftools query with spaces": files.bcftools_query(HERD, separator=" "),
+    "R/qtl's numbers": files.rqtl(HERD, ("1", "2", "3", "NA")),
+    "R/qtl with counts, rotated": files.rqtl(HERD, NUMBERS, rotated=True),
     "BLUPF90": {"path": ("g.txt", delimited(digits(), " "))} | MAP,
     "FImpute": table([["ID", "Chip", "Call..."], *digits([1])]) | MAP,
 }
@@ -118,7 +123,7 @@ def test_markers_with_a_place_and_no_name(tmp_path, prefix):
 def test_names_that_r_has_altered_take_the_maps_spelling(tmp_path):
     written = {
         "path": ("g.csv", "taxa,ARS.BFGL.1,X12.a,k.1,k-1\nelm,0,1,2,0\nfir,2,0,0,2\n"),
-        "map": ("m.txt", "SNP chr pos\nARS-BFGL-1 1 10\n12:a 1 20\nk-1 1 40\nk.1 1 30\n"),
+        "map": ("m.txt", "SNP chr bp\nARS-BFGL-1 1 10\n12:a 1 20\nk-1 1 40\nk.1 1 30\n"),
     }
     markers = [("ARS-BFGL-1", "1", 10), ("12:a", "1", 20), ("k.1", "1", 30), ("k-1", "1", 40)]
     assert read_back(save(tmp_path, written))[1] == markers

@@ -23,6 +23,8 @@ def is_exact(table, source):
     (block,) = reading.blocks
     if (list(reading.samples), list(block.marker_id)) != (table.samples, table.markers):
         return False
+    if np.any(np.isin(np.diff(block.position), range(1, 1000))):  # cM or ranks, read as base pairs
+        return False
     for row, (alleles, genotype) in enumerate(zip(block.alleles, block.genotype, strict=True)):
         counts, written = allele_counts(genotype.astype(np.int8)), table.counts[row]
         # A marker's first allele is the one that it shows, if it shows only one.
@@ -37,7 +39,8 @@ def is_exact(table, source):
 def test_random_tables_are_read_exactly_or_refused(tmp_path):
     outcomes, misread = Counter(), []
     for table in map(random_table, range(TABLES)):
-        assert is_exact(table, save(tmp_path, table.files, **table.options)), f"with options, {table.about}"
+        if table.options:
+            assert is_exact(table, save(tmp_path, table.files, **table.options)), f"with options, {table.about}"
         try:
             outcome = "read" if is_exact(table, save(tmp_path, table.files)) else "misread"
         except InputError as error:

@@ -237,3 +237,41 @@ def test_a_real_tassel_file_equals_pandas_reading(data, trait):
     records = sorted(zip(lines, environments, found.trial.value, strict=True))
     assert records == sorted(expected[["Taxa", "location", trait]].itertuples(index=False, name=None))
     assert "'Q1', 'Q2', 'Q3'" in found.notes[-1]
+
+
+def four_sites(heading, names="WXYZ", effect=3):
+    """One plot for each of 80 lines, under a column that parts them into four."""
+    site = np.arange(80) % 4
+    values = effect * site + np.random.default_rng(0).normal(size=80)
+    return f"line,{heading},yield\n" + "".join(f"L{i},{names[site[i]]},{values[i]}\n" for i in range(80))
+
+
+@pytest.mark.parametrize("heading", ["Farm", "Field ID", "station", "Herd", "Nursery", "Crop year", "HYS"])
+def test_common_words_for_places_and_times_are_environments(tmp_path, heading):
+    assert read(tmp_path, four_sites(heading)).environments == list("WXYZ")
+
+
+@pytest.mark.parametrize("names", ["WXYZ", "1234", range(2019, 2023)])
+def test_an_unused_column_that_may_be_the_sites_stops_until_it_is_settled(tmp_path, names):
+    text = four_sites("Ort", names)
+    with pytest.raises(
+        InputError, match=r''''Ort' explains 9\d%.*--environment "Ort".*--covariate.*--environment ""'''
+    ):
+        read(tmp_path, text)
+    for used in (read(tmp_path, text, environment_column="Ort"), read(tmp_path, text, covariates=["Ort"])):
+        assert "not used" not in str(used.notes)
+    assert "between lines: the columns 'Ort'" in read(tmp_path, text, environment_column=[]).notes[-1]
+
+
+@pytest.mark.parametrize("text", [four_sites("Family"), four_sites("Sex", "FFMM"), four_sites("Rust", "1234", 0.7)])
+def test_families_and_other_traits_that_explain_a_trait_get_a_note(tmp_path, text):
+    assert "name them in --environment or --covariate" in read(tmp_path, text).notes[-1]
+
+
+def test_columns_that_cannot_mislead_pass_in_silence(tmp_path):
+    treated = "line,N,yield\n" + "".join(
+        f"L{i},{n},{i % 7 + 50 * len(n)}\n" for i in range(40) for n in ("low", "high")
+    )
+    twice = four_sites("site,town", ["W,w", "X,x", "Y,y", "Z,z"])
+    for text in (four_sites("Ort", effect=0), four_sites("Height", [0.5, 1.5, 2.5, 3.5]), treated, twice):
+        assert "not used" not in str(read(tmp_path, text).notes)

@@ -167,7 +167,7 @@ def test_markers_that_the_map_lacks_are_unplaced_and_reported(tmp_path):
         ("path", "g.csv", "taxa,k1\nelm,2\n".encode("utf-16"), "not UTF-8"),
         ("path", "g.xlsx", workbook(matrix_rows(HERD), map_rows(HERD)), "several sheets"),
         ("path", "g.csv", "k1,k2,k3\n0,1,2\n2,1,0\n", "must name the samples"),
-        ("path", "g.csv", "taxa,k1,k1.1,k2_a,k2_b\nelm,A,G,C,C\nfir,A,A,C,T\n", "one allele"),
+        ("path", "g.csv", "taxa,k1,k1.1,k2,k2.1\nelm,A,G,C,C\nfir,A,A,C,T\n", "one allele"),
         ("map", "m.txt", "k1 1 500 1\nk2 1 900 2\n", "cannot tell which column is which"),
         ("map", "m.csv", "SNP,chr,pos\nrs1,1,5\n", "names none of the markers"),
         ("map", "m.csv", "SNP,chr,pos\nk1,1,5\nk1,1,6\n", "lines 2 and 3: marker 'k1' has two positions"),

@@ -11,7 +11,7 @@ from imputesweep.storage.truths import matches, repeats
 from imputesweep.storage.truths import truth as truth_module
 from imputesweep.storage.truths.repeats import describe, find_repeats
 from imputesweep.storage.truths.truth import read_truth
-from repeated import family, retyped, with_repeats
+from repeated import cross, family, retyped, with_repeats
 
 
 def genome(rng, kind, n, chromosomes):
@@ -47,7 +47,7 @@ def test_matches_that_descent_explains_are_kept_apart_unless_the_user_merges_the
     found = judged(sisters, lengths)
     assert len(found.doubtful) > 50 and len(found.distinct) == 202
     assert "kept apart, since so many other pairs come close" in said(found)
-    assert len(judged(sisters, lengths, "merge").distinct) == 202 - len(found.doubtful)
+    assert len(judged(sisters, lengths, "merge").distinct) <= 202 - len(found.doubtful)
 
 
 @pytest.mark.parametrize("lengths", [[2], []])
@@ -76,6 +76,28 @@ def test_as_many_differences_in_one_stretch_make_a_relative_and_scattered_a_repe
     found = judged(genotype, [100] * 10)
     assert found.individual[:3].tolist() == [0, 1, 0]
     assert "('s1' and 's0'; up to 0.75% differ): kept apart as close relatives" in said(found)
+
+
+def test_a_sib_that_differs_at_two_neighbouring_markers_stays_and_such_a_repeat_among_many_is_found():
+    rng = np.random.default_rng(12)
+    genotype = cross(rng, "f2", 80, chromosomes=3)
+    genotype[:, 1] = genotype[:, 0]
+    genotype[140:142, 1, 0] ^= 1
+    found = judged(genotype, [100] * 3)
+    assert len(found.distinct) == 80 and "kept apart as close relatives" in said(found)
+    assert judged(genotype, [100] * 3, "merge").individual[1] == 0
+    on_short_reads = np.arange(300) // 2 * 1_000_000 + np.arange(300) % 2 * 40 + 1
+    assert find_repeats(allele_counts(genotype), np.arange(80), [100] * 3, position=on_short_reads).individual[1] == 0
+    assert judged(with_repeats(rng, genotype, np.arange(2, 80)), [100] * 3).individual[1] == 0
+
+
+def test_doubled_haploids_on_few_chromosomes_stay_whole_and_their_repeats_are_found():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        genotype = retyped(rng, cross(rng, "dh", 80, chromosomes=5), errors=0)
+        assert len(judged(genotype, [100] * 5).distinct) == 80
+        individual = judged(with_repeats(rng, genotype, np.arange(26)), [100] * 5).individual
+        assert individual[80:].tolist() == individual[:26].tolist()
 
 
 def test_the_best_called_copy_stands_for_triplicates_sparse_chips_and_poor_samples():

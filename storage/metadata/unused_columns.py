@@ -1,0 +1,110 @@
+"""Columns of a phenotype table that nothing uses, although they explain much of the trait.
+
+If such a column names sites, and sites hold families, markers predict the sites' effects as if those were genetic. If
+it names the families themselves, that is what markers are for. The table cannot tell which, so the heading decides
+where it can, and otherwise the user.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..messages import quoted, some
+from ..tables.headers import Table, caseless, word
+from ..tables.missing import NO_COVARIATE
+from ..tables.rows import Row
+from .measurements import readings
+
+MUCH = 0.15  # of the variance between lines
+MOST = 0.5  # the same, for whole numbers, which are more often the scores of another trait than numbered sites
+MOST_NUMBERED = 20  # sites; more whole numbers than that are likely measurements
+CHANCE = 0.001  # the highest chance of explaining as much by luck
+FEWEST_IN_CLASS = 4  # lines, on average
+YEARS = range(1950, 2100)
+
+# Headings that describe the lines themselves, as `word` spells them.
+_KINDS_OF_LINE = (
+    "family", "fam", "population", "pop", "subpopulation", "subpop", "cross", "pedigree", "breed", "strain", "race",
+    "species", "subspecies", "group", "geneticgroup", "heteroticgroup", "cluster", "origin", "type", "generation",
+    "sire", "dam", "father", "mother", "parent", "tester", "male", "female", "check", "sex", "gender",
+)  # fmt: skip
+_ABOUT_LINES = {kind + ending for kind in _KINDS_OF_LINE for ending in ("", "id", "name", "code", "1", "2")}
+
+
+def explaining_columns(
+    rows: Sequence[Row], columns: Collection[int], value: NDArray, line: NDArray[np.intp], fitted: Sequence[NDArray]
+) -> dict[int, float]:
+    """Find the `columns` with a few classes that explain much of the variance between lines, and give their shares.
+
+    `value` and `line` go with the `rows`, and so does each of `fitted`: the classes of a term that is allowed for.
+    """
+    residual = value
+    for classes in fitted:
+        residual = residual - _class_means(residual, classes)[classes]
+    line = np.unique(line, return_inverse=True)[1]
+    by_line = _class_means(residual, line)
+    if by_line.var() <= 1e-12 * value.var():
+        return {}
+
+    shares = {}
+    for column in columns:
+        names, classes = np.unique([caseless(row.cells[column]) for row in rows], return_inverse=True)
+        if not 1 < len(names) <= len(by_line) / FEWEST_IN_CLASS:
+            continue
+        # Judged by line, so that a treatment that all lines had alike explains nothing.
+        explained = _class_means(_class_means(residual, classes)[classes], line)
+        left = min((by_line - explained).var() / by_line.var(), 1)
+        between, within = len(names) - 1, len(by_line) - len(names)
+        share = 1 - left * (between + within) / within  # the adjusted R²
+        if share >= MUCH and scipy.special.betainc(within / 2, between / 2, left) <= CHANCE:  # the F test
+            shares[column] = float(share)
+    return shares
+
+
+def _class_means(values: NDArray, classes: NDArray[np.intp]) -> NDArray[np.float64]:
+    return np.bincount(classes, values) / np.maximum(np.bincount(classes), 1)
+
+
+def check_unused(
+    table: Table, rows: Sequence[Row], shares: Mapping[int, float], environment: Sequence[str], *, settled: bool
+) -> list[str]:
+    """Stop if one of the columns in `shares` may be an environment, or else give a note on them.
+
+    `environment` holds the headings in use. `settled` says that the user chose those, and so left these out.
+    """
+    header = table.header.cells
+    found = []
+    for column in sorted(shares, key=lambda column: -shares[column]):
+        cells = {row.cells[column] for row in rows if row.cells[column].upper() not in NO_COVARIATE}
+        numbers = [min(meanings.values()) for meanings in map(readings, cells) if meanings]
+        if not all(number.is_integer() for number in numbers):  # another trait
+            continue
+        found.append(column)
+        like_scores = len(numbers) == len(cells) and not all(int(number) in YEARS for number in numbers)
+        like_a_trait = like_scores and (shares[column] < MOST or len(cells) > MOST_NUMBERED)
+        if settled or like_a_trait or word(header[column]) in _ABOUT_LINES:
+            continue
+        heading = header[column]
+        raise InputError(
+            f"{table.path}: the column {quoted(heading)} explains {shares[column]:.0%} of the differences between "
+            f"lines, and is not used; if it says where or when they grew, say {_naming([*environment, heading])}; "
+            f"to fit it as a covariate, name it in --covariate or `covariates`; to leave it out, as for families or "
+            f"another trait, say {_naming(environment)}"
+        )
+    if not found:
+        return []
+    return [
+        f"not used, though they explain up to {shares[found[0]]:.0%} of the differences between lines: the columns "
+        f"{some([header[column] for column in found])}; unless that is genetic, name them in --environment or "
+        "--covariate (`environment_column` or `covariates` in a campaign)"
+    ]
+
+
+def _naming(headings: Sequence[str]) -> str:
+    """Write the option that takes these columns for the environments."""
+    options = " ".join(f'--environment "{heading}"' for heading in headings or [""])
+    listed = ", ".join(f'"{heading}"' for heading in headings)
+    return f"{options} (environment_column = [{listed}] in a campaign)"
