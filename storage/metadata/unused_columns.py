@@ -17,6 +17,7 @@ from ..tables.headers import Table, caseless, word
 from ..tables.missing import NO_COVARIATE
 from ..tables.rows import Row
 from .measurements import readings
+from .phenotype_columns import DESIGN_WORDS
 
 MUCH = 0.15  # of the variance between lines
 MOST = 0.5  # the same, for whole numbers, which are more often the scores of another trait than numbered sites
@@ -32,6 +33,8 @@ _KINDS_OF_LINE = (
     "sire", "dam", "father", "mother", "parent", "tester", "male", "female", "check", "sex", "gender",
 )  # fmt: skip
 _ABOUT_LINES = {kind + ending for kind in _KINDS_OF_LINE for ending in ("", "id", "name", "code", "1", "2")}
+# A column of replicates or blocks is unused only where the user has chosen another, or none.
+_NO_ENVIRONMENTS = {*_ABOUT_LINES, *DESIGN_WORDS["replicate"], *DESIGN_WORDS["block"]}
 
 
 def explaining_columns(
@@ -85,7 +88,7 @@ def check_unused(
         found.append(column)
         like_scores = len(numbers) == len(cells) and not all(int(number) in YEARS for number in numbers)
         like_a_trait = like_scores and (shares[column] < MOST or len(cells) > MOST_NUMBERED)
-        if settled or like_a_trait or word(header[column]) in _ABOUT_LINES:
+        if settled or like_a_trait or word(header[column]) in _NO_ENVIRONMENTS:
             continue
         heading = header[column]
         raise InputError(

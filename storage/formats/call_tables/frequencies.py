@@ -17,6 +17,7 @@ FEWEST_CALLS = 30
 # Real populations stray from the model, and F2s most: selection and paralogues distort whole regions. So beside what
 # may be an F2, a rival must gain this much log likelihood for each call.
 F2_AGAINST_MISSING, F2_AGAINST_SWAPPED = 0.02, 0.07
+UNEVEN_MISSING = 0.06  # what that rival may lose for each call, as some markers fail more often than others
 
 
 def lowest_may_be_missing(counts: Counts, neighbours: Neighbours) -> bool:
@@ -51,6 +52,8 @@ def _lowest_falls_at_random(counts: Counts, neighbours: Neighbours) -> bool:
     lowest, middle, highest = counts.sum(axis=0)
     if middle < 0.15 * (middle + highest):  # the stray heterozygotes of inbred lines follow no rule either
         return False
+    if _fit_with_lowest_missing(counts) < _fit_of_genotypes(counts) - UNEVEN_MISSING * counts.sum():
+        return False  # it follows the allele frequencies, and hybrids among inbred lines would mislead `step_to_lowest`
     step = step_to_lowest(neighbours)
     if step is not None and not -0.15 < step < 0.8:  # linkage leaves no doubt
         return step < 0
