@@ -120,7 +120,7 @@ def test_a_chromosome_that_one_chip_lacks_is_scored_for_none(herd, tmp_path):
 
 
 def test_an_assembly_of_the_chips_markers_alone_is_refused(herd, tmp_path):
-    (tmp_path / "b.txt").write_text("".join(f"m1_{i} 1 {99 - i}\n" for i in range(0, 60, 3)))
+    (tmp_path / "b.txt").write_text("".join(f"m1_{i} 1 {99 - i}000\n" for i in range(0, 60, 3)))
     with pytest.raises(InputError, match="places only the chip's markers"):
         variants(herd, every=3, assembly=tmp_path / "b.txt")
 
@@ -180,7 +180,7 @@ def test_assemblies_are_compared_on_shared_markers_and_the_same_hidden_calls(her
 
 
 def test_only_the_chromosomes_in_use_are_reassembled(herd, tmp_path):
-    (tmp_path / "b.txt").write_text("".join(f"m{c}_{i} 7 {99 - i}\n" for c in (1, 2) for i in range(60)))
+    (tmp_path / "b.txt").write_text("".join(f"m{c}_{i} 7 {99 - i}000\n" for c in (1, 2) for i in range(60)))
     ((_, answer),) = hidden(replace(herd, chromosomes=("2",)), every=3, assembly=tmp_path / "b.txt")[1]
     assert answer.markers.tolist() == list(range(119, 59, -1))
 
