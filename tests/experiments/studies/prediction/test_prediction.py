@@ -10,10 +10,11 @@ from sklearn.linear_model import ElasticNet, Ridge
 
 from campaigns import mosaics, population
 from imputesweep import InputError
+from imputesweep.experiments.contract.errors import TaskError
 from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.mixed_models.kinship import WINDOW, Filters, kinship, ld_weights, marker_scales, usable
-from imputesweep.experiments.studies.prediction import blup
+from imputesweep.experiments.studies.prediction import blup, working_sets
 from imputesweep.experiments.studies.prediction.blanket import markov_blanket
 from imputesweep.experiments.studies.prediction.folds import Answer, LinearModel, Prediction
 from imputesweep.experiments.studies.prediction.masks import FoldsMask, design_folds, hide_folds
@@ -157,6 +158,16 @@ def test_the_fast_paths_fit_what_scikit_learn_fits_on_all_markers(herd, name, gi
     twin.fit(markers.standardised(fold.calls).T.astype(float), y / y.std())
     expected = twin.predict(markers.standardised(fold.candidates).T.astype(float))
     assert fit(fold, name, **given).predicted / y.std() == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("penalty", ["auto", 0.01])
+@pytest.mark.parametrize("limits", [{"MOST_PASSES": 1, "TOLERANCE": 1e-12}, {"MOST_ROUNDS": 0}])
+def test_a_lasso_that_does_not_converge_fails_its_task(herd, monkeypatch, limits, penalty):
+    fold, _ = folds(herd["lines"])[0]
+    for name, value in limits.items():
+        monkeypatch.setattr(working_sets, name, value)
+    with pytest.raises(TaskError, match="did not converge at penalty"):
+        fit(fold, "lasso", penalty=penalty)
 
 
 @pytest.mark.parametrize("seed", range(3))
