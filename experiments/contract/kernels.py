@@ -9,7 +9,10 @@ F = TypeVar("F", bound=Callable)
 
 
 def kernel(function: F) -> F:
-    """Compile with numba on first use. Sums may be reordered, so that loops vectorise."""
+    """Have numba compile a function on its first use, and cache the result on disk.
+
+    Sums may be reordered, so that loops vectorise. Division by zero gives inf or NaN, as in numpy.
+    """
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))

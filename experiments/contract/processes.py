@@ -33,25 +33,27 @@ _warming_seconds = 0.0  # that residents spent on starting and compiling, which 
 
 
 def memory_for_program() -> int:
-    """Bytes of the worker's memory that this process has not taken."""
+    """Return the bytes that a program may use: the worker's memory less this process's, and at least 128 MiB."""
     allowed = int(os.environ.get(MEMORY_VARIABLE, 0)) or psutil.virtual_memory().total // 4
     return max(allowed - psutil.Process().memory_info().rss, 2**27)
 
 
 def programs_cpu_seconds() -> float:
-    """Of all the programs that this process has run, without the warming up of residents."""
+    """Sum the CPU seconds of all programs that this process has run, without the warming up of residents."""
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
     return ended.ru_utime + ended.ru_stime + sum(resident.cpu_seconds for resident in _residents) - _warming_seconds
 
 
 def peak_memory() -> int:
-    """Bytes, of this process and the largest of its programs."""
+    """Return the peak memory of this process plus that of its largest program, in bytes."""
     unit = 1 if sys.platform == "darwin" else 1024
-    own, ended = (unit * resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    own = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    ended = unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     return own + max([ended, *(resident.memory for resident in _residents)])
 
 
 def checksum(path: Path) -> str:
+    """Return a file's SHA-256. It is read again only if its time or size has changed."""
     try:
         status = path.stat()
         return _checksum(path, status.st_mtime_ns, status.st_size)
@@ -66,7 +68,11 @@ def _checksum(path: Path, modified: int, size: int) -> str:
 
 
 def run_program(name: str, command: list[str], folder: Path, stdout: BinaryIO | None = None) -> tuple[int, str]:
-    """The exit status, and the command line followed by all that the program printed, other than to `stdout`."""
+    """Run a program in `folder`, and return its exit status and its log.
+
+    The log is the command line, followed by all that the program printed, other than to the file `stdout`.
+    Raises ProgramKilled, with the program's `name`, if a signal from outside ended it.
+    """
     with _new_log(folder, command) as log:
         status = subprocess.call(
             command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout or log, stderr=log, preexec_fn=_tie()
@@ -75,11 +81,16 @@ def run_program(name: str, command: list[str], folder: Path, stdout: BinaryIO | 
 
 
 def last_words(log: str) -> str:
-    """The line that is likeliest to say why a program failed."""
-    lines = [" ".join(line.split()) for line in reversed(log.splitlines()[1:]) if line.strip()] or [
-        "it printed nothing"
-    ]
-    return next((line for line in lines if re.search("error|exception", line, re.IGNORECASE)), lines[0])
+    """Pick the line of a log that is likeliest to say why the program failed.
+
+    >>> last_words("java -jar beagle.jar\\nERROR: no markers\\nExiting")
+    'ERROR: no markers'
+    """
+    printed = [" ".join(line.split()) for line in log.splitlines()[1:] if line.strip()]
+    if not printed:
+        return "it printed nothing"
+    complaints = [line for line in printed if re.search("error|exception", line, re.IGNORECASE)]
+    return (complaints or printed)[-1]
 
 
 class Resident:
@@ -95,18 +106,23 @@ class Resident:
             command, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, preexec_fn=_tie()
         )
         self.cpu_seconds = 0.0  # up to its last answer, so that no other task is charged for it
-        self.compilers, self.compiling_seconds = compilers, 0.0
+        self.compilers = compilers
+        self.compiling_seconds = 0.0
         self.last_charge = 0.0  # CPU seconds, for its last answer
-        self.memory = 0
+        self.memory = 0  # bytes, after its last answer
         _residents.append(self)
 
     def alive(self) -> bool:
+        """Tell whether the program still runs, and clear it away if it has died."""
         if self in _residents and psutil.Process(self.process.pid).status() == psutil.STATUS_ZOMBIE:
             self.stop()
         return self in _residents
 
     def ask(self, name: str, words: list[str], folder: Path, shown: list[str]) -> tuple[int, str]:
-        """As `run_program`, whose log begins with the command line `shown`."""
+        """Send one request, and return a status and a log as `run_program` does.
+
+        The log is kept in `folder`, and begins with the command line `shown`.
+        """
         assert self.process.stdin and self.process.stdout
         try:
             with _new_log(folder, shown) as log:
@@ -126,18 +142,22 @@ class Resident:
         return _outcome(name, status, folder)
 
     def _measure(self, *, charged: bool) -> None:
+        """Split the CPU time since the last answer into the task's charge and the program's warming up."""
         global _warming_seconds
-        own, compiling = psutil.Process(self.process.pid), 0.0
+        own = psutil.Process(self.process.pid)
+        compiling = 0.0
         for thread in own.threads():
             with suppress(OSError):  # it has just ended, or this is not Linux
                 if Path(f"/proc/{own.pid}/task/{thread.id}/comm").read_text().startswith(self.compilers):
                     compiling += thread.user_time + thread.system_time
-        total = sum(own.cpu_times()[:2])
+        times = own.cpu_times()
+        total = times.user + times.system
         spent = total - self.cpu_seconds
         warming = min(compiling - self.compiling_seconds, spent) if charged else spent
         _warming_seconds += warming
         self.last_charge = spent - warming
-        self.cpu_seconds, self.compiling_seconds, self.memory = total, compiling, own.memory_info().rss
+        self.cpu_seconds, self.compiling_seconds = total, compiling
+        self.memory = own.memory_info().rss
 
     def refund(self) -> None:
         """Charge no task for the last answer, which only served to warm the program up."""
@@ -146,6 +166,7 @@ class Resident:
         self.last_charge = 0.0
 
     def stop(self) -> None:
+        """End the program, if it has not been ended yet."""
         if self in _residents:
             _residents.remove(self)
             self.process.kill()
@@ -154,14 +175,17 @@ class Resident:
 
 @atexit.register
 def stop_residents() -> None:
+    """End every resident of this process."""
     for resident in _residents[:]:
         resident.stop()
 
 
 def _tie() -> Callable[[], object] | None:
-    """What has the kernel end a program with this process, however that dies."""
-    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
-    return prctl and (lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL))
+    """Return the function that a new child calls so that it ends with this process, however that dies. Linux only."""
+    if sys.platform != "linux":
+        return None
+    prctl = ctypes.CDLL(None).prctl
+    return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _new_log(folder: Path, command: list[str]) -> BinaryIO:
@@ -170,6 +194,7 @@ def _new_log(folder: Path, command: list[str]) -> BinaryIO:
 
 
 def _outcome(name: str, status: int, folder: Path) -> tuple[int, str]:
+    """Read the log. Raise ProgramKilled if the status shows a signal, as Python or as a shell reports one."""
     printed = (folder / LOG).read_text(errors="replace")
     for kill in _KILLS:
         if status in (-kill, 128 + kill):

@@ -16,12 +16,14 @@ _CELLS_AT_ONCE = 2**22
 
 
 class Knn(Parameters):
+    """The parameters of `knn`."""
+
     k: Count = Field(default=10, description="neighbours that are averaged")
     neighbours: Literal["samples", "markers"] = Field(default="samples", description="what the neighbours are")
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Knn) -> Estimate:
-    """The k nearest neighbours that have the call vote on it, and their mean is the dosage.
+    """Fill each missing call by the vote of the k nearest neighbours that have it. Their mean is the dosage.
 
     Where no neighbour has it, the marker's commonest genotype and its mean stand in.
     """
@@ -32,14 +34,16 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Knn) -> Est
         calls, dosage = np.ascontiguousarray(calls.T), np.ascontiguousarray(dosage.T)
     else:
         calls, dosage = _poll(known, known, n_markers, n_targets, parameters.k)
+
     markers, targets = np.nonzero(calls == MISSING)
     counts = genotype_counts(observed)
-    calls[markers, targets], dosage[markers, targets] = counts.argmax(axis=1)[markers], mean_genotype(counts)[markers]
+    calls[markers, targets] = counts.argmax(axis=1)[markers]
+    dosage[markers, targets] = mean_genotype(counts)[markers]
     return Estimate(calls, dosage)
 
 
 def _poll(known: NDArray, features: NDArray, n_rows: int, n_columns: int, k: int) -> tuple[NDArray, NDArray]:
-    """Calls and dosages for `known[:n_rows, :n_columns]`, from the rows with the nearest features."""
+    """Return calls and dosages for `known[:n_rows, :n_columns]`, from the rows with the nearest `features`."""
     known = np.array(known[:, :n_columns], order="C")
     calls, dosage = known[:n_rows].copy(), known[:n_rows].astype(np.float32)
     step = max(1, _CELLS_AT_ONCE // len(known))
@@ -47,12 +51,16 @@ def _poll(known: NDArray, features: NDArray, n_rows: int, n_columns: int, k: int
         rows = slice(first, min(first + step, n_rows))
         distance = _distances(features[rows], features)
         order = np.argsort(distance, axis=1, kind="stable")
-        _vote(known, order, np.isfinite(distance).sum(axis=1), k, calls[rows], dosage[rows])
+        n_comparable = np.isfinite(distance).sum(axis=1)
+        _vote(known, order, n_comparable, k, calls[rows], dosage[rows])
     return calls, dosage
 
 
 def _distances(some: NDArray, every: NDArray) -> NDArray[np.float64]:
-    """Mean squared difference over the columns that both rows have; NaN where they share none."""
+    """Measure the mean squared difference of `some` rows from `every` row, over the columns that both have.
+
+    It is NaN where they share none.
+    """
     squares, shared = np.zeros((2, len(some), len(every)))
     step = max(1, _CELLS_AT_ONCE // len(every))
     for first in range(0, every.shape[1], step):
@@ -67,7 +75,10 @@ def _distances(some: NDArray, every: NDArray) -> NDArray[np.float64]:
 
 @kernel
 def _vote(known: NDArray, order: NDArray, n_comparable: NDArray, k: int, calls: NDArray, dosage: NDArray) -> None:
-    """A tie goes to the genotype that reached its count first, and so to the nearer neighbours."""
+    """Fill `calls` and `dosage`. `order` ranks each row's neighbours, of which the first `n_comparable` count.
+
+    A tie goes to the genotype that reached its count first, and so to the nearer neighbours.
+    """
     votes = np.zeros(3, np.int64)
     for row in range(calls.shape[0]):
         for column in range(calls.shape[1]):

@@ -17,33 +17,45 @@ _CELLS_AT_ONCE = 2**22
 
 
 class LdKnn(Parameters):
+    """The parameters of `ld_knn`."""
+
     k: Count = Field(default=5, description="neighbours that vote")
     l: Count = Field(default=20, description="markers in strongest LD, on which neighbours are compared")  # noqa: E741
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: LdKnn) -> Estimate:
-    """The k nearest samples that have the call vote, each with weight 1 / (1 + its mean difference in allele count).
+    """Fill each missing call by the vote of the k nearest samples that have it. Their weighted mean is the dosage.
 
-    The dosage is their weighted mean. A call with no neighbour gets the marker's commonest genotype and its mean.
+    A sample's weight is 1 / (1 + its mean difference in allele count), over the `l` markers in strongest LD.
+    A call with no neighbour gets the marker's commonest genotype and its mean.
     """
-    known, counts = known_calls(observed), genotype_counts(observed)
-    mean, missing = mean_genotype(counts), observed.calls == MISSING
-    calls = np.where(missing, counts.argmax(axis=1).astype(np.int8)[:, None], observed.calls)
+    known = known_calls(observed)
+    counts = genotype_counts(observed)
+    mean = mean_genotype(counts)
+    commonest = counts.argmax(axis=1).astype(np.int8)
+    missing = observed.calls == MISSING
+    calls = np.where(missing, commonest[:, None], observed.calls)
     dosage = np.where(missing, mean[:, None], observed.calls)
 
-    typed, incomplete = np.flatnonzero(observed.typed), np.flatnonzero(missing.any(axis=1))
+    k = min(parameters.k, known.shape[1])
+    typed = np.flatnonzero(observed.typed)
+    incomplete = np.flatnonzero(missing.any(axis=1))
     candidates = _standardised(known[typed], mean[typed])
     step = max(1, _CELLS_AT_ONCE // max(candidates.shape))
     for markers in np.split(incomplete, range(step, len(incomplete), step)):
         ld = np.abs(_standardised(known[markers], mean[markers]) @ candidates.T)
         for marker, strength in zip(markers.tolist(), ld, strict=True):
-            linked = _strongest(strength[typed != marker], typed[typed != marker], parameters.l)
-            _vote(known[marker].copy(), known[linked], min(parameters.k, known.shape[1]), calls[marker], dosage[marker])
+            others = typed != marker
+            linked = _strongest(strength[others], typed[others], parameters.l)
+            _vote(known[marker].copy(), known[linked], k, calls[marker], dosage[marker])
     return Estimate(calls, dosage)
 
 
 def _standardised(calls: NDArray[np.int8], mean: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Rows whose products are correlations. A missing call counts as the mean, which favours well-called markers."""
+    """Scale the rows so that their products are correlations.
+
+    A missing call counts as the mean, which favours well-called markers.
+    """
     centred = calls - mean[:, None]
     centred[calls == MISSING] = 0
     centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred))[:, None] + np.float32(1e-12)
@@ -51,6 +63,7 @@ def _standardised(calls: NDArray[np.int8], mean: NDArray[np.float32]) -> NDArray
 
 
 def _strongest(strength: NDArray[np.float32], markers: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+    """Pick the `count` markers with the greatest `strength`."""
     if len(markers) <= count:
         return markers
     # Markers in equal LD abound. Rounded, they go by their order, and not by the last bit of a product.
@@ -68,6 +81,7 @@ def _vote(
     for target in range(len(calls)):
         if known[target] != MISSING:
             continue
+        # Compare the target with every sample, on the linked markers that both have.
         difference[:] = shared[:] = 0
         for row in range(len(linked)):
             own = linked[row, target]
@@ -87,7 +101,7 @@ def _vote(
             distances[at], genotypes[at] = distance, known[sample]
             found = min(found + 1, k)
 
-        zero = one = two = 0.0
+        zero = one = two = 0.0  # the votes for each genotype
         for i in range(found):
             weight = 1 / distances[i]
             zero += weight * (genotypes[i] == 0)

@@ -29,6 +29,8 @@ _FIXED = ("--chunk=2100000000", "--min-ratio=0", "--format=GT,DS")
 
 
 class Minimac(WithPhaser):
+    """The parameters of `minimac`."""
+
     executable: Path | None = Field(default=None, description="the program; else minimac4 on the PATH")
     match_error: Fraction = Field(default=0.01, description="chance that an allele differs from the one it copies")
     min_recom: Fraction = Field(default=1e-5, description="least chance of a switch between two typed markers")
@@ -37,18 +39,19 @@ class Minimac(WithPhaser):
 
 
 def find(parameters: Minimac) -> Program:
-    if not (found := shutil.which(parameters.executable or "minimac4")):
-        raise InputError(
-            f"{parameters.executable}: is not a program that can be run"
-            if parameters.executable
-            else 'there is no `minimac4` on the PATH; install it, or set `executable = "..."`'
-        )
+    """Find the program and its version. Raise InputError if it cannot run, or is not minimac 4.1 or a later 4.x."""
+    found = shutil.which(parameters.executable or "minimac4")
+    if not found and parameters.executable:
+        raise InputError(f"{parameters.executable}: is not a program that can be run")
+    if not found:
+        raise InputError('there is no `minimac4` on the PATH; install it, or set `executable = "..."`')
     path = Path(found).absolute()
     return _inspect(path, checksum(path))
 
 
 @lru_cache
 def _inspect(path: Path, digest: str) -> Program:
+    """Ask the program for its version. `digest` keeps a replaced program from being taken for the cached one."""
     try:
         said = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -59,6 +62,7 @@ def _inspect(path: Path, digest: str) -> Program:
 
 
 def _options(values: Mapping[str, Any]) -> list[str]:
+    """Spell the fixed options, and those that differ from minimac's defaults."""
     changed = [name for name in _OPTIONS if values[name] != Minimac.model_fields[name].default]
     return [*_FIXED, *(f"--{name.replace('_', '-')}={show(values[name])}" for name in changed)]
 
@@ -71,17 +75,17 @@ def command_line(setting: Mapping[str, Any], situation: Situation) -> CommandLin
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Minimac) -> Estimate:
+    """Phase the targets at the typed markers, and have minimac impute the others from the phased panel."""
     if observed.panel is None:
         raise TaskError("minimac needs a reference panel")
     position, typed = vcf_exchange.distinct_positions(observed.position), observed.typed
-    chip, program = phase_targets(observed, rng, parameters), str(find(parameters).path)
+    chip = phase_targets(observed, rng, parameters)
+    program = str(find(parameters).path)
     assert chip.haplotypes is not None
     with TemporaryDirectory(prefix="minimac-") as name:
         folder = Path(name)
-        targets, panel = (
-            vcf_exchange.names("target", chip.calls.shape[1]),
-            vcf_exchange.names("panel", observed.panel.shape[1]),
-        )
+        targets = vcf_exchange.names("target", chip.calls.shape[1])
+        panel = vcf_exchange.names("panel", observed.panel.shape[1])
         vcf_exchange.write_vcf(folder / "targets.vcf", position[typed], chip.haplotypes, targets, phased=True)
         vcf_exchange.compress(folder / "targets.vcf")
         vcf_exchange.write_vcf(folder / "panel.vcf", position, observed.panel, panel, phased=True)

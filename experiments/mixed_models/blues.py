@@ -7,21 +7,25 @@ from ...storage.errors import InputError, at
 from ...storage.messages import log
 from ...storage.metadata.phenotypes import PhenotypeFile, read_phenotypes
 from ..contract.errors import TaskError
-from .first_stage import Kind, line_means
+from .first_stage import Kind, LineMeans, line_means
 from .levelling import level_groups
 
 
 def blues(
     file: PhenotypeFile, trait: str, kind: Kind, each_environment: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """Estimate the lines' BLUEs. Return their table, and the covariance matrix of the last fit."""
+    """Estimate the lines' BLUEs, from the whole trial or from `each_environment` alone.
+
+    Returns their table, and the covariance matrix of the last fit that has one.
+    """
     read = read_phenotypes(file, trait)
     for note in read.notes:
         log.info(note)
     parts = {"": read.trial}
     if each_environment:
         parts = {name: read.trial.plots(read.trial.environment == i) for i, name in enumerate(read.environments)}
-    tables, matrix = [], None
+    tables = []
+    matrix = None
     for environment, trial in parts.items():
         try:
             with at(file.phenotypes):
@@ -29,9 +33,7 @@ def blues(
             means, notes = level_groups(read, trial, means)
         except TaskError as error:
             raise InputError(f"{file.phenotypes}: {error}") from None
-        variances = ", ".join(f"{name} {variance:.6g}" for name, variance in means.components.items())
-        notes.append(f"variances: {variances}" if variances else "no line has two records, so the errors are unknown")
-        for note in notes:
+        for note in [*notes, _describe_variances(means)]:
             log.info(f"{environment}: {note}" if environment else note)
         names = [read.lines[line] for line in means.lines]
         columns = {
@@ -46,3 +48,9 @@ def blues(
         if means.covariance is not None:
             matrix = pd.DataFrame(means.covariance, pd.Index(names, name=""), pd.Index(names)).reset_index()
     return pd.concat(tables, ignore_index=True), matrix
+
+
+def _describe_variances(means: LineMeans) -> str:
+    if not means.components:
+        return "no line has two records, so the errors are unknown"
+    return "variances: " + ", ".join(f"{name} {variance:.6g}" for name, variance in means.components.items())

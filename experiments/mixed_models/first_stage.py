@@ -20,7 +20,7 @@ WEIGHTS: Any = Field(default="full", description="how much of the BLUEs' covaria
 
 @dataclass(frozen=True)
 class LineMeans:
-    """One value a line. Only BLUEs from replicated lines have a covariance."""
+    """One value for each line, in the trait's units. Only BLUEs from replicated lines have a covariance."""
 
     lines: NDArray[np.intp]  # the trial's numbers, ascending
     value: Vector
@@ -29,10 +29,11 @@ class LineMeans:
     components: dict[str, float] = field(default_factory=dict)  # variances, by term
 
     def of(self, lines: NDArray[np.intp]) -> Vector:
+        """Return the values of these lines, which are given by their numbers in the trial."""
         return self.value[np.searchsorted(self.lines, lines)]
 
     def errors(self, lines: NDArray[np.intp], weights: Weights) -> Vector | None:
-        """The covariance of these lines' values, as the second stage is to take it."""
+        """Return the (lines, lines) covariance of these lines' values, as the second stage is to take it."""
         if weights == "none" or self.covariance is None or self.weight is None:
             return None
         own = np.searchsorted(self.lines, lines)
@@ -40,39 +41,64 @@ class LineMeans:
 
 
 def line_means(trial: Trial, kind: Kind = "blue", related: tuple[NDArray[np.intp], NDArray] | None = None) -> LineMeans:
-    """For "gblup", `related` are the genotyped lines and their kinship. The others count as unrelated."""
-    if kind != "gblup" and len(np.unique(trial.line)) == len(trial.line):
+    """Turn a trial's plots into one value for each line, with variances by REML.
+
+    Lines are fixed for "blue", and random for "blup" and "gblup". For "refined" they are random while the variances
+    are estimated, and then fixed. For "gblup", `related` are the genotyped lines and their kinship; the others count
+    as unrelated.
+    """
+    one_plot_each = len(np.unique(trial.line)) == len(trial.line)
+    if one_plot_each and kind != "gblup":
         order = np.argsort(trial.line)
         return LineMeans(trial.line[order], trial.value[order])
+
     equations = set_up(trial)
-    prior = None if kind == "blue" else _prior(equations.lines, related if kind == "gblup" else None)
-    fit = maximise(partial(solve, equations, prior), _start(equations, trial, random_lines=prior is not None))
-    names, variance = [*equations.terms, LINE], fit.residual_variance
+    names = list(equations.terms)
+    prior = None
+    if kind != "blue":
+        names.append(LINE)
+        prior = _prior(equations.lines, related if kind == "gblup" else None)
+    fit = maximise(partial(solve, equations, prior), _start(equations, trial, names))
+
+    variance = fit.residual_variance
     ratios = np.where(fit.components > 2 * FLOOR, fit.components, 0).tolist()
-    components = {name: ratio * variance for name, ratio in zip(names, ratios, strict=False)} | {"residual": variance}
+    components = {name: ratio * variance for name, ratio in zip(names, ratios, strict=True)}
+    components["residual"] = variance
     if kind in ("blup", "gblup"):
         return LineMeans(equations.lines, trial.value.mean() + fit.effects, components=components)
+
     fixed: Solution = fit if kind == "blue" else solve(equations, None, fit.components[:-1])
-    value, weight = trial.value.mean() + fixed.effects, np.diag(fixed.precision) / variance
-    return LineMeans(equations.lines, value, variance * fixed.covariance, weight, components)
+    return LineMeans(
+        lines=equations.lines,
+        value=trial.value.mean() + fixed.effects,
+        covariance=variance * fixed.covariance,
+        weight=np.diag(fixed.precision) / variance,
+        components=components,
+    )
 
 
 def _prior(lines: NDArray[np.intp], related: tuple[NDArray[np.intp], NDArray] | None) -> Vector:
-    """The precision of random lines whose common mean is fixed."""
+    """Return the (lines, lines) precision of random lines whose common mean is fixed."""
     precision = np.eye(len(lines))
     if related is not None:
-        own = np.searchsorted(lines, related[0])
-        precision[np.ix_(own, own)] = inverse(related[1] + 1e-3 * np.eye(len(own)))[0]  # a kinship is singular
+        genotyped, kinship = related
+        own = np.searchsorted(lines, genotyped)
+        precision[np.ix_(own, own)], _ = inverse(kinship + 1e-3 * np.eye(len(own)))  # a kinship is singular
     totals = precision.sum(axis=0)
     return precision - np.outer(totals, totals) / totals.sum()
 
 
-def _start(equations: Equations, trial: Trial, *, random_lines: bool) -> Vector:
-    """Rough ratios, from taking out each term's means in turn."""
-    rest, variances = equations.value, {}
-    order = sorted([*equations.terms.items(), (LINE, trial.line)], key=lambda term: len(np.unique(term[1])))
-    for name, levels in order:
+def _start(equations: Equations, trial: Trial, names: list[str]) -> Vector:
+    """Guess the named terms' variance ratios, by taking out each term's means in turn, the coarsest first."""
+    terms = {**equations.terms, LINE: trial.line}
+    rest = equations.value
+    variances = {}
+    for name in sorted(terms, key=lambda name: len(np.unique(terms[name]))):
+        levels = terms[name]
         means = (np.bincount(levels, rest) / np.bincount(levels).clip(1))[levels]
-        variances[name], rest = means.var(), rest - means
-    residual = 2 * rest.var() + 1e-3 * equations.value.var() or 1.0
-    return np.array([variances[name] / residual for name in [*equations.terms, *[LINE] * random_lines]]).clip(0.02, 50)
+        variances[name] = means.var()
+        rest = rest - means
+    residual = 2 * rest.var() + 1e-3 * equations.value.var()
+    if residual == 0:  # all plots have the same value
+        residual = 1.0
+    return np.array([variances[name] / residual for name in names]).clip(0.02, 50)

@@ -18,14 +18,20 @@ _NEGLIGIBLE = 1e-6  # a singular value, beside those of columns of about unit le
 
 @dataclass(frozen=True)
 class FixedEffects:
+    """The lines that can be analysed, their groups and covariates as columns, and notes for the user."""
+
     lines: NDArray[np.intp]  # the trial's numbers of the lines that can be analysed
     columns: Vector  # (lines, columns) as the table gives them, so they may depend on each other
     notes: list[str]
 
 
 def fixed_effects(read: Phenotypes, lines: NDArray[np.intp]) -> FixedEffects:
-    """The effects of these lines. Those that lack a covariate, or have a class to themselves, are left out."""
-    path, notes = read.file.phenotypes, []
+    """Gather the fixed effects of these lines, which are given by their numbers in the trial.
+
+    Lines that lack a covariate, or have a class to themselves, are left out.
+    """
+    path = read.file.phenotypes
+    notes = []
     complete = np.ones(len(lines), bool)
     for covariate in read.covariates:
         complete &= ~np.isnan(covariate.value[lines])
@@ -64,20 +70,21 @@ def _left_out(read: Phenotypes, lines: NDArray[np.intp], why: str) -> str:
 
 
 def basis_of(columns: Vector) -> Vector:
-    """(lines, effects): orthonormal columns that span what these add to the mean."""
-    varying = columns[:, np.ptp(columns, axis=0) > 1e-9 * np.abs(columns).max(axis=0)]
+    """Find orthonormal (lines, effects) columns that span what these add to the mean."""
+    varies = np.ptp(columns, axis=0) > 1e-9 * np.abs(columns).max(axis=0)
+    varying = columns[:, varies]
     centred = varying - varying.mean(axis=0)
     basis, sizes, _ = np.linalg.svd(centred / np.linalg.norm(centred, axis=0), full_matrices=False)
     return basis[:, sizes > _NEGLIGIBLE]
 
 
 def leverage(basis: Vector) -> Vector:
-    """(lines,) the weight of each line in its own fit by the mean and the effects in `basis`."""
+    """Return the weight of each line in its own fit by the mean and the effects in `basis`."""
     return 1 / len(basis) + np.square(basis).sum(axis=1)
 
 
 def stand_alone(basis: Vector) -> NDArray[np.bool_]:
-    """Whether the fixed effects fit each line exactly, whatever its value, so that nothing is left of it."""
+    """Mark the lines that the fixed effects fit exactly, whatever their values, so that nothing is left of them."""
     return leverage(basis) > 1 - _NEGLIGIBLE
 
 
@@ -90,26 +97,29 @@ class Adjustment:
     solver: Vector  # (effects, fitted lines)
 
     def explained(self, values: NDArray) -> Vector:
-        """What the effects give each line, from the (fitted lines, ...) `values`."""
+        """Fit the (fitted lines, ...) `values`, and return what the effects then give every line."""
         return self.fixed @ (self.solver @ values)
 
     def removed_from(self, values: NDArray) -> NDArray:
-        """(lines, ...) `values`, less what the effects explain."""
+        """Return (lines, ...) `values` less what the effects explain."""
         if not self.fixed.size:
             return values
         return values - self.explained(values[self.fitted_on]).astype(values.dtype)
 
 
 def adjustment(fixed: Vector, fitted_on: NDArray[np.bool_] | None = None) -> Adjustment:
-    """Prepare the fit, on all lines unless told. A class that none of the fitted lines has gets no effect."""
-    fitted_on = np.ones(len(fixed), bool) if fitted_on is None else fitted_on
-    left, sizes, right = np.linalg.svd(fixed[fitted_on] - fixed[fitted_on].mean(axis=0), full_matrices=False)
+    """Prepare a fit of the `fixed` effects, by default on all lines. A class with no fitted line gets no effect."""
+    if fitted_on is None:
+        fitted_on = np.ones(len(fixed), bool)
+    centred = fixed[fitted_on] - fixed[fitted_on].mean(axis=0)
+    left, sizes, right = np.linalg.svd(centred, full_matrices=False)
     kept = sizes > _NEGLIGIBLE
-    return Adjustment(fixed, fitted_on, (right[kept].T / sizes[kept]) @ left[:, kept].T)
+    pseudoinverse = (right[kept].T / sizes[kept]) @ left[:, kept].T
+    return Adjustment(fixed, fitted_on, pseudoinverse)
 
 
 def adjusted(value: Vector, fixed: Vector) -> Vector:
-    """The lines' values, less what the fixed effects explain."""
+    """Return the lines' values less what the fixed effects explain. Raise TaskError if nothing is left."""
     rest = adjustment(fixed).removed_from(value)
     if np.ptp(rest) < 1e-9 * np.ptp(value):
         raise TaskError("the covariates and groups explain the trait entirely")

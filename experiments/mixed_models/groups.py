@@ -25,6 +25,8 @@ FEWEST_IN_BLOCK = 4  # lines: a smaller block's mean says more about them than a
 
 @dataclass(frozen=True)
 class TrialGroups:
+    """The groups of a trial, and the lines that grew in each. Its length is the number of groups."""
+
     lines: NDArray[np.intp]  # the trial's numbers, ascending
     shares: Sparse  # (lines, groups) of each line's plots
     by_blocks: bool  # the blocks of one environment fall into several groups
@@ -35,11 +37,11 @@ class TrialGroups:
 
     @property
     def links(self) -> NDArray[np.intp]:
-        """(lines,) the number of groups beyond the first that each line grew in."""
+        """The number of groups beyond the first that each line grew in."""
         return (self.shares > 0).sum(axis=1) - 1
 
     def of(self, lines: NDArray[np.intp]) -> Vector:
-        """The shares of these lines."""
+        """Return the (lines, groups) shares of these lines' plots."""
         return self.shares[np.searchsorted(self.lines, lines)].toarray()
 
 
@@ -48,10 +50,13 @@ def find_groups(trial: Trial, *, trust_checks: bool) -> TrialGroups:
     lines, line = np.unique(trial.line, return_inverse=True)
     environment = combined_levels(trial.environment)
     grown = _grown(environment, line)
-    group = (_connected(grown) if trust_checks else _well_linked(grown))[environment]
+    group_of_environment = _connected(grown) if trust_checks else _well_linked(grown)
+    group = group_of_environment[environment]
+    n_groups = group.max() + 1
     n_plots = np.bincount(line)
-    columns, in_small_blocks = [], 0
-    for number in range(group.max() + 1):
+    columns = []
+    in_small_blocks = 0
+    for number in range(n_groups):
         own = group == number
         weights, small = _split_by_blocks(trial.plots(own), trust_checks=trust_checks)
         for weight in weights:
@@ -59,23 +64,23 @@ def find_groups(trial: Trial, *, trust_checks: bool) -> TrialGroups:
             columns.append(scipy.sparse.csc_array(share[:, None]))
         in_small_blocks += small
     shares = scipy.sparse.hstack(columns, format="csr")
-    return TrialGroups(lines, shares, len(columns) > group.max() + 1, in_small_blocks)
+    return TrialGroups(lines, shares, by_blocks=len(columns) > n_groups, in_small_blocks=in_small_blocks)
 
 
 def _grown(place: NDArray[np.intp], line: NDArray[np.intp]) -> Sparse:
-    """(places, lines): 1 where a line has a plot."""
+    """Make the (places, lines) matrix with a 1 where a line has a plot."""
     return scipy.sparse.csr_array((np.ones(len(line)), (place, line))).sign()
 
 
 def _united(grown: Sparse, group: NDArray[np.intp]) -> Sparse:
-    """(groups, lines): 1 where a line has a plot in any place of the group."""
+    """Make the (groups, lines) matrix with a 1 where a line has a plot in any place of the group."""
     return (_grown(group, np.arange(len(group))) @ grown).sign()
 
 
 def _connected(grown: Sparse) -> NDArray[np.intp]:
     """Number the sets of places that any chain of common lines joins."""
     places_and_lines = scipy.sparse.block_array([[None, grown], [grown.T, None]])
-    labels = scipy.sparse.csgraph.connected_components(places_and_lines)[1]
+    _, labels = scipy.sparse.csgraph.connected_components(places_and_lines)
     return combined_levels(labels[: grown.shape[0]])
 
 
@@ -97,13 +102,15 @@ def _well_linked(grown: Sparse) -> NDArray[np.intp]:
         common = common - scipy.sparse.diags_array(common.diagonal())
         partner = common[joining].argmax(axis=1)
         joins = scipy.sparse.csr_array((np.ones(len(joining)), (joining, partner)), shape=common.shape)
-        group = scipy.sparse.csgraph.connected_components(joins, directed=False)[1].astype(np.intp)[group]
+        _, joined = scipy.sparse.csgraph.connected_components(joins, directed=False)
+        group = joined.astype(np.intp)[group]
 
 
 def _split_by_blocks(trial: Trial, *, trust_checks: bool) -> tuple[list[Vector], int]:
-    """The plots' weights in each set of blocks that only checks link, and the number of lines in sets too small.
+    """Find the sets of blocks that only checks link. A check is in at least twice as many blocks as the usual line.
 
-    A check is in at least twice as many blocks as the usual line. Plots of small sets count equally towards the others.
+    Returns the plots' weights in each set, and the number of lines in sets that are too small. The plots of those count
+    equally towards the other sets.
     """
     block = combined_levels(trial.environment, trial.replicate, trial.block)
     grown = _grown(block, combined_levels(trial.line))
@@ -116,8 +123,12 @@ def _split_by_blocks(trial: Trial, *, trust_checks: bool) -> tuple[list[Vector],
     large = sizes >= FEWEST_IN_BLOCK
 
     def parts_an_environment(sets: NDArray[np.bool_]) -> bool:
+        """Tell whether two of these sets lie in one environment."""
         own = sets[set_of_plot]
-        return bool(own.any()) and _grown(trial.environment[own], set_of_plot[own]).sum(axis=1).max() > 1
+        if not own.any():
+            return False
+        sets_by_environment = _grown(trial.environment[own], set_of_plot[own]).sum(axis=1)
+        return sets_by_environment.max() > 1
 
     in_small = int(sizes[~large].sum()) if parts_an_environment(sizes > 0) else 0
     if not parts_an_environment(large):  # whole environments have been judged already
@@ -127,10 +138,14 @@ def _split_by_blocks(trial: Trial, *, trust_checks: bool) -> tuple[list[Vector],
 
 
 def checked_groups(read: Phenotypes, trial: Trial) -> TrialGroups:
-    """The groups of a trial, or of a part of it. Refuses a heading that was only guessed to mean environments."""
+    """Find the groups of a trial, or of a part of it.
+
+    Raises InputError where a column was only guessed to mean environments, and parts the lines too finely.
+    """
     groups = find_groups(trial, trust_checks=read.file.link_by == "checks")
     n_lines = len(groups.lines)
-    alone = np.count_nonzero((groups.shares > 0).sum(axis=0) == 1)
+    lines_by_group = (groups.shares > 0).sum(axis=0)
+    alone = np.count_nonzero(lines_by_group == 1)
     too_fine = len(groups) > 1 and (len(groups) > n_lines / 2 or alone > n_lines / 5)
     if too_fine and read.file.environment_column is None:
         headings = some(read.headings["environment"])
@@ -143,7 +158,7 @@ def checked_groups(read: Phenotypes, trial: Trial) -> TrialGroups:
 
 
 def describe_groups(read: Phenotypes, groups: TrialGroups, outcome: str) -> list[str]:
-    """Notes on the groups that were found, on the `outcome` of adjusting for them, and on the options that decide."""
+    """Write notes on the groups that were found, on the `outcome` of adjusting for them, and on the options."""
     notes = []
     if groups.in_small_blocks > len(groups.lines) / 2:
         notes.append(
@@ -159,7 +174,8 @@ def describe_groups(read: Phenotypes, groups: TrialGroups, outcome: str) -> list
     notes.append(f"by {headings}, the lines form {len(groups):,} groups that share {shared}; {outcome}")
     if n_checks and read.file.link_by is None:
         notes.append('--link-by, or in a campaign link_by, compares the groups by their "checks" or "means" instead')
-    if not n_checks and (guessed := [role for role in roles if read.file.given_columns(role) is None]):
+    guessed = [role for role in roles if read.file.given_columns(role) is None]
+    if guessed and not n_checks:
         notes.append(
             f"if {some(read.headings[guessed[0]])} describes the lines, as their origin or year of release would, "
             f"and not where they grew, say {how_to_ignore(guessed[0])}"

@@ -23,6 +23,8 @@ KINSHIP: Any = Field(default="habier", description="how markers are weighted in 
 
 
 class Filters(Parameters):
+    """The parameters that leave markers out of a model."""
+
     maf: Annotated[NonNegative, Field(lt=0.5)] = Field(
         default=0.01, description="markers with a rarer minor allele are left out"
     )
@@ -36,11 +38,11 @@ class Filters(Parameters):
 
 @dataclass(frozen=True)
 class MarkerSet:
-    """Some of the markers, as one set of lines shows them."""
+    """Some of the markers, with their means and deviations in one set of lines. Indexing gives a subset."""
 
-    rows: NDArray[np.intp]
+    rows: NDArray[np.intp]  # of the genotypes
     chromosome: NDArray[np.intp]
-    mean: NDArray[np.float32]
+    mean: NDArray[np.float32]  # copies of the counted allele
     deviation: NDArray[np.float32]  # standard, with gaps at the mean
 
     def __len__(self) -> int:
@@ -50,7 +52,7 @@ class MarkerSet:
         return MarkerSet(self.rows[which], self.chromosome[which], self.mean[which], self.deviation[which])
 
     def centred(self, genotypes: NDArray, scale: NDArray | None = None) -> NDArray[np.float32]:
-        """These markers' rows less their means and times `scale`, with 0 for a missing call."""
+        """Return these markers' rows less their means and times `scale`, with 0 for a missing call."""
         own = genotypes[self.rows]
         values = own.astype(np.float32, copy=False)
         missing = own < 0
@@ -61,10 +63,12 @@ class MarkerSet:
         return values
 
     def standardised(self, genotypes: NDArray) -> NDArray[np.float32]:
+        """Return these markers' rows with a mean of 0 and a variance of 1, and 0 for a missing call."""
         return self.centred(genotypes, 1 / self.deviation)
 
 
 def check_size(lines: int, markers: int) -> None:
+    """Raise InputError if a model could not hold so many lines and markers."""
     if lines > MOST_LEVELS or lines * markers > MOST_CALLS:
         raise InputError(
             f"{lines:,} lines x {markers:,} markers pass the limits of {MOST_LEVELS:,} lines and {MOST_CALLS:,} calls"
@@ -72,33 +76,39 @@ def check_size(lines: int, markers: int) -> None:
 
 
 def blocks(n_markers: int, n_lines: int) -> Iterator[slice]:
-    """Stretches of markers that are short enough to hold as floats, and long enough for fast products."""
+    """Cut the markers into stretches that are short enough to hold as floats, and long enough for fast products."""
     size = max(1024, _CELLS_AT_ONCE // n_lines)
     return (slice(start, start + size) for start in range(0, n_markers, size))
 
 
 def describe(genotypes: NDArray, chromosome: NDArray[np.intp]) -> tuple[MarkerSet, NDArray[np.float64]]:
-    """Every marker, and its share of missing calls."""
+    """Measure every marker's mean and deviation. Also return each one's share of missing calls."""
     n_markers, n = genotypes.shape
     known, total, squares = np.zeros((3, n_markers))
     for rows in blocks(n_markers, n):
         values = np.maximum(genotypes[rows], 0).astype(np.float32)
         known[rows] = n - np.count_nonzero(genotypes[rows] < 0, axis=1)
-        total[rows], squares[rows] = values.sum(axis=1), np.einsum("ij,ij->i", values, values)
+        total[rows] = values.sum(axis=1)
+        squares[rows] = np.einsum("ij,ij->i", values, values)
     mean = total / known.clip(1)
     deviation = np.sqrt(np.maximum(squares - mean * total, 0) / n)
-    return MarkerSet(np.arange(n_markers), chromosome, mean.astype("f4"), deviation.astype("f4")), 1 - known / n
+    markers = MarkerSet(np.arange(n_markers), chromosome, mean.astype(np.float32), deviation.astype(np.float32))
+    return markers, 1 - known / n
 
 
 def usable(genotypes: NDArray, chromosome: NDArray[np.intp], filters: Filters) -> MarkerSet:
-    """The markers that vary and pass the filters (Scutari et al. 2012)."""
+    """Choose the markers that vary and pass the filters (Scutari et al. 2012). Raise TaskError if none does."""
     markers, missing = describe(genotypes, chromosome)
     common = np.minimum(markers.mean, 2 - markers.mean) / 2 >= filters.maf - 1e-7
-    markers = markers[common & (missing <= filters.max_missing + 1e-9) & (markers.deviation > 5e-3)]
+    well_called = missing <= filters.max_missing + 1e-9
+    varies = markers.deviation > 5e-3
+    markers = markers[common & well_called & varies]
     if not len(markers):
         raise TaskError(f"no marker varies and passes maf = {filters.maf:g} and max_missing = {filters.max_missing:g}")
     if filters.max_correlation == 1:
         return markers
+
+    # From left to right, each marker that stays removes its close followers.
     close = np.abs(_correlations(markers, genotypes)) > filters.max_correlation
     kept = np.ones(len(markers) + WINDOW, bool)
     for i in np.flatnonzero(close.any(axis=1)).tolist():
@@ -108,35 +118,41 @@ def usable(genotypes: NDArray, chromosome: NDArray[np.intp], filters: Filters) -
 
 
 def _correlations(markers: MarkerSet, genotypes: NDArray) -> NDArray[np.float32]:
-    """(markers, WINDOW): of each with those that follow it on its chromosome."""
-    band, size = np.zeros((len(markers), WINDOW), np.float32), 4 * WINDOW
+    """Correlate each marker with those that follow it on its chromosome. The result is (markers, WINDOW)."""
+    band = np.zeros((len(markers), WINDOW), np.float32)
+    size = 4 * WINDOW
     for start in range(0, len(markers), size):
         near = markers[start : start + size + WINDOW]
-        values, square = near.standardised(genotypes), np.zeros((size + WINDOW, size + WINDOW), np.float32)
-        square[: len(near), : len(near)] = (values @ values.T) * (near.chromosome[:, None] == near.chromosome)
-        own = np.arange(len(band[start : start + size]))[:, None]
+        values = near.standardised(genotypes)
+        same_chromosome = near.chromosome[:, None] == near.chromosome
+        square = np.zeros((size + WINDOW, size + WINDOW), np.float32)
+        square[: len(near), : len(near)] = (values @ values.T) * same_chromosome
+        own = np.arange(min(size, len(near)))[:, None]
         band[start : start + size] = square[own, own + 1 + np.arange(WINDOW)]
     return band / genotypes.shape[1]
 
 
 def ld_weights(markers: MarkerSet, genotypes: NDArray) -> NDArray[np.float64]:
-    """Weights under which each marker is tagged once, by itself and its neighbours together (Speed et al. 2012).
+    """Find weights under which each marker is tagged once, by itself and its neighbours together (Speed et al. 2012).
 
     With C the r2 of neighbours, fading with their distance, they minimise w'Cw / 2 - sum(w) over w >= 0.
     """
-    band = np.square(_correlations(markers, genotypes)) * (1 - np.arange(1, WINDOW + 1, dtype="f4") / (WINDOW + 1))
+    fading = 1 - np.arange(1, WINDOW + 1, dtype=np.float32) / (WINDOW + 1)
+    band = np.square(_correlations(markers, genotypes)) * fading
     first, gap = np.nonzero(band > 0.01)
     upper = scipy.sparse.csr_array((band[first, gap], (first, first + gap + 1)), shape=(len(band), len(band)))
-    lower, weights = upper.T, np.ones(len(band), np.float32)
+    lower = upper.T
+    weights = np.ones(len(band), np.float32)
     for _ in range(100):
-        weights = np.maximum(weights / (weights + upper @ weights + lower @ weights), 1e-12)
+        tagged = weights + upper @ weights + lower @ weights  # Cw
+        weights = np.maximum(weights / tagged, 1e-12)
     return weights.astype(np.float64)
 
 
 def marker_scales(markers: MarkerSet, genotypes: NDArray, kind: Kinship) -> NDArray[np.float64]:
-    """What each centred marker is multiplied by, so that their cross product is the kinship, with a mean diagonal of 1.
+    """Find the factor of each centred marker that makes their cross product the kinship, with a mean diagonal of 1.
 
-    Habier et al. (2007) weigh all alike, and Astle and Balding (2009) by 1 / 2pq.
+    Habier et al. (2007) weigh all markers alike, and Astle and Balding (2009) by 1 / 2pq. "speed" adds `ld_weights`.
     """
     mean = markers.mean.astype(np.float64)
     weights = np.ones(len(markers)) if kind == "habier" else 1 / (mean * (1 - mean / 2))
@@ -146,6 +162,7 @@ def marker_scales(markers: MarkerSet, genotypes: NDArray, kind: Kinship) -> NDAr
 
 
 def kinship(markers: MarkerSet, genotypes: NDArray, scales: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Compute the (lines, lines) kinship, with the `scales` of `marker_scales`."""
     n = genotypes.shape[1]
     total = np.zeros((n, n))
     for rows in blocks(len(markers), n):

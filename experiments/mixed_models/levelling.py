@@ -23,7 +23,10 @@ LEVEL = 0.05  # of the test whether the checks show a difference between the gro
 
 
 def level_groups(read: Phenotypes, trial: Trial, means: LineMeans) -> tuple[LineMeans, list[str]]:
-    """The BLUEs of `trial` with its groups given the same mean, and notes. A line alone in its group is left out."""
+    """Give the groups of `trial` the same mean, unless its checks compare them better.
+
+    Returns the new BLUEs, and notes for the user. A line that is alone in its group is left out.
+    """
     groups = checked_groups(read, trial)
     basis = basis_of(groups.of(means.lines))
     outcome = "each group is given the same mean"
@@ -32,7 +35,9 @@ def level_groups(read: Phenotypes, trial: Trial, means: LineMeans) -> tuple[Line
         trusted, why = _judge_checks(means, basis, unlinked, int(groups.links.sum()))
         if trusted:
             basis = unlinked
-            outcome = "they decide" + (", and groups without any are given the same mean" if unlinked.size else "")
+            outcome = "they decide"
+            if unlinked.size:
+                outcome += ", and groups without any are given the same mean"
         outcome = f"{why}, so {outcome}"
     notes = describe_groups(read, groups, outcome)
     if not basis.size:
@@ -47,17 +52,19 @@ def level_groups(read: Phenotypes, trial: Trial, means: LineMeans) -> tuple[Line
 
 
 def _variance_within(value: Vector, basis: Vector) -> float:
+    """Estimate the variance of the lines' values within the groups that `basis` spans."""
     rest = adjustment(basis).removed_from(value)
-    return float(np.square(rest - rest.mean()).sum() / max(1, len(value) - 1 - basis.shape[1]))
+    freedom = max(1, len(value) - 1 - basis.shape[1])
+    return float(np.square(rest - rest.mean()).sum() / freedom)
 
 
 def _judge_checks(means: LineMeans, basis: Vector, unlinked: Vector, n_links: int) -> tuple[bool, str]:
-    """Whether to keep the differences between groups that the checks measure, and why.
+    """Decide whether to keep the differences between groups that the checks measure, and say why.
 
     `basis` spans all differences between the groups, and `unlinked` those that no check measures.
     """
     left, sizes, _ = np.linalg.svd(basis - unlinked @ (unlinked.T @ basis), full_matrices=False)
-    contrasts = left[:, sizes > 0.5]
+    contrasts = left[:, sizes > 0.5]  # what `basis` has beyond `unlinked`: each size is 1 or 0
     n_contrasts = contrasts.shape[1]
     freedom = n_links - n_contrasts
     if means.covariance is None or freedom < 1 or not n_contrasts:
@@ -67,7 +74,8 @@ def _judge_checks(means: LineMeans, basis: Vector, unlinked: Vector, n_links: in
     if np.diag(errors).mean() < sampling:
         return True, "those compare the groups more precisely than their means would"
     differences = contrasts.T @ means.value
-    wald = differences @ np.linalg.lstsq(errors + sampling * np.eye(n_contrasts), differences)[0]
+    weighted, *_ = np.linalg.lstsq(errors + sampling * np.eye(n_contrasts), differences)
+    wald = differences @ weighted
     p = scipy.special.fdtrc(n_contrasts, freedom, wald / n_contrasts)
     if p < LEVEL:
         return True, f"those show that the groups' lines differ (p = {p:.2g})"
@@ -81,7 +89,10 @@ def _levelled(means: LineMeans, basis: Vector, kept: NDArray[np.bool_]) -> LineM
         return levelled
     remove = adjustment(basis).removed_from
     variance = _variance_within(means.value, basis)
-    covariance = (remove(remove(means.covariance).T) + variance * basis @ basis.T)[np.ix_(kept, kept)]
+    within_groups = remove(remove(means.covariance).T)
+    of_group_means = variance * basis @ basis.T
+    covariance = (within_groups + of_group_means)[np.ix_(kept, kept)]
     # Without this, rounding can make it singular where the plots have next to no error.
     covariance += 1e-10 * (means.covariance.max() + variance) * np.eye(len(covariance))
-    return replace(levelled, covariance=covariance, weight=np.diag(inverse(covariance)[0]))
+    precision, _ = inverse(covariance)
+    return replace(levelled, covariance=covariance, weight=np.diag(precision))

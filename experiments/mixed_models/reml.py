@@ -28,12 +28,17 @@ P = TypeVar("P", bound=Point)
 
 
 def maximise(evaluate: Callable[[NDArray[np.float64]], P], start: NDArray[np.float64]) -> P:
+    """Climb from `start` to the components with the highest restricted likelihood, and return `evaluate` of them.
+
+    Each step is Newton's, and is halved until it does no harm. Raises TaskError if the steps do not end.
+    """
     point = evaluate(start.clip(FLOOR, CEILING))
     if not len(start):
         return point
     for _ in range(MOST_STEPS):
         step = _step(point)
-        if -point.gradient @ step < 1e-11:
+        expected_gain = -point.gradient @ step
+        if expected_gain < 1e-11:
             return point
         rounding = 1e-12 * abs(point.deviance)
         for halvings in range(12):
@@ -43,7 +48,7 @@ def maximise(evaluate: Callable[[NDArray[np.float64]], P], start: NDArray[np.flo
                 continue
             if tried.deviance <= point.deviance + rounding:
                 break
-        else:
+        else:  # no part of the step helps
             return point
         if point.deviance - tried.deviance <= rounding:
             return tried
@@ -52,23 +57,29 @@ def maximise(evaluate: Callable[[NDArray[np.float64]], P], start: NDArray[np.flo
 
 
 def _step(point: Point) -> NDArray[np.float64]:
-    """Newton's step within bounds. A large component falls tenfold at most, since the way back from zero is slow."""
+    """Find Newton's step within bounds."""
     now = point.components
-    least = np.where(now > 0.01, now / 10, FLOOR) - now
-    # The ridge holds still what the data cannot tell apart.
+    least = np.where(now > 0.01, now / 10, FLOOR) - now  # tenfold at most, since the way back from zero is slow
+    most = np.minimum(1000 * (now + 0.01), CEILING) - now
+
+    # Scale the information to a unit diagonal. A small ridge holds still what the data cannot tell apart.
     scale = np.sqrt(np.maximum(np.diag(point.information), 1e-6 / (1 + now) ** 2))
     information = point.information / np.outer(scale, scale)
     np.fill_diagonal(information, 1 + 1e-6)
+
+    # With the information's square root, the step is a problem of bounded least squares.
     values, vectors = np.linalg.eigh(information)
     root = np.sqrt(values.clip(1e-6))
     target = -(vectors.T @ (point.gradient / scale)) / root
     matrix = root[:, None] * vectors.T
-    bounds = least * scale, (np.minimum(1000 * (now + 0.01), CEILING) - now) * scale
-    return scipy.optimize.lsq_linear(matrix, target, bounds, method="bvls", tol=1e-14).x / scale
+    solution = scipy.optimize.lsq_linear(matrix, target, (least * scale, most * scale), method="bvls", tol=1e-14)
+    return solution.x / scale
 
 
 def inverse(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
-    """Of a positive definite matrix, with its log determinant."""
+    """Invert a positive definite matrix. Return the inverse, and the matrix's log determinant."""
     factor = scipy.linalg.cholesky(matrix, lower=True, check_finite=False)
-    lower = scipy.linalg.get_lapack_funcs(["potri"], [factor])[0](factor, lower=True)[0]
-    return lower + np.tril(lower, -1).T, 2 * float(np.log(np.diag(factor)).sum())
+    (invert,) = scipy.linalg.get_lapack_funcs(["potri"], [factor])
+    lower, _ = invert(factor, lower=True)  # it fills only the lower triangle
+    logdet = 2 * float(np.log(np.diag(factor)).sum())
+    return lower + np.tril(lower, -1).T, logdet

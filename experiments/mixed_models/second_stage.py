@@ -8,6 +8,7 @@ then held, as Holland and Piepho (2024) suggest. Either way one decomposition ma
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -20,60 +21,84 @@ from .reml import Point, inverse, maximise
 LOG_RATIOS = np.arange(-11.5, 11.6, 0.5)  # of the polygenic variance to the residual: 1e-5 to 1e5
 
 
+class Whitened(NamedTuple):
+    """A diagonal model at one variance ratio, weighted so that its values have equal variances."""
+
+    root: Vector  # (lines,) the square roots of the weights
+    basis: Vector  # (lines, effects) orthonormal, of the weighted fixed effects
+    residual: Vector  # (lines,) the weighted values, less the fixed effects
+    logdet: float  # the log determinants in REML's deviance
+
+
 @dataclass(frozen=True)
 class Diagonal:
-    """Rotated by `vectors`, the values are independent, with variances proportional to `ratio * spectrum + 1`."""
+    """The model, rotated by `vectors` so that its values are independent.
 
-    spectrum: Vector
-    vectors: Vector
+    Their variances are proportional to `ratio * spectrum + 1`, with `ratio` the polygenic variance over the residual's.
+    """
+
+    spectrum: Vector  # (lines,)
+    vectors: Vector  # (lines, lines)
     value: Vector  # rotated
     fixed: Vector  # (lines, effects) rotated
 
-    def whitened(self, log_ratio: float) -> tuple[Vector, Vector, Vector, float]:
-        """Root weights, a basis of the weighted fixed effects, the weighted residual, and the log determinants."""
+    def whitened(self, log_ratio: float) -> Whitened:
+        """Weight the model for this variance ratio, and take out the fixed effects."""
         root = 1 / np.sqrt(np.exp(log_ratio) * self.spectrum + 1)
         basis, triangle = np.linalg.qr(root[:, None] * self.fixed)
         residual = root * self.value - basis @ (basis.T @ (root * self.value))
-        return root, basis, residual, 2 * (np.log(np.abs(np.diag(triangle))).sum() - np.log(root).sum())
+        logdet = 2 * (np.log(np.abs(np.diag(triangle))).sum() - np.log(root).sum())
+        return Whitened(root, basis, residual, logdet)
 
     def log_ratio(self) -> float:
-        """By REML."""
+        """Estimate the log of the variance ratio by REML."""
 
         def deviance(log_ratio: float) -> float:
             _, basis, residual, logdet = self.whitened(log_ratio)
-            return logdet + (len(residual) - basis.shape[1]) * np.log(residual @ residual)
+            freedom = len(residual) - basis.shape[1]
+            return logdet + freedom * np.log(residual @ residual)
 
-        near = min(LOG_RATIOS[::2], key=deviance)
+        near = min(LOG_RATIOS[::2], key=deviance)  # a grid first, since there may be several minima
         return float(scipy.optimize.fminbound(deviance, near - 1, near + 1, xtol=1e-6))  # pyright: ignore[reportArgumentType]
 
 
 def diagonalise(kinship: Vector, value: Vector, fixed: Vector | None, errors: Vector | None) -> Diagonal:
-    """`fixed` are covariates beside the mean, and `errors` the covariance of `value` from the first stage."""
+    """Rotate the model of the lines' `value`, with their (lines, lines) `kinship`, to independence.
+
+    `fixed` are (lines, effects) covariates beside the mean, and `errors` the first stage's covariance of `value`.
+    """
     if np.ptp(value) == 0:
         raise TaskError("every line has the same value")
-    fixed = np.column_stack([np.ones(len(value)), *([] if fixed is None else [fixed])])
+    mean = np.ones((len(value), 1))
+    fixed = mean if fixed is None else np.column_stack([mean, fixed])
     if errors is None:
         single = scipy.linalg.eigh(kinship.astype(np.float32), driver="evd")  # as precise as its products were
         spectrum, vectors = (np.asarray(part, np.float64) for part in single)
     else:
         scaled = errors / value.var()
-        genetic_residual = genetic_variances(kinship, value / value.std(), fixed, scaled)[1]
+        _, genetic_residual = genetic_variances(kinship, value / value.std(), fixed, scaled)
         spectrum, vectors = scipy.linalg.eigh(kinship, scaled + genetic_residual * np.eye(len(value)))
     return Diagonal(spectrum.clip(0), vectors, vectors.T @ (value - value.mean()), vectors.T @ fixed)
 
 
 def genetic_variances(kinship: Vector, value: Vector, fixed: Vector, errors: Vector) -> NDArray[np.float64]:
-    """The polygenic variance and the genetic residual's, by REML, where the errors' covariance is known."""
+    """Estimate the polygenic variance and the genetic residual's by REML, where the errors' covariance is known."""
     evaluate = partial(_evaluate, kinship, value - value.mean(), fixed, errors)
     return maximise(evaluate, np.array([0.4, 0.1]) * value.var()).components
 
 
 def _evaluate(kinship: Vector, value: Vector, fixed: Vector, errors: Vector, variances: Vector) -> Point:
-    p, logdet = inverse(variances[0] * kinship + variances[1] * np.eye(len(value)) + errors)
-    weighted = p @ fixed
-    small, fixed_logdet = inverse(fixed.T @ weighted)
-    p -= weighted @ small @ weighted.T
-    residual = p @ value
+    polygenic, genetic_residual = variances
+    projection, logdet = inverse(polygenic * kinship + genetic_residual * np.eye(len(value)) + errors)
+    weighted = projection @ fixed
+    fixed_covariance, fixed_logdet = inverse(fixed.T @ weighted)
+    projection -= weighted @ fixed_covariance @ weighted.T  # now it is REML's P
+    residual = projection @ value
     working = np.column_stack([kinship @ residual, residual])
-    gradient = np.array([np.vdot(p, kinship), np.trace(p)]) - working.T @ residual
-    return Point(variances, logdet + fixed_logdet + float(value @ residual), gradient, working.T @ p @ working)
+    traces = np.array([np.vdot(projection, kinship), np.trace(projection)])
+    return Point(
+        components=variances,
+        deviance=logdet + fixed_logdet + float(value @ residual),
+        gradient=traces - working.T @ residual,
+        information=working.T @ projection @ working,
+    )

@@ -1,4 +1,4 @@
-"""Haplotype frequencies by maximum likelihood: over all pairs at once, or by partition-ligation."""
+"""Haplotype frequencies by expectation-maximisation (EM): over all pairs at once, or by partition-ligation."""
 
 from dataclasses import replace
 from functools import partial
@@ -34,17 +34,24 @@ RESERVE = "spare haplotypes that a stretch takes into its ligation, for each hap
 
 
 class Em(Parameters):
+    """The parameters of `em`."""
+
     starts: Count = Field(default=20, le=10_000, description=STARTS)
 
 
 class PlEm(Parameters):
+    """The parameters of `pl_em`."""
+
     starts: Count = Field(default=5, le=10_000, description=STARTS)
     segment: Count = Field(default=8, le=20, description=SEGMENT)
     reserve: NonNegative = Field(default=2, le=10**6, description=RESERVE)
 
 
 def em(observed: Observed, rng: np.random.Generator, parameters: Em) -> Phased:
-    """Follows Excoffier and Slatkin (1995). Individuals with the same genotypes are worked out once."""
+    """Phase by EM over every pair of haplotypes that fits the genotypes (Excoffier and Slatkin 1995).
+
+    Individuals with the same genotypes are worked out once.
+    """
 
     def solve(calls: NDArray[np.int8]) -> Pairs:
         first, kind = distinct(calls.T)
@@ -60,17 +67,15 @@ def em(observed: Observed, rng: np.random.Generator, parameters: Em) -> Phased:
 
 
 def _of_each(pairs: Pairs, kind: NDArray[np.intp]) -> Pairs:
-    edges = pairs.edges
-    sizes = np.diff(edges)[kind]
-    if sizes.sum() > MOST_PAIRS:
+    """Give each individual the pairs that were found for its `kind` of genotypes."""
+    if np.diff(pairs.edges)[kind].sum() > MOST_PAIRS:
         raise TaskError(f"declined: more than {MOST_PAIRS:,} pairs of haplotypes remain possible; use pl_em")
-    owner = np.arange(len(kind)).repeat(sizes)
-    rows = np.arange(len(owner)) + (edges[kind] + sizes - sizes.cumsum())[owner]
+    owner, rows = pairs.rows_of(kind)
     return Pairs(pairs.haplotypes, owner, pairs.members[rows], pairs.chance[rows])
 
 
 def pl_em(observed: Observed, rng: np.random.Generator, parameters: PlEm) -> Phased:
-    """Follows Qin, Niu and Liu (2002)."""
+    """Phase by EM on short stretches, which are then ligated two by two (Qin, Niu and Liu 2002)."""
     weigh = partial(maximise, rng=rng, starts=parameters.starts)
     prune = partial(buffered, reserve=parameters.reserve)
     solve = partial(partition_ligation, segment=parameters.segment, weigh=weigh, prune=prune)
@@ -78,33 +83,39 @@ def pl_em(observed: Observed, rng: np.random.Generator, parameters: PlEm) -> Pha
 
 
 def buffered(pairs: Pairs, reserve: float) -> Pairs:
-    """The pairs that go into a ligation: those made of the haplotypes in use and of a few spare ones.
+    """Choose the pairs that go into a ligation: those made of the haplotypes in use and of a few spare ones.
 
-    The more haplotypes are seen only once, the more there are still to find, so their number sets that of the spares.
+    The more haplotypes are seen only once, the more there are still to find, so there are `reserve` spares for each.
     Too few lose true haplotypes. Too many let EM explain two rare haplotypes as a common one and a false one.
     """
     # The maximum gives most haplotypes no chance at all. A little for each says which come next.
     copies = 2 * pairs.individuals * pairs.frequencies() + UNSEEN
     first, second = pairs.members.T
     pairs = pairs.weighed(copies[first] * copies[second] * (1 + (first != second)))
-    used = np.bincount(pairs.members[pairs.ranks() == 0].ravel(), minlength=len(copies))
-    kept = used > 0
-    kept[np.argsort(-pairs.frequencies(), kind="stable")[: kept.sum() + int(reserve * np.sum(used == 1))]] = True
+    uses = np.bincount(pairs.members[pairs.ranks() == 0].ravel(), minlength=len(copies))  # in the likeliest pairs
+    kept = uses > 0
+    n_spares = int(reserve * np.sum(uses == 1))
+    commonest_first = np.argsort(-pairs.frequencies(), kind="stable")
+    kept[commonest_first[: kept.sum() + n_spares]] = True
     return shortlist(pairs, kept[first] & kept[second])
 
 
 def maximise(pairs: Pairs, rng: np.random.Generator, starts: int, copies: NDArray[np.intp] | None = None) -> Pairs:
-    """Posteriors at the best of several runs of EM: from nearly equal frequencies, then from random ones.
+    """Give the pairs their posteriors at the best of several runs of EM.
 
+    The first run starts from nearly equal frequencies, and the others from random ones.
     `copies` is the number of individuals that each owner stands for.
     """
     weights = np.ones(pairs.individuals) if copies is None else copies.astype(np.float64)
-    best, chance, edges = -np.inf, pairs.chance, pairs.edges
-    for start in range(starts if len(chance) > len(weights) else 1):
-        # Exactly equal frequencies can be a saddle that EM never leaves.
-        frequency = rng.dirichlet(np.full(len(pairs.haplotypes), 1 if start else 1000))
-        posterior = np.zeros(len(chance))
-        likelihood = _climb(pairs.members, edges, weights, frequency, posterior, np.arange(len(chance)), np.diff(edges))
+    edges, n_pairs = pairs.edges, len(pairs.chance)
+    if n_pairs == pairs.individuals:  # nothing is ambiguous
+        starts = 1
+    best, chance = -np.inf, pairs.chance
+    for start in range(starts):
+        evenness = 1000 if start == 0 else 1  # exactly equal frequencies can be a saddle that EM never leaves
+        frequency = rng.dirichlet(np.full(len(pairs.haplotypes), evenness))
+        posterior = np.zeros(n_pairs)
+        likelihood = _climb(pairs.members, edges, weights, frequency, posterior, np.arange(n_pairs), np.diff(edges))
         if likelihood > best:
             best, chance = likelihood, posterior
     return replace(pairs, chance=chance)
@@ -120,13 +131,18 @@ def _climb(
     live: NDArray[np.intp],
     n_live: NDArray[np.intp],
 ) -> float:
-    """Run EM, fill `posterior` and return the log-likelihood. `live` lists first an owner's pairs that still count."""
+    """Run EM from `frequency`, fill `posterior` and return the log-likelihood.
+
+    `members` and `edges` are those of the Pairs. Pairs that become negligible are dropped: from `edges[i]` on, `live`
+    lists the `n_live[i]` pairs that individual i still has.
+    """
     counted = np.zeros(len(frequency))
     likelihood, individuals = -1e300, 0.0
     for i in range(len(copies)):
         individuals += copies[i]
     for _ in range(MOST_STEPS):
         before, likelihood = likelihood, 0.0
+        # Expectation: weigh each individual's pairs, and count their haplotypes.
         for i in range(len(copies)):
             total, kept = 0.0, 0
             for k in range(edges[i], edges[i] + n_live[i]):
@@ -147,6 +163,7 @@ def _climb(
             n_live[i] = kept
         if likelihood - before < CONVERGED * individuals:
             break
+        # Maximisation: the counts become the frequencies.
         for h in range(len(frequency)):
             frequency[h], counted[h] = counted[h] / (2 * individuals), 0.0
     return likelihood

@@ -36,7 +36,7 @@ SCHEDULER_FILE = "scheduler.txt"  # in the campaign's folder: the kind of schedu
 _POLL_SECONDS = 5
 _SUBMITS_AT_ONCE = 20
 _DESERTED_SECONDS = 180  # a job whose workers have all been gone this long is cancelled
-_STILLBORN = 3  # so many jobs in a row that end before a worker connects mean that none will
+_FALSE_STARTS = 3  # so many jobs in a row that end before a worker connects mean that none will
 
 
 @dataclass
@@ -59,10 +59,13 @@ class _Arrivals(SchedulerPlugin):
 
 
 def _job_of(worker: object) -> str:
+    """Find the name of a worker's job in the worker's own."""
     return str(worker).partition("-")[0]
 
 
 class BatchCluster(Cluster):
+    """A cluster that submits, replaces and cancels its own batch jobs. `until` is when the driver must leave."""
+
     def __init__(self, client: Client, profile: Profile, folder: Path, until: float) -> None:
         super().__init__(client, Limits(driver_ends=until))
         client.register_plugin(JobClock(usable(profile.walltime)))
@@ -72,18 +75,21 @@ class BatchCluster(Cluster):
         self._scheduler.add_plugin(self._arrivals)
         self._jobs: dict[str, _Job] = {}
         self._next_poll = self._next_submit = 0.0
-        self._stillborn = 0
+        self._false_starts = 0  # jobs in a row that ended before a worker connected
         self._accepted = False  # the scheduler has taken a job from us
 
     def jobs(self) -> dict[str, int]:
+        """Count the jobs in each state, as of the last poll."""
         return dict(Counter(job.state for job in self._jobs.values()))
 
     def ended_with_job(self, worker: str) -> bool:
+        """Ask the scheduler whether this worker's job has stopped running."""
         listed = self._list() or {}
         job = self._jobs.get(_job_of(worker))
         return job is None or job.id not in listed or listed[job.id].state != "running"
 
     def tend(self, demand: int, *, keep: bool = False) -> None:
+        """Poll the scheduler every few seconds, and submit or cancel jobs to fit the `demand`."""
         super().tend(demand)
         if time.monotonic() < self._next_poll:
             return
@@ -101,7 +107,7 @@ class BatchCluster(Cluster):
             self._submit(min(wanted - len(self._jobs), _SUBMITS_AT_ONCE))
 
     def _list(self) -> dict[str, JobState] | None:
-        """None while the scheduler does not answer, which says nothing of the jobs."""
+        """List the workers' jobs. Return None while the scheduler does not answer, which says nothing of them."""
         try:
             return self._profile.scheduler.list_jobs(job_name(self._folder, "workers"))
         except SchedulerError as error:
@@ -109,54 +115,56 @@ class BatchCluster(Cluster):
             return None
 
     def _follow(self, listed: dict[str, JobState]) -> None:
+        """Bring the jobs up to date with the scheduler's list. Forget those that ended, and cancel useless ones."""
         staffed = {_job_of(worker.name) for worker in list(self._scheduler.workers.values())}
         now = time.monotonic()
         for job in list(self._jobs.values()):
-            state = listed.get(job.id, JobState("ending"))
-            job.state = state.state
+            reported = listed.get(job.id, JobState("ending"))
+            job.state = reported.state
             if job.name in staffed or (job.staffed is None and job.name in self._arrivals.jobs):
-                job.staffed, self._stillborn = now, 0
-            if state.state == "running" and job.staffed is None:
+                job.staffed, self._false_starts = now, 0
+            if job.state == "running" and job.staffed is None:
                 job.polls_unstaffed += 1
                 if job.polls_unstaffed == 60 // _POLL_SECONDS:
                     note(f"job {job.id} has run for a minute with no worker; see {jobs_folder(self._folder)}")
-            if state.state == "stuck" and not staffed:
-                raise InputError(f"{self._profile.path}: job {job.id} can never start: {state.reason}")
-            if state.state == "ending":
+            if job.state == "stuck" and not staffed:
+                raise InputError(f"{self._profile.path}: job {job.id} can never start: {reported.reason}")
+            deserted = job.staffed is not None and now - job.staffed > _DESERTED_SECONDS
+            if job.state == "ending":
                 del self._jobs[job.name]
                 if job.staffed is None:
-                    self._after_stillbirth(job, anyone_working=bool(staffed))
-            elif state.state == "stuck" or (job.staffed and now - job.staffed > _DESERTED_SECONDS):
+                    self._after_false_start(job, anyone_working=bool(staffed))
+            elif job.state == "stuck" or deserted:
                 self._cancel([job])
 
-    def _after_stillbirth(self, job: _Job, *, anyone_working: bool) -> None:
+    def _after_false_start(self, job: _Job, *, anyone_working: bool) -> None:
+        """Deal with a job that ended before any worker connected: end the run if none ever will, or note it."""
         logs = job_logs(self._folder, job.id)
         longest = max(logs, key=lambda path: path.stat().st_size, default=None)
         words = longest.read_text(errors="replace").strip().splitlines()[-4:] if longest else []
-        if any("CANCELLED" in line and "TIME LIMIT" not in line for line in words):
+        if any("CANCELLED" in line and "TIME LIMIT" not in line for line in words):  # by someone, and not by a fault
             return
-        self._stillborn += 1
-        message = "\n  ".join(
-            [f"job {job.id} ended before its workers connected; its log is {longest or 'missing'}", *words]
-        )
-        hopeless = words and not self._arrivals.jobs and "running" not in self.jobs()
-        if hopeless or (self._stillborn >= _STILLBORN and not self._arrivals.jobs):
-            raise InputError(f"{self._profile.path}: {message}")
-        # Jobs did start once, so be patient with bad nodes.
-        if self._stillborn >= 4 * _STILLBORN and not anyone_working:
+        self._false_starts += 1
+        headline = f"job {job.id} ended before its workers connected; its log is {longest or 'missing'}"
+        message = "\n  ".join([headline, *words])
+        if self._arrivals.jobs:  # jobs did start once, so be patient with bad nodes
+            hopeless = self._false_starts >= 4 * _FALSE_STARTS and not anyone_working
+        else:
+            last_one_complained = bool(words) and "running" not in self.jobs()
+            hopeless = last_one_complained or self._false_starts >= _FALSE_STARTS
+        if hopeless:
             raise InputError(f"{self._profile.path}: {message}")
         note(message)
-        if self._stillborn >= _STILLBORN:
+        if self._false_starts >= _FALSE_STARTS:
             self._next_submit = time.monotonic() + 60
 
     def _submit(self, n: int) -> None:
         address = self._scheduler.contact_address or self._scheduler.address
         for _ in range(n):
             name = f"job{uuid.uuid4().hex[:8]}"
+            job = worker_job(self._profile, self._folder, address, name)
             try:
-                self._jobs[name] = _Job(
-                    submit(worker_job(self._profile, self._folder, address, name), self._folder), name
-                )
+                self._jobs[name] = _Job(submit(job, self._folder), name)
             except SchedulerError as error:
                 if not self._accepted:
                     raise InputError(f"{self._profile.path}: the scheduler refused the job: {error}") from None
@@ -183,13 +191,14 @@ class BatchCluster(Cluster):
 
 
 def cancel_jobs(scheduler: str, ids: Iterable[str]) -> None:
+    """Cancel these jobs of the named scheduler. Those that have ended already are no error."""
     if ids := list(ids):
         with suppress(SchedulerError):  # some have ended by themselves
             command(str(SCHEDULERS[scheduler].job.cancel_command), *ids)
 
 
 def campaign_jobs(folder: Path, role: str) -> tuple[str, dict[str, JobState]]:
-    """The scheduler that this campaign last used, and the jobs of its "workers" or its "driver" there."""
+    """Return the scheduler that the campaign in `folder` last used, and the jobs of its "workers" or "driver" there."""
     if not (folder / SCHEDULER_FILE).exists():
         return "", {}
     scheduler = (folder / SCHEDULER_FILE).read_text().strip()
@@ -202,14 +211,17 @@ def campaign_jobs(folder: Path, role: str) -> tuple[str, dict[str, JobState]]:
 
 
 def remove_leftovers(folder: Path) -> None:
-    """Cancel the campaign's worker jobs and delete its keys. For the holder of its lock."""
+    """Cancel the campaign's worker jobs and delete its TLS keys. Only the holder of its lock may call this."""
     cancel_jobs(*campaign_jobs(folder, "workers"))
     shutil.rmtree(folder / KEYS, ignore_errors=True)
 
 
 @contextmanager
 def batch_cluster(profile: Profile, folder: Path, until: float = math.inf) -> Generator[Cluster]:
-    """For the holder of the campaign's lock. `until` is when the driver must leave."""
+    """Start a Dask scheduler whose workers run in batch jobs, and cancel those at the end.
+
+    Only the holder of the campaign's lock may call this. `until` is the Unix time at which the driver must leave.
+    """
     listen = dict(profile.listen)
     if (interface := listen.get("interface")) and interface not in (known := psutil.net_if_addrs()):
         raise InputError(f"{profile.path}: this machine has no interface {interface!r}; {suggest(interface, known)}")
@@ -237,7 +249,7 @@ def _dashboard_note(client: Client) -> str:
 
 
 def _write_keys(folder: Path) -> Security:
-    """A certificate for this run alone. Whoever can read its key can run code as the user."""
+    """Make a certificate for this run alone. Whoever can read its key can run code as the user."""
     security: Any = Security.temporary()
     folder.mkdir(mode=0o700)
     for name, text in [("key.pem", security.tls_worker_key), ("certificate.pem", security.tls_worker_cert)]:

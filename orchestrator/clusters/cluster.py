@@ -46,7 +46,10 @@ class Cluster:
         priority: int = 0,
         suspect: bool = False,
     ) -> Future:
-        """Have a task process make a pickled call, whose argument is the results of `needs` if that is given."""
+        """Have a task process make a pickled call, whose argument is the results of `needs` if that is given.
+
+        `seconds` is how long it is expected to take. The worker of a `suspect` call reports when it begins, to `began`.
+        """
         key = f"imputesweep-{uuid.uuid4().hex}"
         arguments = call, needs, self.limits, seconds, key if suspect else None
         return self.client.submit(guarded, *arguments, key=key, priority=priority)
@@ -70,17 +73,20 @@ class Cluster:
             raise InputError(f"lost the Dask scheduler ({error}); run again to resume") from None
 
     def ended_with_job(self, worker: str) -> bool:
-        """Whether the worker of this name died because its whole job was ended."""
+        """Tell whether the worker of this name died because its whole job was ended."""
         return False
 
     def jobs(self) -> dict[str, int]:
-        """How many batch jobs are in each state."""
+        """Count the batch jobs in each state."""
         return {}
 
 
 @contextmanager
 def own_scheduler(security: Security, **options: Any) -> Generator[Client]:
-    """A scheduler in this process. It talks TLS alone, and its HTTP port, which has no password, is on loopback."""
+    """Start a Dask scheduler in this process, and yield its client. `options` are those of `LocalCluster`.
+
+    It talks TLS alone, and its HTTP port, which has no password, is on loopback.
+    """
     with dask.config.set(DASK_SETTINGS):
         try:
             cluster = LocalCluster(
@@ -104,7 +110,10 @@ def own_scheduler(security: Security, **options: Any) -> Generator[Client]:
 
 @contextmanager
 def local_cluster(workers: int | None = None) -> Generator[Cluster]:
-    """Workers on this machine. They only tend their task processes, so they can be threads of the driver."""
+    """Start workers on this machine, by default one for each core.
+
+    They only tend their task processes, so they can be threads of the driver.
+    """
     workers = workers or CPU_COUNT
     with (
         tempfile.TemporaryDirectory(prefix="imputesweep-", ignore_cleanup_errors=True) as scratch,
@@ -125,7 +134,7 @@ def local_cluster(workers: int | None = None) -> Generator[Cluster]:
 
 @contextmanager
 def existing_cluster(address: str) -> Generator[Cluster]:
-    """The user's own cluster, with the TLS settings of their Dask configuration."""
+    """Connect to the user's own Dask cluster, with the TLS settings of their Dask configuration."""
     try:
         client = Client(address, set_as_default=False, timeout="20s")
     except (OSError, ValueError, TypeError, RuntimeError) as error:

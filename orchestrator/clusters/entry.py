@@ -1,4 +1,4 @@
-"""What a job script runs: `worker FOLDER DASK_OPTIONS...` or `driver CAMPAIGN PROFILE`."""
+"""What a job script runs: `worker FOLDER DASK_OPTIONS...` or `driver CAMPAIGN PROFILE`. Paths are percent-encoded."""
 
 import os
 import sys
@@ -13,6 +13,7 @@ def _decode(word: str) -> Path:
 
 
 def worker(folder: Path, options: list[str]) -> None:
+    """Become a Dask worker that talks TLS, with the certificate in the campaign's `folder`."""
     if "--local-directory" in options:
         at = options.index("--local-directory") + 1
         options[at] = os.path.expandvars(_decode(options[at]).expanduser())  # "$TMPDIR" means this node's

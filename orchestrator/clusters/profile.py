@@ -43,6 +43,8 @@ class _Own(Parameters):
 
 @dataclass(frozen=True)
 class Profile:
+    """A checked profile: the jobs that a campaign asks for, and where its driver listens."""
+
     path: Path
     name: str  # of the scheduler
     jobs: int
@@ -55,17 +57,21 @@ class Profile:
 
     @property
     def scheduler(self) -> Scheduler:
+        """What is special about this profile's batch scheduler."""
         return SCHEDULERS[self.name]
 
     def setting(self, key: str) -> Any:
+        """Look a key of dask-jobqueue up in the profile, and then in the user's configuration. None if in neither."""
         return _setting(self.name, self.keywords, key)
 
 
 def _setting(scheduler: str, table: Mapping[str, Any], key: str) -> Any:
-    return table.get(key, dask.config.get(f"jobqueue.{table.get('config_name', scheduler)}.{key}", None))
+    section = table.get("config_name", scheduler)
+    return table.get(key, dask.config.get(f"jobqueue.{section}.{key}", None))
 
 
 def read_profile(path: Path) -> Profile:
+    """Read and check a profile. Raise InputError, with the file and the key, for anything wrong in it."""
     with at(path):
         _, table = read_toml(path)
         name, scheduler = look_up("scheduler", table.pop("scheduler", None), SCHEDULERS)
@@ -85,7 +91,7 @@ def read_profile(path: Path) -> Profile:
         _check_memory("memory", own.memory, processes)
         _check_memory("driver_memory", own.driver_memory)
         driver_walltime = own.driver_walltime or own.walltime
-        seconds(scheduler, "driver_walltime", own.driver_walltime)
+        seconds(scheduler, "driver_walltime", own.driver_walltime)  # only to check it
         return Profile(
             path=path,
             name=name,
@@ -100,6 +106,7 @@ def read_profile(path: Path) -> Profile:
 
 
 def seconds(scheduler: Scheduler, key: str, walltime: str | None) -> float:
+    """Read the walltime that the profile has under `key`. It is infinite where there is no limit."""
     if walltime is None or not scheduler.bare_time or walltime.lower() in ("unlimited", "infinite"):
         return math.inf
     length = walltime_seconds(scheduler, walltime)
@@ -109,7 +116,11 @@ def seconds(scheduler: Scheduler, key: str, walltime: str | None) -> float:
 
 
 def usable(walltime: float) -> float:
-    """The part of a walltime that can be counted on: the rest is for handing results over and leaving."""
+    """Return the seconds of a walltime that can be counted on. The rest is for handing results over and leaving.
+
+    >>> usable(3600)
+    3528.0
+    """
     return walltime - min(max(15, walltime / 50), 300)
 
 
@@ -119,19 +130,23 @@ def _check_memory(key: str, memory: str, processes: int = 1) -> None:
     except ValueError:
         size = 0
     if size < _LEAST_MEGABYTES * 10**6 * processes:
-        least = f"{_LEAST_MEGABYTES}MB" + (f" for each of {processes} workers" if processes > 1 else "")
+        least = f"{_LEAST_MEGABYTES}MB"
+        if processes > 1:
+            least += f" for each of {processes} workers"
         raise InputError(f'{key} = {memory!r}: should be at least {least}, written with its unit, such as "8GB"')
 
 
 def _check_text(name: str, table: Mapping[str, Any], scheduler: Scheduler) -> None:
-    """What goes into a job's header must stay on its line."""
+    """Refuse values that would not stay on their line of a job's header, or that would rename the job."""
     for key, value in table.items():
         wanted = dict if (name, key) == ("htcondor", "job_extra_directives") else list
         if key in _LISTS and not isinstance(value, wanted):
             raise InputError(f"{key} = {value!r}: should be a {'table' if wanted is dict else 'list in [brackets]'}")
         if key in ("queue", "account", "project") and not re.fullmatch(r"[\w.,@:/+=-]+", str(value)):
             raise InputError(f"{key} = {value!r}: a scheduler's names hold no spaces, quotes or line breaks")
-        items = [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else [value]
+        items = value if isinstance(value, list) else [value]
+        if isinstance(value, dict):
+            items = [*value, *value.values()]
         if key not in _FREE_TEXT and not all(str(item).isprintable() for item in items):
             raise InputError(f"{key} = {value!r}: a line break cannot stand in a job's header")
     for directive in _setting(name, table, "job_extra_directives") or []:
@@ -140,6 +155,7 @@ def _check_text(name: str, table: Mapping[str, Any], scheduler: Scheduler) -> No
 
 
 def _listen(own: _Own, *, given_here: bool) -> dict[str, Any]:
+    """Gather where the driver listens. The user's configuration may have further options, but a profile may not."""
     options = plain_keys(own.scheduler_options)
     if given_here:
         with at("scheduler_options"):

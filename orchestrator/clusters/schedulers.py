@@ -17,6 +17,8 @@ from dask_jobqueue.pbs import PBSJob
 from dask_jobqueue.sge import SGEJob
 from dask_jobqueue.slurm import SLURMJob
 
+State = Literal["queued", "running", "ending", "stuck"]  # a stuck job can never start
+
 
 class SchedulerError(Exception):
     """A scheduler's command failed. The message is in its own words."""
@@ -24,12 +26,16 @@ class SchedulerError(Exception):
 
 @dataclass(frozen=True)
 class JobState:
-    state: Literal["queued", "running", "ending", "stuck"]  # a stuck job can never start
+    """How a job stands, in words that fit every scheduler, with the scheduler's own reason."""
+
+    state: State
     reason: str = ""
 
 
 @dataclass(frozen=True)
 class Scheduler:
+    """One kind of batch scheduler. A new one is a way to list its jobs, and an entry in SCHEDULERS."""
+
     job: type[Job]
     list_jobs: Callable[[str], dict[str, JobState]]  # this user's unfinished jobs of one name, by id
     own_id: str  # the variable that tells a job its id
@@ -39,6 +45,7 @@ class Scheduler:
 
 
 def command(*words: str, folder: Path | None = None, script: str | None = None) -> str:
+    """Run a scheduler's command in `folder`, with `script` as its input. Return its output, or raise SchedulerError."""
     # A driver that is itself a job must not pass its own resources on to the jobs that it submits.
     inherited = re.compile(r"SLURM_(?!CONF|CLUSTERS|JWT)|SQUEUE_|SCANCEL_|SBATCH_JOB_NAME")
     environment = {name: value for name, value in os.environ.items() if not inherited.match(name)}
@@ -62,12 +69,14 @@ _SLURM_NEVER = re.compile(
 
 
 def parse_slurm(text: str) -> dict[str, JobState]:
+    """Read the lines of `squeue`, each `id|state|reason`, as states by job id."""
+    started: dict[str, State] = {"RUNNING": "running", "COMPLETING": "ending"}
     jobs = {}
     for job, state, reason in (line.split("|", 2) for line in text.splitlines() if line.count("|") >= 2):
         if state == "PENDING":
             jobs[job] = JobState("stuck" if _SLURM_NEVER.match(reason) else "queued", reason)
         else:
-            jobs[job] = JobState({"RUNNING": "running", "COMPLETING": "ending"}.get(state, "queued"))  # type: ignore[arg-type]
+            jobs[job] = JobState(started.get(state, "queued"))
     return jobs
 
 
@@ -76,13 +85,15 @@ def _list_slurm(name: str) -> dict[str, JobState]:
 
 
 def parse_pbs(text: str) -> dict[str, JobState]:
+    """Read the records of `qstat -f`, as states by job id."""
     jobs = {}
     for record in text.replace("\n\t", "").split("Job Id: ")[1:]:
         fields = dict(re.findall(r"^\s+(\w+) = (.*)$", record, re.MULTILINE))
-        job, state, comment = re.split(r"\D", record)[0], fields["job_state"], fields.get("comment", "")
-        if state in "QHWT":
+        job = re.split(r"\D", record)[0]  # the number, without the server's name
+        state, comment = fields["job_state"], fields.get("comment", "")
+        if state in "QHWT":  # queued, held, waiting or in transit
             jobs[job] = JobState("stuck" if re.search("Can Never Run|too many failed", comment) else "queued", comment)
-        elif state not in "CF":
+        elif state not in "CF":  # completed or finished
             jobs[job] = JobState("ending" if state == "E" else "running")
     return jobs
 
@@ -93,11 +104,14 @@ def _list_pbs(name: str) -> dict[str, JobState]:
 
 
 def parse_sge(text: str, name: str) -> dict[str, JobState]:
+    """Read the jobs of this `name` from the output of `qstat -xml`, as states by job id."""
+    by_flag: dict[str, State] = {"E": "stuck", "d": "ending", "q": "queued"}  # the first that it has counts
     jobs = {}
     for job in ElementTree.fromstring(text).iter("job_list"):
         if job.findtext("JB_name") == name:
             flags = job.findtext("state", "")
-            state = "stuck" if "E" in flags else "ending" if "d" in flags else "queued" if "q" in flags else "running"
+            known = [flag for flag in by_flag if flag in flags]
+            state = by_flag[known[0]] if known else "running"
             jobs[job.findtext("JB_job_number", "")] = JobState(state, f"state {flags}; `qstat -j ID` says why")
     return jobs
 
@@ -107,6 +121,7 @@ def _list_sge(name: str) -> dict[str, JobState]:
 
 
 def parse_lsf(text: str) -> dict[str, JobState]:
+    """Read the lines of `bjobs`, each an id and a state, as states by job id."""
     listed = re.findall(r"^(\d+) (\w+)", text, re.MULTILINE)
     return {
         job: JobState("queued" if state in ("PEND", "PSUSP") else "running")
@@ -125,9 +140,10 @@ def _list_lsf(name: str) -> dict[str, JobState]:
 
 
 def parse_htcondor(text: str) -> dict[str, JobState]:
-    states = {"1": "queued", "2": "running", "5": "stuck"}
+    """Read the lines of `condor_q`, each an id, a status and any reason for a hold, as states by job id."""
+    states: dict[str, State] = {"1": "queued", "2": "running", "5": "stuck"}
     listed = re.findall(r"^(\d+\.\d+) (\d) (.*)$", text, re.MULTILINE)
-    return {job: JobState(states.get(state, "ending"), reason) for job, state, reason in listed}  # type: ignore[arg-type]
+    return {job: JobState(states.get(state, "ending"), reason) for job, state, reason in listed}
 
 
 def _list_htcondor(name: str) -> dict[str, JobState]:
@@ -146,7 +162,7 @@ SCHEDULERS = {
 
 
 def walltime_seconds(scheduler: Scheduler, walltime: str) -> int | None:
-    """Read a walltime as this scheduler does; None where it cannot be one.
+    """Read a walltime in seconds, as this scheduler does. Return None where it cannot be one.
 
     >>> [walltime_seconds(SCHEDULERS[name], "01:30") for name in ("slurm", "lsf")]
     [90, 5400]
@@ -156,6 +172,9 @@ def walltime_seconds(scheduler: Scheduler, walltime: str) -> int | None:
     match = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", walltime)
     if not match:
         return None
-    fields = [int(field) for field in match[2].split(":")]
-    last = 60 ** (3 - len(fields)) if match[1] else scheduler.bare_time[len(fields) - 1]
-    return int(match[1] or 0) * 86400 + last * sum(field * 60**i for i, field in enumerate(reversed(fields)))
+    days, clock = match.groups()
+    fields = [int(field) for field in clock.split(":")]
+    # The seconds in the last field. After days the first field is hours; otherwise schedulers differ.
+    unit = 60 ** (3 - len(fields)) if days else scheduler.bare_time[len(fields) - 1]
+    units = sum(field * 60**i for i, field in enumerate(reversed(fields)))
+    return int(days or 0) * 86400 + unit * units

@@ -29,15 +29,18 @@ _ENTRY = "imputesweep.orchestrator.clusters.entry"
 
 
 def job_name(folder: Path, role: str) -> str:
-    """The same for every driver of this campaign, and for no other campaign. PBS allows 15 characters."""
-    return f"isw{role[0]}-{hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:10]}"
+    """Name the jobs of one role, alike for every driver of the campaign in `folder` and for no other campaign."""
+    digest = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()
+    return f"isw{role[0]}-{digest[:10]}"  # PBS allows 15 characters
 
 
 def encode(path: str | Path) -> str:
+    """Percent-encode a path, for a job script."""
     return quote(os.fsencode(path))
 
 
 def worker_job(profile: Profile, folder: Path, address: str, name: str) -> Job:
+    """Describe a job of workers that connect to the driver at `address`, and whose names begin with `name`."""
     extra = [shlex.quote(str(word)) for word in profile.setting("worker_extra_args") or []]
     scratch = profile.setting("local_directory")
     return _job(
@@ -57,7 +60,7 @@ def worker_job(profile: Profile, folder: Path, address: str, name: str) -> Job:
 
 
 def driver_job(profile: Profile, campaign: Path, folder: Path, *, after: str = "") -> Job:
-    """`after` is the id of a job that must end first."""
+    """Describe the job of a driver, with one core. `after` is the id of a job that must end first."""
     extra = profile.setting("job_extra_directives")
     own: dict[str, Any] = {"cores": 1, "processes": 1, "memory": profile.driver_memory}
     size = parse_bytes(profile.driver_memory)
@@ -70,22 +73,25 @@ def driver_job(profile: Profile, campaign: Path, folder: Path, *, after: str = "
     if profile.name == "htcondor":
         own["job_extra_directives"] = {**(extra or {}), "universe": "local"}  # only there can it submit jobs
     else:
-        own["job_extra_directives"] = [*(extra or []), *([profile.scheduler.after.format(after)] if after else [])]
+        waiting = [profile.scheduler.after.format(after)] if after else []
+        own["job_extra_directives"] = [*(extra or []), *waiting]
         own["walltime"] = profile.driver_walltime
     entry = f"{_ENTRY} driver {encode(campaign.absolute())} {encode(profile.path.absolute())}"
     job = _job(profile, job_name(folder, "driver"), scheduler="", name="driver", worker_command=entry, **own)
-    job._command_template = job._command_template.rpartition(entry)[0] + entry  # less a worker's options
+    interpreter, _, _worker_options = job._command_template.rpartition(entry)
+    job._command_template = interpreter + entry
     return job
 
 
 def _smaller_pbs_job(resources: str | None, memory: int) -> str | None:
-    return resources and re.sub(
-        r"\bmem=\w+", f"mem={pbs_format_bytes_ceil(memory)}", re.sub(r"\b(ncpus|ppn)=\d+", r"\1=1", resources)
-    )
+    if not resources:
+        return resources
+    with_one_core = re.sub(r"\b(ncpus|ppn)=\d+", r"\1=1", resources)
+    return re.sub(r"\bmem=\w+", f"mem={pbs_format_bytes_ceil(memory)}", with_one_core)
 
 
 def probe_job(profile: Profile, folder: Path) -> Job:
-    """It asks for what a worker's job does, and does nothing."""
+    """Describe a job that asks for what a workers' job does, and does nothing. It shows whether those are refused."""
     job = _job(profile, job_name(folder, "probe"), scheduler="", name="probe")
     job._command_template = "true"
     return job
@@ -103,16 +109,21 @@ def _job(profile: Profile, shared_name: str, **own: Any) -> Job:
 
 
 def _python(profile: Profile) -> str:
-    """A profile gives a path or a list of words. A value from jobqueue.yaml is shell text, as dask-jobqueue has it."""
+    """Spell the start of the job's command.
+
+    A profile gives a path or a list of words. A value from jobqueue.yaml is shell text, as dask-jobqueue has it.
+    """
     given = profile.keywords.get("python")
-    words = [given] if isinstance(given, str) else given or [sys.executable]
-    configured = None if given else profile.setting("python")
-    return f"exec {configured or shlex.join(map(str, words))}"
+    if given:
+        words = [given] if isinstance(given, str) else given
+        return f"exec {shlex.join(map(str, words))}"
+    return f"exec {profile.setting('python') or shlex.quote(sys.executable)}"
 
 
 def submit(job: Job, folder: Path) -> str:
-    """Returns the job's id, or raises SchedulerError."""
-    words, logs = shlex.split(str(job.submit_command)), jobs_folder(folder)
+    """Queue a job of the campaign in `folder`. Return its id, or raise SchedulerError."""
+    words = shlex.split(str(job.submit_command))
+    logs = jobs_folder(folder)
     logs.mkdir(parents=True, exist_ok=True)
     if getattr(job, "use_stdin", False):
         answer = command(*words, folder=logs, script=job.job_script())
@@ -128,10 +139,11 @@ def submit(job: Job, folder: Path) -> str:
 
 
 def jobs_folder(folder: Path) -> Path:
+    """Return the folder of the jobs' logs, within the campaign's."""
     return folder / JOB_LOGS
 
 
 def job_logs(folder: Path, job: str) -> list[Path]:
-    """Each scheduler names a job's logs in its own way, but always with its id."""
+    """Find a job's logs. Each scheduler names them in its own way, but always with the job's id."""
     named = re.compile(rf"(^|-|\.[oe]){re.escape(job)}(\.|$)")
     return sorted(path for path in jobs_folder(folder).glob(f"*{job}*") if named.search(path.name))

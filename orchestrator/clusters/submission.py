@@ -33,7 +33,8 @@ def submit_campaign(path: Path, profile_path: Path, *, retry_failed: bool = Fals
     """Check all that can be checked, queue the driver, and return its job's id."""
     campaign, profile = read_campaign(path), read_profile(profile_path)
     folder = campaign.folder
-    if queued := campaign_jobs(folder, "driver")[1]:
+    _, queued = campaign_jobs(folder, "driver")
+    if queued:
         raise InputError(f"{path}: already submitted, as job {min(queued)}; `imputesweep cancel` stops it")
     with hold(campaign.folder):
         planned(campaign, retry_failed=retry_failed)
@@ -61,16 +62,17 @@ def _watch_start(profile: Profile, folder: Path, job: str) -> None:
     before = read_heartbeat(folder)
     for _ in range(_WATCH_SECONDS):
         time.sleep(1)
-        state = campaign_jobs(folder, "driver")[1].get(job)
+        _, drivers = campaign_jobs(folder, "driver")
+        state = drivers.get(job)
         if (beat := read_heartbeat(folder)) and beat != before:
             if beat.note:
                 raise InputError(beat.note)
             if beat.jobs or beat.ended:
                 return
         elif state is None:
-            words = [
-                line for path in job_logs(folder, job) for line in [f"{path}:", *path.read_text().splitlines()[-4:]]
-            ]
+            words = []
+            for path in job_logs(folder, job):
+                words += [f"{path}:", *path.read_text().splitlines()[-4:]]
             if words:
                 raise InputError("\n  ".join([f"{profile.path}: the driver's job {job} ended at once", *words]))
         elif state.state == "stuck":
@@ -79,14 +81,18 @@ def _watch_start(profile: Profile, folder: Path, job: str) -> None:
 
 
 def drive_as_job(path: Path, profile_path: Path) -> Counts:
-    """First queue a successor that starts when this job ends, for whatever reason. Cancel it if it is not needed."""
+    """Run a campaign from inside the driver's job, until it is done or the walltime is nearly over.
+
+    First queue a successor that starts when this job ends, for whatever reason. Cancel it if it is not needed.
+    """
     try:
         campaign, profile = read_campaign(path), read_profile(profile_path)
     except InputError:
         with sole_driver(output_folder(path)):  # so that `status` tells of it
             raise
     scheduler, folder = profile.scheduler, campaign.folder
-    until = psutil.Process().create_time() + usable(seconds(scheduler, "driver_walltime", profile.driver_walltime))
+    walltime = seconds(scheduler, "driver_walltime", profile.driver_walltime)
+    until = psutil.Process().create_time() + usable(walltime)
     _check_headway(campaign)
     successors = [_queue_driver(campaign, profile, os.environ[scheduler.own_id])] if scheduler.after else []
     try:
@@ -102,14 +108,18 @@ def drive_as_job(path: Path, profile_path: Path) -> Counts:
 
 
 def _check_headway(campaign: Campaign) -> None:
-    """End a chain of drivers that gets nowhere. Waiting in a long queue is not that."""
-    record, last = campaign.folder / _CHAIN_FILE, read_heartbeat(campaign.folder)
+    """End a chain of drivers that gets nowhere. A driver whose workers only waited in a long queue does not count."""
+    record = campaign.folder / _CHAIN_FILE
+    last = read_heartbeat(campaign.folder)
     pending = Counts.of(lazy_results(campaign.store)["status"].values).pending
     before, fruitless = None, 0
     with suppress(FileNotFoundError, ValueError):
         before, fruitless = json.loads(record.read_text())
     only_queued = last is not None and last.ended and not last.had_workers and not last.note
-    fruitless = 0 if pending != before else fruitless + (not only_queued)
+    if pending != before:
+        fruitless = 0
+    elif not only_queued:
+        fruitless += 1
     record.write_text(json.dumps([pending, fruitless]))
     if fruitless >= MOST_FRUITLESS:
         with hold(campaign.folder):  # so that `status` tells of it
@@ -126,7 +136,8 @@ def cancel_campaign(path: Path) -> bool:
         read_campaign(path)
         return False
     scheduler, drivers = campaign_jobs(folder, "driver")
-    active = bool(drivers or live_driver(folder) or campaign_jobs(folder, "workers")[1])
+    _, workers = campaign_jobs(folder, "workers")
+    active = bool(drivers or workers or live_driver(folder))
     cancel_jobs(scheduler, [job for job, state in drivers.items() if state.state != "running"])
     with disk_errors(folder):
         (folder / STOP).touch()

@@ -21,12 +21,17 @@ from .windows import windows_to_try
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Beagle) -> Estimate:
+    """Have Beagle fill and phase the targets on one chromosome. A panel must be complete and phased.
+
+    Under `window = "auto"`, a window that Beagle fails on is followed by one that holds the whole chromosome.
+    """
     if observed.panel is not None and observed.panel.min() == MISSING:
         raise TaskError("the panel has missing calls, on which Beagle hangs")
     if len(observed.position) == 1:
         return _impute_lone_marker(observed, rng)
     jar = program.find(parameters)
-    values, seed = values_of(parameters, jar.version), int(rng.integers(2**31))
+    values = values_of(parameters, jar.version)
+    seed = int(rng.integers(2**31))
     if values.get("window") != "auto":
         return _run(observed, jar, values, seed)
     *narrower, whole = windows_to_try(observed.cm, observed.typed, values["overlap"])
@@ -37,7 +42,7 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Beagle) -> 
 
 
 def _impute_lone_marker(observed: Observed, rng: np.random.Generator) -> Estimate:
-    """Beagle refuses a chromosome of one marker, such as a scaffold. There, only the frequencies can say anything."""
+    """Give each missing call the commonest genotype. Beagle refuses a chromosome of one marker, such as a scaffold."""
     estimate = naive.major(observed, rng, Parameters())
     return replace(estimate, haplotypes=unphased_genotype(estimate.calls))
 
@@ -60,14 +65,16 @@ def _run(observed: Observed, jar: Program, values: Mapping[str, Any], seed: int)
 
 
 def write_inputs(folder: Path, observed: Observed) -> dict[str, str]:
-    """Returns the files' names, by Beagle's argument."""
+    """Write the targets, the map and any panel into `folder`. Return the files' names, by Beagle's argument."""
     position, typed = vcf_exchange.distinct_positions(observed.position), observed.typed
     files = {"gt": "targets.vcf", "map": "markers.map", "out": "imputed"}
     # Untyped markers stay out of the target file: as rows of missing calls, they are imputed worse.
-    targets, samples = unphased_genotype(observed.calls[typed]), vcf_exchange.names("target", observed.calls.shape[1])
+    targets = unphased_genotype(observed.calls[typed])
+    samples = vcf_exchange.names("target", observed.calls.shape[1])
     vcf_exchange.write_vcf(folder / files["gt"], position[typed], targets, samples, phased=False)
     vcf_exchange.write_map(folder / files["map"], position, observed.cm)
     if observed.panel is not None:
-        files["ref"], samples = "panel.vcf", vcf_exchange.names("panel", observed.panel.shape[1])
+        files["ref"] = "panel.vcf"
+        samples = vcf_exchange.names("panel", observed.panel.shape[1])
         vcf_exchange.write_vcf(folder / files["ref"], position, observed.panel, samples, phased=True)
     return files

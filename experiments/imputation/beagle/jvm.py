@@ -14,6 +14,8 @@ SHORT_RUN = 5.0  # CPU seconds. A jar's first run costs about a second more than
 
 @dataclass(frozen=True)
 class _Warm:
+    """The JVM that this process keeps, and what it was started with."""
+
     resident: Resident
     fixed: tuple[str | None, Path, int]  # what it cannot change: which `java`, its folder, and its threads
     heap: int
@@ -25,13 +27,18 @@ _needs_cold: set[Path] = set()  # jars that have failed on what an earlier run l
 
 
 def java_options(heap: int) -> list[str]:
+    """Return the JVM's options, for a heap of so many bytes."""
     return [f"-Xmx{heap >> 20}m", "-XX:+UseSerialGC", "-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData"]
 
 
 def run_jar(
     jar: Path, folder: Path, files: Mapping[str, str], arguments: list[str], *, threads: int, warm: bool
 ) -> tuple[int, str]:
-    """As `run_program`. `files` lie in `folder`, and are given by argument; no other argument may hold a space."""
+    """Run a jar in `folder`, and return its exit status and log, as `run_program` does.
+
+    `files` names the files in `folder` by their arguments. No other argument may hold a space.
+    With `warm`, it runs in the kept JVM where that is possible, and otherwise cold: as `java -jar`.
+    """
     memory = memory_for_program()
     heap = memory * 3 // 4  # the JVM needs the rest for itself
     named = [f"{argument}={file}" for argument, file in files.items()]
@@ -42,7 +49,7 @@ def run_jar(
     jvm = _warm_jvm(java, folder.parent, threads, heap)
     resident = jvm.resident
     named = [f"{argument}={folder.name}/{file}" for argument, file in files.items()]
-    status, log = resident.ask("Beagle", [], folder, shown=cold)
+    status, log = resident.ask("Beagle", [], folder, shown=cold)  # waits until the JVM has started
     if status == 0:
         request = [checksum(jar), jar.absolute().as_uri(), *named, *arguments]
         status, log = resident.ask("Beagle", request, folder, shown=cold)
@@ -62,12 +69,12 @@ def run_jar(
 
 
 def runs_source(java: Path) -> bool:
-    """Java 11 and later do, unless they were built without the compiler."""
+    """Tell whether this Java can run `Host.java`. Java 11 and later can, unless built without the compiler."""
     return bool(re.search(rb'JAVA_VERSION="[1-9]\d.*\bjdk\.compiler\b', _release(java), re.S))
 
 
 def java_version(java: Path) -> int | None:
-    """None for a wrapper script."""
+    """Read Java's major version. Return None where that is not stated, as for a wrapper script."""
     stated = re.search(rb'JAVA_VERSION="(?:1\.)?(\d+)', _release(java))
     return int(stated[1]) if stated else None
 
@@ -78,6 +85,7 @@ def _release(java: Path) -> bytes:
 
 
 def _warm_jvm(java: str, cwd: Path, threads: int, heap: int) -> _Warm:
+    """Return the kept JVM if it suits this run, and otherwise start another."""
     global _warm
     fixed = java, cwd, threads
     if _warm and _warm.resident.alive():

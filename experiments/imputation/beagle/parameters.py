@@ -16,7 +16,7 @@ def _unset(description: str) -> Any:
 
 
 class Beagle(Parameters):
-    """None stands for the default of the jar's version."""
+    """The parameters of `beagle`. None stands for the default of the jar's version."""
 
     jar: Path | None = _unset("Beagle's jar; else $BEAGLE_JAR, else the system's")
     ne: Positive | None = _unset("effective population size")
@@ -84,7 +84,7 @@ NAMES = tuple(name for name in Beagle.model_fields if name != "jar")
 
 
 def values_of(parameters: Beagle, version: str) -> dict[str, Any]:
-    """Every parameter that the version takes. Raises InputError for what it would refuse, or crash on."""
+    """Give a value to every parameter that the version takes. Raise InputError for what it would refuse or crash on."""
     given = parameters.model_dump(include=set(NAMES), exclude_defaults=True)
     for name in given:
         if name not in DEFAULTS[version]:
@@ -97,14 +97,15 @@ def values_of(parameters: Beagle, version: str) -> dict[str, Any]:
 
 
 def _fault(values: Mapping[str, Any], version: str) -> str | None:
+    """Say what the version needs of these values, or return None if they will do."""
     if version == "3.3":
         return None if values["niterations"] else "niterations to be at least 1"
     window, overlap = values["window"], values["overlap"]
     if version < "5":
-        times = 1 if version == "4.0" else 2
-        if window % 1 or overlap % 1 or not times * overlap < window < 2**31:
+        least, wording = (overlap, "overlap") if version == "4.0" else (2 * overlap, "twice overlap")
+        if window % 1 or overlap % 1 or not least < window < 2**31:
             return (
-                f"window = {show(window)} to be over {'twice ' * (times - 1)}overlap = {show(overlap)}, "
+                f"window = {show(window)} to be over {wording} = {show(overlap)}, "
                 "and both to be whole numbers of markers"
             )
         return None
@@ -123,12 +124,11 @@ def _fault(values: Mapping[str, Any], version: str) -> str | None:
 
 
 def arguments(values: Mapping[str, Any], version: str) -> list[str]:
-    """Those that differ from the version's defaults, as it spells them.
+    """Spell the values that differ from the version's defaults, as its command line takes them.
 
     >>> arguments({"ne": 1e5, "imp_states": 1600, "phase_states": 100}, "5.1")
     ['ne=100000', 'phase-states=100']
     """
     own = DEFAULTS[version]
-    return [
-        f"{name.replace('_', '-')}={show(values[name])}" for name in own if values.get(name, own[name]) != own[name]
-    ]
+    changed = [name for name, default in own.items() if values.get(name, default) != default]
+    return [f"{name.replace('_', '-')}={show(values[name])}" for name in changed]

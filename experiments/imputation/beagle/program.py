@@ -41,24 +41,31 @@ def _jar(given: Path | None) -> Path:
 
 
 def find(parameters: Beagle) -> Program:
+    """Find the jar and its version. Raise InputError if it cannot run here, or would refuse these parameters."""
     jar = _jar(parameters.jar)
     if not jar.is_file():
         raise InputError(f'Beagle\'s jar is not at {jar}; set `jar = "..."` or $BEAGLE_JAR')
     if not (java := shutil.which("java")):
         raise InputError("Beagle needs Java, and there is no `java` on the PATH")
-    version, needed = _versions(jar, digest := checksum(jar))
-    if (present := java_version(Path(java))) and present < needed:
+    digest = checksum(jar)
+    version, needed = _versions(jar, digest)
+    present = java_version(Path(java))
+    if present and present < needed:
         raise InputError(f"Beagle {version} ({jar}) needs Java {needed} or later, and {java} is Java {present}")
     try:
         values_of(parameters, version)
     except InputError as error:
         raise InputError(f"Beagle {version} ({jar}) {error}") from None
-    return Program(jar, version, digest, DEFAULTS[version], frozenset(NAMES - DEFAULTS[version].keys()))
+    defaults = DEFAULTS[version]
+    return Program(jar, version, digest, defaults, lacks=frozenset(NAMES - defaults.keys()))
 
 
 @lru_cache
 def _versions(jar: Path, digest: str) -> tuple[str, int]:
-    """Beagle's, from the banner in its main class, since the manifest has none; and that of the Java it needs."""
+    """Read Beagle's version, and that of the Java it needs, from the jar's main class. The manifest has neither.
+
+    `digest` keeps a replaced jar from being taken for the cached one.
+    """
     try:
         with zipfile.ZipFile(jar) as archive:
             main = "phaser/PhaseMain.class" if "phaser/PhaseMain.class" in archive.namelist() else "main/Main.class"
@@ -66,10 +73,15 @@ def _versions(jar: Path, digest: str) -> tuple[str, int]:
     except (OSError, zipfile.BadZipFile, KeyError) as error:
         raise InputError(f"{jar} cannot be read as a Beagle jar: {error}") from None
     banner = re.search(rb"(?:\(|Beagle )version (\d\.\d)|beagle[.\w]*\.jar \(r1\d{3}\)", code)
-    version = "of no known version" if banner is None else (banner[1] or b"4.0").decode()
+    version = "of no known version"
+    if banner:
+        version = (banner[1] or b"4.0").decode()  # 4.0 states only its revision
     if version not in DEFAULTS:
         raise InputError(f"{jar} is Beagle {version}; imputesweep drives {', '.join(DEFAULTS)}")
-    return version, int.from_bytes(code[6:8]) - 44 if code.startswith(b"\xca\xfe\xba\xbe") else 0
+    if not code.startswith(b"\xca\xfe\xba\xbe"):  # the mark of a class file
+        return version, 0
+    class_version = int.from_bytes(code[6:8])
+    return version, class_version - 44  # 52 is Java 8
 
 
 def run(program: Program, values: Mapping[str, Any], folder: Path, files: Mapping[str, str], seed: int) -> str:
@@ -81,9 +93,10 @@ def run(program: Program, values: Mapping[str, Any], folder: Path, files: Mappin
     # A failed run can leave a well-formed VCF behind, and 4.x then exits with 0. Only the closing line proves success.
     if status == 0 and re.search(r" finished\s*$", log):
         return log
-    printed = log.partition("\n")[2]
-    cause = re.search(".*(error|exception).*", printed, re.IGNORECASE)
-    message = f"Beagle ended with status {status}: {' '.join(cause[0].split()) if cause else 'it did not finish'}"
+    _, _, printed = log.partition("\n")  # the first line is the command
+    complaint = re.search(".*(error|exception).*", printed, re.IGNORECASE)
+    cause = " ".join(complaint[0].split()) if complaint else "it did not finish"
+    message = f"Beagle ended with status {status}: {cause}"
     hint = next((hint for words, hint in _HINTS.items() if words in printed), "")
     if "window" in values and not hint and _BAD_WINDOW.search(printed):
         raise BadWindow(message, log)

@@ -10,24 +10,30 @@ MOST_IN_WINDOW = 50_000  # markers; memory follows the window, so a denser chrom
 
 
 def windows_to_try(cm: NDArray[np.float64], typed: NDArray[np.bool_], overlap: float) -> list[float]:
-    """The last holds the whole chromosome. It is in reserve, since each version cuts its windows a little differently.
+    """List one or two windows in cM, for markers at `cm` of which the targets have those that are `typed`.
+
+    The last holds the whole chromosome. It is in reserve, since each version cuts its windows a little differently.
 
     >>> cm = np.arange(0, 60.3, 0.1)
     >>> windows_to_try(cm, cm >= 0, overlap=2), windows_to_try(cm, cm < 39, overlap=2)
     ([40.0, 70.0], [70.0])
     """
     whole = holding(cm[-1] - cm[0], overlap)
-    narrower = range(DEFAULT_WINDOW, whole, 10)[: None if len(cm) > MOST_IN_WINDOW else 1]
+    narrower = range(DEFAULT_WINDOW, whole, 10)
+    if len(cm) <= MOST_IN_WINDOW:  # memory is no concern, so it is the default or the whole
+        narrower = narrower[:1]
     promising = [float(w) for w in narrower if w >= 1.1 * overlap and _is_promising(cm, cm[typed], w, overlap)]
     return [*promising[:1], float(whole)]
 
 
 def holding(length: float, overlap: float) -> int:
-    """A round window that holds a chromosome of this length. A far wider one can overflow Beagle's base pairs."""
-    return 10 * math.floor(max(length + 0.01, 1.1 * overlap, DEFAULT_WINDOW - 1) / 10 + 1)
+    """Find a round window that holds a chromosome of `length` cM. A far wider one can overflow Beagle's base pairs."""
+    least = max(length + 0.01, 1.1 * overlap, DEFAULT_WINDOW - 1)
+    return 10 * math.floor(least / 10 + 1)
 
 
 def _is_promising(cm: NDArray[np.float64], typed_cm: NDArray[np.float64], window: float, overlap: float) -> bool:
-    """Beagle crashes, or leaves markers out, where a window brings under two new typed markers."""
+    """Tell whether each window brings two new typed markers. With fewer, Beagle crashes or leaves markers out."""
     ends = np.arange(cm[0] + window, cm[-1] + 1e-6, window - overlap)
-    return bool(np.bincount(np.searchsorted(ends, typed_cm, side="right"), minlength=len(ends) + 1).min() >= 2)
+    first_window = np.searchsorted(ends, typed_cm, side="right")  # of each typed marker
+    return bool(np.bincount(first_window, minlength=len(ends) + 1).min() >= 2)

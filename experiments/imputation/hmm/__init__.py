@@ -1,6 +1,7 @@
 """The built-in imputer: each haplotype is an imperfect mosaic of the others (Li and Stephens 2003).
 
-The manual describes the method. `sweeps` and `panel` put the other modules to work.
+The haplotypes that it copies are its donors, and a change of donor is a jump. docs/development/hmm.md describes the
+method. `sweeps` and `panel` put the other modules to work, so start reading there.
 """
 
 from typing import Annotated
@@ -23,6 +24,8 @@ REVISION = 1
 
 
 class Hmm(Parameters):
+    """The parameters of `hmm`."""
+
     ne: Annotated[Positive, Field(ge=1e-3, le=1e12)] | Auto = Field(
         default="auto", description="effective population size: the larger, the shorter the segments that are copied"
     )
@@ -48,11 +51,13 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Hmm) -> Est
 
 
 def estimated_r2(dosage: NDArray[np.float32], variance: NDArray[np.float64]) -> NDArray[np.float32]:
-    """The share of each marker's variance that its dosages explain (Browning and Browning 2009); 0 if it has none.
+    """Estimate the share of each marker's variance that its dosages explain (Browning and Browning 2009).
 
-    `variance` is the posterior variance of the allele count, summed over the targets.
+    `dosage` is (markers, targets), and `variance` is each marker's posterior variance of the allele count, summed over
+    the targets. A marker with no variance gets 0.
     """
-    explained = np.concatenate([rows.var(axis=1) for rows in np.split(dosage, range(1024, len(dosage), 1024))])
+    stretches = np.split(dosage, range(1024, len(dosage), 1024))  # `var` makes a copy
+    explained = np.concatenate([rows.var(axis=1) for rows in stretches])
     whole = explained + np.maximum(variance, 0) / dosage.shape[1]
     return np.divide(explained, whole, out=np.zeros_like(explained), where=whole > 1e-9)
 
@@ -62,14 +67,18 @@ _Result = tuple[NDArray[np.int8], NDArray[np.float32], NDArray[np.float64], Mode
 
 
 def _from_each_other(observed: Observed, given: Given, rng: np.random.Generator) -> _Result:
-    calls, cohort = observed.calls, gather_cohort(observed.calls)
+    calls = observed.calls
+    cohort = gather_cohort(calls)
     phasing = phase(cohort, working_map(observed.cm), given, rng)
     np.copyto(phasing.dosage, calls, where=calls != MISSING)
     return unpack(_pairs(cohort), len(calls)), phasing.dosage, phasing.variance, phasing.model
 
 
 def _from_panel(observed: Observed, alleles: NDArray[np.int8], given: Given, rng: np.random.Generator) -> _Result:
-    calls, cm, panel = observed.calls, working_map(observed.cm), panel_haplotypes(alleles)
+    """Phase the targets at the typed markers, and then copy the other markers from the panel."""
+    calls = observed.calls
+    cm = working_map(observed.cm)
+    panel = panel_haplotypes(alleles)
     used, panel_at_used = _informative(observed, unpack(panel, len(calls)))
     cohort = gather_cohort(calls[used], panel_at_used)
     phasing = phase(cohort, cm[used], given, rng)
@@ -81,12 +90,19 @@ def _from_panel(observed: Observed, alleles: NDArray[np.int8], given: Given, rng
     phased = _pairs(cohort)
     for batch in impute_from_panel(panel, cm, used, cohort, phasing.draws, model, rng):
         for row, target in enumerate(batch.targets.tolist()):
-            known, mean, one = calls[:, target].copy(), batch.dosage[row].clip(0, 2), batch.heterozygous[row]
-            missing, two = known == MISSING, (mean - one) / 2
-            count = np.where(missing, np.where(one > np.maximum(two, 1 - one - two), 1, 2 * (mean > 1)), known)
+            known = calls[:, target].copy()
+            missing = known == MISSING
+            mean = batch.dosage[row].clip(0, 2)
+            one = batch.heterozygous[row]  # the chances of one and of two copies
+            two = (mean - one) / 2
+            likeliest = np.where(one > np.maximum(two, 1 - one - two), 1, 2 * (mean > 1))
+            count = np.where(missing, likeliest, known)
+
+            # Observed heterozygotes keep the phase that the sweeps gave them.
             on_first = batch.on_first[row]
             on_first[used] = np.where(missing[used], on_first[used], unpack(phased[:, target, 0], len(used)))
-            haplotypes[:, target, 0] = first = (count + on_first) >> 1
+            first = (count + on_first) >> 1  # a homozygote's allele, or a heterozygote's `on_first`
+            haplotypes[:, target, 0] = first
             haplotypes[:, target, 1] = count - first
             dosage[:, target] = np.where(missing, mean, known)
             variance += (one + 4 * two - mean**2) * missing
@@ -94,15 +110,19 @@ def _from_panel(observed: Observed, alleles: NDArray[np.int8], given: Given, rng
 
 
 def _informative(observed: Observed, panel: NDArray[np.int8]) -> tuple[NDArray[np.intp], NDArray[np.int8]]:
-    """The typed markers that tell haplotypes apart, or else the first marker, and the panel's alleles there."""
+    """Find the typed markers that tell haplotypes apart, or else the first. Return them and the panel's alleles."""
     typed = np.flatnonzero(observed.typed)
     ones, alleles = count_alleles(observed.calls[typed], panel[typed])
     markers = typed[(ones > 0) & (ones < alleles)]
-    markers = markers if len(markers) else np.zeros(1, dtype=np.intp)
+    if not len(markers):
+        markers = np.zeros(1, dtype=np.intp)
     return markers, panel[markers]
 
 
 def _pairs(cohort: Cohort) -> Words:
-    """Both haplotypes of each target, as (blocks, targets, 2) words. A line's second differs where it was called so."""
-    second = cohort.haplotypes[:, cohort.first[1:] - 1] ^ (cohort.heterozygous.T * cohort.is_line)
-    return np.stack([cohort.haplotypes[:, cohort.first[:-1]], second], axis=-1)
+    """Return both haplotypes of each target, as (blocks, targets, 2) words."""
+    first = cohort.haplotypes[:, cohort.first[:-1]]
+    last = cohort.haplotypes[:, cohort.first[1:] - 1]
+    # A line has one haplotype. Its second is a copy, with the other allele where the line was called heterozygous.
+    second = last ^ (cohort.heterozygous.T * cohort.is_line)
+    return np.stack([first, second], axis=-1)

@@ -22,25 +22,26 @@ class Cohort:
 
     @property
     def panel_size(self) -> int:
-        """In haplotypes."""
+        """The number of the panel's haplotypes."""
         return int(self.first[0])
 
     @property
     def size(self) -> int:
-        """In haplotypes, with the panel's."""
+        """The number of haplotypes, with the panel's."""
         return int(self.first[-1])
 
     @property
     def is_line(self) -> NDArray[np.bool_]:
+        """Whether each target is an inbred line, with one haplotype."""
         return np.diff(self.first) == 1
 
     def haplotypes_of(self, target: int) -> Words:
-        """A (1 or 2, blocks) copy."""
+        """Copy a target's haplotypes, as (1 or 2, blocks) words."""
         return self.haplotypes[:, self.first[target] : self.first[target + 1]].T.copy()
 
 
 def gather_cohort(calls: NDArray[np.int8], panel: NDArray[np.int8] | None = None) -> Cohort:
-    """From (markers, targets) allele counts and the panel's (markers, haplotypes) alleles.
+    """Make a cohort from (markers, targets) allele counts and the panel's (markers, haplotypes) alleles.
 
     Missing and heterozygous calls start as allele 0.
     """
@@ -49,10 +50,11 @@ def gather_cohort(calls: NDArray[np.int8], panel: NDArray[np.int8] | None = None
     ones, alleles = count_alleles(calls, panel)
     known, heterozygous = pack(calls != MISSING), pack(calls == 1)
     is_line = find_lines(heterozygous, known, ones / np.maximum(alleles, 1))
-    copies = 2 - is_line
+    copies = np.where(is_line, 1, 2)
+    targets = pack(calls == 2).repeat(copies, axis=1)
     return Cohort(
         markers=len(calls),
-        haplotypes=np.ascontiguousarray(np.hstack([pack(panel), pack(calls == 2).repeat(copies, axis=1)])),
+        haplotypes=np.ascontiguousarray(np.hstack([pack(panel), targets])),
         first=panel.shape[1] + np.concatenate([[0], np.cumsum(copies)]),
         known=(known & ~(heterozygous * is_line)).T.copy(),
         heterozygous=heterozygous.T.copy(),
@@ -61,26 +63,27 @@ def gather_cohort(calls: NDArray[np.int8], panel: NDArray[np.int8] | None = None
 
 
 def count_alleles(calls: NDArray[np.int8], panel: NDArray[np.int8]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """At each marker: the copies of allele 1, and of both alleles."""
+    """Count, at each marker, the copies of allele 1 and of both alleles."""
     ones = count_by_row(calls > 0) + count_by_row(calls == 2) + count_by_row(panel)
     return ones, 2 * count_by_row(calls != MISSING) + panel.shape[1]
 
 
 def find_lines(heterozygous: Words, known: Words, frequency: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Which samples one haplotype describes, from (blocks, samples) words and each marker's allele frequency.
+    """Mark the samples that one haplotype describes, from (blocks, samples) words and each marker's allele frequency.
 
     Scattered heterozygous calls are taken for errors. A stretch of them is real, and needs two haplotypes.
     """
+    # Each sample's heterozygous calls in each block: those seen, and those that Hardy-Weinberg expects.
     by_chance = np.add.reduceat(2 * frequency * (1 - frequency), np.arange(0, len(frequency), BLOCK))
     widths = np.minimum(len(frequency) - BLOCK * np.arange(len(known)), BLOCK)
     expected = np.bitwise_count(known) * (by_chance / widths)[:, None]
     seen = np.bitwise_count(heterozygous)
     has_stretch = ((seen >= 10) & (seen >= expected)).any(axis=0)
 
-    seen, expected = seen.sum(axis=0), expected.sum(axis=0)
+    seen, expected = seen.sum(axis=0), expected.sum(axis=0)  # now over the whole chromosome
     if seen.sum() <= 0.25 * expected.sum():  # an inbred population
         # On a sparse map, what selfing has left of the heterozygosity is a few calls side by side.
-        side_by_side = np.bitwise_count(heterozygous & heterozygous >> 1).sum(axis=0)
+        side_by_side = np.bitwise_count(heterozygous & (heterozygous >> 1)).sum(axis=0)
         has_stretch |= side_by_side >= np.maximum(2, 0.4 * seen)
         return ~has_stretch & (seen <= 0.5 * expected + 2)
     # Among outbred samples it takes many markers to tell a line from an animal that happens to be homozygous.

@@ -36,6 +36,7 @@ def resample(
     Each heterozygous or missing call is a step, and has a row of `tally`, a row of two `uniform` random numbers, and
     two rows of `backward` to work in.
     """
+    # Backwards along the old haplotypes. `behind` is the likelihood of all later steps, given each state.
     landing = load(prior, 0)
     call = len(tally)
     behind_1 = behind_2 = spread(1)
@@ -51,6 +52,7 @@ def resample(
         behind_1 = behind_1 * ((ONE - jump) / total(behind_1 * landing)) + jump
         behind_2 = behind_2 * ((ONE - jump) / total(behind_2 * landing)) + jump
 
+    # Forwards along the new ones, as they are drawn. `ahead` is the chance of each state, given all earlier steps.
     ahead_1 = ahead_2 = landing
     swapped = False  # whether haplotype 1 now runs on into the old haplotype 2
     last_on_1 = True  # where the last heterozygous call put its allele 1
@@ -59,17 +61,18 @@ def resample(
         ahead_1 = ahead_1 * ((ONE - jump) / total(ahead_1)) + landing * jump
         ahead_2 = ahead_2 * ((ONE - jump) / total(ahead_2)) + landing * jump
         if mask == 0 or mask & heterozygous[block]:
-            bit = 1 << step["marker"] % BLOCK
+            bit = 1 << (step["marker"] % BLOCK)
             behind_1, behind_2 = load(backward, 2 * call + swapped), load(backward, 2 * call + 1 - swapped)
             ones_1, ones_2 = compare(words, block, bit, bit, ahead_1, 0), compare(words, block, bit, bit, ahead_2, 0)
             kept_1, kept_2 = total(ahead_1 * behind_1), total(ahead_2 * behind_2)
             # The chance that each haplotype's donor has allele 1.
             p_1, p_2 = total(ones_1 * behind_1) / kept_1, total(ones_2 * behind_2) / kept_2
-            if mask == 0:
+            # `on_1` and `on_2` will be the chances of a heterozygote with its allele 1 on either haplotype.
+            if mask == 0:  # a missing call: each haplotype draws its own allele
                 on_1, on_2 = p_1 * (1 - p_2), p_2 * (1 - p_1)
                 tally[call, HOMOZYGOUS_ONE] += p_1 * p_2
                 allele_1, allele_2 = uniform[call, 0] < p_1, uniform[call, 1] < p_2
-            else:
+            else:  # a heterozygous call: the four cases, with `q` in place of `p` where the haplotypes swap
                 crossed_1, crossed_2 = total(ahead_1 * behind_2), total(ahead_2 * behind_1)
                 q_1, q_2 = total(ones_1 * behind_2) / crossed_1, total(ones_2 * behind_1) / crossed_2
                 keep, swap = np.float64(kept_1) * kept_2, np.float64(crossed_1) * crossed_2
@@ -84,8 +87,8 @@ def resample(
             tally[call, COUPLING] += on_1 if last_on_1 else on_2
             tally[call, REPULSION] += on_2 if last_on_1 else on_1
             last_on_1 = allele_1 if mask & shared[block] else last_on_1
-            pair[0, block] = pair[0, block] & ~bit | bit * allele_1
-            pair[1, block] = pair[1, block] & ~bit | bit * allele_2
+            pair[0, block] = (pair[0, block] & ~bit) | (bit * allele_1)
+            pair[1, block] = (pair[1, block] & ~bit) | (bit * allele_2)
             call += 1
         ahead_1 = ahead_1 * compare(words, block, pair[0, block], mask, 1, step["mismatch"])
         ahead_2 = ahead_2 * compare(words, block, pair[1, block], mask, 1, step["mismatch"])
@@ -93,7 +96,7 @@ def resample(
 
 @kernel
 def _fit(p: float, q: float, mismatch: float) -> float:
-    """The likelihood of alleles 1 and 0, from donors that have allele 1 with chances p and q."""
+    """Return the likelihood of alleles 1 and 0, from donors that have allele 1 with chances p and q."""
     return (p + (1 - p) * mismatch) * (1 - q + q * mismatch)
 
 
@@ -116,20 +119,20 @@ def settle(
     call = 0
     last_on_1 = True
     for step in steps:
-        block, bit = step["block"], 1 << step["marker"] % BLOCK
+        block, bit = step["block"], 1 << (step["marker"] % BLOCK)
         if step["mask"] == 0 or step["mask"] & heterozygous[block]:
             coupling, repulsion, both = tally[call, COUPLING], tally[call, REPULSION], tally[call, HOMOZYGOUS_ONE]
             one = coupling + repulsion
             neither, mean = 1 - one - both, min(one + 2 * both, 2)
-            if step["mask"] == 0:
+            if step["mask"] == 0:  # a missing call
                 dosage[step["marker"], target] = mean
                 variance[step["marker"]] += one + 4 * both - mean * mean
-            if step["mask"] or one > max(both, neither):
+            if step["mask"] or one > max(both, neither):  # heterozygous, as called or as likeliest
                 allele_1 = last_on_1 == (coupling >= repulsion)
                 allele_2 = not allele_1
             else:
                 allele_1 = allele_2 = both > neither
             last_on_1 = allele_1 if step["mask"] & shared[block] else last_on_1
-            pair[0, block] = pair[0, block] & ~bit | bit * allele_1
-            pair[1, block] = pair[1, block] & ~bit | bit * allele_2
+            pair[0, block] = (pair[0, block] & ~bit) | (bit * allele_1)
+            pair[1, block] = (pair[1, block] & ~bit) | (bit * allele_2)
             call += 1

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .cohort import Cohort
 from .haploid import count_events, forward_backward
 from .lanes import rows_of_lanes
-from .model import LEAST_ERR, Model
+from .model import JUMPS_PER_NE, LEAST_ERR, Model
 from .states import choose_states
 
 HAPLOTYPES = 24  # in the sample, or enough to hold ALLELES on a short chromosome
@@ -29,13 +29,17 @@ class Given:
 
 
 def starting_model(cm: NDArray[np.float64], donors: int, given: Given) -> Model:
-    """A jump in every 50 markers, whatever the scale of the map."""
+    """Make the model that fitting starts from: a jump in every 50 markers, whatever the scale of the map."""
     jumps_per_cm = 0.02 * len(cm) / max(float(cm[-1] - cm[0]), 1e-4)
-    return Model(cm, donors, given.ne or jumps_per_cm * donors / 0.04, given.err or 0.002)
+    ne = jumps_per_cm * donors / JUMPS_PER_NE
+    return Model(cm, donors, given.ne or ne, given.err or 0.002)
 
 
 def cautious(model: Model, given: Given) -> Model:
-    """For use once fitting is over: fitted to haplotypes that were drawn with more jumps, `ne` can run away."""
+    """Raise a fitted `ne` by CAUTION.
+
+    Do so only once fitting is over: fitted to haplotypes that were drawn with more jumps, `ne` can run away.
+    """
     return model if given.ne else replace(model, ne=CAUTION * model.ne)
 
 
@@ -43,17 +47,19 @@ def fit(cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *,
     """Move the free parameters towards the most likely, given the targets' present haplotypes."""
     if given.ne and given.err:
         return model
+    copies = np.diff(cohort.first)
+    room = max(HAPLOTYPES, ALLELES // cohort.markers)
     shuffled = rng.permutation(len(cohort.known))
-    targets = shuffled[np.cumsum(np.diff(cohort.first)[shuffled]) <= max(HAPLOTYPES, ALLELES // cohort.markers)]
+    targets = shuffled[np.cumsum(copies[shuffled]) <= room]
     sample = [(target, deepcopy(states)) for target, states in choose_states(cohort, targets, model.donors, rng)]
-    alleles = int(np.bitwise_count(cohort.known[targets]).sum(axis=1) @ np.diff(cohort.first)[targets])
+    alleles = int(np.bitwise_count(cohort.known[targets]).sum(axis=1) @ copies[targets])
     forward, backward = rows_of_lanes(cohort.markers), rows_of_lanes(cohort.markers)
-    none = np.zeros_like(cohort.known[0])
+    no_marker = np.zeros_like(cohort.known[0])
 
     for _ in range(rounds):
         events = []
         for target, states in sample:
-            steps = model.steps(cohort.known[target], alone=none)
+            steps = model.steps(cohort.known[target], alone=no_marker)
             for haplotype in cohort.haplotypes_of(target):
                 forward_backward(states.words, states.prior, haplotype, steps, forward, backward)
                 events.append(count_events(states.words, states.prior, haplotype, steps, forward, backward))

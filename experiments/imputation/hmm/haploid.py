@@ -1,6 +1,7 @@
 """The forward-backward algorithm for one haplotype, and what can be read from its result.
 
-`words` and `prior` are those of the target's States, and `haplotype` is its (blocks,) words.
+`words` and `prior` are those of the target's States, and `haplotype` is its (blocks,) words. `ahead` is a row of the
+forward table, `behind` one of the backward table, and `landing` the chance that a jump lands on each state.
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ ONE = np.float32(1)
 
 @kernel
 def forward_backward(words: Words, prior: Rows, haplotype: Words, steps: Steps, forward: Rows, backward: Rows) -> None:
-    """Fill the tables. Both include the step's own alleles.
+    """Fill the forward and backward tables. Both include the step's own alleles.
 
     `forward[i]` is the chance of each state given steps up to i, and sums to 1.
     `backward[i]` is the likelihood of steps from i on given each state, scaled to 1 for a state drawn afresh.
@@ -59,10 +60,10 @@ def fill(
     for i in range(len(steps)):
         if steps[i]["mask"] == 0:
             marker, block = steps[i]["marker"], steps[i]["block"]
-            bit = 1 << marker % BLOCK
+            bit = 1 << (marker % BLOCK)
             posterior = load(forward, i) * load(backward, i)
             chance = min(total(compare(words, block, bit, bit, posterior, 0)) / total(posterior), ONE)
-            haplotype[block] = haplotype[block] & ~bit | bit * (chance > 0.5)
+            haplotype[block] = (haplotype[block] & ~bit) | (bit * (chance > 0.5))
             if not heterozygous[block] & bit:
                 dosage[marker, line] = 2 * chance
                 variance[marker] += 4 * chance * (1 - chance)
@@ -72,7 +73,7 @@ def fill(
 def count_events(
     words: Words, prior: Rows, haplotype: Words, steps: Steps, forward: Rows, backward: Rows
 ) -> tuple[float, float, float]:
-    """The jumps expected given the haplotype, the jumps expected without it, and the mismatches expected given it."""
+    """Count the jumps expected given the haplotype, those expected without it, and the mismatches expected given it."""
     jumps = prior_jumps = mismatches = 0.0
     for i in range(len(steps)):
         step = steps[i]
@@ -100,15 +101,15 @@ def interpolate(
     backward: Rows,
     chance: NDArray[np.float32],
 ) -> None:
-    """The `chance` of allele 1 at each of the panel's markers, exactly as if the HMM had walked through them all.
+    """Fill in the `chance` of allele 1 at each of the panel's markers, exactly as if the HMM had walked through all.
 
     The tables have a step for each of the `typed` markers. `stay_left` is the chance of no jump since the typed marker
     at or before each marker, and `stay_right` until the next; they are 0 where there is none.
     """
     landing = load(prior, 0)
     words = np.empty((1, STATES), np.uint32)
-    in_hand = (-1, -1)
-    in_any = in_all = np.uint32(0)
+    in_hand = (-1, -1)  # the block of the panel, and the block of the donors, that `words` holds
+    in_any = in_all = np.uint32(0)  # the markers at which any state, and every state, has allele 1
     for gap in range(len(typed) + 1):
         left, right = max(gap - 1, 0), min(gap, len(typed) - 1)
         ahead, behind = load(forward, left), load(backward, right)
@@ -119,11 +120,11 @@ def interpolate(
                 for state in range(STATES):
                     word = words[0, state] = panel[marker // BLOCK, np.uint32(donor[left // BLOCK, state])]
                     in_any, in_all = np.uint32(in_any | word), np.uint32(in_all & word)
-            bit = 1 << marker % BLOCK
-            if (in_any ^ in_all) & bit:
+            bit = 1 << (marker % BLOCK)
+            if (in_any ^ in_all) & bit:  # the states differ here
                 from_left = ahead * stay_left[marker] + landing * (ONE - stay_left[marker])
                 from_right = behind * stay_right[marker] + (ONE - stay_right[marker])
                 posterior = from_left * from_right
                 chance[marker] = total(compare(words, 0, bit, bit, posterior, 0)) / total(posterior)
             else:
-                chance[marker] = in_all & bit != 0
+                chance[marker] = (in_all & bit) != 0

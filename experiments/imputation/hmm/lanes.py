@@ -22,18 +22,20 @@ _FAST = ("reassoc", "contract", "nsz")
 
 
 def rows_of_lanes(rows: int) -> NDArray[np.float32]:
-    """An empty (rows, STATES) array whose rows start on cache lines."""
+    """Allocate an empty (rows, STATES) array whose rows start on cache lines."""
     spare = np.empty(rows * STATES + 16, dtype=np.float32)
     start = -spare.ctypes.data % 64 // spare.itemsize
     return spare[start : start + rows * STATES].reshape(rows, STATES)
 
 
 def _operation(define: Any) -> Any:
-    """A numba intrinsic. Its first argument is numba's own, so kernels call it without."""
+    """Make a numba intrinsic. Its first argument is numba's own, so kernels call it without."""
     return intrinsic(define)
 
 
 class _Lanes(types.Type):
+    """Numba's type of a `lanes` value."""
+
     pass
 
 
@@ -42,11 +44,14 @@ _lanes = _Lanes("lanes")
 
 @register_model(_Lanes)
 class _Model(models.PrimitiveModel):
+    """Its form in compiled code: one LLVM vector."""
+
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _FLOATS)
 
 
 def _repeat(builder: Any, value: Any) -> Any:
+    """Build a vector with `value` in every lane."""
     empty = ir.Constant(ir.VectorType(value.type, STATES), ir.Undefined)
     first = builder.insert_element(empty, value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), STATES), None))
@@ -57,7 +62,7 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
 
 
 def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """A pointer to the row, named by the second argument, of the (rows, STATES) array that is the first."""
+    """Build a pointer to the row, named by the second argument, of the (rows, STATES) array that is the first."""
     kind = signature.args[0]
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
     array = context.make_array(kind)(context, builder, arguments[0])
@@ -66,6 +71,8 @@ def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 def _define(operation: Any, instruction: str) -> None:
+    """Teach numba an arithmetic `operation` on lanes, as this LLVM `instruction`."""
+
     @type_callable(operation)
     def _(context: Any) -> Any:
         return lambda left, right: _lanes if _lanes in (left, right) else None
@@ -84,13 +91,13 @@ _define(operator.mul, "fmul")
 
 @_operation
 def spread(typer: Any, number: Any) -> Any:
-    """The same number in every lane."""
+    """Put the same number in every lane."""
     return _lanes(number), lambda context, builder, _, arguments: _as_lanes(context, builder, arguments[0], number)
 
 
 @_operation
 def load(typer: Any, array: Any, row: Any) -> Any:
-    """`array[row]`, of a C-ordered (rows, STATES) float32 array."""
+    """Read `array[row]`, of a C-ordered (rows, STATES) float32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_row(context, builder, signature, arguments), align=4)
@@ -100,7 +107,7 @@ def load(typer: Any, array: Any, row: Any) -> Any:
 
 @_operation
 def store(typer: Any, array: Any, row: Any, values: Any) -> Any:
-    """`array[row] = values`."""
+    """Write `array[row] = values`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _row(context, builder, signature, arguments), align=4)
@@ -110,7 +117,10 @@ def store(typer: Any, array: Any, row: Any, values: Any) -> Any:
 
 @_operation
 def compare(typer: Any, words: Any, row: Any, word: Any, mask: Any, if_same: Any, if_not: Any) -> Any:
-    """`np.where(words[row] & mask == word & mask, if_same, if_not)`, of a C-ordered (rows, STATES) uint32 array."""
+    """Choose for each state by whether its alleles match `word` at the markers in `mask`.
+
+    That is `np.where(words[row] & mask == word & mask, if_same, if_not)`, of a C-ordered (rows, STATES) uint32 array.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         loaded = builder.load(_row(context, builder, signature, arguments), align=4)
@@ -129,7 +139,7 @@ def compare(typer: Any, words: Any, row: Any, word: Any, mask: Any, if_same: Any
 
 @_operation
 def total(typer: Any, values: Any) -> Any:
-    """The sum over the lanes."""
+    """Sum over the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _FLOATS])

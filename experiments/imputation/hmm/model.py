@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...contract.kernels import kernel
 from .bits import BLOCK, Words, pack
 
+JUMPS_PER_NE = 0.04  # Li and Stephens's 4 Ne r, where r is 0.01 for one cM
 UNMAPPED = 0.1  # the share of jumps that ignore the map, so that a flat stretch of it never forbids them
 LEAST_JUMP = 1e-7  # with LEAST_ERR, keeps products of probabilities within float32
 LEAST_ERR = 1e-6
@@ -31,13 +32,15 @@ Steps = NDArray  # of STEP
 
 
 def working_map(cm: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Positions in cM, of the same total length, with no two alike."""
+    """Mix a genetic map with an even one, so that no two markers share a position. The length in cM stays."""
     length = max(float(cm[-1] - cm[0]), 1e-3)
     return (1 - UNMAPPED) * (cm - cm[0]) + UNMAPPED * np.linspace(0, length, len(cm))
 
 
 @dataclass(frozen=True)
 class Model:
+    """The rates at which a haplotype changes its donor, and at which it differs from that."""
+
     cm: NDArray[np.float64]  # (markers,) of the cohort, on the working map
     donors: int  # haplotypes
     ne: float  # effective population size
@@ -45,22 +48,23 @@ class Model:
 
     @property
     def jumps_per_cm(self) -> float:
-        return 0.04 * self.ne / self.donors
+        """The jumps that a haplotype is expected to make in one cM."""
+        return JUMPS_PER_NE * self.ne / self.donors
 
     @cached_property
     def expected_jumps(self) -> NDArray[np.float64]:
-        """From the start of the chromosome to each marker."""
+        """The jumps expected from the start of the chromosome to each marker."""
         return self.cm * min(self.jumps_per_cm, 1e9)
 
     @cached_property
     def run_starts(self) -> Words:
-        """Markers between which a jump is unlikely form a run, and are matched in one step."""
+        """The first marker of each run: a stretch in which a jump is unlikely, and which is matched in one step."""
         starts = np.diff(self.expected_jumps // RUN_JUMPS, prepend=-1) > 0
         starts[::RUN] = True
         return pack(starts)
 
     def steps(self, known: Words, alone: Words) -> Steps:
-        """The steps along a target. Markers in `alone`, and calls that are not `known`, are each a step."""
+        """Cut a target's markers into steps. Markers in `alone`, and calls that are not `known`, are each a step."""
         steps = np.empty(len(self.cm) + 1, dtype=STEP)
         count = _cut(self.expected_jumps, max(self.err, LEAST_ERR), self.run_starts, known, alone, steps)
         return steps[:count]
@@ -68,13 +72,15 @@ class Model:
 
 @kernel
 def _cut(jumps: NDArray[np.float64], err: float, run_starts: Words, known: Words, alone: Words, steps: Steps) -> int:
+    """Fill `steps`, and return their number."""
+    # Every marker is written as the next step's first, and stays only if it starts one. That needs no branch.
     count = 0
     for block in range(len(known)):
         single = alone[block] | ~known[block]
-        starts = run_starts[block] | single | single << 1
+        starts = run_starts[block] | single | (single << 1)
         for shift in range(min(BLOCK, len(jumps) - block * BLOCK)):
             steps[count]["marker"] = block * BLOCK + shift
-            count += starts >> shift & 1
+            count += (starts >> shift) & 1
     steps[count]["marker"] = len(jumps)
 
     previous = -1e9  # so that the first state is drawn afresh
@@ -83,7 +89,7 @@ def _cut(jumps: NDArray[np.float64], err: float, run_starts: Words, known: Words
         width = end - step["marker"]
         centre = (jumps[step["marker"]] + jumps[end - 1]) / 2
         step["block"] = step["marker"] // BLOCK
-        step["mask"] = ((1 << width) - 1 << step["marker"] % BLOCK) & known[step["block"]]
+        step["mask"] = (((1 << width) - 1) << (step["marker"] % BLOCK)) & known[step["block"]]
         step["jump"] = max(-math.expm1(previous - centre), LEAST_JUMP)
         step["mismatch"] = min(width * err / (1 - err), 1)
         previous = centre

@@ -20,7 +20,7 @@ MANY_CALLS = 2**23  # beyond this, smaller batches save memory worth their extra
 
 @dataclass(frozen=True)
 class Posterior:
-    """Of some targets, at all of the panel's markers. Arrays are (targets, markers)."""
+    """What the model infers for some targets, at all of the panel's markers. Arrays are (targets, markers)."""
 
     targets: NDArray[np.intp]
     dosage: NDArray[np.float32]
@@ -29,15 +29,16 @@ class Posterior:
 
 
 def panel_haplotypes(panel: NDArray[np.int8]) -> Words:
-    """(markers, samples, 2) alleles -> (blocks, haplotypes) words, in which a line counts once."""
-    words, frequency = pack(panel), count_by_row(panel) / (2 * panel.shape[1])
+    """Pack a panel's (markers, samples, 2) alleles into (blocks, haplotypes) words. An inbred line counts once."""
+    words = pack(panel)
+    frequency = count_by_row(panel) / (2 * panel.shape[1])
     everywhere = pack(np.ones((len(panel), 1), dtype=np.bool_)).repeat(panel.shape[1], axis=1)
     is_line = find_lines(words[..., 0] ^ words[..., 1], everywhere, frequency)
     return np.ascontiguousarray(np.hstack([words[..., 0], words[:, ~is_line, 1]]))
 
 
 def panel_model(cohort: Cohort, phasing: Phasing, given: Given, rng: np.random.Generator) -> Model:
-    """The model in which the targets copy the panel alone."""
+    """Fit the model in which the targets copy the panel alone."""
     model = fit(cohort, replace(phasing.model, donors=cohort.panel_size), given, rng, rounds=3 if phasing.draws else 5)
     return cautious(model, given)
 
@@ -51,10 +52,12 @@ def impute_from_panel(
     model: Model,
     rng: np.random.Generator,
 ) -> Iterator[Posterior]:
-    """The mean over `draws` of the targets' phase and their best phase, a batch at a time to bound memory.
+    """Yield the targets' posteriors, a batch at a time to bound memory.
 
-    `cm` covers all of the panel's markers, and `typed` names those that are the cohort's.
+    Each is a mean over the `draws` of the targets' phase and their best phase. `cm` covers all of the panel's markers,
+    and `typed` names those that are the cohort's.
     """
+    # The chance of no jump between each marker and the typed ones on either side of it.
     following = np.searchsorted(typed, np.arange(len(cm)), side="right")
     edges = np.concatenate([[-np.inf], cm[typed], [np.inf]])
     stay_left = np.exp(-model.jumps_per_cm * (cm - edges[following])).astype(np.float32)
@@ -64,7 +67,8 @@ def impute_from_panel(
     chance = np.empty((2, len(cm)), dtype=np.float32)
 
     targets = np.arange(len(cohort.known))
-    for batch in batches(targets, BATCHES if len(targets) * len(cm) < MANY_CALLS else 4 * BATCHES):
+    n_batches = BATCHES if len(targets) * len(cm) < MANY_CALLS else 4 * BATCHES
+    for batch in batches(targets, n_batches):
         dosage, heterozygous = np.zeros((2, len(batch), len(cm)), dtype=np.float32)
         on_first = np.zeros(dosage.shape, dtype=np.bool_)
         for haplotypes in [*draws, cohort.haplotypes]:
@@ -75,7 +79,8 @@ def impute_from_panel(
                 for haplotype, out in zip(copies, chance, strict=False):
                     forward_backward(states.words, states.prior, haplotype, steps, forward, backward)
                     interpolate(panel, states.donor, states.prior, typed, stay_left, stay_right, forward, backward, out)
-                row, first, second = target - batch[0], chance[0], chance[len(copies) - 1]
+                row = target - batch[0]
+                first, second = chance[0], chance[len(copies) - 1]  # for a line, the same
                 dosage[row] += first + second
                 if len(copies) == 2:
                     heterozygous[row] += first + second - 2 * first * second

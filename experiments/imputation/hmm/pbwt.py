@@ -13,7 +13,7 @@ from ...contract.kernels import kernel
 from .bits import BLOCK, Words
 
 _REACH = 3  # how many neighbours vote on each side
-_UNANIMOUS = 24
+_UNANIMOUS = 24  # what `_lean` gives if they all agree
 
 
 @kernel
@@ -32,19 +32,20 @@ def first_guess(
     vote = np.zeros(size + 2 * _REACH, np.intp)  # by rank: +1 for allele 1, -1 for allele 0, and 0 while undecided
     for marker in range(markers):
         words, block, shift = haplotypes[marker // BLOCK], marker // BLOCK, marker % BLOCK
+        # Each haplotype votes with its allele, but for those of targets whose call is missing or heterozygous.
         for i in range(size):
             rank[order[i]] = i + _REACH
-            vote[i + _REACH] = 2 * (words[order[i]] >> shift & 1) - 1
+            vote[i + _REACH] = 2 * ((words[order[i]] >> shift) & 1) - 1
         undecided = 0
         for target in range(len(known)):
             waiting[undecided] = target
-            undecided += (~known[target, block] | heterozygous[target, block]) >> shift & 1
+            undecided += ((~known[target, block] | heterozygous[target, block]) >> shift) & 1
         for target in waiting[:undecided]:
             vote[rank[first[target]]] = vote[rank[first[target + 1] - 1]] = 0
         balance = 0
         for i in range(len(vote)):
             balance += vote[i]
-        tie = 1 if balance > 0 else -1
+        tie = 1 if balance > 0 else -1  # ties go to the commoner allele
 
         # The clearest cases go first, and then vote on the rest.
         needed = _UNANIMOUS
@@ -53,7 +54,7 @@ def first_guess(
             for target in waiting[:undecided]:
                 one, two = first[target], first[target + 1] - 1
                 lean_one, lean_two = _lean(vote, rank[one]), _lean(vote, rank[two])
-                if known[target, block] >> shift & 1:  # heterozygous, so the two must differ
+                if (known[target, block] >> shift) & 1:  # heterozygous, so the two must differ
                     margin = abs(lean_one - lean_two)
                     allele_one = lean_one > lean_two
                     allele_two = not allele_one
@@ -67,10 +68,11 @@ def first_guess(
                 else:
                     waiting[left] = target
                     left += 1
-            if 10 * left > 9 * undecided:
+            if 10 * left > 9 * undecided:  # few were clear enough
                 needed = needed * 2 // 3
             undecided = left
 
+        # One step of the transform: a stable sort by this marker's allele.
         n_zeros = n_ones = 0
         for i in range(size):
             order[n_zeros] = ones[n_ones] = order[i]
@@ -82,6 +84,7 @@ def first_guess(
 
 @kernel
 def _lean(vote: NDArray[np.intp], at: Any) -> Any:
+    """Sum the votes around a rank. The nearest neighbours weigh most, and a positive sum is for allele 1."""
     return 8 * (vote[at - 1] + vote[at + 1]) + 3 * (vote[at - 2] + vote[at + 2]) + vote[at - 3] + vote[at + 3]
 
 
@@ -104,15 +107,16 @@ def find_neighbours(
             words, shift = haplotypes[marker // BLOCK], marker % BLOCK
             place[:] = 0
             for word in words:
-                place[(word >> shift & 255) + 1] += 1
+                place[((word >> shift) & 255) + 1] += 1
             for byte in range(256):
                 place[byte + 1] += place[byte]
             for haplotype in order:
-                byte = words[haplotype] >> shift & 255
+                byte = (words[haplotype] >> shift) & 255
                 resorted[place[byte]] = haplotype
                 place[byte] += 1
             order, resorted = resorted, order
 
+        # Rank the donors alone, and take those around each haplotype, passing over itself.
         count = 0
         for haplotype in order:
             rank[haplotype], ranked[count] = count, haplotype

@@ -4,6 +4,7 @@ A state is a patchwork of donors (Browning et al. 2018). Each donor that becomes
 positional Burrows-Wheeler transform takes over the state whose donor has not been one for longest.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,6 +23,8 @@ DENSE = 4000  # from this many markers on, the search stops once a block and not
 
 @dataclass(frozen=True)
 class States:
+    """One target's states, each with a donor for every block of markers."""
+
     donor: NDArray[np.int32]  # (blocks, STATES) columns of the cohort's haplotypes
     words: Words  # (blocks, STATES) their alleles
     prior: NDArray[np.float32]  # (1, STATES) the chance that a jump lands on each; 0 where donors ran out
@@ -30,22 +33,23 @@ class States:
 def choose_states(
     cohort: Cohort, targets: NDArray[np.intp], donors: int, rng: np.random.Generator
 ) -> Iterator[tuple[int, States]]:
-    """The states of each target, from among the first `donors` haplotypes but never its own.
+    """Yield each target with its states, from among the first `donors` haplotypes but never its own.
 
-    Each overwrites the one before.
+    The arrays are reused, so each target's states overwrite those before.
     """
     shape = len(cohort.haplotypes), STATES
     states = States(np.empty(shape, np.int32), np.empty(shape, np.uint32), np.empty((1, STATES), np.float32))
     state_of = np.full(cohort.size, -1, dtype=np.intp)
     stride = 8 if cohort.markers < DENSE else BLOCK
-    stops = -(-cohort.markers // stride)
+    stops = math.ceil(cohort.markers / stride)
     wanted = min(max(NEIGHBOURS, STATES // stops), STATES // 2)  # a short chromosome must still fill its states
     copies = np.diff(cohort.first)[targets]
     # A line is listed once and takes all its neighbours from one haplotype, so lines are searched apart.
     for ploidy in np.unique(copies).tolist():
         group = targets[copies == ploidy]
         columns = (cohort.first[group, None] + np.arange(ploidy)).ravel()
-        neighbours = np.empty((len(columns), stops if donors > STATES else 0, wanted // ploidy), dtype=np.int32)
+        searches = stops if donors > STATES else 0  # with few donors, each is a state throughout
+        neighbours = np.empty((len(columns), searches, wanted // ploidy), dtype=np.int32)
         shuffled = rng.permutation(cohort.size)
         find_neighbours(cohort.haplotypes, donors, columns, stride, shuffled.copy(), neighbours)
 
@@ -69,7 +73,7 @@ def _patch(
 ) -> None:
     """Fill `donor` and `prior`. States start with donors from `reserve`; `state_of` is all -1 before and after."""
     ploidy, stops, wanted = neighbours.shape
-    holder = np.zeros(STATES, np.intp)
+    holder = np.zeros(STATES, np.intp)  # each state's present donor; `state_of` is the reverse
     last_seen = np.empty(STATES + 1, np.int32)  # stop * STATES + state, so that the least also names its state
     used = 0
     for haplotype in reserve:
@@ -87,7 +91,7 @@ def _patch(
             for i in range(wanted):
                 haplotype = neighbours[copy, stop, i]
                 state = state_of[haplotype]
-                if state < 0:
+                if state < 0:  # it takes over the state whose donor was seen longest ago
                     oldest = last_seen[0]
                     for other in range(STATES):
                         oldest = min(oldest, last_seen[other])
@@ -99,6 +103,7 @@ def _patch(
                     donor[max(0, min(midway + BLOCK // 2, stop * stride)) // BLOCK, state] = haplotype
                 last_seen[state] = stop * STATES + state
 
+    # Between handovers, a state keeps its donor.
     for block in range(1, len(donor)):
         for state in range(STATES):
             donor[block, state] = donor[block - 1, state] if donor[block, state] < 0 else donor[block, state]

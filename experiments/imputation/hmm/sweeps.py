@@ -25,6 +25,8 @@ AMONG_LINES = (1, 1)  # lines are donors of known phase, so a few outbred sample
 
 @dataclass(frozen=True)
 class Phasing:
+    """What the sweeps found, beside the haplotypes that they leave in the cohort."""
+
     model: Model
     dosage: NDArray[np.float32]  # (markers, targets) of the missing calls
     variance: NDArray[np.float64]  # (markers,) posterior variance of the missing allele counts, summed over targets
@@ -32,16 +34,21 @@ class Phasing:
 
 
 def batches(targets: NDArray[np.intp], count: int = BATCHES) -> list[NDArray[np.intp]]:
+    """Split the targets into `count` batches, or fewer where there are too few."""
     return [batch for batch in np.array_split(targets, count) if len(batch)]
 
 
 def phase(cohort: Cohort, cm: NDArray[np.float64], given: Given, rng: np.random.Generator) -> Phasing:
-    """Leave the best guess of each target in `cohort.haplotypes`."""
+    """Phase and fill the targets, and leave the best guess of each in `cohort.haplotypes`.
+
+    `cm` is the working map of the cohort's markers.
+    """
     first_guess(
         cohort.haplotypes, cohort.first, cohort.known, cohort.heterozygous, cohort.markers, rng.permutation(cohort.size)
     )
     model = starting_model(cm, cohort.size, given)
-    dosage, variance = np.zeros((cohort.markers, len(cohort.known)), dtype=np.float32), np.zeros(cohort.markers)
+    dosage = np.zeros((cohort.markers, len(cohort.known)), dtype=np.float32)
+    variance = np.zeros(cohort.markers)
     lines, outbred = np.flatnonzero(cohort.is_line), np.flatnonzero(~cohort.is_line)
     if cohort.panel_size and not len(outbred):  # the panel will fill the lines' gaps
         return Phasing(model, dosage, variance, [])
@@ -50,18 +57,20 @@ def phase(cohort: Cohort, cm: NDArray[np.float64], given: Given, rng: np.random.
 
     if 3 * len(outbred) <= len(lines):
         burn_in, averaged = AMONG_LINES
+    elif cohort.panel_size:
+        burn_in, averaged = WITH_PANEL
     else:
-        burn_in, averaged = WITH_PANEL if cohort.panel_size else UNAIDED
+        burn_in, averaged = UNAIDED
     tallies = _empty_tallies(cohort, outbred)
     draws = []
     for sweep in range(burn_in + averaged):
-        if sweep <= burn_in:
+        if sweep <= burn_in:  # the rates are still being fitted, and nothing is tallied yet
             model = fit(cohort, model, given, rng, rounds=1 if sweep else 3)
             for tally in tallies.values():
                 tally[:] = 0
         if sweep == burn_in and (burn_in, averaged) == UNAIDED:
             model = cautious(model, given)
-        if sweep in (0, burn_in + averaged - 1):
+        if sweep in (0, burn_in + averaged - 1):  # lines need only the first sweep and the last
             variance[:] = 0
             _sweep_lines(cohort, lines, model, rng, dosage, variance)
         _sweep_outbred(cohort, tallies, model, rng)
@@ -84,19 +93,22 @@ def _sweep_lines(
     dosage: NDArray[np.float32],
     variance: NDArray[np.float64],
 ) -> None:
+    """Fill each line that has calls missing, from the other haplotypes."""
     forward, backward = rows_of_lanes(cohort.markers), rows_of_lanes(cohort.markers)
     incomplete = lines[np.bitwise_count(cohort.known[lines]).sum(axis=1) < cohort.markers]
     for batch in batches(incomplete):
         for line, states in choose_states(cohort, batch, model.donors, rng):
-            heterozygous, column = cohort.heterozygous[line], cohort.haplotypes[:, cohort.first[line]]
-            steps, haplotype = model.steps(cohort.known[line], alone=heterozygous), column.copy()
+            heterozygous = cohort.heterozygous[line]
+            steps = model.steps(cohort.known[line], alone=heterozygous)
+            column = cohort.haplotypes[:, cohort.first[line]]
+            haplotype = column.copy()  # the kernels need it contiguous
             forward_backward(states.words, states.prior, haplotype, steps, forward, backward)
             fill(states.words, steps, forward, backward, heterozygous, haplotype, line, dosage, variance)
             column[:] = haplotype
 
 
 def _empty_tallies(cohort: Cohort, targets: NDArray[np.intp]) -> dict[int, NDArray[np.float32]]:
-    """For each target, a row for each heterozygous or missing call."""
+    """Make each target's tally, with a row for each heterozygous or missing call."""
     homozygous = np.bitwise_count(cohort.known[targets] & ~cohort.heterozygous[targets]).sum(axis=1, dtype=np.intp)
     rows = cohort.markers - homozygous
     whole = np.zeros((rows.sum(), 3), dtype=np.float32)  # one allocation, so that the system gets it back
@@ -106,6 +118,7 @@ def _empty_tallies(cohort: Cohort, targets: NDArray[np.intp]) -> dict[int, NDArr
 def _sweep_outbred(
     cohort: Cohort, tallies: dict[int, NDArray[np.float32]], model: Model, rng: np.random.Generator
 ) -> None:
+    """Draw each outbred target's haplotypes anew, in a random order, and add to its tally."""
     backward = rows_of_lanes(2 * max(map(len, tallies.values()), default=0))
     for batch in batches(rng.permutation(list(tallies))):
         pairs = {}

@@ -17,10 +17,12 @@ from ...mixed_models.fixed_effects import adjusted
 from ...mixed_models.kinship import KINSHIP, Filters, Kinship, MarkerSet, blocks, kinship, marker_scales, usable
 from ...mixed_models.second_stage import LOG_RATIOS, Diagonal, diagonalise
 
-MEDIAN_CHI_SQUARE = 0.4549364
+MEDIAN_CHI_SQUARE = 0.4549364  # with one degree of freedom
 
 
 class MixedModel(Filters):
+    """The parameters of a scan."""
+
     first_stage: Kind = FIRST_STAGE
     weights: Weights = WEIGHTS
     kinship: Kinship = KINSHIP
@@ -28,6 +30,8 @@ class MixedModel(Filters):
 
 @dataclass(frozen=True)
 class ScanInput:
+    """All that a scan may see: a field trial, and the genotypes of its lines."""
+
     trial: Trial
     lines: NDArray[np.intp]  # the trial's numbers of the genotyped lines
     genotypes: NDArray  # (markers, lines) calls, or dosages once imputed; negative where missing
@@ -37,6 +41,8 @@ class ScanInput:
 
 @dataclass(frozen=True)
 class Scan:
+    """A scan's findings, with a value for each tested marker. Effects are in the trait's units."""
+
     markers: MarkerSet  # those tested
     effect: NDArray[np.float64]  # of one copy of the counted allele
     standard_error: NDArray[np.float64]
@@ -45,58 +51,80 @@ class Scan:
 
 
 def scan_trial(observed: ScanInput, parameters: MixedModel) -> Scan:
-    """Both stages. `max_correlation` thins only the kinship's markers; those that covariates explain go untested."""
+    """Turn the plots into one value a line, and test each marker for an effect on those.
+
+    `max_correlation` thins only the kinship's markers. A marker that the covariates explain is not tested.
+    """
     genotypes, lines = observed.genotypes, observed.lines
     markers = usable(genotypes, observed.chromosome, parameters.model_copy(update={"max_correlation": 1}))
     pruned = markers if parameters.max_correlation == 1 else usable(genotypes, observed.chromosome, parameters)
     related = kinship(pruned, genotypes, marker_scales(pruned, genotypes, parameters.kinship))
     means = line_means(observed.trial, parameters.first_stage, (lines, related))
-    value = means.of(lines) if observed.covariates is None else adjusted(means.of(lines), observed.covariates)
+    value = means.of(lines)
+    if observed.covariates is not None:
+        value = adjusted(value, observed.covariates)
     model = diagonalise(related, value, observed.covariates, means.errors(lines, parameters.weights))
+
     effect, error = _wald_tests(model, markers, genotypes)
     tested = np.isfinite(error)
     effect, error = effect[tested], error[tested]
-    p = 2 * scipy.special.stdtr(len(lines) - model.fixed.shape[1] - 1, -np.abs(effect / error))
+    freedom = len(lines) - model.fixed.shape[1] - 1
+    p = 2 * scipy.special.stdtr(freedom, -np.abs(effect / error))
     return Scan(markers[tested], effect, error, p.clip(np.finfo(float).tiny))
 
 
 def _wald_tests(model: Diagonal, markers: MarkerSet, genotypes: NDArray) -> NDArray[np.float64]:
-    """Effects and standard errors: (2, markers)."""
-    (n, n_fixed), unit = model.fixed.shape, np.linalg.norm(model.value)
-    freedom = n - n_fixed - 1
-    roots, bases, residuals, logdets = map(np.array, zip(*map(model.whitened, LOG_RATIOS), strict=True))
-    residuals /= unit
+    """Estimate the markers' effects and standard errors, as (2, markers). An untestable marker's error is NaN.
+
+    `xx`, `xy` and `yy` are the weighted sums of squares and products of a marker x and the trait y, once the fixed
+    effects are taken out. They have a column for each ratio of the grid.
+    """
+    n_lines, n_fixed = model.fixed.shape
+    freedom = n_lines - n_fixed - 1
+    unit = np.linalg.norm(model.value)  # the trait is scaled, since the products are in single precision
+    grid = [model.whitened(log_ratio) for log_ratio in LOG_RATIOS]
+    roots = np.array([point.root for point in grid])
+    bases = np.array([point.basis for point in grid])
+    residuals = np.array([point.residual for point in grid]) / unit
+    logdets = np.array([point.logdet for point in grid])
     yy = np.square(residuals).sum(axis=1)
-    vectors, weights = model.vectors.astype(np.float32), np.square(roots).T.astype(np.float32)
+
+    vectors = model.vectors.astype(np.float32)
+    weights = np.square(roots).T.astype(np.float32)
+    # One product with this matrix sets a marker against the trait and each fixed effect, at every ratio.
     against = np.concatenate([residuals[..., None], bases], axis=2) * roots[..., None]  # (ratios, lines, 1 + fixed)
-    against = against.transpose(1, 2, 0).reshape(n, -1).astype(np.float32)
+    against = against.transpose(1, 2, 0).reshape(n_lines, -1).astype(np.float32)
+
     found = np.empty((2, len(markers)))
-    for rows in blocks(len(markers), n):
+    for rows in blocks(len(markers), n_lines):
         x = markers[rows].centred(genotypes) @ vectors
         products = (x @ against).reshape(len(x), 1 + n_fixed, -1).astype(np.float64)
-        whole, xy = np.square(x) @ weights, products[:, 0]
-        xx = np.maximum(whole - np.square(products[:, 1:]).sum(axis=1), 1e-6 * whole)
+        xy, with_fixed = products[:, 0], products[:, 1:]
+        whole = np.square(x) @ weights
+        xx = np.maximum(whole - np.square(with_fixed).sum(axis=1), 1e-6 * whole)
         effect = xy / xx
-        log_xx, log_rest = np.log(xx), np.log(np.maximum(yy - effect * xy, 1e-7 * yy))
-        effect, log_variance = _at_least(logdets + log_xx + freedom * log_rest, effect, log_rest - log_xx)
+        log_xx = np.log(xx)
+        log_rest = np.log(np.maximum(yy - effect * xy, 1e-7 * yy))
+        deviance = logdets + log_xx + freedom * log_rest
+        effect, log_variance = _at_minimum(deviance, effect, log_rest - log_xx)
+        error = np.sqrt(np.exp(log_variance) / freedom)
         explained = (xx < 1e-4 * whole).all(axis=1)
-        found[:, rows] = effect, np.where(explained, np.nan, np.sqrt(np.exp(log_variance) / freedom))
+        found[:, rows] = effect, np.where(explained, np.nan, error)
     return unit * found
 
 
-def _at_least(deviance: NDArray[np.float64], *curves: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-    """Each row of the curves where that row of `deviance` is least, by parabolas through three points."""
+def _at_minimum(deviance: NDArray[np.float64], *curves: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    """Read each row of the curves where that row of `deviance` is least, by parabolas through three points."""
     least = deviance.argmin(axis=1)
     middle = least.clip(1, deviance.shape[1] - 2)
     around = np.arange(len(deviance)), middle + np.array([[-1], [0], [1]])
     left, centre, right = deviance[around]
-    shift = np.where(
-        least == middle, (left - right) / np.maximum(2 * (left - 2 * centre + right), 1e-12), least - middle
-    )
-    weights = np.array([shift * (shift - 1) / 2, 1 - shift**2, shift * (shift + 1) / 2])
+    vertex = (left - right) / np.maximum(2 * (left - 2 * centre + right), 1e-12)
+    shift = np.where(least == middle, vertex, least - middle)  # a minimum at the grid's end stays there
+    weights = np.array([shift * (shift - 1) / 2, 1 - shift**2, shift * (shift + 1) / 2])  # Lagrange's
     return [(weights * curve[around]).sum(axis=0) for curve in curves]
 
 
 def inflation(p: NDArray[np.float64]) -> float:
-    """The median chi-square over that expected (Devlin and Roeder 1999)."""
+    """Return the median chi-square of these p-values over the one expected by chance (Devlin and Roeder 1999)."""
     return float(scipy.special.ndtri(np.median(p) / 2) ** 2 / MEDIAN_CHI_SQUARE)

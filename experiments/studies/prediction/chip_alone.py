@@ -17,7 +17,7 @@ from .folds import Fold, Prediction
 def baselines(
     masks: Sequence[Parameters], methods: Sequence[Method[Fold, Prediction]]
 ) -> list[Method[Fold, Prediction]]:
-    """Each model on the chip's markers alone, if any scenario has a chip."""
+    """List each of the `methods` again on the chip's markers alone, if any scenario has a chip."""
     if not any(isinstance(mask, cheap_chip.ChipMask) and mask.has_chip for mask in masks):
         return []
     alone = {"imputer": chip_imputing.NO_IMPUTER}
@@ -29,7 +29,7 @@ def baselines(
 
 
 def predict_as_asked(fit: Fit, fold: Fold, rng: np.random.Generator, parameters: Predictor) -> Prediction:
-    """Train on all markers, or without an imputer on those that the candidates have."""
+    """Predict a fold's candidates with a model of all markers or, where `imputer` is "none", of the chip's."""
     if fold.gaps is None or parameters.imputer != chip_imputing.NO_IMPUTER:
         return predict(fit, fold, rng, parameters)
     on_chip = replace(fold, calls=fold.gaps.only_typed(fold.calls))

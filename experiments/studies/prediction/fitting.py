@@ -21,24 +21,33 @@ Fit = Callable[[Training, Any], LinearModel]
 
 
 class Predictor(Filters, Imputed):
+    """The parameters that every model has."""
+
     first_stage: Kind = FIRST_STAGE
     selection: Literal["none", "blanket"] = Field(default="none", description="how markers are selected by the trait")
     alpha: Fraction = Field(default=0.05, description="level of the Markov blanket's tests")
 
 
 def predict(fit: Fit, fold: Fold, rng: np.random.Generator, parameters: Predictor) -> Prediction:
+    """Train a model on a fold's training lines, and predict its candidates.
+
+    The plots become one value a line, the fixed effects are taken out, and markers are filtered and selected. `fit` is
+    the model's own step, which follows those.
+    """
     markers = usable(fold.calls, fold.chromosome, parameters)
     related = None
     if parameters.first_stage == "gblup":
         related = fold.lines, kinship(markers, fold.calls, marker_scales(markers, fold.calls, "habier"))
     means = line_means(fold.trial, parameters.first_stage, related)
-    value, errors = means.of(fold.lines), means.errors(fold.lines, getattr(parameters, "weights", "none"))
+    value = means.of(fold.lines)
+    errors = means.errors(fold.lines, getattr(parameters, "weights", "none"))  # only the BLUPs take weights
     if np.ptp(value) == 0:
         raise TaskError("every training line has the same value")
     fixed = fold.fixed[: len(value)]
     value = adjusted(value, fixed)
 
     def select(lines: NDArray[np.bool_]) -> MarkerSet:
+        """Select markers from these training lines alone."""
         if parameters.selection == "none":
             return markers
         standardised = markers.standardised(fold.calls.compress(lines, axis=1))
@@ -50,7 +59,7 @@ def predict(fit: Fit, fold: Fold, rng: np.random.Generator, parameters: Predicto
     selected = select(np.ones(len(value), bool))
     if len(selected) or getattr(parameters, "kinship_from", "") == "all":
         model = fit(Training(value, errors, basis_of(fixed), fold.calls, selected, markers, splits), parameters)
-    else:
+    else:  # nothing was selected, so the mean is all there is
         model = LinearModel(value.mean(), selected, np.zeros(0))
     return _estimate(model, fold)
 

@@ -23,7 +23,7 @@ class Fold:
     candidates: NDArray  # (markers, candidates) calls, or dosages once imputed; negative where missing
     inner: NDArray[np.intp]  # (training,) folds for tuning: the same for all settings and chips, so they are paired
     fixed: NDArray[np.float64]  # (training and then candidates, effects) covariates and groups, beside the mean
-    gaps: Gaps | None = None
+    gaps: Gaps | None = None  # what the candidates' chip lacks, if they have one
 
     def with_dosages(self, dosages: NDArray[np.float16]) -> Self:
         """Return a copy in which the candidates have these dosages."""
@@ -37,7 +37,7 @@ class Training:
     value: NDArray[np.float64]  # (training,) less what the fixed effects explain
     errors: NDArray[np.float64] | None  # their covariance
     fixed: NDArray[np.float64]  # (training, effects) an orthonormal basis. A model fits them without a penalty
-    calls: NDArray[np.int8]
+    calls: NDArray[np.int8]  # (markers, training)
     markers: MarkerSet  # those selected
     filtered: MarkerSet  # all that passed the filters
     # For tuning: five sets of lines to hold out, each with the markers that the other lines would select. Markers
@@ -47,7 +47,7 @@ class Training:
 
 @dataclass(frozen=True)
 class LinearModel:
-    """Every model here is linear in the markers."""
+    """A fitted model: an intercept, and an effect of each centred marker. Every model here comes to that."""
 
     intercept: float | NDArray[np.float64]  # once the fixed effects are taken out, one for each candidate
     markers: MarkerSet
@@ -55,7 +55,9 @@ class LinearModel:
     chosen: Mapping[str, float] = field(default_factory=dict)
 
     def predict(self, genotypes: NDArray) -> NDArray[np.float64]:
-        total, effects = np.full(genotypes.shape[1], self.intercept), self.effects.astype(np.float32)
+        """Predict a value for each line of (markers, lines) calls or dosages. A missing call counts as the mean."""
+        total = np.full(genotypes.shape[1], self.intercept)
+        effects = self.effects.astype(np.float32)
         for rows in blocks(len(effects), len(total)):
             total += effects[rows] @ self.markers[rows].centred(genotypes)
         return total
@@ -63,6 +65,8 @@ class LinearModel:
 
 @dataclass(frozen=True)
 class Prediction:
+    """What a model returns for one fold. Values are in the trait's units, less what the fixed effects explain."""
+
     model: LinearModel
     predicted: NDArray[np.float64]  # (candidates,)
     fitted: NDArray[np.float64]  # (training,)
@@ -74,9 +78,11 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Answer:
+    """What is kept from the model, for scoring one fold."""
+
     value: NDArray[np.float64]  # (candidates,) BLUEs from the whole trial, less what the fixed effects explain
     training_value: NDArray[np.float64]
     calls: NDArray[np.int8]  # (markers, candidates) the true genotypes
-    typed: int
+    typed: int  # markers on the candidates' chip
     fold: int  # its number, from 0
     folds: int
