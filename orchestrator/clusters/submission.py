@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from ...storage.errors import InputError
+from ...storage.errors import DamageError, InputError
 from ...storage.messages import log
 from ...storage.results.folder import STOP, output_folder
 from ...storage.results.reading import lazy_results
@@ -111,7 +111,10 @@ def _check_headway(campaign: Campaign) -> None:
     """End a chain of drivers that gets nowhere. A driver whose workers only waited in a long queue does not count."""
     record = campaign.folder / _CHAIN_FILE
     last = read_heartbeat(campaign.folder)
-    pending = Counts.of(lazy_results(campaign.store)["status"].values).pending
+    try:
+        pending = Counts.of(lazy_results(campaign.store)["status"].values).pending
+    except DamageError:  # the driver is about to heal the store
+        return
     before, fruitless = None, 0
     with suppress(FileNotFoundError, ValueError):
         before, fruitless = json.loads(record.read_text())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...experiments.contract.mask import Designed, Others
 from ...experiments.contract.population import Population
+from ...storage.errors import DamageError
 from ...storage.results.layout import Status
 from ...storage.results.reading import finished, lazy_results
 from ..campaign.model import Campaign, ScenarioRequest, check_size
@@ -62,7 +63,10 @@ class Expansion:
         return {key: errors[s] for s, key in enumerate(keys) if not pending[s]}
 
     def _errors(self, request: ScenarioRequest, design: object) -> NDArray[np.float64] | None:
-        errors = self._stored.get(self._key(request, design))
+        try:
+            errors = self._stored.get(self._key(request, design))
+        except DamageError:  # this round heals the store, and the next one reads it
+            errors = None
         self.reads_results = True
         self.waiting |= errors is None
         return errors

@@ -12,21 +12,26 @@ from ...experiments.statistics.racing import error_sign
 from ...storage.results.commit import commit
 from ...storage.results.folder import LOGS
 from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums
-from ...storage.results.reading import lazy_results
+from ...storage.results.reading import already_summed, lazy_results
 from ..planning.plan import Plan
 from ..worker.replies import Fault
 from .backlog import Backlog
 from .schedule import PROBATION, Racing, Schedule
 
+# A commit comes early once so much waits for it.
 _MOST_SUM_BYTES = 48 * 2**20
 _MOST_RESULTS = 50_000
 
 
 class Ledger:
+    """The results of one round, on their way from the workers to the store."""
+
     def __init__(self, plan: Plan, status: NDArray[np.int8]) -> None:
+        """`status` is that of the store, which must have the plan's layout."""
         self._plan = plan
         self._store = plan.campaign.store
         self.schedule = Schedule(status, _early_failures(self._store, status), _racing(plan))
+        self._summed = already_summed(self._store)
         self._unsaved = self.schedule.start()
         self._sums: dict[Row, Sums] = {}
         self._sum_bytes = 0
@@ -36,9 +41,14 @@ class Ledger:
         self.computed = 0  # tasks that this run has finished
         self.unfinished = int(np.count_nonzero(self.schedule.status == Status.PENDING))
 
+    def summed_among(self, cells: list[Cell]) -> frozenset[Cell]:
+        """Pick the tasks that are computed again for their scores alone, since the sums still hold their counts."""
+        return frozenset(cell for cell in cells if self._summed[cell])
+
     def failure(self, cell: Cell, fault: Fault) -> Result:
-        """Save a failed task's log. The replicates of a scenario and setting share a file."""
-        scenario, setting = self._plan.layout.scenarios[cell.scenario], self._plan.layout.settings[cell.setting]
+        """Save a failed task's log, and return its result. The replicates of a scenario and setting share a file."""
+        scenario = self._plan.layout.scenarios[cell.scenario]
+        setting = self._plan.layout.settings[cell.setting]
         log = f"{LOGS}/{setting.values['algorithm']}-{scenario.key[:8]}-{setting.key[:8]}.log"
         with (self._store.parent / log).open("a", errors="replace") as file:
             file.write(
@@ -51,16 +61,14 @@ class Ledger:
         wanted, sums = [], dict(sums)
         for result in results:
             row = result.cell.row
-            if (
-                result.cell.replicate < self.schedule.wanted[row]
-                and self.schedule.status[result.cell] == Status.PENDING
-            ):
+            is_wanted = result.cell.replicate < self.schedule.wanted[row]
+            if is_wanted and self.schedule.status[result.cell] == Status.PENDING:
                 wanted.append(result)
             else:
                 self._early.setdefault(row, []).append((result, sums.pop(row, {})))
         for row, own in sums.items():
             self._add_sums(row, own)
-        while wanted:
+        while wanted:  # each decision may release early results, which may lead to further decisions
             self.computed += len(wanted)
             decided, closed = self.schedule.record(wanted)
             self._unsaved += wanted + closed
@@ -69,7 +77,7 @@ class Ledger:
             wanted = [result for row in decided for result in self._release(row)]
 
     def _release(self, row: Row) -> list[Result]:
-        """The early results that are now wanted. Those of closed tasks are dropped."""
+        """Return the early results that are now wanted. Those of closed tasks are dropped."""
         released = []
         for result, sums in self._early.pop(row, []):
             if self.schedule.status[result.cell] != Status.PENDING:
@@ -82,9 +90,11 @@ class Ledger:
         return released
 
     def _add_sums(self, row: Row, sums: Sums) -> None:
-        if sums:
-            self._sum_bytes += 0 if row in self._sums else sum(values.nbytes for values in sums.values())
-            add_sums(self._sums, row, sums)
+        if not sums:
+            return
+        if row not in self._sums:
+            self._sum_bytes += sum(values.nbytes for values in sums.values())
+        add_sums(self._sums, row, sums)
 
     def save(self, *, now: bool = False) -> None:
         """Commit, if it is time: every second, or as much more rarely as keeps commits to a twentieth of the time."""
@@ -94,10 +104,12 @@ class Ledger:
             results, sums = self._unsaved, self._sums
             self._unsaved, self._sums, self._sum_bytes = [], {}, 0
             commit(self._store, results, sums)
-            self._next_commit = start + min(max(1, 20 * (time.monotonic() - start)), 30)
+            seconds = time.monotonic() - start
+            self._next_commit = start + min(max(1, 20 * seconds), 30)
 
 
 def _racing(plan: Plan) -> Racing | None:
+    """Read what a race decides on, if the campaign is one."""
     campaign, objective = plan.campaign, plan.campaign.study.objective
     if not campaign.options.race:
         return None
@@ -107,6 +119,7 @@ def _racing(plan: Plan) -> Racing | None:
 
 
 def _early_failures(store: Path, status: NDArray[np.int8]) -> dict[Cell, Result]:
+    """Read the failures among the first replicates, which decide whether a setting is given up."""
     cells = [Cell(s, k, r) for s, k, r in np.argwhere(status[:, :, :PROBATION] == Status.FAILED).tolist()]
     if not cells:
         return {}
@@ -119,7 +132,6 @@ def forget_failures(store: Path, status: NDArray[np.int8]) -> None:
     """Make every failed task pending again, in the store and in `status`."""
     failed = np.argwhere(status == Status.FAILED)
     for first in range(0, len(failed), _MOST_RESULTS):
-        commit(
-            store, [Result(Cell(s, k, r), Status.PENDING) for s, k, r in failed[first:][:_MOST_RESULTS].tolist()], {}
-        )
+        cells = failed[first : first + _MOST_RESULTS].tolist()
+        commit(store, [Result(Cell(*cell), Status.PENDING) for cell in cells], {})
     status[status == Status.FAILED] = Status.PENDING

@@ -10,7 +10,7 @@ from ...experiments.statistics.summary import failures
 from ...storage.errors import at
 from ...storage.messages import counted
 from ...storage.results.folder import JOB_LOGS, RESULTS, output_folder
-from ...storage.results.reading import lazy_results
+from ...storage.results.reading import is_from_earlier_release, lazy_results
 from ..campaign.toml_files import read_toml
 from .lock import live_driver, read_heartbeat
 from .progress import Counts
@@ -19,11 +19,12 @@ MOST_CAUSES = 10
 
 
 def status_lines(campaign: Path) -> Iterator[str]:
+    """Write the lines of `status`: the tasks' counts, what is out of date, the driver and its jobs, and failures."""
     folder = output_folder(campaign).absolute()
     driver = live_driver(folder)
     if not (folder / RESULTS).exists() and campaign.is_file():
         with at(campaign):
-            read_toml(campaign)
+            read_toml(campaign)  # a file that is no campaign should not pass for one that has not started
         yield "Reading the genotypes." if driver else "Not started."
         yield from _driver_lines(folder)
         return
@@ -39,27 +40,38 @@ def staleness(campaign: Path, results: xr.Dataset) -> Iterator[str]:
     """Say in what ways the results are not those of the campaign file as it now is."""
     if campaign.is_file() and campaign.read_text("utf-8-sig", errors="replace") != results.attrs["campaign"]:
         yield f"{campaign} has changed since these results; `imputesweep run` brings them up to date"
+    if is_from_earlier_release(results):
+        yield (
+            "an earlier release wrote these results; "
+            "`imputesweep run` keeps them, but computes again the tasks whose numbers a fix has changed"
+        )
     if results.attrs.get("waiting"):
         yield "the campaign is unfinished until the scenarios that are designed from these results have run too"
 
 
 def _driver_lines(folder: Path) -> Iterator[str]:
+    """Say whether a driver is alive or how the last one ended, and count the batch jobs."""
     last = read_heartbeat(folder)
     if driver := live_driver(folder):
         yield f"Driver: alive, process {driver.pid} on {driver.host}, with {counted(driver.workers, 'worker')}."
     elif last and not last.ended:
         yield f"Driver: none; the last one (process {last.pid} on {last.host}) died."
+    elif last and last.note:
+        yield f"Driver: none; the last one stopped: {last.note}"
     else:
-        yield f"Driver: none; the last one stopped: {last.note}" if last and last.note else "Driver: none."
+        yield "Driver: none."
     if (folder / JOB_LOGS).exists():
         from ..clusters.batch import campaign_jobs  # brings Dask, which a local campaign's status can do without
 
         for role in ("driver", "workers"):
-            states = Counter(job.state for job in campaign_jobs(folder, role)[1].values())
-            yield f"Jobs of the {role}: {', '.join(f'{n} {state}' for state, n in states.items()) or 'none'}."
+            _, jobs = campaign_jobs(folder, role)
+            states = Counter(job.state for job in jobs.values())
+            listed = ", ".join(f"{number} {state}" for state, number in states.items())
+            yield f"Jobs of the {role}: {listed or 'none'}."
 
 
 def failure_lines(results: xr.Dataset, folder: Path) -> Iterator[str]:
+    """List the failed tasks by cause, each cause with an example and its log."""
     groups = failures(results)
     for group in groups[:MOST_CAUSES]:
         yield f"{group.count:,} failed: {group.message}"

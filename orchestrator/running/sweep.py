@@ -13,11 +13,11 @@ from .dispatch import Call, Landing, Need, Work
 from .ledger import Ledger
 
 
-def make_batch(plan: Plan, cells: list[Cell]) -> Batch:
+def make_batch(plan: Plan, cells: list[Cell], summed: frozenset[Cell] = frozenset()) -> Batch:
     """Gather what a worker must know to compute these tasks."""
     scenarios = {cell.scenario: plan.scenarios[cell.scenario] for cell in cells}
     settings = {cell.setting: plan.settings[cell.setting] for cell in cells}
-    return Batch(cells, scenarios, settings, plan.campaign.options.timeout)
+    return Batch(cells, scenarios, settings, plan.campaign.options.timeout, summed)
 
 
 def needs_of(plan: Plan, batch: Batch) -> dict[Cell, Need]:
@@ -50,7 +50,7 @@ class Sweep(Work[Cell, Outcome]):
         cells = self._backlog.take(seconds, ahead=ahead)
         if not cells:
             return None
-        batch = make_batch(self._plan, cells)
+        batch = make_batch(self._plan, cells, self._ledger.summed_among(cells))
         return Call(
             tasks=cells,
             function=partial(run_batch, batch),

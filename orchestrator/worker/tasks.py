@@ -38,6 +38,7 @@ class Batch:
     scenarios: Mapping[int, Scenario]
     settings: Mapping[int, Setting]
     timeout: float
+    summed: frozenset[Cell] = frozenset()  # the store's sums hold their counts already
 
     def preparation_key(self, cell: Cell) -> str | None:
         """Return the key of the preparation that this task needs, if it needs one."""
@@ -116,7 +117,8 @@ def run_batch(batch: Batch, preparations: Mapping[str, Preparation]) -> Outcome:
                 outcome.faults[task.cell] = task.fault
             else:
                 outcome.done.append(_result(study, task))
-                add_sums(outcome.sums, task.cell.row, task.sums)
+                if task.cell not in batch.summed:
+                    add_sums(outcome.sums, task.cell.row, task.sums)
             task.sums = {}  # they can be as long as the genome
     outcome.peak_memory = peak_memory()
     return outcome

@@ -18,11 +18,13 @@ def sync(path: Path) -> None:
 
 
 def sync_tree(folder: Path) -> None:
+    """Flush a folder and all that is in it to disk."""
     for path in [*folder.rglob("*"), folder]:
         sync(path)
 
 
 def rename(source: Path, target: Path) -> None:
+    """Rename a file or a folder, and flush the new name to disk."""
     source.replace(target)
     sync(target.parent)
 

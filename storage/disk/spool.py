@@ -12,9 +12,9 @@ from ..errors import InputError
 
 
 class Spool:
-    """Kept in a nameless file in `folder`, or else in TMPDIR.
+    """A matrix of `width` columns, kept in a nameless file in `folder`, or else in TMPDIR.
 
-    Reads with pread, as the pages of a memory map would count against a batch job's memory limit.
+    It reads with pread, as the pages of a memory map would count against a batch job's memory limit.
     """
 
     def __init__(self, width: int, dtype: DTypeLike, folder: Path | None = None) -> None:
@@ -24,6 +24,7 @@ class Spool:
         self.close = weakref.finalize(self, self.file.close)
 
     def append(self, rows: NDArray) -> None:
+        """Add rows at the end."""
         rest = memoryview(rows.astype(self.dtype, copy=False).tobytes())
         try:
             while rest:
@@ -33,15 +34,18 @@ class Spool:
         self.height += rows.size // self.width
 
     def rows(self, indices: NDArray[np.intp]) -> NDArray:
+        """Read some rows, in the order of `indices`. Consecutive ones take a single read."""
         runs = np.split(indices, np.flatnonzero(np.diff(indices) != 1) + 1)
-        return self._gather([(run[0] * self.width, len(run) * self.width) for run in runs]).reshape(-1, self.width)
+        pieces = [(run[0] * self.width, len(run) * self.width) for run in runs]
+        return self._gather(pieces).reshape(-1, self.width)
 
     def columns(self, span: slice) -> NDArray:
-        """Some columns, each as a row."""
+        """Read some columns, each as a row."""
         pieces = [(row * self.width + span.start, span.stop - span.start) for row in range(self.height)]
         return np.ascontiguousarray(self._gather(pieces).reshape(self.height, -1).T)
 
     def _gather(self, pieces: list[tuple[int, int]]) -> NDArray:
+        """Read and join pieces of the file, each given as its first value's index and its number of values."""
         size, descriptor = self.dtype.itemsize, self.file.fileno()
         parts = [os.pread(descriptor, count * size, start * size) for start, count in pieces]
         return np.frombuffer(b"".join(parts), self.dtype)

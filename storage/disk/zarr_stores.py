@@ -218,19 +218,3 @@ def array(group: zarr.Group, name: str) -> zarr.Array:
 def read(group: zarr.Group, name: str, selection: Any = ...) -> NDArray:
     """Read an array, or the part that `selection` picks: a slice or an array of indices for each dimension."""
     return np.asarray(array(group, name).oindex[selection])
-
-
-class _DurableStore(LocalStore):
-    """Zarr's own store renames without flushing: after a power cut, a chunk of old results could be empty."""
-
-    def set_sync(self, key: str, value: Buffer) -> None:
-        with whole_file(self.root / key) as file:
-            file.write(value.to_bytes())
-
-    async def set(self, key: str, value: Buffer) -> None:
-        await asyncio.to_thread(self.set_sync, key, value)
-
-
-def open_durable(path: Path) -> zarr.Group:
-    """Open a store for writing, so that every write reaches the disk before it returns."""
-    return zarr.open_group(_DurableStore(path), mode="r+")

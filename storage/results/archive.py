@@ -1,158 +1,134 @@
-"""Making the results store match the campaign file, without losing a result.
+"""Making the results store match the campaign, without losing a result.
 
-When the campaign changes, a new store is filled from the old ones, matched by key, and takes the place of the current
-one. That moves to `archive/`, where a store stays for as long as it holds a task that the current one does not.
+When the campaign has changed, or the store is damaged or of an earlier format, a new store is filled from the old ones
+and takes the place of the current one. That moves to `archive/`, where a store stays for as long as it holds a task
+that the current one does not.
 """
 
 import shutil
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import zarr
 from numpy.typing import NDArray
 
 from ..disk.files import rename, sync_tree
-from ..disk.zarr_stores import array
-from ..errors import InputError
-from .commit import replay
+from ..disk.zarr_stores import consolidate, peek_attributes, update_attributes
+from ..messages import log, note, some
+from .commit import discard_record, redo_path, replay
 from .folder import ARCHIVE
-from .layout import TEXTS, Entry, Layout, Status
+from .layout import FORMAT_VERSION, Layout
+from .merging import fill, find_overlap, plan_merger
+from .migration import Format1Store, is_format_1, replay_format_1
 from .reading import check_version
-from .schema import create, layout_digest
-
-
-@dataclass(frozen=True)
-class _Overlap:
-    """The tasks that an old store shares with the new layout."""
-
-    old: zarr.Group
-    old_cells: tuple[NDArray, NDArray, slice]
-    new_cells: tuple[NDArray, NDArray, slice]
-
-    def read(self, name: str) -> NDArray:
-        return np.asarray(array(self.old, name).oindex[self.old_cells])
-
-    def in_new(self) -> tuple:
-        scenarios, settings, replicates = self.new_cells
-        return scenarios[:, None], settings[None, :], replicates
+from .salvage import OldStore
+from .schema import CAMPAIGN_TEXT, create, layout_digest
 
 
 def arrange(store: Path, layout: Layout) -> NDArray[np.int8]:
-    """Bring `store` to `layout`, creating it if need be, and return its `status`. Safe to cut short."""
-    archive, fresh = store.parent / ARCHIVE, store.with_suffix(".next")
-    current = _open(store) if store.exists() else None
-    replay(store)
-    if current is None or current.attrs["layout"] != layout_digest(layout):
-        shutil.rmtree(fresh, ignore_errors=True)
-        archived = sorted(archive.glob("[0-9]*.zarr"))
-        _fill(create(fresh, layout), layout, _overlaps([*archived, store] if current else archived, layout))
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # its chunks have no checksums
-            zarr.consolidate_metadata(fresh)
-        sync_tree(fresh)
-        if current:
-            archive.mkdir(exist_ok=True)
-            rename(store, archive / f"{int(archived[-1].stem) + 1 if archived else 1:05}.zarr")
-        rename(fresh, store)
-        _prune(archive, layout)
-    return np.asarray(array(_open(store), "status")[:])
+    """Bring `store` to `layout` and return its `status`. Safe to cut short.
+
+    The store is created, extended, migrated or healed as need be. Tasks whose results were damaged become pending.
+    """
+    check_version(store)
+    _finish_commit(store)
+    current = OldStore(store) if _has_layout(store, layout) else None
+    if current and current.is_whole() and not current.is_half_written():
+        text = layout.attributes.get(CAMPAIGN_TEXT)
+        assert current.status is not None
+        if peek_attributes(store).get(CAMPAIGN_TEXT) != text:
+            update_attributes(store, {CAMPAIGN_TEXT: text})
+        return current.status
+    return _rebuild(store, layout, current)
 
 
 def known_status(store: Path, layout: Layout) -> NDArray[np.int8]:
-    """The `status` that `arrange` would give. Nothing is written."""
-    if store.exists() and (current := _open(store)).attrs["layout"] == layout_digest(layout):
-        return np.asarray(array(current, "status")[:])
-    stores = [*sorted(store.parent.glob(f"{ARCHIVE}/[0-9]*.zarr")), *([store] if store.exists() else [])]
-    return _merge_status(layout, _overlaps(stores, layout))[0]
+    """Return the `status` that `arrange` would give, a commit in progress aside. Nothing is written."""
+    if _has_layout(store, layout) and (current := OldStore(store)).is_whole():
+        assert current.status is not None
+        return current.status
+    overlaps = [overlap for old in _history(store) if (overlap := find_overlap(old, layout))]
+    return plan_merger(layout, overlaps).status
 
 
-def _open(store: Path) -> zarr.Group:
-    try:
-        group = zarr.open_group(store, mode="r")
-    except (FileNotFoundError, ValueError):
-        raise InputError(f"{store}: damaged; restore it, or move it away to compute its tasks again") from None
-    check_version(store, group.attrs["format_version"])
-    return group
+def _has_layout(store: Path, layout: Layout) -> bool:
+    return peek_attributes(store).get("layout") == layout_digest(layout)
 
 
-def _overlap(store: Path, layout: Layout) -> _Overlap | None:
-    old = _open(store)
-    old_scenarios, new_scenarios = _match(array(old, "scenario_key"), layout.scenarios)
-    old_settings, new_settings = _match(array(old, "setting_key"), layout.settings)
-    if not (len(old_scenarios) and len(old_settings)):
-        return None
-    replicates = slice(min(array(old, "status").shape[2], layout.replicates))
-    return _Overlap(old, (old_scenarios, old_settings, replicates), (new_scenarios, new_settings, replicates))
-
-
-def _overlaps(stores: Sequence[Path], layout: Layout) -> list[_Overlap]:
-    return [overlap for store in stores if (overlap := _overlap(store, layout))]
-
-
-def _match(old_keys: zarr.Array, entries: Sequence[Entry]) -> tuple[NDArray, NDArray]:
-    index = {key: i for i, key in enumerate(np.asarray(old_keys[:]).tolist())}
-    pairs = [(index[entry.key], i) for i, entry in enumerate(entries) if entry.key in index]
-    old, new = np.array(pairs, np.intp).reshape(-1, 2).T
-    return old, new
-
-
-def _merge_status(layout: Layout, overlaps: list[_Overlap]) -> tuple[NDArray[np.int8], list[NDArray[np.bool_]]]:
-    """Also returns which cells to take from each store, oldest first: a newer store wins, but not over a success."""
-    status = np.zeros(layout.shape, np.int8)
-    taken = []
-    for overlap in overlaps:
-        old, so_far = overlap.read("status"), status[overlap.in_new()]
-        taken.append((old == Status.DONE) | (so_far != Status.DONE))
-        status[overlap.in_new()] = np.where(taken[-1], old, so_far)
-    status[status == Status.NOT_NEEDED] = Status.PENDING  # the race decides again
-    return status, taken
-
-
-def _fill(new: zarr.Group, layout: Layout, overlaps: list[_Overlap]) -> None:
-    if not overlaps:
+def _finish_commit(store: Path) -> None:
+    """Finish a commit that was cut short, and remove the temporary files that it left."""
+    if not redo_path(store).exists():
         return
-    status, taken = _merge_status(layout, overlaps)
-    array(new, "status")[:] = status
-    for name in [*layout.variables, *(TEXTS if np.any(status == Status.FAILED) else ())]:
-        target = array(new, name)
-        values = np.full(layout.shape, target.fill_value, target.dtype)
-        for overlap, take in zip(overlaps, taken, strict=True):
-            if name in overlap.old:
-                values[overlap.in_new()] = np.where(take, overlap.read(name), values[overlap.in_new()])
-        target[:] = values
-    if layout.counts:
-        _fill_sums(new, layout, overlaps)
+    if store.exists():
+        (replay_format_1 if is_format_1(store) else replay)(store)
+        for leftover in store.rglob(".*.partial"):
+            leftover.unlink()
+    discard_record(store)
 
 
-def _fill_sums(new: zarr.Group, layout: Layout, overlaps: list[_Overlap]) -> None:
-    """The newest store that has a scenario and setting holds the sums of all its replicates, archived ones too."""
-    filled = np.zeros(layout.shape[:2], bool)
-    for overlap in reversed(overlaps):
-        populations = np.asarray(array(overlap.old, "population")[:])
-        for old_scenario, scenario in zip(overlap.old_cells[0].tolist(), overlap.new_cells[0].tolist(), strict=True):
-            wanted = ~filled[scenario, overlap.new_cells[1]]
-            old_settings, settings = overlap.old_cells[1][wanted], overlap.new_cells[1][wanted]
-            filled[scenario, settings] = True
-            population = layout.scenarios[scenario].values["population"]
-            for name in layout.sums if population in layout.truths else ():
-                source = array(overlap.old, f"populations/{populations[old_scenario]}/{name}")
-                target = array(new, f"populations/{population}/{name}")
-                for first in range(0, len(settings), target.chunks[1]):
-                    some = slice(first, first + target.chunks[1])
-                    target.oindex[scenario, settings[some]] = source.oindex[old_scenario, old_settings[some]]
+def _archived(store: Path) -> list[Path]:
+    return sorted(store.parent.glob(f"{ARCHIVE}/[0-9]*.zarr"))
 
 
-def _prune(archive: Path, layout: Layout) -> None:
-    """Delete the archived stores whose every finished task is in the current one."""
+def _history(store: Path, current: OldStore | None = None) -> list[OldStore]:
+    """Open the archived stores, oldest first, and then the current one, unless it is given."""
+    history: list[OldStore] = []
+    for path in [*_archived(store), store] if store.exists() else _archived(store):
+        check_version(path)
+        if current and path == store:
+            history.append(current)
+        else:
+            history.append(Format1Store(path, history) if is_format_1(path) else OldStore(path))
+    return history
+
+
+def _rebuild(store: Path, layout: Layout, current: OldStore | None) -> NDArray[np.int8]:
+    """Fill a new store from the old ones, and put it in the place of `store`."""
+    history = _history(store, current)
+    overlaps = [overlap for old in history if (overlap := find_overlap(old, layout))]
+    merger = plan_merger(layout, overlaps)
+    fresh = store.with_suffix(".next")
+    shutil.rmtree(fresh, ignore_errors=True)
+    create(fresh, layout)
+    fill(fresh, layout, merger)
+    consolidate(fresh)
+    sync_tree(fresh)
+
+    for old in history:
+        _tell_of(old, is_current=old.path == store)
+    superseded = {overlap.old.path for overlap in overlaps if overlap.is_superseded}
+    if store.exists():
+        retired = _retire(store)
+        if store in superseded:
+            superseded = superseded - {store} | {retired}
+    rename(fresh, store)
+    _delete(store.parent / ARCHIVE, superseded)
+    return merger.status
+
+
+def _tell_of(old: OldStore, *, is_current: bool) -> None:
+    if old.damage:
+        log.warning(
+            f"{old.path}: is damaged at {some(sorted(old.damage))}; "
+            "all that is sound is kept, and the tasks that lost results will be computed again"
+        )
+    elif is_current and old.is_half_written():
+        log.warning(f"{old.path}: a write to its sums was never finished, so their tasks will be computed again")
+    if is_current and isinstance(old, Format1Store):
+        note(f"{old.path}: brought to format {FORMAT_VERSION}, which earlier releases cannot use")
+
+
+def _retire(store: Path) -> Path:
+    """Move the store to the archive, under the next number."""
+    archive, archived = store.parent / ARCHIVE, _archived(store)
+    number = int(archived[-1].stem) + 1 if archived else 1
+    archive.mkdir(exist_ok=True)
+    rename(store, retired := archive / f"{number:05}.zarr")
+    return retired
+
+
+def _delete(archive: Path, stores: set[Path]) -> None:
     trash = archive / "trash"
-    for store in archive.glob("[0-9]*.zarr"):
-        status = np.asarray(array(_open(store), "status")[:])
-        if overlap := _overlap(store, layout):
-            scenarios, settings, replicates = overlap.old_cells
-            status[scenarios[:, None], settings[None, :], replicates] = Status.PENDING
-        if not np.isin(status, (Status.DONE, Status.FAILED)).any():
-            shutil.rmtree(trash, ignore_errors=True)
-            rename(store, trash)  # first, so that half a store is never taken for a whole one
+    for store in sorted(stores):
+        shutil.rmtree(trash, ignore_errors=True)
+        rename(store, trash)  # first, so that half a store is never taken for a whole one
     shutil.rmtree(trash, ignore_errors=True)

@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 
 from ..truths.truth import Truth
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+CURE = "`imputesweep run` repairs it, and computes again what was lost"  # of a damaged store
 DIMENSIONS = ("scenario", "setting", "replicate")
 TEXTS = ("message", "log")
 SHIFTS = 3  # of each score that rests on a sample of lines; see intervals.py
 
 
 class Status(IntEnum):
+    """The state of a task. One that a race has spared is not needed."""
+
     PENDING = 0
     DONE = 1
     FAILED = 2
@@ -25,6 +28,8 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Variable:
+    """The description of one number that each task gives."""
+
     long_name: str
     units: str
 
@@ -49,6 +54,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Layout:
+    """All that decides what a store looks like, before any task has run."""
+
     scenarios: Sequence[Entry]
     settings: Sequence[Entry]
     replicates: int
@@ -65,7 +72,13 @@ class Layout:
         return [f"{name}_sums" for name in ("marker", "sample", *self.bins)]
 
     @property
+    def summed_populations(self) -> list[str]:
+        """The populations that have sums."""
+        return list(self.truths) if self.counts else []
+
+    @property
     def shape(self) -> tuple[int, int, int]:
+        """The numbers of scenarios, settings and replicates."""
         return len(self.scenarios), len(self.settings), self.replicates
 
 
@@ -109,6 +122,7 @@ def without_shifts(names: Collection[str]) -> list[str]:
 
 
 def add_sums(total: dict[Row, Sums], row: Row, sums: Sums) -> None:
+    """Add one task's or one batch's sums to those of its row in `total`."""
     held = total.setdefault(row, {})
     for name, values in sums.items():
         held[name] = held[name] + values if name in held else values

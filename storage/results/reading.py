@@ -3,16 +3,20 @@
 import json
 import time
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
-from ..disk.zarr_stores import StrictStore
+from ..disk.zarr_stores import METADATA, StrictStore, array, open_dataset, open_group, peek_attributes, read
 from ..errors import InputError, suggest
 from .folder import RESULTS, output_folder
-from .layout import FORMAT_VERSION, Status
+from .layout import CURE, FORMAT_VERSION, Status
+from .migration import any_chunk, is_format_1
+from .summed import SUMMED, block_keys, by_block, holds_sums, rows_where, summed_tasks, sums_arrays
 
 
 def open_results(path: str | Path, *, population: str | None = None) -> xr.Dataset:
@@ -20,54 +24,79 @@ def open_results(path: str | Path, *, population: str | None = None) -> xr.Datas
 
     The dimensions are (scenario, setting, replicate), and all is read into memory, so later runs do not change it.
     With `population`, the result is instead that population's sums by marker and by sample, read as they are needed.
+    Reading a damaged part raises InputError.
     """
-    store = _find_store(Path(path))
-    results = lazy_results(store)
     if population is None:
-        return results.load()
-    if population not in (names := results["population"].values.tolist()):
-        raise InputError(f"{store}: no population {population!r}; {suggest(population, names)}")
-    if not (store / "populations" / population).exists():
-        raise InputError(f"{store}: {population!r} has no results by marker or by sample")
-    return xr.open_zarr(_strict(store), group=f"populations/{population}")
+        return lazy_results(Path(path)).load()
+    store = _open_store(Path(path))
+    root = open_group(store)
+    populations = read(root, "population")
+    if population not in (names := populations.tolist()):
+        raise InputError(f"{store.root}: no population {population!r}; {suggest(population, names)}")
+    arrays = sums_arrays(root, population).values()
+    if not arrays:
+        raise InputError(f"{store.root}: {population!r} has no results by marker or by sample")
+    if store.unwritten is None:
+        rows = rows_where(holds_sums(read(root, SUMMED)) & (populations == population)[:, None])
+        written = {key for sums in arrays for block in by_block(sums, rows) for key in block_keys(sums, block)}
+        store.unwritten = partial(_is_unwritten, tuple(f"{sums.path}/" for sums in arrays), written)
+    return open_dataset(store, f"populations/{population}")
+
+
+def _is_unwritten(arrays: tuple[str, ...], written: Collection[str], key: str) -> bool:
+    """Tell whether a chunk is one of sums that no task has added to. All other chunks exist from the start."""
+    return key.startswith(arrays) and key not in written
 
 
 def lazy_results(path: Path) -> xr.Dataset:
-    """The results, for those who need few of the variables."""
-    store = _find_store(path)
-    results = xr.open_zarr(_strict(store), chunks=None, decode_timedelta=False)
-    if "format_version" not in results.attrs or "status" not in results:
-        raise InputError(f"{store}: not a results store")
-    check_version(store, results.attrs["format_version"])
+    """Open the results, but read a variable only when it is needed."""
+    store = _open_store(path)
+    results = open_dataset(store, chunks=None, decode_timedelta=False)
     # The writer sets `status` last. Read first, it never calls a task done whose scores are not there yet.
     results["status"].load()
-    results.encoding["source"] = str(store.absolute())  # as xarray records it for a path; the report finds sums by it
+    results.encoding["source"] = str(store.root)  # as xarray records it for a path; the report finds sums by it
     return results
 
 
-def _strict(store: Path) -> StrictStore:
-    return StrictStore(store, "restore it, or move it away to compute its tasks again", unwritten=bool)
+def already_summed(store: Path) -> NDArray[np.bool_]:
+    """Flag the tasks (scenario, setting, replicate) whose counts are in the sums, and must not be added again.
+
+    A pending task is among them if its scores were lost and its counts were not.
+    """
+    root = open_group(_open_store(store))
+    return summed_tasks(read(root, SUMMED), array(root, "status").shape[-1])
 
 
-def _find_store(path: Path) -> Path:
+def is_from_earlier_release(results: xr.Dataset) -> bool:
+    """Tell whether results come from a store that `run` has not yet brought to today's format."""
+    return results.attrs.get("format_version", FORMAT_VERSION) < FORMAT_VERSION
+
+
+def _open_store(path: Path) -> StrictStore:
+    """Find the store of a campaign file or of its folder, and open it for strict reading."""
     folder = output_folder(path) if path.is_file() else path
     store = folder if folder.suffix == ".zarr" else folder / RESULTS
     if not store.exists() and store.with_suffix(".next").exists():
         time.sleep(1)  # a driver is between the two renames that replace the store
-    if not (store / "zarr.json").exists():
-        raise InputError(
-            f"{path}: no results yet; start with `imputesweep run`" if path.exists() else f"{path}: not found"
-        )
-    return store
+    if not path.exists():
+        raise InputError(f"{path}: not found")
+    if not (store / "status").exists() and "layout" not in peek_attributes(store):
+        if (store / METADATA).exists():
+            raise InputError(f"{store}: not a results store")
+        raise InputError(f"{path}: no results yet; start with `imputesweep run`")
+    check_version(store)
+    return StrictStore(store, CURE, unwritten=any_chunk if is_format_1(store) else None)
 
 
-def check_version(store: Path, version: Any) -> None:
-    if version > FORMAT_VERSION:
+def check_version(store: Path) -> None:
+    """Refuse a store of a later format than this release knows."""
+    version = peek_attributes(store).get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(f"{store}: written by a newer imputesweep; upgrade to open it")
 
 
 def finished(results: xr.Dataset, name: str) -> xr.DataArray:
-    """A score where its task is done, and NaN elsewhere."""
+    """Return a variable where its task is done, and NaN elsewhere."""
     return results[name].where(results["status"] == Status.DONE)
 
 
@@ -82,5 +111,5 @@ def is_baseline(values: Mapping[str, Any], baselines: Collection[str]) -> bool:
 
 
 def parameters_of(results: xr.Dataset, dimension: str) -> list[dict[str, Any]]:
-    """Each scenario's or setting's values as the campaign gave them, "auto" and defaults included."""
+    """Return each scenario's or setting's values as the campaign gave them, "auto" and defaults included."""
     return [json.loads(text) for text in np.atleast_1d(results[f"{dimension}_parameters"].values).tolist()]

@@ -1,39 +1,52 @@
-"""Creating an empty results store."""
+"""Creating a results store: its attributes, its coordinates, and arrays that are still to be filled."""
 
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 import zarr
+from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 
+from ..disk.zarr_stores import create_array, write_array
 from ..truths.truth import Truth, read_array
 from .layout import DIMENSIONS, FORMAT_VERSION, Entry, Layout, Status, without_shifts
+from .summed import BOOKS, SUMMED
 
 TASKS_PER_CHUNK = 2**15
-SUMS_PER_CHUNK = 2**19
+ROWS_PER_CHUNK = 2**11
+SUMS_PER_CHUNK = 2**19  # 4 MiB
+LABELS_PER_CHUNK = 2**18
+CAMPAIGN_TEXT = "campaign"  # the one attribute that can change in place
 
 _TEXT_NAMES = {"message": "why the task failed", "log": "the failure's log, in the campaign's folder"}
 
 
+class _Coordinate(NamedTuple):
+    dimension: str
+    values: NDArray
+    long_name: str | None = None
+
+
 def layout_digest(layout: Layout) -> str:
-    """Equal for two layouts whose stores would be the same."""
+    """Hash a layout. Two have the same hash if their stores would differ in no more than the campaign's text."""
+    attributes = {name: value for name, value in layout.attributes.items() if name != CAMPAIGN_TEXT}
     described = [
         [[entry.key, entry.label, entry.values] for entry in [*layout.scenarios, *layout.settings]],
         {name: asdict(variable) for name, variable in layout.variables.items()},
         {name: asdict(bins) for name, bins in layout.bins.items()},
         {name: truth.origin for name, truth in layout.truths.items()},
-        [layout.replicates, layout.descriptions, layout.counts, layout.attributes, FORMAT_VERSION],
+        [layout.replicates, layout.descriptions, layout.counts, attributes, FORMAT_VERSION],
     ]
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()
 
 
-def create(path: Path, layout: Layout) -> zarr.Group:
+def create(path: Path, layout: Layout) -> None:
+    """Create a store and write its coordinates. The other arrays have no chunks yet."""
     attributes = {
         "format_version": FORMAT_VERSION,
         "layout": layout_digest(layout),
@@ -44,33 +57,45 @@ def create(path: Path, layout: Layout) -> zarr.Group:
     coordinates = {
         **_coordinates("scenario", layout.scenarios, layout.descriptions),
         **_coordinates("setting", layout.settings, layout.descriptions),
-        "replicate": ("replicate", np.arange(layout.replicates), {"long_name": "replicate"}),
+        "replicate": _Coordinate("replicate", np.arange(layout.replicates), "replicate"),
     }
-    root = _create_group(path, None, xr.Dataset(coords=coordinates, attrs=attributes))
+    root = _create_group(path, None, coordinates, attributes)
+    chunks = _task_chunks(layout)
 
-    # Work goes out replicate by replicate, so chunks that are wide in settings keep a commit to few files.
-    n_scenarios, n_settings, n_replicates = layout.shape
-    settings = min(n_settings, TASKS_PER_CHUNK // 16)
-    scenarios = min(n_scenarios, TASKS_PER_CHUNK // 16 // settings)
-    chunks = (scenarios, settings, min(n_replicates, TASKS_PER_CHUNK // (scenarios * settings)))
-
-    def add(name: str, dtype: Any, fill: Any, **attributes: Any) -> None:
-        _add_array(root, name, dict(zip(DIMENSIONS, layout.shape, strict=True)), chunks, dtype, fill, attributes)
+    def add(name: str, dtype: Any, fill: float | str, **about: object) -> None:
+        create_array(root, name, layout.shape, dtype, DIMENSIONS, chunks=chunks, fill=fill, attributes=about)
 
     flags = {"flag_values": list(map(int, Status)), "flag_meanings": " ".join(s.name.lower() for s in Status)}
-    add("status", "int8", 0, long_name="state of the task", units="1", **flags)
+    add("status", np.int8, 0, long_name="state of the task", units="1", **flags)
     for name, variable in layout.variables.items():
-        add(name, "float64", np.nan, **asdict(variable))
+        add(name, np.float64, np.nan, **asdict(variable))
     for name, long_name in _TEXT_NAMES.items():
-        add(name, str, "", long_name=long_name, units="text")
+        add(name, StringDType(), "", long_name=long_name, units="text")
+
+    # Without these a store's numbers would belong to no task, so it keeps them twice.
+    _create_group(path, BOOKS, {name: coordinates[name] for name in ("scenario_key", "setting_key", "population")})
+    about = {"long_name": "the replicates in the sums, as the bits of a hexadecimal number"}
+    create_array(root, SUMMED, layout.shape[:2], StringDType(), DIMENSIONS[:2], chunks=chunks[:2], attributes=about)
+
     if layout.counts:
         root.create_group("populations")
-        for population, truth in layout.truths.items():
-            _create_sums(path, population, truth, layout)
-    return zarr.open_group(path, mode="r+")
+    for population in layout.summed_populations:
+        _create_sums(path, population, layout.truths[population], layout)
 
 
-def _coordinates(dimension: str, entries: Sequence[Entry], descriptions: Mapping[str, str]) -> dict[str, tuple]:
+def _task_chunks(layout: Layout) -> tuple[int, int, int]:
+    """Shape the chunks of the tasks' variables.
+
+    Work goes out replicate by replicate, so chunks that are wide in settings keep a commit to few files.
+    """
+    n_scenarios, n_settings, n_replicates = layout.shape
+    settings = min(n_settings, ROWS_PER_CHUNK)
+    scenarios = min(n_scenarios, ROWS_PER_CHUNK // settings)
+    return scenarios, settings, min(n_replicates, TASKS_PER_CHUNK // (scenarios * settings))
+
+
+def _coordinates(dimension: str, entries: Sequence[Entry], descriptions: Mapping[str, str]) -> dict[str, _Coordinate]:
+    """Make the coordinates along the scenarios or the settings: labels, keys, and one for each parameter."""
     columns: dict[str, tuple[list, str]] = {
         dimension: ([entry.label for entry in entries], dimension),
         f"{dimension}_key": ([entry.key for entry in entries], f"hash of all that the {dimension} depends on"),
@@ -78,61 +103,61 @@ def _coordinates(dimension: str, entries: Sequence[Entry], descriptions: Mapping
     }
     for name in dict.fromkeys(name for entry in entries for name in entry.values):
         columns[name] = ([entry.values.get(name) for entry in entries], descriptions[name])
-    return {name: (dimension, _column(values), {"long_name": about}) for name, (values, about) in columns.items()}
+    return {name: _Coordinate(dimension, _column(values), about) for name, (values, about) in columns.items()}
 
 
 def _column(values: list[Any]) -> NDArray:
-    """Text with "" or numbers with NaN, where a parameter does not apply. A value left to the product is NaN too."""
+    """Make an array of text with "", or of numbers with NaN, where a parameter does not apply. "auto" is NaN too."""
     if any(isinstance(value, str) and value != "auto" for value in values):
-        return np.array(["" if value is None else str(value) for value in values], object)
+        return _texts(["" if value is None else str(value) for value in values])
     numbers = np.array([np.nan if value in (None, "auto") else value for value in values])
     return numbers.astype(np.int64) if numbers.dtype == bool else numbers
 
 
+def _texts(values: Sequence[str]) -> NDArray:
+    return np.array(values, StringDType())
+
+
 def _create_sums(path: Path, population: str, truth: Truth, layout: Layout) -> None:
-    contigs = np.array(list(truth.chromosomes), object)
+    """Create a population's group. Each array of sums is (scenario, setting, counts, markers or samples or bins)."""
+    contigs = _texts(list(truth.chromosomes))
     coordinates = {
-        "scenario": np.array([entry.label for entry in layout.scenarios], object),
-        "setting": np.array([entry.label for entry in layout.settings], object),
-        "count": np.array(layout.counts, object),
-        "variant_id": ("variants", read_array(truth, "variant_id").astype(object)),
-        "variant_chromosome": ("variants", contigs[read_array(truth, "variant_contig")]),
-        "variant_position": ("variants", read_array(truth, "variant_position")),
-        "sample_id": ("samples", np.array(truth.samples, object)),
+        "scenario": _Coordinate("scenario", _texts([entry.label for entry in layout.scenarios])),
+        "setting": _Coordinate("setting", _texts([entry.label for entry in layout.settings])),
+        "count": _Coordinate("count", _texts(layout.counts)),
+        "variant_id": _Coordinate("variants", read_array(truth, "variant_id")),
+        "variant_chromosome": _Coordinate("variants", contigs[read_array(truth, "variant_contig")]),
+        "variant_position": _Coordinate("variants", read_array(truth, "variant_position")),
+        "sample_id": _Coordinate("samples", _texts(truth.samples)),
     }
-    dimensions = {"marker": ("count", "variants"), "sample": ("count", "samples")}
+    last_dimensions = {"marker": ("count", "variants"), "sample": ("count", "samples")}
     for name, bins in layout.bins.items():
-        coordinates[name] = (name, np.array(bins.edges), {"long_name": bins.long_name})
-        coordinates[f"{name}_count"] = np.array(bins.counts, object)
-        dimensions[name] = (f"{name}_count", name)
-    axes = xr.Dataset(coords=coordinates)
-    group = _create_group(path, f"populations/{population}", axes)
-    n_scenarios, n_settings, _ = layout.shape
-    for name, (count, axis) in dimensions.items():
-        sizes = {"scenario": n_scenarios, "setting": n_settings, count: axes.sizes[count], axis: axes.sizes[axis]}
-        # A sum and its denominator share a chunk, so a live reader's ratio is always consistent.
+        coordinates[name] = _Coordinate(name, np.array(bins.edges), bins.long_name)
+        coordinates[f"{name}_count"] = _Coordinate(f"{name}_count", _texts(bins.counts))
+        last_dimensions[name] = (f"{name}_count", name)
+    group = _create_group(path, f"populations/{population}", coordinates)
+
+    sizes = {coordinate.dimension: len(coordinate.values) for coordinate in coordinates.values()}
+    for name, (count, axis) in last_dimensions.items():
+        dimensions = ("scenario", "setting", count, axis)
+        # Short rows share a chunk, and a long one is cut. A sum and its denominator always lie in one chunk, so a
+        # live reader's ratio is consistent.
         rows = max(1, SUMS_PER_CHUNK // (sizes[count] * sizes[axis]))
-        settings = min(n_settings, rows)
-        chunks = (min(n_scenarios, rows // settings), settings, sizes[count], sizes[axis])
+        settings = min(sizes["setting"], rows)
+        chunks = (rows // settings, settings, sizes[count], SUMS_PER_CHUNK // sizes[count])
         about = {"long_name": f"counts by {name}, summed over every finished replicate", "units": "calls"}
-        _add_array(group, f"{name}_sums", sizes, chunks, "int64", 0, about)
+        shape = [sizes[dimension] for dimension in dimensions]
+        create_array(group, f"{name}_sums", shape, np.int64, dimensions, chunks=chunks, attributes=about)
 
 
-def _create_group(path: Path, name: str | None, coordinates: xr.Dataset) -> zarr.Group:
-    coordinates.to_zarr(path, group=name, mode="a", zarr_format=3, consolidated=False)
-    return zarr.open_group(path, path=name, mode="r+")
-
-
-def _add_array(
-    group: zarr.Group, name: str, sizes: Mapping[str, int], chunks: tuple, dtype: Any, fill: Any, attributes: dict
-) -> None:
-    group.create_array(
-        name,
-        shape=tuple(sizes.values()),
-        dimension_names=tuple(sizes),
-        chunks=chunks,
-        dtype=dtype,
-        fill_value=fill,
-        attributes=attributes,
-        chunk_key_encoding={"name": "default", "separator": "."},  # no nested folders: inodes are scarce on clusters
-    )
+def _create_group(
+    path: Path, name: str | None, coordinates: Mapping[str, _Coordinate], attributes: Mapping[str, Any] | None = None
+) -> zarr.Group:
+    """Create a group with its coordinates. xarray knows those that are not named as their dimension by an attribute."""
+    others = sorted(own for own, coordinate in coordinates.items() if own != coordinate.dimension)
+    attributes = {**(attributes or {}), "coordinates": " ".join(others)}
+    group = zarr.create_group(path, path=name, zarr_format=3, attributes=attributes)
+    for own, (dimension, values, long_name) in coordinates.items():
+        about = {"long_name": long_name} if long_name else {}
+        write_array(group, own, values, [dimension], chunks=[LABELS_PER_CHUNK], attributes=about)
+    return group

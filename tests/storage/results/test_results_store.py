@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-import warnings
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -16,59 +16,22 @@ import xarray as xr
 from campaigns import mosaics, population, write_vcf
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.source import Source
+from imputesweep.storage.results import schema
 from imputesweep.storage.results.archive import arrange, known_status
 from imputesweep.storage.results.commit import commit
-from imputesweep.storage.results.layout import Entry, Layout, Result, Status, Variable, add_sums
+from imputesweep.storage.results.layout import Result, Status
 from imputesweep.storage.results.reading import open_results
 from imputesweep.storage.truths.importing import import_truth
 from imputesweep.storage.truths.truth import read_chromosome, read_truth
+from plans import plan_of
+from released import unpack_released
 from support import ROOT
+from toy_stores import assert_exact, finish, layout
 
 
 @pytest.fixture(scope="module")
 def truth(tmp_path_factory):
     return population(tmp_path_factory.mktemp("store") / "t.zarr", mosaics(samples=3, markers=4)).truth
-
-
-def layout(truth, ks, replicates, scenario="a", name="herd"):
-    return Layout(
-        scenarios=[Entry(scenario, scenario, {"population": name})],
-        settings=[Entry(f"key{k}", f"k={k}", {"k": k}) for k in ks],
-        replicates=replicates,
-        variables={"error": Variable("error", "1")},
-        descriptions={"population": "population", "k": "k"},
-        truths={name: truth},
-        counts=["hidden", "wrong"],
-        attributes={},
-    )
-
-
-def finish(store, wanted):
-    """What a driver does: arrange the store, and commit every pending task. Returns how many there were."""
-    results, sums = [], {}
-    for s, k, r in np.argwhere(arrange(store, wanted) == Status.PENDING).tolist():
-        value = 100 * wanted.settings[k].values["k"] + r
-        if value == 101:
-            results.append(Result((s, k, r), Status.FAILED, message="broke: é", log="logs/x"))
-        else:
-            results.append(Result((s, k, r), Status.DONE, {"error": value}))
-            add_sums(sums, (s, k), {"marker_sums": np.full((2, 4), value), "sample_sums": np.full((2, 3), 1)})
-    if results:
-        commit(store, results, sums)
-    return len(results)
-
-
-def assert_exact(store, ks, replicates, summed=None, name="herd"):
-    def values(n):
-        return np.array([[np.nan if (k, r) == (1, 1) else 100 * k + r for r in range(n)] for k in ks])
-
-    with warnings.catch_warnings(action="error"):
-        root, sums = (xr.open_zarr(store, group=group, chunks=None) for group in (None, f"populations/{name}"))
-    np.testing.assert_array_equal(root["error"][0], values(replicates))
-    np.testing.assert_array_equal(root["status"][0], np.where(np.isnan(values(replicates)), 2, 1))
-    np.testing.assert_array_equal(root["message"][0].values, np.where(np.isnan(values(replicates)), "broke: é", ""))
-    assert (np.nansum(values(summed or replicates), axis=1) == sums["marker_sums"][0].values.T).all()
-    assert (np.isfinite(values(summed or replicates)).sum(axis=1) == sums["sample_sums"][0].values.T).all()
 
 
 def test_growing_shrinking_and_growing_again_computes_each_task_once(truth, tmp_path):
@@ -113,12 +76,40 @@ def test_what_a_race_spared_is_pending_only_in_a_changed_campaign(truth, tmp_pat
     assert [known_status(store, layout(truth, [2], n)).ravel().tolist() for n in (1, 2)] == [[3], [0, 0]]
 
 
-def test_a_damaged_store_is_named_and_left_alone(truth, tmp_path):
+def files_of(store):
+    return {str(path.relative_to(store)): path.stat() for path in store.rglob("*") if path.is_file()}
+
+
+def changed(store, before):
+    return {name for name, now in files_of(store).items() if name not in before or before[name].st_ino != now.st_ino}
+
+
+def test_a_new_comment_changes_one_file(truth, tmp_path):
     finish(store := tmp_path / "results.zarr", layout(truth, [2], 1))
-    (store / "zarr.json").unlink()
-    with pytest.raises(InputError, match=r"results\.zarr: damaged"):
-        arrange(store, layout(truth, [2], 1))
-    assert (store / "error").exists()
+    before = files_of(store)
+    assert finish(store, replace(layout(truth, [2], 1), attributes={"campaign": "# new"})) == 0
+    assert changed(store, before) == {"zarr.json"}
+    assert open_results(store).attrs["campaign"] == "# new"
+
+
+def test_long_rows_are_cut_and_only_the_chunks_that_change_are_written(truth, tmp_path, monkeypatch):
+    monkeypatch.setattr(schema, "SUMS_PER_CHUNK", 4)  # two counts of two markers
+    arrange(store := tmp_path / "results.zarr", layout(truth, [2, 3], 2))
+    first, second = np.array([[1, 2, 0, 0], [0, 1, 0, 0]]), np.array([[0, 0, 0, 7], [0, 0, 0, 3]])
+    commit(store, [Result((0, 1, 0), Status.DONE)], {(0, 1): {"marker_sums": first}})
+    markers = store / "populations" / "herd" / "marker_sums"
+    before = files_of(markers)
+    assert set(before) == {"zarr.json", "c.0.1.0.0", "c.0.1.0.1"}  # nothing for the row that has no results
+    commit(store, [Result((0, 1, 1), Status.DONE)], {(0, 1): {"marker_sums": second}})
+    assert changed(markers, before) == {"c.0.1.0.1"}
+
+    before = files_of(markers)
+    arrange(store, layout(truth, [2, 3, 4], 3))
+    assert changed(markers, before) == {"zarr.json"}  # a campaign that only grows copies no sums
+    arrange(store, layout(truth, [3, 4], 1))
+    assert files_of(markers)["c.0.0.0.0"].st_nlink == 1  # and one that shrinks shares none with its archive
+    sums = open_results(store, population="herd")["marker_sums"]
+    np.testing.assert_array_equal(sums[0], [first + second, 0 * first])
 
 
 def test_a_task_cannot_be_counted_twice(truth, tmp_path):
@@ -130,7 +121,7 @@ def test_a_task_cannot_be_counted_twice(truth, tmp_path):
 def test_a_store_of_a_newer_release_is_left_alone(truth, tmp_path):
     store = tmp_path / "results.zarr"
     finish(store, layout(truth, [2], 1))
-    (store / "zarr.json").write_text((store / "zarr.json").read_text().replace('_version": 1', '_version": 99'))
+    (store / "zarr.json").write_text((store / "zarr.json").read_text().replace('_version": 2', '_version": 99'))
     for use in (open_results, lambda path: arrange(path, layout(truth, [3], 1))):
         with pytest.raises(InputError, match="newer"):
             use(store)
@@ -165,6 +156,16 @@ def cut_short(work, folder, n, how):
         os._exit(status)
 
 
+def released_layout(start):
+    """Put a store of format 1 and its archive in `start`. Returns a layout for all their tasks, and their sums."""
+    folder = unpack_released(start.parent / "released")
+    for name in ("results.zarr", "archive"):
+        (folder / "imputation.out" / name).rename(start / name)
+    (folder / "imputation.toml").write_text((folder / "imputation.toml").read_text().replace("[1, 3]", "[1, 3, 5]"))
+    wanted = plan_of(folder / "imputation.toml").layout
+    return wanted, open_results(start / "archive" / "00001.zarr", population="herd")["marker_sums"].load()
+
+
 def at_every_point(job, how, folder, truth_path):
     """Runs in a process of its own, which has no threads that would make forking unsafe."""
     os.fsync = lambda descriptor: None  # slow, and of no consequence unless the machine itself dies
@@ -175,13 +176,17 @@ def at_every_point(job, how, folder, truth_path):
             Source(path=write_vcf(folder / f"{seed}.vcf", mosaics(seed, 3, 4), separator="|")) for seed in (1, 2)
         )
         import_truth(old, start / "t.zarr")
+    elif job == "migration":
+        wanted, summed = released_layout(start)
     else:
         finish(start / "results.zarr", layout(truth, [1, 2], 2))
         wanted = layout(truth, [3, 1, 2], 3)
-        if job == "commit":
+        if job in ("commit", "lost record"):
             arrange(start / "results.zarr", wanted)
 
     def work():
+        if job == "migration":
+            return arrange(here / "results.zarr", wanted)
         return import_truth(new, here / "t.zarr") if job == "import" else finish(here / "results.zarr", wanted)
 
     for n in count(1):
@@ -194,13 +199,19 @@ def at_every_point(job, how, folder, truth_path):
                 seen = read_chromosome(read_truth(here / "t.zarr"), "1").genotype
                 assert any((seen == mosaics(seed, 3, 4)).all() for seed in (1, 2))
             assert (read_chromosome(work().truth, "1").genotype == mosaics(2, 3, 4)).all()
+        elif job == "migration":
+            assert (work() != Status.PENDING).all()
+            xr.testing.assert_equal(open_results(here, population="herd")["marker_sums"], summed)
         else:
-            assert work() <= 5  # the first four are never lost
+            if job == "lost record" and (here / "results.redo").exists():
+                (here / "results.redo").write_bytes(b"")
+            assert work() <= (9 if job == "lost record" else 5)  # the first four are lost only with the record
             assert_exact(here / "results.zarr", [3, 1, 2], 3)
 
 
 @pytest.mark.parametrize(
-    ("job", "how"), [("commit", "kill"), ("commit", "full"), ("extension", "kill"), ("import", "kill")]
+    ("job", "how"),
+    [("commit", "full"), *((job, "kill") for job in ("commit", "lost record", "extension", "migration", "import"))],
 )
 def test_a_writer_that_is_cut_short_at_any_file_operation_loses_and_doubles_nothing(job, how, truth, tmp_path):
     code = (
@@ -225,12 +236,3 @@ def test_a_value_with_no_variable_is_refused_before_anything_is_written(truth, t
         commit(store, [Result((0, 0, 0), Status.DONE, {"error": 1, "depth": 3})], {})
     assert finish(store, wanted) == 2
     assert_exact(store, [2], 2)
-
-
-def test_a_saved_record_with_an_unforeseen_chosen_value_keeps_its_scores(truth, tmp_path):
-    store, wanted = tmp_path / "results.zarr", layout(truth, [2], 1)
-    arrange(store, wanted)
-    with (tmp_path / "results.redo").open("wb") as file:
-        np.savez(file, cells=np.zeros((3, 1), int), chosen_depth=[3.0], error=[0.5], status=np.ones(1, np.int8))
-    assert arrange(store, wanted).item() == Status.DONE
-    assert open_results(store)["error"].item() == 0.5
