@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import zarr
 from numpy.dtypes import StringDType
+from numpy.typing import NDArray
 from zarr.core.buffer import Buffer
 
 from ..disk.files import sync, whole_file
@@ -94,7 +95,7 @@ def _draft_sums(root: zarr.Group, results: Sequence[Result], sums: Mapping[Row, 
     after: dict[Row, str] = {}
     for row, replicates in finished.items():
         scenario, _ = row
-        if arrays[names[scenario]] and (entry := with_replicates(before[row], replicates)) != before[row]:
+        if arrays[names[scenario]] and (entry := with_replicates(before.item(row), replicates)) != before[row]:
             after[row] = entry
     if any(own and row not in after for row, own in sums.items()):
         raise RuntimeError("a task that is already in the sums would be counted twice")
@@ -111,7 +112,7 @@ def _draft_sums(root: zarr.Group, results: Sequence[Result], sums: Mapping[Row, 
     array(root, SUMMED).vindex[changing] = np.array(list(after.values()), StringDType())
 
 
-def _draft_totals(totals: zarr.Array, added: Mapping[Row, np.ndarray | None], held: np.ndarray) -> None:
+def _draft_totals(totals: zarr.Array, added: Mapping[Row, NDArray | None], held: NDArray[np.bool_]) -> None:
     """Add to the rows of one array of sums. `held` (scenario, setting) flags the rows that have sums already.
 
     A block's first results write all its chunks, zeros too, so that none can go missing unnoticed.

@@ -5,7 +5,7 @@ chunk that holds only fill values. Migrating is rebuilding: a new store is fille
 """
 
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from ..disk.zarr_stores import array, peek_attributes
 from ..errors import DamageError
 from .commit import Draft, redo_path, warn_of_lost_record, write_chunks
-from .layout import TEXTS, Status
+from .layout import TEXTS, Row, Status
 from .salvage import OldStore, chunk_regions
-from .summed import BOOKS, with_replicates
+from .summed import BOOKS, block_keys, by_block, with_replicates
 
-_NEVER_EMPTY = {"scenario_key", "setting_key", "population", "marker_sums", "sample_sums"}
+_NEVER_EMPTY = ("scenario_key/", "setting_key/", "population/")
 
 
 def is_format_1(store: Path) -> bool:
@@ -75,8 +75,26 @@ class Format1Store(OldStore):
 
     def _may_be_absent(self, key: str) -> bool:
         """Allow a chunk to be absent, unless it is one that finished tasks all but certainly wrote."""
-        path, _, _ = key.rpartition("/c")
-        return key not in self._required and path.rpartition("/")[2] not in _NEVER_EMPTY
+        return key not in self._required and not key.startswith(_NEVER_EMPTY)
+
+    def sound_rows(self, rows: Collection[Row], names: Collection[str]) -> list[Row]:
+        """Keep those of `rows` whose chunks of sums decompress, and of which none is evidently missing."""
+        return [row for row in super().sound_rows(rows, names) if not self._has_lost_sums(row)]
+
+    def _has_lost_sums(self, row: Row) -> bool:
+        """Tell whether a row has counts by sample and no chunk by marker, or the reverse. Both count the same calls."""
+        assert self.populations is not None
+        scenario, _ = row
+        both = [self.array(f"populations/{self.populations[scenario]}/{axis}_sums") for axis in ("marker", "sample")]
+        for sums, other in (both, reversed(both)):
+            if sums is None or other is None:
+                return True
+            (block,) = by_block(sums, [row])
+            (key,) = block_keys(sums, block)
+            if not (self.path / key).exists() and np.any(other[row]):
+                self.damage.add(key)
+                return True
+        return False
 
     @cached_property
     def summed(self) -> NDArray:
@@ -119,7 +137,7 @@ class Format1Store(OldStore):
         return ahead
 
     @staticmethod
-    def _rows_by_key(store: OldStore) -> dict[tuple[str, str], list[tuple[int, int]]]:
+    def _rows_by_key(store: OldStore) -> dict[tuple[str, str], list[Row]]:
         """Find the rows of each scenario key and setting key. Two populations with equal genotypes share keys."""
         rows = {}
         settings = store.identifiers("setting_key") or ()

@@ -49,6 +49,7 @@ class OldStore:
         self.damage: set[str] = set()  # what has been found missing or corrupt so far
         self._files = _Skipping(path)
         self._sound: set[str] = set()
+        self._arrays: dict[str, zarr.Array | None] = {}
         try:
             self._root = open_group(self._files)
         except DamageError:
@@ -57,6 +58,11 @@ class OldStore:
 
     def array(self, name: str) -> zarr.Array | None:
         """Return an array, or None if the store has none of that name or its metadata is lost."""
+        if name not in self._arrays:
+            self._arrays[name] = self._open_array(name)
+        return self._arrays[name]
+
+    def _open_array(self, name: str) -> zarr.Array | None:
         if self._root is not None:
             member = self._root.get(name)
             return member if isinstance(member, zarr.Array) else None

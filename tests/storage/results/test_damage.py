@@ -67,8 +67,9 @@ def test_a_damaged_chunk_of_any_array_is_an_error_for_its_reader(store):
 
     def read(folder):
         opened = root if folder.parent == store else sums
-        if folder.name in opened.variables and folder.name not in ("status", *opened.indexes):
-            return opened[folder.name].variable.compute()
+        variable = opened.variables.get(folder.name)
+        if variable is not None and variable.dtype.kind in "if" and folder.name not in ("status", *opened.indexes):
+            return variable.compute()
         return open_results(store, population=None if opened is root else "herd")  # the others are read on opening
 
     chunks = sorted(store.rglob("c.*"))
@@ -102,7 +103,7 @@ HEALINGS = [  # the harm, the files that it hits, and the tasks that are compute
     (flip, ["*/c.0", "populations/herd/*/c.0"], 0),  # every coordinate
     (delete, ["zarr.json", "book-keeping/*/c.0"], 0),
     (delete, ["status/c.*"], 8),
-    (flip, ["genotype_error/c.*"], 7),
+    (flip, ["*_error/c.*"], 7),
     (flip, ["message/c.*", "log/zarr.json"], 1),
     (delete, ["populations/herd/marker_sums/c.*"], 7),
     (flip, ["book-keeping/summed_replicates/c.*"], 7),
