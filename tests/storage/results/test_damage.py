@@ -67,9 +67,10 @@ def test_a_damaged_chunk_of_any_array_is_an_error_for_its_reader(store):
 
     def read(folder):
         opened = root if folder.parent == store else sums
-        variable = opened.variables.get(folder.name)
-        if variable is not None and variable.dtype.kind in "if" and folder.name not in ("status", *opened.indexes):
-            return variable.compute()
+        if folder.name in opened.data_vars and folder.name != "status":
+            return opened[folder.name].variable.compute()
+        if opened is sums and folder.name in sums.coords and folder.name not in sums.indexes:
+            return sums[folder.name].variable.compute()
         return open_results(store, population=None if opened is root else "herd")  # the others are read on opening
 
     chunks = sorted(store.rglob("c.*"))

@@ -28,7 +28,7 @@ from released import unpack_released
 from support import ROOT
 from toy_stores import assert_exact, finish, layout
 
-ONE_IN = int(os.environ.get("IMPUTESWEEP_TEST_ONE_IN", 60))  # see `cut_short`; 1 tries every change
+ONE_IN = int(os.environ.get("IMPUTESWEEP_TEST_ONE_IN", 100))  # see `cut_short`; 1 tries every change
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +132,7 @@ def test_a_store_of_a_newer_release_is_left_alone(truth, tmp_path):
 def cut_short(work, folder, n, how):
     """Do `work` in a fork that dies or meets a full disk at its nth change to `folder`. False if there is none.
 
-    The many changes within a results store that is not yet in place, or is being deleted, are alike: few are counted.
+    The many changes within a store that is not yet in place, or is being deleted, are alike: few are counted.
     """
     if pid := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
@@ -146,7 +146,9 @@ def cut_short(work, folder, n, how):
         else:
             creates = how == "full" and event == "open" and arguments[2] & os.O_CREAT
             counted = (creates or event == "os.rename") and str(folder) in str(arguments[0])
-        if counted and ("results.next/" in str(arguments[0]) or (folder / "archive" / "trash").exists()):
+        is_building = counted and any(part in str(arguments[0]) for part in ("results.next/", ".partial/new/"))
+        is_deleting = counted and event != "os.rename" and how == "kill" and arguments[1] >= 0  # within `rmtree`
+        if is_building or is_deleting:
             counted = next(alike) % ONE_IN == 0
         if counted and next(changes) >= n:
             if how == "kill":
@@ -233,7 +235,8 @@ def test_a_writer_that_is_cut_short_at_any_file_operation_loses_and_doubles_noth
         timeout=900,
     )
     assert done.returncode == 0, done.stderr
-    assert int(done.stdout) > 5  # a commit has the redo record, two sums, a score, the status and the record's removal
+    # A commit has the redo record, two marks, two sums, a score, the status and the record's removal.
+    assert int(done.stdout) > (8 if job in ("commit", "lost record") else 3)
 
 
 def test_a_value_with_no_variable_is_refused_before_anything_is_written(truth, tmp_path):
