@@ -28,7 +28,7 @@ from ...storage.formats.writers.vcf import header, index_of, join_parts
 from ...storage.messages import counted, log, quoted, silenced, some
 from ...storage.results.folder import APPLYING, LOGS, PARCELS
 from ...storage.results.layout import Entry, Status
-from ...storage.results.reading import open_results
+from ...storage.results.reading import is_from_earlier_release, open_results
 from ...storage.results.schema import layout_digest
 from ...storage.truths.importing import fingerprint
 from ...storage.truths.targets import Targets, read_targets
@@ -120,6 +120,8 @@ def _check_out(request: Request, campaign: Campaign, targets: Source) -> None:
 
 def _plan_of_results(campaign: Campaign, results: xr.Dataset) -> Plan:
     """Plan the campaign again, and refuse results that are not those of this plan."""
+    if is_from_earlier_release(results):
+        raise InputError(f"{campaign.name}: an earlier release wrote its results; `imputesweep run` updates them")
     populations = load_populations(campaign)
     with silenced():  # `run` has given the notes
         plan = make_plan(campaign, populations)

@@ -43,6 +43,11 @@ def test_readers_open_format_1_whole_and_leave_it_as_it_is(campaign):
         assert (done.exit_code, "knn k=1" in done.stdout) == (0, True), done.exception
     assert files() == before
 
+    arguments = ["apply", str(campaign), "--targets", str(campaign.with_name("herd.vcf")), "--out", f"{store}.vcf.gz"]
+    assert "an earlier release wrote its results; `imputesweep run`" in str(
+        CliRunner().invoke(app, arguments).exception
+    )
+
     (store / "genotype_error" / "c.0.0.0").write_bytes(b"not a chunk at all")
     with pytest.raises(DamageError, match="genotype_error is corrupt"):
         open_results(campaign)
