@@ -52,6 +52,7 @@ def is_digit_strings(file: Opened) -> bool:
 
 
 def read_digit_strings(file: Opened) -> Reading:
+    """Read FImpute's or BLUPF90's strings of calls, whose markers the map lists in order."""
     markers, names = _mapped_names(file)
     has_chips = len(_filled(file, -1)) == 3
     about = ["sample", "chip"] if has_chips else ["sample"]
@@ -107,6 +108,7 @@ def is_alphaimpute(file: Opened) -> bool:
 
 
 def read_alphaimpute(file: Opened) -> Reading:
+    """Read lines of a name and calls. The map lists the markers in order; without one they are numbered."""
     if len(_filled(file, 0)) < 2:
         raise InputError(f"{file.path}: must begin with a sample's name and its calls, with spaces between them")
     if not file.source.format:
@@ -126,7 +128,7 @@ def read_alphaimpute(file: Opened) -> Reading:
 
 
 def _check_samples_in_rows(file: Opened) -> None:
-    """With no header to tell, a table's rows could as well be markers."""
+    """Stop unless the rows are likely samples. With no header to tell, they could as well be markers."""
     firsts = [row.cells[0] for row in file.head]
     if file.source.samples_in:
         likely = file.source.samples_in == "rows"
@@ -142,6 +144,7 @@ def _check_samples_in_rows(file: Opened) -> None:
 
 
 def companions_of_012(source: Source) -> dict[str, Path]:
+    """Find the files of samples and of positions that vcftools writes beside the calls."""
     return {"indv": beside(source.path, [".012.indv"]), "pos": beside(source.path, [".012.pos"])}
 
 

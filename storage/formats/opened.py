@@ -11,7 +11,7 @@ from .source import Source
 
 
 class Opened:
-    """Gives each format what it asks for, and reads nothing that none asks for: a binary file has no rows."""
+    """A file that is read only as far as the formats ask, since a binary file has no rows."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -19,33 +19,33 @@ class Opened:
 
     @cached_property
     def start(self) -> bytes:
-        """The first bytes, unzipped."""
+        """Read the first bytes, unzipped."""
         with open_bytes(self.path) as file:
             return file.read(32)
 
     @cached_property
     def first_line(self) -> str:
-        """The first line, which `rows` leaves out if it is a comment."""
+        """Read the first line, which `rows` leaves out if it is a comment."""
         return first_line(self.path)
 
     @property
     def head(self) -> list[Row]:
-        """Enough of the first rows to judge a layout by."""
+        """Give enough of the first rows to judge a layout by."""
         return self._peeked[0]
 
     @property
     def rows(self) -> Iterator[Row]:
-        """All rows. They can be gone through once."""
+        """Give all rows. They can be gone through once."""
         return self._peeked[1]
 
     @cached_property
     def markers(self) -> MarkerMap | None:
-        """The map that the user gave."""
+        """Read the map that the user gave."""
         return read_map(self.source.map, self.source.map_unit) if self.source.map else None
 
     @cached_property
     def mapped(self) -> frozenset[str]:
-        """The `marker_key` of each marker in the map."""
+        """Give the `marker_key` of each marker in the map."""
         names = self.markers.name if self.markers else None
         return frozenset(map(marker_key, names or []))
 

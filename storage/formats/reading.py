@@ -21,7 +21,7 @@ from .source import Block, Reading, Source, option
 
 
 @dataclass(frozen=True)
-class Format:
+class Reader:
     """How to read one kind of file, and how to know it: by its suffix, or else by its content."""
 
     read: Callable[[Opened], Reading]
@@ -36,26 +36,26 @@ TABLE_OPTIONS = (*SPELLING_OPTIONS, "call_columns")
 
 # By the name that --format takes. A file is of the first format that recognises it.
 FORMATS = {
-    "zarr": Format(vcf_zarr.read_vcf_zarr),
-    "vcf": Format(vcf.read_vcf, vcf.is_vcf, (".vcf", ".bcf")),
-    "bed": Format(plink.read_bed, suffixes=(".bed",), companions=plink.bed_companions),
-    "ped": Format(plink.read_ped, suffixes=(".ped",), companions=plink.ped_companions),
-    "pgen": Format(pgen.read_pgen, suffixes=(".pgen",), companions=pgen.companions),
-    "012": Format(headerless.read_012, suffixes=(".012",), companions=headerless.companions_of_012),
-    "hapmap": Format(hapmap.read_hapmap, hapmap.is_hapmap),
-    "finalreport": Format(finalreport.read_finalreport, finalreport.is_finalreport),
-    "dart": Format(dart.read_dart, dart.is_dart),
-    "dartag": Format(dart.read_dartag, dart.is_dartag, takes=SPELLING_OPTIONS),
-    "kasp": Format(kasp.read_kasp, kasp.is_kasp, takes=TABLE_OPTIONS),
-    "axiom": Format(dialects.read_axiom, dialects.is_axiom, takes=TABLE_OPTIONS),
-    "flapjack": Format(dialects.read_flapjack, dialects.is_flapjack, takes=TABLE_OPTIONS),
-    "bcftools": Format(dialects.read_bcftools_query, dialects.is_bcftools_query, takes=TABLE_OPTIONS),
-    "fimpute": Format(headerless.read_digit_strings, headerless.is_digit_strings, takes=SPELLING_OPTIONS),
-    "blupf90": Format(headerless.read_digit_strings, takes=SPELLING_OPTIONS),
-    "alphaimpute": Format(headerless.read_alphaimpute, headerless.is_alphaimpute, takes=SPELLING_OPTIONS),
-    "rqtl": Format(rqtl.read_rqtl, rqtl.is_rqtl, takes=SPELLING_OPTIONS),
-    "rqtl2": Format(dialects.read_rqtl2, takes=TABLE_OPTIONS),
-    "table": Format(matrix.read_table, lambda file: True, takes=TABLE_OPTIONS),
+    "zarr": Reader(vcf_zarr.read_vcf_zarr),
+    "vcf": Reader(vcf.read_vcf, vcf.is_vcf, (".vcf", ".bcf")),
+    "bed": Reader(plink.read_bed, suffixes=(".bed",), companions=plink.bed_companions),
+    "ped": Reader(plink.read_ped, suffixes=(".ped",), companions=plink.ped_companions),
+    "pgen": Reader(pgen.read_pgen, suffixes=(".pgen",), companions=pgen.companions),
+    "012": Reader(headerless.read_012, suffixes=(".012",), companions=headerless.companions_of_012),
+    "hapmap": Reader(hapmap.read_hapmap, hapmap.is_hapmap),
+    "finalreport": Reader(finalreport.read_finalreport, finalreport.is_finalreport),
+    "dart": Reader(dart.read_dart, dart.is_dart),
+    "dartag": Reader(dart.read_dartag, dart.is_dartag, takes=SPELLING_OPTIONS),
+    "kasp": Reader(kasp.read_kasp, kasp.is_kasp, takes=TABLE_OPTIONS),
+    "axiom": Reader(dialects.read_axiom, dialects.is_axiom, takes=TABLE_OPTIONS),
+    "flapjack": Reader(dialects.read_flapjack, dialects.is_flapjack, takes=TABLE_OPTIONS),
+    "bcftools": Reader(dialects.read_bcftools_query, dialects.is_bcftools_query, takes=TABLE_OPTIONS),
+    "fimpute": Reader(headerless.read_digit_strings, headerless.is_digit_strings, takes=SPELLING_OPTIONS),
+    "blupf90": Reader(headerless.read_digit_strings, takes=SPELLING_OPTIONS),
+    "alphaimpute": Reader(headerless.read_alphaimpute, headerless.is_alphaimpute, takes=SPELLING_OPTIONS),
+    "rqtl": Reader(rqtl.read_rqtl, rqtl.is_rqtl, takes=SPELLING_OPTIONS),
+    "rqtl2": Reader(dialects.read_rqtl2, takes=TABLE_OPTIONS),
+    "table": Reader(matrix.read_plain_table, lambda file: True, takes=TABLE_OPTIONS),
 }
 
 INSTEAD = {
@@ -124,7 +124,7 @@ def _evident_format(source: Source) -> str | None:
 
 
 def _placed(blocks: Iterator[Block], markers: MarkerMap, warnings: list[str]) -> Iterator[Block]:
-    """The blocks with the map's positions and its spelling of their names. A marker that it does not list has none."""
+    """Give the markers the map's positions, and its spelling of their names. One that it does not list is unplaced."""
     if markers.name is None:
         raise InputError(f"{markers.path}: has no marker names; head their column 'marker'")
     chromosomes, positions = markers.places()

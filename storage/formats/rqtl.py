@@ -17,9 +17,10 @@ from ..tables.headers import MARKER_WORDS, NAME_WORDS, SAMPLE_WORDS, Table, as_t
 from ..tables.rows import Row
 from .call_tables.cells import cell_kind
 from .call_tables.codings import as_number
-from .call_tables.matrix_calls import Dialect, own_places, places_in_names, read_calls
+from .call_tables.matrix_calls import Dialect, read_calls
 from .call_tables.matrix_layout import WIDE, stated_layout
 from .call_tables.names import are_markers
+from .call_tables.places import own_places, places_in_names
 from .opened import Opened
 from .source import Places, Reading, Source, option
 
@@ -30,6 +31,7 @@ FEWEST_SORTED = 8  # markers: a sample's calls at fewer may be sorted by chance,
 
 
 def is_rqtl(file: Opened) -> bool:
+    """Tell whether the file has R/qtl's row of chromosomes under its header, or the same rotated."""
     return _is_upright(file) or _is_rotated(file)
 
 
@@ -77,6 +79,7 @@ def _is_lettered(source: Source, rows: Sequence[Row], phenotypes: int) -> bool:
 
 
 def _phenotypes(chromosomes: Row) -> int:
+    """Count the columns of phenotypes, under which the row of chromosomes is empty."""
     return len(list(takewhile(BLANK.__contains__, chromosomes.cells)))
 
 
@@ -88,6 +91,7 @@ def _rotate(path: Path, rows: list[Row]) -> list[Row]:
 
 
 def read_rqtl(file: Opened) -> Reading:
+    """Read a cross, upright or rotated. Its phenotypes become columns that describe the samples."""
     source = file.source
     rows = _below_titles(file.rows)
     if len(rows) > 1 and not _phenotypes(rows[1]):
@@ -118,7 +122,7 @@ def read_rqtl(file: Opened) -> Reading:
     warnings: list[str] = []
     placed = None
     if not source.map:
-        placed = own_places(source, lines, places, notes)
+        placed = own_places(source, lines, list(places.items()), notes)
         placed = placed or _without_cm(source, lines, header[phenotypes:], places["chromosome"], notes, warnings)
     name = _id_column(table, source, phenotypes)
     if name is None:
@@ -145,6 +149,7 @@ def _has_cm(row: Row, phenotypes: int) -> bool:
 
 
 def _id_column(table: Table, source: Source, phenotypes: int) -> int | None:
+    """Find the phenotype that names the samples; None if there is none."""
     if source.sample_column:
         return table.named(source.sample_column)
     column = find_column(table.header.cells[:phenotypes], (*NAME_WORDS, *SAMPLE_WORDS))
@@ -160,9 +165,11 @@ def _without_cm(
     """Place markers by their names if those agree with the chromosomes, or else evenly, in the order of the file."""
     about_names: list[str] = []
     named = places_in_names(markers, about_names)
-    if named and list(map(bare_name, named[0])) == list(map(bare_name, chromosomes)):
-        notes.extend(about_names)
-        return chromosomes, named[1]
+    if named:
+        named_chromosomes, positions = named
+        if list(map(bare_name, named_chromosomes)) == list(map(bare_name, chromosomes)):
+            notes.extend(about_names)
+            return chromosomes, positions
     warnings.append(f"the file gives no cM, so markers were set {EVENLY}; {option('map')} can give their positions.")
     ranks = [str(rank) for rank in range(len(markers))]
     return marker_map(source.path, lines, {"chromosome": chromosomes, "rank": ranks}).places()

@@ -16,18 +16,18 @@ from .measurements import CODES_FOR_MISSING, DecimalMark, read_numbers, readings
 
 @dataclass(frozen=True)
 class Covariate:
-    """A column of numbers is a regression, and any other is a set of classes."""
+    """A fixed effect of the lines. A column of numbers is a regression, and any other is a set of classes."""
 
     heading: str
     value: NDArray[np.float64]  # (lines,) the number, or the number of the class; NaN where a line has none
     classes: list[str] | None
 
     def width(self, lines: NDArray[np.intp]) -> int:
-        """The number of its `columns`."""
+        """Count the effects that `columns` gives for these lines."""
         return 1 if self.classes is None else len(np.unique(self.value[lines]))
 
     def columns(self, lines: NDArray[np.intp]) -> NDArray[np.float64]:
-        """(lines, effects): the numbers, or an indicator of each class that these lines have."""
+        """Build the (lines, effects) design matrix: the numbers, or an indicator of each of the lines' classes."""
         own = self.value[lines, None]
         return own if self.classes is None else (own == np.unique(own)).astype(np.float64)
 
@@ -37,6 +37,7 @@ class Covariate:
         return number if self.classes or len(distinct) <= 10 else number * 10 // len(distinct)
 
     def describe(self, lines: NDArray[np.intp]) -> str:
+        """Say how the covariate is fitted for these lines, for a note."""
         if self.classes is None:
             return f"the covariate {quoted(self.heading)} is a number"
         names = [self.classes[int(number)] for number in np.unique(self.value[lines])]
@@ -46,7 +47,7 @@ class Covariate:
 def read_covariate(
     table: Table, rows: list[Row], column: int, lines: Levels, decimal: DecimalMark | None
 ) -> tuple[Covariate, list[str]]:
-    """A column that has one value for all the plots of a line, and notes. `lines` numbers the `rows`."""
+    """Read a column that has one value for all the plots of a line, and give notes. `lines` numbers the `rows`."""
     heading = table.header.cells[column]
     filled = [i for i, row in enumerate(rows) if row.cells[column].upper() not in NO_COVARIATE]
     rows = [rows[i] for i in filled]

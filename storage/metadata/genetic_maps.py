@@ -20,12 +20,15 @@ MOST_OUT_OF_ORDER = 0.2  # of a chromosome's points; past that, the map belongs 
 
 @dataclass
 class GeneticMap:
+    """A table of cM, from which any marker's cM are interpolated."""
+
     table: MarkerMap
     cm: NDArray[np.float64]
     rows: dict[str, list[int]]  # of the table, by chromosome; under "" if it names none
     left_out: list[int] = field(default_factory=list)  # lines found out of order so far
 
     def warnings(self) -> Iterator[str]:
+        """Say what looks wrong with the map. Call it last, since `centimorgans` finds the points that are left out."""
         path, bp = self.table.path, self.table.bp
         if self.left_out:
             yield (
@@ -37,13 +40,14 @@ class GeneticMap:
             yield f"no chromosome of {path} is longer than {longest:g} cM; if it is in Morgans, multiply it by 100."
 
     def centimorgans(self, chromosome: str, marker_id: NDArray, position: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Linear between the map's points; beyond its ends, at the chromosome's mean rate."""
+        """Give the cM of one chromosome's markers: linear between points, and at the mean rate beyond them."""
         bp, cm = self._points(chromosome, marker_id, position)
         rate = (cm[-1] - cm[0]) / (bp[-1] - bp[0])
         beyond = position - np.clip(position, bp[0], bp[-1])
         return np.maximum(np.interp(position, bp, cm) + rate * beyond, min(cm[0], 0))
 
     def _points(self, chromosome: str, marker_id: NDArray, position: NDArray[np.int64]) -> tuple[NDArray, NDArray]:
+        """Give the base pairs and the cM of a chromosome's points, both ascending."""
         table = self.table
         rows = np.array(self._rows_of(chromosome))
         if table.bp is not None and table.bp.any():
@@ -89,6 +93,7 @@ class GeneticMap:
 
 
 def read_genetic_map(path: Path) -> GeneticMap:
+    """Read a map that gives cM, by base pairs or by the markers' names."""
     table = read_map(path, genetic=True)
     if table.cm is None or not table.has_cm():
         raise InputError(f"{path}: gives no cM; use PLINK's four columns, or head them 'pos', 'chr' and 'cM'")
@@ -102,7 +107,10 @@ def read_genetic_map(path: Path) -> GeneticMap:
 
 
 def _in_order(cm: NDArray[np.float64]) -> list[int]:
-    """The most points that never fall. Isotonic regression would let one misplaced marker flatten its neighbours."""
+    """Find the longest subsequence of points that never falls.
+
+    Isotonic regression would let one misplaced marker flatten its neighbours.
+    """
     ends: list[float] = []  # the lowest end of a run of each length
     lengths = []
     for value in cm.tolist():
@@ -116,5 +124,5 @@ def _in_order(cm: NDArray[np.float64]) -> list[int]:
 
 
 def bare_name(chromosome: str) -> str:
-    """Equal for "1", "chr1" and "Chr01"."""
+    """Strip a chromosome's name, so that "1", "chr1" and "Chr01" are equal."""
     return re.sub(r"^(chr(omosome|om)?_?)?0*", "", chromosome.casefold())

@@ -20,6 +20,8 @@ _INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff\xad]")
 
 @dataclass(frozen=True)
 class Levels:
+    """The distinct names in a column, and which of them each row has."""
+
     number: NDArray[np.intp]  # (rows,)
     names: list[str]  # by number
     notes: list[str]
@@ -45,7 +47,7 @@ def number_lines(names: Sequence[str], samples: Sequence[str]) -> Levels:
 
 
 def _lines_alike(lines: list[str], n_samples: int) -> list[str]:
-    """A note on names that may be slips. They are not joined, since "A-1" and "A1" are often two lines."""
+    """Give a note on names that may be slips. They are not joined, since "A-1" and "A1" are often two lines."""
     by_letters = defaultdict(list)
     for number, name in enumerate(lines):
         by_letters[_letters_and_numbers(name)].append(number)
@@ -106,13 +108,13 @@ def _number_column(table: Table, rows: list[Row], column: int, within: NDArray[n
 
 
 def _as_it_looks(name: str) -> str:
-    """A name in one letter case, with plain single spaces and letters of the usual width."""
+    """Put a name in one letter case, with plain single spaces and letters of the usual width."""
     plain = unicodedata.normalize("NFKC", _INVISIBLE.sub("", name))
     return " ".join(plain.casefold().split())
 
 
 def _tidy(name: str) -> str:
-    """A name without what cannot be meant to set it apart.
+    """Strip a name of what cannot be meant to set it apart.
 
     >>> _tidy("North  Farm."), _tidy("2021.0"), _tidy("01"), _tidy(".5")
     ('north farm', '2021', '1', '.5')
@@ -124,7 +126,10 @@ def _tidy(name: str) -> str:
 
 
 def _letters_and_numbers(name: str) -> str:
-    """Equal for "North Farm" and "north_farm", and not for "1-12" and "11-2", nor for the treatments "N+" and "N-"."""
+    """Strip a name of its punctuation and spaces, so that "North Farm" and "north_farm" are equal.
+
+    "1-12" and "11-2" stay different, and so do the treatments "N+" and "N-".
+    """
     pieces = " ".join(re.findall(r"[^\W_]+|\+", caseless(name)))
     return re.sub(r"(?<!\d) | (?!\d)", "", pieces)  # a gap counts only between two digits
 
@@ -134,5 +139,5 @@ def _in_order(keys: Iterable[str]) -> list[str]:
 
 
 def _usual(spellings: Counter[str]) -> str:
-    """The commonest spelling, and in a tie the shortest."""
+    """Pick the commonest spelling, and in a tie the shortest."""
     return min(spellings, key=lambda name: (-spellings[name], len(name), name))

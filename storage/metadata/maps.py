@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,12 @@ ROLES = {
     "cm": CM_WORDS,
     "mb": MB_WORDS,
 }
+COLUMNS_BY_WIDTH = {  # of a map with no header
+    2: ["name", "bp"],
+    3: ["chromosome", "name", "bp"],
+    4: ["chromosome", "name", "cm", "bp"],  # PLINK's map
+    6: ["chromosome", "name", "cm", "bp", "counted", "reference"],  # PLINK's bim
+}
 EVENLY = f"{RANK_SPACING} cM apart, or evenly over {LONGEST_RANKED} cM where that is closer"
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 GROUPED = re.compile(r"\d{1,3}([.,'\u2019 \xa0\u202f])\d{3}(\1\d{3})*", re.ASCII)
@@ -61,7 +67,7 @@ class MarkerMap:
     ranked: bool = False  # the file gives only the markers' order, and `cm` spaces them evenly
 
     def places(self) -> tuple[Sequence[str], NDArray[np.int64]]:
-        """Chromosomes and positions. A linkage map gets 1 Mb per cM, which gives its cM back in the store."""
+        """Give the chromosomes and base pairs. A linkage map gets 1 Mb per cM, which gives its cM back in the store."""
         chromosome = self.chromosome or ["1"] * len(self.lines)
         if self.bp is not None and (self.bp.any() or not self.has_cm()):
             return chromosome, self.bp
@@ -71,9 +77,11 @@ class MarkerMap:
         return chromosome, np.nan_to_num(np.rint((self.cm - start) * 1e6) + 1).astype(np.int64)
 
     def has_cm(self) -> bool:
+        """Tell whether the map gives cM. PLINK writes zeros where it has none."""
         return self.cm is not None and bool((self.cm > 0).any())
 
     def notes(self, genetic_map: Path | None) -> list[str]:
+        """Say what was assumed about the positions. `genetic_map` is the file that the user gave for cM, if any."""
         notes = []
         if self.chromosome is None:
             notes.append(f"{self.path} names no chromosome, so its markers are all on one, '1'.")
@@ -116,7 +124,7 @@ def read_map(path: Path, unit: str | None = None, *, genetic: bool = False) -> M
 
 
 def unit_in_name(path: Path) -> str | None:
-    """R/qtl2 heads the positions of both its maps 'pos': a gmap is in cM, and a pmap in Mb."""
+    """Tell a map's unit from its file's name. R/qtl2 heads both 'pos': a gmap is in cM, and a pmap in Mb."""
     match = re.search(r"(?<![a-z])([gp])map(?![a-z]).*\.csv", path.name.lower())
     return {"g": "cM", "p": "Mb"}[match[1]] if match else None
 
@@ -163,7 +171,7 @@ def _unlike_base_pairs(positions: list[float], chromosomes: Sequence[str]) -> bo
 
 
 def _small_numbers(cells: list[str]) -> list[float]:
-    """The known positions, if they are all numbers that could be cM or Mb; else none."""
+    """Give the known positions if they are all numbers that could be cM or Mb, and otherwise none."""
     values = []
     for cell in cells:
         if cell.upper() in NO_FACT:
@@ -175,11 +183,12 @@ def _small_numbers(cells: list[str]) -> list[float]:
 
 
 def find_roles(header: Sequence[str]) -> dict[str, int]:
+    """Find the column of each of ROLES that the header has."""
     return {role: column for role, words in ROLES.items() if (column := find_column(header, words)) is not None}
 
 
 def marker_map(path: Path, lines: Sequence[int], columns: dict[str, list[str]]) -> MarkerMap:
-    """Make sense of columns of text, keyed as ROLES is."""
+    """Parse columns of text into a map. They are keyed as ROLES is, or by "rank", "reference" and "counted"."""
     bp = chromosome = alleles = None
     if "bp" in columns:
         bp = _positions(path, lines, columns["bp"])
@@ -217,22 +226,24 @@ def _is_header(row: Row) -> bool:
 
 
 def _without_header(path: Path, rows: list[Row]) -> tuple[dict[str, int], list[Row]]:
+    """Tell the roles of a map's columns from their number and content, and give its rows less any titles."""
     if any(" " in cell for cell in rows[-1].cells[:2]):  # PLINK's files may mix tabs and spaces
         rows = [Row(line, " ".join(cells).split()) for line, cells in rows]
     width, _ = commonest(len(cells) - cells.count("") for _, cells in rows)
-    while (
-        not any(NUMBER.fullmatch(cell) for cell in rows[0].cells[1:])
-        and len(rows[0].cells) - rows[0].cells.count("") < width
-    ):
-        rows = rows[1:]  # a title
+
+    def is_title(row: Row) -> bool:
+        filled = len(row.cells) - row.cells.count("")
+        return filled < width and not any(NUMBER.fullmatch(cell) for cell in row.cells[1:])
+
+    rows = list(dropwhile(is_title, rows))
     if suffix(path) == ".info" and width > 1:
         return {"name": 0, "bp": 1}, [fit(path, Row(line, cells[:2]), 2) for line, cells in rows]
     rows = [fit(path, row, width) for row in rows]
     first = rows[0].cells
-    roles = {2: ["name", "bp"], 3: ["chromosome", "name", "bp"], 4: ["chromosome", "name", "cm", "bp"]}.get(width)
-    if width == 6:
-        roles = ["chromosome", "name", "cm", "bp", "counted", "reference"]
-    firsts, seconds = (len({tuple(row.cells[column : column + 1]) for row in rows}) for column in (0, 1))
+    roles = COLUMNS_BY_WIDTH.get(width)
+    # Names differ from row to row, and chromosomes repeat.
+    firsts = len({row.cells[0] for row in rows})
+    seconds = len({row.cells[1] for row in rows}) if width > 1 else 0
     if width == 3 and firsts > seconds:
         roles = ["name", "chromosome", "bp"]
     elif width > 3 and len(rows) == firsts > seconds:  # the first column cannot be PLINK's chromosome
@@ -246,6 +257,7 @@ def _without_header(path: Path, rows: list[Row]) -> tuple[dict[str, int], list[R
 
 
 def _positions(path: Path, lines: Sequence[int], cells: list[str]) -> NDArray[np.int64]:
+    """Parse whole numbers of base pairs, with any separator of thousands. An unknown position gives 0."""
     # 1.234 could be megabases or cM; it is 1234 only beside a number such as 1.234.567.
     groupers = {match[1] for cell in cells if (match := GROUPED.fullmatch(cell)) and (match[2] or match[1] not in ".,")}
     positions = np.zeros(len(cells), np.int64)
@@ -269,6 +281,7 @@ def _positions(path: Path, lines: Sequence[int], cells: list[str]) -> NDArray[np
 
 
 def _decimals(path: Path, lines: Sequence[int], cells: list[str], unit: str) -> NDArray[np.float64]:
+    """Parse positions with either decimal mark. An unknown one gives NaN."""
     values = np.full(len(cells), np.nan)
     for row, cell in enumerate(cells):
         if NUMBER.fullmatch(cell) and abs(value := float(cell.replace(",", "."))) < MAX_POSITION / 1e6:

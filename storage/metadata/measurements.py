@@ -35,7 +35,7 @@ _PATTERNS = {decimal: _pattern(decimal) for decimal in _OTHER_MARK}
 
 
 def readings(cell: str) -> dict[str, float]:
-    """What a cell means with each decimal mark under which it is a number.
+    """Give what a cell means with each decimal mark under which it is a number.
 
     >>> readings("1,234"), readings("1.234,5"), readings("12 kg")
     ({'.': 1234.0, ',': 1.234}, {',': 1234.5}, {})
@@ -52,7 +52,7 @@ def readings(cell: str) -> dict[str, float]:
 def read_numbers(
     table: Table, rows: list[Row], column: int, decimal: DecimalMark | None
 ) -> tuple[NDArray[np.float64], list[str]]:
-    """The numbers that these rows hold in a column, and notes. A code for a missing value, such as -9, gives NaN."""
+    """Read the numbers in a column, and give notes. A code for a missing value, such as -9, gives NaN."""
     heading = quoted(table.header.cells[column])
     meanings: dict[str, dict[str, float]] = {}
     lines: dict[str, int] = {}  # where each spelling first stands
@@ -94,7 +94,7 @@ def read_numbers(
 
 
 def _decimal_mark(mark: str, as_decimals: list[float], sure: dict[str, dict[str, float]]) -> str | None:
-    """The decimal mark of the cells in which `mark` has three digits after it, or None where it stays in doubt.
+    """Tell the decimal mark of the cells in which `mark` has three digits after it; None if it stays in doubt.
 
     `as_decimals` are their values if `mark` is the decimal mark. `sure` are the cells that have only one value.
     """
@@ -115,7 +115,7 @@ def _decimal_mark(mark: str, as_decimals: list[float], sure: dict[str, dict[str,
 
 
 def _codes_for_missing(values: NDArray[np.float64]) -> list[int]:
-    """The codes that occur and lie far from the other values: -9 is a true value among other negative ones."""
+    """Find the codes that occur and lie far from the other values. Among negative values, -9 is a true one."""
     others = values[~np.isin(values, CODES_FOR_MISSING)]
     least = 0 if others.min(initial=0) >= 0 else others.min() - 3 * others.std()
     return [code for code in CODES_FOR_MISSING if code < least and code in values]

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..errors import InputError
 from ..messages import quoted, some
 from ..tables.headers import SAMPLE_WORDS, Table, caseless, word
@@ -32,7 +30,7 @@ _VAGUE_LINE_WORDS = ("name", "names", "entry", "id")  # entries are often number
 
 
 def line_column(table: Table, rows: list[Row], samples: Sequence[str], trait: int) -> int:
-    """The column that names the lines: by its content where there are genotyped `samples`, or else by its heading."""
+    """Find the column that names the lines: by its content if there are genotyped `samples`, or else by its heading."""
     if samples:
         return _column_of_samples(table, rows, samples, trait)
     if (column := table.column([*_LINE_WORDS, *_VAGUE_LINE_WORDS])) is None:
@@ -41,7 +39,10 @@ def line_column(table: Table, rows: list[Row], samples: Sequence[str], trait: in
 
 
 def _column_of_samples(table: Table, rows: list[Row], samples: Sequence[str], trait: int) -> int:
-    """Plot numbers, entry numbers and parents name samples too, so only a heading may settle between such columns."""
+    """Find the column that names the genotyped samples.
+
+    Plot numbers, entry numbers and parents may name samples too, so only a heading can settle between such columns.
+    """
     known, header = set(map(caseless, samples)), table.header.cells
     cells = [[caseless(cell) for cell in row.cells] for row in rows]
     name_column(table, cells, known, samples)  # refuses a table that names no sample, or has no header
@@ -50,8 +51,10 @@ def _column_of_samples(table: Table, rows: list[Row], samples: Sequence[str], tr
     ask = "name the lines' column with --line, or line_column in a campaign"
     if not hits:
         raise InputError(f"{table.path}: no column of lines names a genotyped sample, such as {some(samples)}; {ask}")
-    rank = [3 if name in _LINE_WORDS else 2 if name in _VAGUE_LINE_WORDS else bool(name) for name in map(word, header)]
-    likely = [i for i in hits if 2 * hits[i] >= min(max(hits.values()), len(distinct[i]) if rank[i] > 1 else np.inf)]
+    rank = [_line_rank(heading) for heading in header]
+    most = max(hits.values())
+    # A column that is headed as the lines are need only name samples with half of its own names.
+    likely = [i for i in hits if 2 * hits[i] >= (min(most, len(distinct[i])) if rank[i] > 1 else most)]
     best = max(likely, key=lambda i: (rank[i], hits[i]))
     for i in likely:
         if rank[i] == rank[best] and any(row[i] != row[best] and {row[i], row[best]} <= known for row in cells):
@@ -60,10 +63,20 @@ def _column_of_samples(table: Table, rows: list[Row], samples: Sequence[str], tr
     return best
 
 
+def _line_rank(heading: str) -> int:
+    """Rate how surely a heading means the lines, from 0 for no heading to 3."""
+    spelled = word(heading)
+    if spelled in _LINE_WORDS:
+        return 3
+    if spelled in _VAGUE_LINE_WORDS:
+        return 2
+    return 1 if spelled else 0
+
+
 def design_columns(
     table: Table, rows: list[Row], role: str, given: Sequence[str] | None, taken: Sequence[int]
 ) -> list[int]:
-    """The columns of a role in `DESIGN_WORDS`: those `given`, or else those with its usual headings.
+    """Find the columns of a role in `DESIGN_WORDS`: those `given`, or else those with its usual headings.
 
     `taken` are the columns of the trait and of the lines.
     """
@@ -84,9 +97,10 @@ def design_columns(
 
 
 def _kinds(rows: list[Row], columns: list[int]) -> int:
+    """Count the different combinations that these columns hold."""
     return len({tuple(caseless(row.cells[i]) for i in columns) for row in rows})
 
 
 def how_to_ignore(role: str) -> str:
-    """The options that say that a table has no column of this role, for a message."""
+    """Write the options that say that a table has no column of this role, for a message."""
     return f'--{role} "", or in a campaign {role}_column = []'

@@ -48,7 +48,7 @@ class PhenotypeFile(pydantic.BaseModel):
     link_by: Literal["checks", "means"] | None = None  # how groups of lines that share few checks are compared
 
     def given_columns(self, role: str) -> tuple[str, ...] | None:
-        """The headings that the user gave for the environments, the replicates or the blocks."""
+        """Give the headings that the user chose for the environments, the replicates or the blocks."""
         return getattr(self, f"{role}_column")
 
 
@@ -63,11 +63,14 @@ class Trial:
     block: NDArray[np.intp]
 
     def plots(self, which: NDArray) -> "Trial":
+        """Select plots, by their indices or by a mask."""
         return Trial(*(getattr(self, column.name)[which] for column in fields(self)))
 
 
 @dataclass(frozen=True)
 class Phenotypes:
+    """One trait as it was read from a table, with the names behind its numbers."""
+
     file: PhenotypeFile
     trial: Trial  # sorted, so that the order of the table's rows leaves no trace
     lines: list[str]  # by number: the genotyped samples, if there are any, and then the table's other lines
@@ -80,7 +83,7 @@ class Phenotypes:
 def read_phenotypes(
     file: PhenotypeFile, trait: str, samples: Sequence[str] = (), covariates: Sequence[str] = ()
 ) -> Phenotypes:
-    """The records of one trait, joined by name to the genotyped `samples`."""
+    """Read the records of one trait, and join them by name to the genotyped `samples`."""
     every_row = list(read_rows(file.phenotypes))
     tassel = read_tassel(file.phenotypes, every_row)
     table = tassel.table if tassel else _plain_table(file.phenotypes, every_row)
@@ -146,7 +149,10 @@ def _plain_table(path: Path, rows: list[Row]) -> Table:
 
 
 def _check_no_number_is_split(table: Table) -> None:
-    """Rows with a cell more than the header begin with R's row names, unless a comma has cut 1,234 in two."""
+    """Stop if the rows have a cell more than the header because a comma has cut 1,234 in two.
+
+    Otherwise such rows begin with R's row names.
+    """
     columns = list(zip(*(row.cells for row in table.head), strict=True))
     header_text = next(islice(read_lines(table.path), table.header.line - 1, None))
     row_numbers = all(map(str.isdigit, columns[0]))
@@ -164,7 +170,7 @@ def _check_no_number_is_split(table: Table) -> None:
 def _records(
     table: Table, rows: list[Row], column: int, decimal: DecimalMark | None
 ) -> tuple[list[Row], NDArray[np.float64], list[str]]:
-    """The rows that have a value of the trait, those values, and notes."""
+    """Give the rows that have a value of the trait, those values, and notes."""
     rows = [row for row in rows if row.cells[column].upper() not in NO_MEASUREMENT]
     values, notes = read_numbers(table, rows, column, decimal)
     known = ~np.isnan(values)
@@ -197,7 +203,7 @@ def _summary(table: Table, trial: Trial, n_rows: int, trait: str, lines: str, de
 
 
 def _list_environments(environments: Levels) -> str:
-    """Of very many, those with the fewest plots, since a misspelt name has few."""
+    """List the environments. Of very many, list those with the fewest plots, since a misspelt name has few."""
     plots = np.bincount(environments.number).tolist()
     listed = np.sort(np.argsort(plots, kind="stable")[:MOST_LISTED]).tolist()
     text = ", ".join(f"{quoted(environments.names[i])} ({counted(plots[i], 'plot')})" for i in listed)
@@ -206,6 +212,7 @@ def _list_environments(environments: Levels) -> str:
 
 
 def _unmatched(table: Table, lines: Levels, n_samples: int) -> list[str]:
+    """Give notes on the lines and the samples that the other side lacks. Stop if they have none in common."""
     samples, others = lines.names[:n_samples], lines.names[n_samples:]
     if lines.number.min() >= n_samples:
         raise InputError(

@@ -12,7 +12,7 @@ RESERVED = ("id", "copy_of")  # sample_id and sample_copy_of are the store's own
 
 
 def read_sample_info(path: Path, samples: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]:
-    """Each column's values in the order of `samples` ("" for one that is not listed), and warnings."""
+    """Read each column's values in the order of `samples`, and give warnings. A sample that is not listed gets ""."""
     table = read_table(path, short_rows=True)
     rows = list(table.rows)
     keys = [name_key(sample) for sample in samples]
@@ -37,7 +37,7 @@ def read_sample_info(path: Path, samples: Sequence[str]) -> tuple[dict[str, list
 
 
 def variables(columns: Sequence[tuple[str, list[str]]]) -> dict[str, list[str]]:
-    """Columns under names fit for a store: "Birth year" becomes "birth_year"."""
+    """Give columns names that are fit for a store: "Birth year" becomes "birth_year"."""
     named: dict[str, list[str]] = {}
     for heading, values in columns:
         name = stem = re.sub(r"\W+", "_", name_key(heading).casefold()).strip("_")[:50] or "column"
@@ -50,16 +50,21 @@ def variables(columns: Sequence[tuple[str, list[str]]]) -> dict[str, list[str]]:
 
 
 def name_column(table: Table, rows: list[list[str]], known: set[str], samples: Sequence[str]) -> int:
-    """The column that names most samples; its heading settles a tie."""
+    """Find the column that names most of the `known` samples. Its heading settles a tie."""
     header = table.header.cells
     hits = [len(known.intersection(map(name_key, column))) for column in zip(*rows, strict=True)]
     if not any(hits):
         raise InputError(f"{table.path}: no column names a sample of the genotypes, which are {some(samples)}")
-    # Unheaded row numbers and plot numbers match numeric names by chance, so a fitting heading counts double.
-    weights = [
-        2 if word(name) in SAMPLE_WORDS else 1.5 if word(name) in NAME_WORDS else 1 if name else 0.5 for name in header
-    ]
-    column = max(range(len(header)), key=lambda index: hits[index] * weights[index])
+    column = max(range(len(header)), key=lambda index: hits[index] * _weight(header[index]))
     if name_key(header[column]) in known:
         raise InputError(f"{table.path}, line {table.header.line}: expected a header that names the columns")
     return column
+
+
+def _weight(heading: str) -> float:
+    """Weigh a column's matches by its heading, since row numbers and plot numbers match numeric names by chance."""
+    if word(heading) in SAMPLE_WORDS:
+        return 2
+    if word(heading) in NAME_WORDS:
+        return 1.5
+    return 1 if heading else 0.5

@@ -20,13 +20,15 @@ _TAG = re.compile(r"<(?P<kind>\w+)(\s+name\s*=\s*(?P<name>[^>]*?))?\s*>", re.IGN
 
 @dataclass(frozen=True)
 class TasselFile:
+    """TASSEL's phenotypes as a table, with what the file says of its columns."""
+
     table: Table
     taxa: int  # the column of the lines
     effects: list[int]  # the columns that TASSEL would fit as factors or covariates
 
 
 def read_tassel(path: Path, rows: list[Row]) -> TasselFile | None:
-    """The phenotypes in these rows, or None if they are in neither of TASSEL's layouts."""
+    """Read the phenotypes in these rows; None if they are in neither of TASSEL's layouts."""
     start = next((i for i, row in enumerate(rows) if not row.cells[0].startswith("#")), None)
     if start is None or not (tag := _FIRST_TAG.match(rows[start].cells[0])):
         return None
@@ -57,7 +59,7 @@ def _read_typed_columns(path: Path, rows: list[Row]) -> TasselFile:
 
 
 def _read_trait_columns(path: Path, rows: list[Row]) -> TasselFile:
-    """Each line gets a row for each combination of the `<Header>` rows' values."""
+    """Read the older layout. Each line gets a row for each combination of the `<Header>` rows' values."""
     n_tagged = next((i for i, row in enumerate(rows) if not row.cells[0].startswith("<")), len(rows))
     traits, factors = _read_tags(path, rows[:n_tagged])
     if n_tagged == len(rows):
@@ -86,7 +88,7 @@ def _read_trait_columns(path: Path, rows: list[Row]) -> TasselFile:
 
 
 def _read_tags(path: Path, rows: list[Row]) -> tuple[Row, dict[str, Row]]:
-    """The row of traits, and the `<Header>` rows by their names, all without their tags."""
+    """Read the row of traits, and the `<Header>` rows by their names, all without their tags."""
     traits, factors = None, {}
     for row in rows:
         text = "\t".join(_words(row))  # a file that is separated by spaces has its tags in pieces
@@ -110,7 +112,7 @@ def _read_tags(path: Path, rows: list[Row]) -> tuple[Row, dict[str, Row]]:
 
 
 def _words(row: Row) -> list[str]:
-    """The cells of a row of the header, which may be typed with spaces above records with tabs."""
+    """Split a row of the header into cells. It may be typed with spaces above records that have tabs."""
     cells = [cell for cell in row.cells if cell]
     return cells[0].split() if len(cells) == 1 else cells
 

@@ -45,6 +45,8 @@ HEADER_WORDS = frozenset((*SAMPLE_WORDS, *MARKER_WORDS, *NAME_WORDS, *PLACE_WORD
 
 @dataclass(frozen=True)
 class Table:
+    """A header and the rows below it. `rows` can be gone through once."""
+
     path: Path
     header: Row
     above: list[Row]  # titles and the like
@@ -52,10 +54,11 @@ class Table:
     rows: Iterator[Row]  # each as wide as the header
 
     def column(self, words: Sequence[str]) -> int | None:
+        """Find the column that is headed by one of `words`, trying them in order; None if there is none."""
         return find_column(self.header.cells, words)
 
     def named(self, name: str) -> int:
-        """The column that a user asks for."""
+        """Find the column that a user asks for: as it is spelled, or else in any case, or else with any punctuation."""
         cells = self.header.cells
         for spelled in (str, caseless, word):
             if found := [index for index, cell in enumerate(cells) if spelled(cell) == spelled(name)]:
@@ -67,31 +70,33 @@ class Table:
 
 
 def word(cell: str) -> str:
-    """A header without its case and punctuation: "Position (bp)" gives "positionbp"."""
+    """Strip a heading of its case and punctuation: "Position (bp)" gives "positionbp"."""
     return re.sub(r"[\W_]", "", cell.casefold())
 
 
 def name_key(name: str) -> str:
-    """What names are matched by: macOS and Windows write the same accent differently."""
+    """Normalise a name for matching, since macOS and Windows write the same accent differently."""
     return unicodedata.normalize("NFC", name)
 
 
 def caseless(name: str) -> str:
+    """Normalise a name for matching in any letter case."""
     return name_key(name).casefold()
 
 
 def marker_key(name: str) -> str:
-    """Equal for a marker's name and what R's read.table makes of it in a header: "12-a" and "X12.A"."""
+    """Normalise a marker's name so that it matches what R's read.table makes of it: "12-a" and "X12.A"."""
     return re.sub(r"\W", ".", re.sub(r"^x(?=\d)", "", caseless(name)))
 
 
 def find_column(header: Sequence[str], words: Sequence[str]) -> int | None:
+    """Find the column that is headed by one of `words`, trying them in order; None if there is none."""
     spelled = [word(cell) for cell in header[:100]]
     return next((spelled.index(wanted) for wanted in words if wanted in spelled), None)
 
 
 def read_table(path: Path, *, short_rows: bool = False) -> Table:
-    """The table in a text file or workbook. A row with too few cells is an error, unless `short_rows`."""
+    """Read the table in a text file or workbook. A row with too few cells is an error, unless `short_rows`."""
     return as_table(path, read_rows(path), short_rows=short_rows)
 
 
@@ -123,11 +128,12 @@ def as_table(
 
 
 def table_of(path: Path, header: Row, rows: Iterator[Row]) -> Table:
-    """The table that `rows` make under a header that is not the file's own."""
+    """Make a table of `rows` under a header that is not the file's own."""
     return as_table(path, chain([header], (fit(path, row, len(header.cells)) for row in rows)), is_header=bool)
 
 
 def fit(path: Path, row: Row, width: int, short_rows: bool = False) -> Row:
+    """Give a row exactly `width` cells. Only empty cells are dropped, and none is added unless `short_rows`."""
     found = len(row.cells)
     if found == width:
         return row
@@ -140,15 +146,18 @@ def fit(path: Path, row: Row, width: int, short_rows: bool = False) -> Row:
 
 
 def check_unique(path: Path, samples: Sequence[str]) -> None:
+    """Stop if two samples have the same name."""
     if repeated := [name for name, count in Counter(samples).items() if count > 1]:
         raise InputError(f"{path}: more than one sample is named {some(repeated)}; give each a name of its own")
 
 
 def _extent(cells: list[str]) -> int:
+    """Count the cells up to the last that is not empty."""
     return next((index + 1 for index in range(len(cells) - 1, -1, -1) if cells[index]), 0)
 
 
 def _header_index(head: list[Row]) -> int:
+    """Find the header below any titles: the first row that is about as full as the later rows are."""
     filled = [len(row.cells) - row.cells.count("") for row in head]
     usual, _ = commonest(filled[len(filled) // 2 :])
     wide = [index for index, count in enumerate(filled) if count >= min(usual, max(2, 0.7 * usual - 1))]
@@ -160,7 +169,7 @@ def _header_index(head: list[Row]) -> int:
 
 
 def read_marker_list(path: Path, known: Collection[str]) -> list[str]:
-    """The markers that a file lists, each once: a bare list, or the column of a table that holds most of `known`.
+    """Read the markers that a file lists, each once: a bare list, or the column with most of the `known` names.
 
     Listed names that are not known are returned too, for the caller to report.
     """
@@ -174,8 +183,9 @@ def read_marker_list(path: Path, known: Collection[str]) -> list[str]:
             f"{path}: names no marker of the genotypes, whose names are like {some(list(islice(known, 3)))}"
         )
     (column, most), *_ = hits.most_common()
-    if len(rows) == 1 or (hits.total() > 1.5 * most and hits.total() > sum(map(_extent, rows)) / 2):
-        return list(dict.fromkeys(cell for cells in rows for cell in cells if cell))  # names side by side
+    side_by_side = hits.total() > 1.5 * most and hits.total() > sum(map(_extent, rows)) / 2
+    if len(rows) == 1 or side_by_side:
+        return list(dict.fromkeys(cell for cells in rows for cell in cells if cell))
     names = [cells[column] if column < len(cells) else "" for cells in rows]
     first = next(index for index, name in enumerate(names) if name_key(name) in spelled)
     # Above the first known name, unknown markers are told from titles and headers by their shape and their digits.
@@ -186,5 +196,6 @@ def read_marker_list(path: Path, known: Collection[str]) -> list[str]:
 
 
 def natural_order(name: str) -> tuple[bool, list[str], str]:
-    """Sorts chr2 before chr10, and UNPLACED last."""
-    return name == UNPLACED, [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name
+    """Give a key that sorts chr2 before chr10, and UNPLACED last."""
+    parts = [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+    return name == UNPLACED, parts, name

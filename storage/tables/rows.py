@@ -21,25 +21,30 @@ BLANKS = " "  # as a separator: any run of spaces and tabs
 
 
 class Row(NamedTuple):
+    """The cells of one row, and the number of its line in the file."""
+
     line: int
     cells: list[str]  # without quotes or the spaces around them
 
 
 def read_rows(path: Path, separator: str | None = None) -> Iterator[Row]:
-    """The rows that hold anything. Unless given, the separator is told from the first lines."""
+    """Read the rows that are neither empty nor comments. Unless given, the separator is told from the first lines."""
     rows = _sheet_rows(path) if suffix(path) in WORKBOOKS else _text_rows(path, separator)
     return (row for row in rows if any(row.cells) and not _is_comment(row.cells))
 
 
 def first_line(path: Path) -> str:
-    """The first line of a text file that holds anything, be it a comment. Empty for a workbook."""
+    """Read the first line that is not empty, even if it is a comment. A workbook gives ""."""
     if suffix(path) in WORKBOOKS:
         return ""
     return next((line for line in read_lines(path) if line.strip()), "")
 
 
 def peek(items: Iterator[T], size: Callable[[T], int]) -> tuple[list[T], Iterator[T]]:
-    """Enough of the first items to judge a layout by, and all the items again."""
+    """Give enough of the first items to judge a layout by, and then all the items again.
+
+    That is 100 items, or fewer once their `size` comes to a million.
+    """
     head, total = [], 0
     for item in items:
         head.append(item)
@@ -50,12 +55,15 @@ def peek(items: Iterator[T], size: Callable[[T], int]) -> tuple[list[T], Iterato
 
 
 def peek_rows(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
+    """Give enough of the first rows to judge a layout by, and then all the rows again."""
     return peek(rows, lambda row: len(row.cells))
 
 
 def commonest(values: Iterable[int]) -> tuple[int, int]:
-    """The most frequent value, the larger in a tie, and how often it occurs."""
-    return max(Counter(values).items(), key=lambda item: item[::-1], default=(0, 0))
+    """Give the most frequent value, the larger in a tie, and how often it occurs."""
+    times = Counter(values)
+    value = max(times, key=lambda value: (times[value], value), default=0)
+    return value, times[value]
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -93,7 +101,7 @@ def _delimited_rows(path: Path, lines: Iterator[str], separator: str) -> Iterato
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that gives most lines the same width. A tie goes against commas, which may be decimal."""
+    """Find the separator that gives most lines the same width. A tie goes against commas, which may be decimal."""
     text = re.sub(r'"[^"]*"', "x", "".join(lines))
     lines = [line for line in text.split("\n") if line.strip() and not line.startswith(COMMENTS)]
     best, most = BLANKS, 0
@@ -126,18 +134,24 @@ def _sheet_rows(path: Path) -> Iterator[Row]:
 
 
 def _table_sheet(path: Path, book: Any) -> Any:
-    """The one sheet that holds a table, where the others hold at most a few notes."""
+    """Find the one sheet that holds a table. The others may hold a few notes."""
     shapes = {}
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs record them wrongly, which would cut the table short
         filled = [sum(value is not None for value in row) for row in islice(sheet.iter_rows(values_only=True), 100)]
         if any(filled) and sheet.sheet_state == "visible":
             shapes[sheet.title] = filled
-    tables = [title for title, filled in shapes.items() if sum(map(bool, filled)) > 4 or sum(n > 1 for n in filled) > 2]
-    tables = tables or list(shapes)
+    tables = [title for title, filled in shapes.items() if _is_table(filled)] or list(shapes)
     if len(tables) > 1:
         raise InputError(f"{path}: has several sheets ({some(tables)}); save the one that you mean as its own file")
     return book[tables[0]] if tables else book.worksheets[0]
+
+
+def _is_table(filled: list[int]) -> bool:
+    """Tell from the number of filled cells in each row whether a sheet holds more than a few notes."""
+    used_rows = sum(cells > 0 for cells in filled)
+    wide_rows = sum(cells > 1 for cells in filled)
+    return used_rows > 4 or wide_rows > 2
 
 
 def _cell_text(value: object) -> str:

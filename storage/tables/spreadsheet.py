@@ -6,11 +6,12 @@ import pandas as pd
 
 
 def _as_text(value: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running a name such as `=1+1` as a formula."""
+    """Put an apostrophe before a name such as `=1+1`, which a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
 def to_csv(table: pd.DataFrame) -> str:
+    """Write a table as CSV in which no text can be taken for a formula."""
     safe = pd.DataFrame(
         {_as_text(name): pd.Series(map(_as_text, column), dtype=object) for name, column in table.items()}
     )

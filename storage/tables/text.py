@@ -13,13 +13,13 @@ MAX_LINE = 200_000_000  # characters: a ped line of 50 million markers
 
 
 def suffix(path: Path) -> str:
-    """The ending that tells the format: ".vcf" for "A.VCF.gz"."""
+    """Give the ending that tells the format: ".vcf" for "A.VCF.gz"."""
     return Path(path.name.lower().removesuffix(".gz").removesuffix(".bgz")).suffix
 
 
 @contextmanager
 def open_bytes(path: Path) -> Generator[io.BufferedReader | gzip.GzipFile]:
-    """The content of a plain or gzipped file."""
+    """Open a plain or gzipped file. A fault in reading it becomes an InputError."""
     try:
         with path.open("rb") as file:
             yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
@@ -30,6 +30,7 @@ def open_bytes(path: Path) -> Generator[io.BufferedReader | gzip.GzipFile]:
 
 
 def read_lines(path: Path) -> Iterator[str]:
+    """Read the lines of a plain or gzipped file of UTF-8 text."""
     with open_bytes(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig") as text:
         try:
             while line := text.readline(MAX_LINE):

@@ -46,17 +46,19 @@ class Pair:
 
     @property
     def matches(self) -> bool:
-        """Whether the differences are few and scattered, as errors are. Otherwise the pair is a near miss."""
+        """Tell whether the differences are few and scattered, as errors are. Otherwise the pair is a near miss."""
         return self.distance <= MATCH and self.scatter >= IN_STRETCHES
 
     @property
     def is_tight(self) -> bool:
-        """Whether the usual rates of error explain the differences."""
+        """Tell whether the usual rates of error explain the differences."""
         return self.distance <= TIGHT
 
 
 @dataclass(frozen=True)
 class Neighbours:
+    """The close pairs among some samples, and what is needed to judge them."""
+
     pairs: list[Pair]  # one for each sample that has an original within NEAR
     has_near_miss: NDArray[np.bool_]  # (samples,) an original that is within NEAR of another
     evidence: NDArray[np.float64]  # (samples,) differences that a random sample would show at its calls
@@ -91,7 +93,7 @@ def find_neighbours(calls: NDArray[np.int8], samples: NDArray[np.intp], position
 
 
 def usual_difference(calls: NDArray[np.int8]) -> float:
-    """The share of calls at which two random samples differ, among those that both have."""
+    """Measure the share of (markers, samples) calls at which two random samples differ, where both are called."""
     counts = np.array([[np.count_nonzero(row == genotype) for genotype in range(3)] for row in calls], float)
     called = counts.sum(axis=1)
     differing = called**2 - (counts**2).sum(axis=1)
@@ -99,7 +101,7 @@ def usual_difference(calls: NDArray[np.int8]) -> float:
 
 
 def chance_matches(calls: NDArray[np.int8], samples: NDArray[np.intp]) -> float:
-    """The pairs of these samples that would match, if matching on one half of the markers said nothing of the other.
+    """Estimate the pairs that would match if one half of the markers said nothing of the other.
 
     It is estimated from the pairs that match on one half alone, among some of the samples and markers.
     """
@@ -114,7 +116,7 @@ def chance_matches(calls: NDArray[np.int8], samples: NDArray[np.intp]) -> float:
 
 
 def _matching_pairs(half: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """For each pair of samples, whether it is within MATCH on this half of the markers."""
+    """Tell for each pair of samples whether it is within MATCH on this half of the markers."""
     planes, usual = bit_planes(half.T), usual_difference(half)
     counts = [_compare(planes[:, sample], planes[:, :sample]) for sample in range(1, half.shape[1])]
     differing, shared = np.hstack(counts)
@@ -122,7 +124,7 @@ def _matching_pairs(half: NDArray[np.int8]) -> NDArray[np.bool_]:
 
 
 def _compare(own: NDArray[np.uint64], others: NDArray[np.uint64]) -> tuple[NDArray, NDArray]:
-    """One sample's bit planes against those of others: the calls that differ, and the markers that both have."""
+    """Count the calls at which one sample's bit planes differ from each other's, and the markers that both have."""
     both = own[0] & others[0]
     differs = both & ((own[1] ^ others[1]) | (own[2] ^ others[2]))
     return np.bitwise_count(differs).sum(axis=1), np.bitwise_count(both).sum(axis=1)
@@ -151,7 +153,7 @@ class _Index:
     """The originals so far, as bits, so that one operation holds a call against 64 of them."""
 
     def __init__(self, calls: NDArray[np.int8], usual: float, position: NDArray) -> None:
-        """`calls` are (samples, markers), in the order of the turns."""
+        """Index (samples, markers) `calls`, which are in the order of the turns. None is an original yet."""
         self.calls, self.usual, self.position = calls, usual, position
         self.by_sample = bit_planes(calls)
         known, one, two = bit_planes(calls.T)
@@ -163,12 +165,13 @@ class _Index:
         self.rng = np.random.default_rng(0)
 
     def add_original(self, turn: int) -> None:
+        """Let later samples be held against this one."""
         self.originals.view(np.uint8)[turn // 8] |= 128 >> turn % 8
         self.n_originals += 1
         self.originals_called += self.calls[turn] != MISSING
 
     def near(self, turn: int) -> list[tuple[int, int, int, float]]:
-        """The originals within NEAR, nearest first: each one's turn, differing calls, shared markers and distance."""
+        """Find the originals within NEAR, nearest first: their turn, differing calls, shared markers, distance."""
         others = self._candidates(turn)
         differing, shared = _compare(self.by_sample[:, turn], self.by_sample[:, others])
         expected = shared * self.usual
@@ -193,7 +196,7 @@ class _Index:
         return max(chance, chance_of_crowding(np.delete(differs, at[1:][on_one_read])))
 
     def _candidates(self, turn: int) -> NDArray[np.intp]:
-        """The originals that agree with a whole probe. If they are many, those that agree with most probes."""
+        """Find the originals that agree with a whole probe. Of many, keep those that agree with most probes."""
         words = turn // 64 + 1
         if self.n_originals <= MOST_CANDIDATES:
             return _members(self.originals[:words])
@@ -207,9 +210,11 @@ class _Index:
         if len(found) <= MOST_CANDIDATES:
             return found
         agrees &= np.bitwise_or.reduce(self.known[probes, :words])  # one on another chip agrees for lack of calls
-        votes = (agrees.view(np.uint8)[:, found // 8] >> (7 - found % 8).astype(np.uint8) & 1).sum(axis=0, dtype=int)
+        byte, shift = found // 8, (7 - found % 8).astype(np.uint8)
+        votes = ((agrees.view(np.uint8)[:, byte] >> shift) & 1).sum(axis=0, dtype=int)
         return found[np.argsort(-votes, kind="stable")[:MOST_CANDIDATES]]
 
 
 def _members(bits: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """Give the indices of the bits that are set."""
     return np.flatnonzero(np.unpackbits(bits.view(np.uint8)).view(bool))

@@ -44,21 +44,21 @@ class Repeats:
 
     @cached_property
     def distinct(self) -> NDArray[np.intp]:
-        """One sample of each individual."""
+        """Give one sample of each individual."""
         return np.flatnonzero(self.individual == np.arange(len(self.individual)))
 
     def bits(self) -> bytes:
-        """A bit for each sample, set for the repeats; empty if there are none. A design holds this for its key."""
+        """Pack a bit for each sample, set for the repeats; empty if there are none. A design holds this for its key."""
         return np.packbits(self.is_repeat).tobytes() if self.is_repeat.any() else b""
 
     def notes(self) -> list[str]:
-        """For a mask that leaves the repeats out."""
+        """Count the repeats in a note, for a mask that leaves them out."""
         n = np.count_nonzero(self.is_repeat)
         return [f"samples left out because they repeat another: {n}"] if n else []
 
 
 def compared_markers(markers: int, samples: int) -> NDArray[np.intp]:
-    """The markers to judge by. They are drawn, since every nth could miss all those of a sparser chip."""
+    """Pick the markers to judge by. They are drawn at random, since every nth could miss a sparser chip."""
     wanted = max(MOST_CALLS // samples, FEWEST_MARKERS)
     return np.sort(np.random.default_rng(0).permutation(markers)[:wanted])
 
@@ -123,7 +123,7 @@ def _without_suspects(found: Neighbours) -> Neighbours:
 
 
 def matches_per_near_miss(lengths: Sequence[float]) -> float:
-    """About how many whole matches descent gives for each near miss, on chromosomes of these lengths in cM.
+    """Estimate the whole matches that descent gives for each near miss, on chromosomes of these lengths in cM.
 
     Doubled haploids of one cross are the relatives most likely to match: on a chromosome of L morgans, with a chance
     of exp(-2 L) / 2. The ratio falls about as the square root of that chance.
@@ -137,7 +137,7 @@ def matches_per_near_miss(lengths: Sequence[float]) -> float:
 def _stand_out(
     found: Neighbours, n_matches: int, per_near_miss: float, by_chance: float, n_matching: int, rule: Rule
 ) -> NDArray[np.bool_]:
-    """For each sample, whether a match with it is taken for a repeat. `n_matching` counts matches of both kinds."""
+    """Tell for each sample whether a match with it is taken for a repeat. `n_matching` counts both kinds of match."""
     if rule != "auto":
         return np.full(len(found.evidence), rule == "merge")
     n_individuals = int(np.count_nonzero(found.evidence >= LEAST_EVIDENCE)) - n_matching
@@ -151,7 +151,7 @@ def _stand_out(
 
 
 def describe(repeats: Repeats, names: Sequence[str], option: str = 'repeats = "{}"') -> Iterator[str]:
-    """What was decided, a sentence for each kind of pair. `option` is how the user writes a rule."""
+    """Say what was decided, in a sentence for each kind of pair. `option` is how the user writes a rule."""
     keep, merge = option.format("keep"), option.format("merge")
     stands_for: list[int] = repeats.individual.tolist()
     listed = {pair.sample for pair in repeats.merged}

@@ -18,7 +18,7 @@ from ...tables.headers import Table, marker_key, word
 from ..source import Source, option
 from .cells import ABOUT_MARKERS
 from .codings import as_number
-from .matrix_layout import WIDE, KindOf, Layout, kind_of
+from .matrix_layout import WIDE, KindOf, TableLayout, kind_of
 from .names import out_of_pattern
 from .spellings import Style, style_of
 
@@ -32,7 +32,7 @@ Series = Mapping[int, Sequence[str]]  # some columns' cells, or some rows'
 
 
 def check_dropped(
-    table: Table, layout: Layout, source: Source, columns: Sequence[list[str]], spellings: Collection[str]
+    table: Table, layout: TableLayout, source: Source, columns: Sequence[list[str]], spellings: Collection[str]
 ) -> None:
     """Stop if one of the descriptions, whose cells are `columns`, is spelled as the calls are."""
     if not layout.guessed:
@@ -61,7 +61,7 @@ def check_dropped(
         raise _column_doubt(table, layout, doubtful, "would be left out as annotation, but holds what look like calls")
 
 
-def check_taken(table: Table, layout: Layout, source: Source, mapped: Collection[str]) -> None:
+def check_taken(table: Table, layout: TableLayout, source: Source, mapped: Collection[str]) -> None:
     """Stop if a column or row that is taken for calls is unlike the others in the table's first rows."""
     if not layout.guessed:
         return
@@ -92,7 +92,12 @@ def check_taken(table: Table, layout: Layout, source: Source, mapped: Collection
 
 
 def check_single_alleles(
-    table: Table, layout: Layout, samples: Sequence[str], lines: Sequence[int], codes: NDArray, spellings: Sequence[str]
+    table: Table,
+    layout: TableLayout,
+    samples: Sequence[str],
+    lines: Sequence[int],
+    codes: NDArray,
+    spellings: Sequence[str],
 ) -> None:
     """Stop if one of the `samples` may be a list of one allele of each marker, which is spelled like an inbred line.
 
@@ -143,7 +148,7 @@ def _only_blank(columns: Series, edges: Sequence[int]) -> list[int]:
     return [] if others_have_blanks else blank
 
 
-def _oddly_headed(table: Table, layout: Layout, columns: Series, edges: Sequence[int], kind: KindOf) -> list[int]:
+def _oddly_headed(table: Table, layout: TableLayout, columns: Series, edges: Sequence[int], kind: KindOf) -> list[int]:
     """Find the `edges` with a heading of their own, where the other headings are codes with digits."""
     headings = {column: table.header.cells[column] for column in columns}
     wordy = {column for column, heading in headings.items() if not re.search(r"\d", heading)}
@@ -193,7 +198,7 @@ def _row_doubt(table: Table, line: int, name: str, cause: str) -> InputError:
     )
 
 
-def _column_doubt(table: Table, layout: Layout, doubtful: Sequence[int], cause: str) -> InputError:
+def _column_doubt(table: Table, layout: TableLayout, doubtful: Sequence[int], cause: str) -> InputError:
     first, *others = [table.header.cells[column] for column in doubtful]
     likewise = f" (likewise {some(others)})" if others else ""
     with_them = _ranges({*layout.calls, *doubtful})

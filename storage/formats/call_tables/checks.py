@@ -21,7 +21,7 @@ from ...messages import counted, quoted, some
 from ..source import Block, Source, option
 from . import frequencies
 from .codings import CALLS_EXAMPLE, CODINGS, GT, listed_copies, parse_calls
-from .linkage import Neighbours, count_neighbours
+from .linkage import Transitions, count_neighbours
 from .names import first_pair
 from .spellings import HETEROZYGOUS, IUPAC, NO_CALL, Call, Style, style_of
 
@@ -170,7 +170,7 @@ def check_frequencies(blocks: Iterator[Block], source: Source, coding: str) -> I
         _check_coding(source, coding, np.concatenate(counts), np.concatenate(neighbours))
 
 
-def _check_coding(source: Source, coding: str, counts: frequencies.Counts, neighbours: Neighbours) -> None:
+def _check_coding(source: Source, coding: str, counts: frequencies.Counts, neighbours: Transitions) -> None:
     low, middle, high = coding.split("/")
     if coding == "0/1/2" and frequencies.highest_lies_between(neighbours):
         cause, rival, backcross = "along the markers, 2 lies between 0 and 1", DART, None

@@ -33,6 +33,7 @@ CALLS_EXAMPLE = '"B=0,H=1,D=2,U=NA"'
 
 
 def as_number(cell: str) -> float | None:
+    """Read a number with either decimal mark; None for any other cell."""
     text = cell.replace("\u2212", "-")
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
 
@@ -137,6 +138,10 @@ def choose_coding(source: Source, values: Sequence[float | None], counts: Sequen
 
 
 def number_decoder(coding: str, values: Sequence[float | None], declared: Sequence[tuple[str, ...]] | None) -> Decoder:
+    """Make the decoder for numbers, in which code `i` stands for `values[i]` of the `coding`.
+
+    A marker's alleles are A and B, unless two are `declared` for it.
+    """
     lookup = np.array([MISSING if value is None else CODINGS[coding][value] for value in values], np.int8)
 
     def decode(span: slice, codes: NDArray[np.uint16]) -> Decoded:

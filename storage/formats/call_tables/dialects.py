@@ -25,18 +25,22 @@ AXIOM = Dialect("Axiom", samples_in="columns", coding="0/1/2", annotation=AXIOM_
 
 
 def is_axiom(file: Opened) -> bool:
+    """Tell whether a row begins with Axiom's heading `probeset_id`."""
     return any(word(row.cells[0]) == "probesetid" for row in file.head)
 
 
 def read_axiom(file: Opened) -> Reading:
+    """Read the calls that Axiom Analysis Suite exports, with any annotation."""
     return read_matrix(file, file.rows, AXIOM)
 
 
 def is_flapjack(file: Opened) -> bool:
+    """Tell whether the file begins with `# fjFile = GENOTYPE`."""
     return bool(re.match(r"\W*fjFile\s*=\s*GENOTYPE", file.first_line, re.IGNORECASE))
 
 
 def read_flapjack(file: Opened) -> Reading:
+    """Read Flapjack's genotypes, whose column of names has no heading."""
     rows = (row for row in file.rows if not re.match(r"#\s*fj", row.cells[0]))  # such as "# fjPedigree"
     headed = [Row(line, [cells[0] or "sample", *cells[1:]]) for line, cells in islice(rows, 1)]
     return read_matrix(file, chain(headed, rows), Dialect("Flapjack", samples_in="rows"))

@@ -7,7 +7,7 @@ outbred populations, F2s, inbred lines and rare variants. Each rival coding has 
 import numpy as np
 from numpy.typing import NDArray
 
-from .linkage import Neighbours, gain_with_highest_between, step_to_lowest
+from .linkage import Transitions, gain_with_highest_between, step_to_lowest
 
 Counts = NDArray[np.integer]  # (markers, 3) how many calls have 0, 1 and 2 copies, as they were read
 
@@ -20,7 +20,7 @@ F2_AGAINST_MISSING, F2_AGAINST_SWAPPED = 0.02, 0.07
 UNEVEN_MISSING = 0.06  # what that rival may lose for each call, as some markers fail more often than others
 
 
-def lowest_may_be_missing(counts: Counts, neighbours: Neighbours) -> bool:
+def lowest_may_be_missing(counts: Counts, neighbours: Transitions) -> bool:
     """Tell whether the lowest code looks like a mark for missing calls, and the other two like the only genotypes."""
     lowest, middle, highest = counts.sum(axis=0)
     total = counts.sum()
@@ -35,7 +35,7 @@ def lowest_may_be_missing(counts: Counts, neighbours: Neighbours) -> bool:
     return _missing_fits_better(counts, margin_for_a_cross=0)
 
 
-def minus_one_may_be_missing(counts: Counts, neighbours: Neighbours) -> bool:
+def minus_one_may_be_missing(counts: Counts, neighbours: Transitions) -> bool:
     """Tell the same where the lowest code is -1, which many programs write for a missing call, however common."""
     lowest, middle, highest = counts.sum(axis=0)
     if counts.sum() < 10 * FEWEST_CALLS or not middle:
@@ -47,7 +47,7 @@ def minus_one_may_be_missing(counts: Counts, neighbours: Neighbours) -> bool:
     return not like_f2 and _missing_fits_better(counts, margin_for_a_cross=-0.5)
 
 
-def _lowest_falls_at_random(counts: Counts, neighbours: Neighbours) -> bool:
+def _lowest_falls_at_random(counts: Counts, neighbours: Transitions) -> bool:
     """Tell whether the lowest code ignores linkage or the allele frequencies, as not even an F2's homozygote does."""
     lowest, middle, highest = counts.sum(axis=0)
     if middle < 0.15 * (middle + highest):  # the stray heterozygotes of inbred lines follow no rule either
@@ -73,7 +73,7 @@ def _like_two_parents(counts: Counts) -> bool:
     return bool(middle + highest >= 10 * FEWEST_CALLS and abs(middle - highest) < 0.15 * (middle + highest))
 
 
-def highest_lies_between(neighbours: Neighbours) -> bool:
+def highest_lies_between(neighbours: Transitions) -> bool:
     """Tell whether linkage shows the highest code to be the heterozygote."""
     return gain_with_highest_between(neighbours) > 4
 

@@ -8,7 +8,7 @@ which allele a marker counts.
 import numpy as np
 from numpy.typing import NDArray
 
-Neighbours = NDArray[np.integer]  # (pairs of markers, 3, 3) samples, by their code at one marker and at the next
+Transitions = NDArray[np.integer]  # (pairs of markers, 3, 3) samples, by their code at one marker and at the next
 
 LINKED = 7  # chi-squared, with one degree of freedom; unlinked markers reach it once in a hundred times
 FEWEST_LINKED, LEAST_SHARE_LINKED = 10, 0.15  # of the pairs of markers that are judged
@@ -16,14 +16,14 @@ FEWEST_SAMPLES = 3  # with each code, at a marker that is judged
 CODES = np.arange(3)
 
 
-def count_neighbours(first: NDArray[np.int8], second: NDArray[np.int8]) -> Neighbours:
+def count_neighbours(first: NDArray[np.int8], second: NDArray[np.int8]) -> Transitions:
     """Cross-tabulate each marker of `first` with the same row of `second`. Both are (markers, samples) codes."""
     cell = np.where((first < 0) | (second < 0), -1, 3 * first + second)
     counts = [np.count_nonzero(cell == number, axis=1) for number in range(9)]
     return np.stack(counts, axis=1).reshape(-1, 3, 3)
 
 
-def step_to_lowest(neighbours: Neighbours) -> float | None:
+def step_to_lowest(neighbours: Transitions) -> float | None:
     """Measure how far the lowest code lies beyond the middle one, in steps from the highest code to the middle one.
 
     A code lies at the mean of what follows it at the next marker. The result is about 1 for a homozygote, and about
@@ -38,7 +38,7 @@ def step_to_lowest(neighbours: Neighbours) -> float | None:
     return float(np.median((lowest - middle)[linked] / (middle - highest)[linked]))
 
 
-def gain_with_highest_between(neighbours: Neighbours) -> float:
+def gain_with_highest_between(neighbours: Transitions) -> float:
     """Measure how much better neighbours agree if the highest code is the heterozygote, in standard errors.
 
     Each linked pair of markers votes for the coding under which its correlation is the stronger.
@@ -53,7 +53,7 @@ def gain_with_highest_between(neighbours: Neighbours) -> float:
     return float(votes.sum() / np.sqrt(max(np.count_nonzero(votes), 1)))
 
 
-def _with_every_code(neighbours: Neighbours) -> Neighbours:
+def _with_every_code(neighbours: Transitions) -> Transitions:
     return neighbours[neighbours.sum(axis=2).min(axis=1) >= FEWEST_SAMPLES]
 
 

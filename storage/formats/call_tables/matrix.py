@@ -6,17 +6,19 @@ from itertools import islice
 
 from ...errors import InputError
 from ...messages import some
-from ...metadata.maps import find_roles, unit_in_headings
+from ...metadata.maps import find_roles
 from ...tables.headers import Table, as_table, word
 from ...tables.rows import Row
 from ..opened import Opened
 from ..source import Reading, Source
 from .cells import SAMPLE_FACTS, TOTALS, marker_facts
-from .matrix_calls import PLAIN, Dialect, own_places, read_calls
+from .matrix_calls import PLAIN, Dialect, read_calls
 from .matrix_layout import find_layout, samples_in_rows
+from .places import own_places
 
 
-def read_table(file: Opened) -> Reading:
+def read_plain_table(file: Opened) -> Reading:
+    """Read a table of calls that no format has claimed."""
     if file.head and file.head[0].cells[0] in ("<Phenotype>", "<Trait>"):
         raise InputError(f"{file.path}: is TASSEL's file of phenotypes, and holds no genotypes")
     return read_matrix(file, file.rows, PLAIN)
@@ -40,9 +42,8 @@ def read_matrix(file: Opened, rows: Iterator[Row], dialect: Dialect) -> Reading:
     places, notes = None, []
     if place_rows and not source.map:
         line = max(row.line for row in place_rows.values())
-        columns = {role: [row.cells[column] for column in layout.calls] for role, row in place_rows.items()}
-        unit = unit_in_headings([row.cells[0] for row in place_rows.values()])
-        places = own_places(source, [line] * len(layout.calls), columns, notes, unit)
+        columns = [(row.cells[0], [row.cells[column] for column in layout.calls]) for row in place_rows.values()]
+        places = own_places(source, [line] * len(layout.calls), columns, notes)
     reading = read_calls(file, table, layout, dialect, places)
     if left_out:
         notes.append(f"Not read as genotypes: the rows {some(left_out)}.")

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from ...disk.spool import Spool
 from ...errors import InputError
 from ...messages import counted, quoted, some
-from ...metadata.maps import find_roles, in_unit, marker_map, unit_in_headings
 from ...metadata.sample_info import variables
 from ...tables.headers import Table, check_unique, find_column, marker_key
 from ...tables.rows import Row
 from ..opened import Opened
 from ..source import Places, Reading, Source, option
 from . import annotation, checks
-from .cells import ALLELE_WORDS, POSITION_IN_NAME
+from .cells import ALLELE_WORDS
 from .codings import GT, choose_coding, number_call, number_decoder
-from .matrix_layout import CALLS_ENDING, Layout, is_plink_raw
+from .matrix_layout import CALLS_ENDING, TableLayout, is_plink_raw
+from .places import Columns, own_places, places_in_names
 from .spellings import (
     NO_CALL,
     WATER,
@@ -39,7 +39,6 @@ from .spellings import (
     without_dominant,
 )
 
-Columns = list[tuple[str, list[str]]]  # each with its heading
 Alleles = Sequence[tuple[str, ...]] | None  # as the table lists them for each marker
 
 DART_NAME = re.compile(r"X?\d+[|.]F[|.]0[-.]([-.])?\d+[:.][ACGT][>.][ACGT]")  # or R's; "--" in a reference allele's row
@@ -71,7 +70,9 @@ class _Spooled:
     columns: Columns  # the descriptions
 
 
-def read_calls(file: Opened, table: Table, layout: Layout, dialect: Dialect, places: Places | None = None) -> Reading:
+def read_calls(
+    file: Opened, table: Table, layout: TableLayout, dialect: Dialect, places: Places | None = None
+) -> Reading:
     """Read and check the calls. Without a map or `places`, positions come from the columns or the markers' names."""
     source = _with_coding(file.source, layout, dialect)
     annotation.check_taken(table, layout, source, file.mapped)
@@ -93,9 +94,7 @@ def read_calls(file: Opened, table: Table, layout: Layout, dialect: Dialect, pla
     else:
         samples, markers, declared = across, spooled.names, _declared(spooled.columns, layout.numeric)
         if not source.map:
-            headings = [heading for heading, _ in spooled.columns]
-            own = {role: spooled.columns[index][1] for role, index in find_roles(headings).items()}
-            places = own_places(source, spooled.lines, own, notes, dialect.unit or unit_in_headings(headings))
+            places = own_places(source, spooled.lines, spooled.columns, notes, dialect.unit)
     if not (places or source.map):
         places = places_in_names(markers, notes)
 
@@ -130,7 +129,8 @@ def read_calls(file: Opened, table: Table, layout: Layout, dialect: Dialect, pla
     return Reading(f"{dialect.name}: {kind}" if dialect.name else kind, samples, blocks, info, notes, warnings)
 
 
-def _with_coding(source: Source, layout: Layout, dialect: Dialect) -> Source:
+def _with_coding(source: Source, layout: TableLayout, dialect: Dialect) -> Source:
+    """Check the options against the kind of calls, and fill in the format's coding where the user gave none."""
     if source.calls and source.coding:
         raise InputError(f"{source.path}: give {option('calls')} or {option('coding')}, not both")
     if not layout.numeric and source.coding not in (None, "letters"):
@@ -140,7 +140,8 @@ def _with_coding(source: Source, layout: Layout, dialect: Dialect) -> Source:
     return source
 
 
-def _spool(table: Table, layout: Layout, spellings: Spellings) -> _Spooled:
+def _spool(table: Table, layout: TableLayout, spellings: Spellings) -> _Spooled:
+    """Go through the table once, and put the code of each call on disk."""
     header = table.header.cells
     this, that = ("sample", "marker") if layout.samples_in_rows else ("marker", "sample")
     calls = _picker(layout.calls)
@@ -200,6 +201,7 @@ def _numbers(
 def _letters(
     source: Source, dialect: Dialect, tally: Counter[str], spellings: Spellings, declared: Alleles, notes: list[str]
 ) -> Decoder:
+    """Check a table's letters, and make its decoder."""
     deletions = dialect.deletions or has_kasp_deletions(tally, source.missing)
     calls = without_dominant(spellings.meanings)
     checks.check_letters(source, tally, spellings.meanings, calls, dashes_settled=deletions or bool(declared))
@@ -213,7 +215,7 @@ def _letters(
     return letter_decoder(calls, declared, deletions=deletions)
 
 
-def _water_controls(spooled: _Spooled, spellings: Spellings, layout: Layout) -> NDArray[np.bool_] | None:
+def _water_controls(spooled: _Spooled, spellings: Spellings, layout: TableLayout) -> NDArray[np.bool_] | None:
     """Find the samples that are marked NTC and have no call; None if there are none."""
     is_water = np.array([cell.upper() == WATER for cell in spellings])
     if not is_water.any():
@@ -238,7 +240,7 @@ def _check_no_haploids(source: Source, tally: Counter[str], spellings: Spellings
 
 
 def _check_dart(source: Source, names: Sequence[str]) -> None:
-    """A DArT report that was cut down to its scores looks like any matrix."""
+    """Stop at DArT's names of markers, since a report that was cut down to its scores looks like any matrix."""
     found = [match for name in names[:100] if (match := DART_NAME.match(name))]
     if any(match[1] for match in found):
         raise InputError(f"{source.path}: seems cut from a DArT report with two rows a marker; give the whole report")
@@ -250,7 +252,7 @@ def _check_dart(source: Source, names: Sequence[str]) -> None:
 
 
 def _raw_names(names: list[str], mapped: Collection[str]) -> tuple[list[str], list[tuple[str, ...]]]:
-    """`plink --recode A` ends each marker's name with the allele that it counts."""
+    """Split off the counted allele, with which `plink --recode A` ends each marker's name."""
     parts = [
         (name, "", "B") if marker_key(name) in mapped or "_" not in name else name.rpartition("_") for name in names
     ]
@@ -258,37 +260,16 @@ def _raw_names(names: list[str], mapped: Collection[str]) -> tuple[list[str], li
 
 
 def _declared(columns: Columns, numeric: bool) -> list[tuple[str, ...]] | None:
-    headings = [heading for heading, _ in columns]
+    """Read each marker's alleles from the annotation; None if it does not list them."""
+    headings, cells = [heading for heading, _ in columns], [own for _, own in columns]
     if (both := find_column(headings, ALLELE_WORDS)) is not None:
-        return [declared_alleles(cell) for cell in columns[both][1]]
+        return [declared_alleles(cell) for cell in cells[both]]
     for pair in (("alt", "counted"), ("ref", "alt")):  # PLINK's traw counts COUNTED, and calls the other ALT
         first, second = (find_column(headings, [name]) for name in pair)
         if first is not None and second is not None:
             pairs = [
                 tuple("" if allele in ("0", ".") else allele for allele in alleles)
-                for alleles in zip(columns[first][1], columns[second][1], strict=True)
+                for alleles in zip(cells[first], cells[second], strict=True)
             ]
             return pairs if numeric else [declared_alleles("/".join(alleles)) for alleles in pairs]
     return None
-
-
-def own_places(
-    source: Source, lines: list[int], columns: dict[str, list[str]], notes: list[str], likely_unit: str | None = None
-) -> Places | None:
-    """Place markers by a table's own columns, keyed as a map's ROLES are; None if those give no positions."""
-    if columns.keys().isdisjoint(["bp", "cm", "mb"]):
-        return None
-    own = marker_map(source.path, lines, in_unit(source.path, columns, source.map_unit, likely_unit))
-    notes.extend(own.notes(source.genetic_map))
-    return own.places()
-
-
-def places_in_names(names: Sequence[str], notes: list[str]) -> Places | None:
-    """Place markers by names such as S1_778962; None unless most have such a name."""
-    matches = [POSITION_IN_NAME.fullmatch(name) for name in names]
-    if 2 * matches.count(None) >= len(matches):
-        return None
-    notes.append(f"Positions come from the markers' names, such as {some([next(filter(None, matches))[0]])}.")
-    chromosomes = [match[1] or match[3] if match else "" for match in matches]
-    positions = [int(match[2] or match[4]) if match else 0 for match in matches]
-    return ["" if name == "0" else name for name in chromosomes], np.array(positions, np.int64)

@@ -27,8 +27,8 @@ KindOf = Callable[[str], Kind]
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Columns are indices into the table's header."""
+class TableLayout:
+    """Where a table has its names, its calls and its annotation. Columns are indices into its header."""
 
     samples_in_rows: bool
     numeric: bool
@@ -40,17 +40,17 @@ class Layout:
     trusted: Collection[str] = ()  # the `word` of each heading that is annotation whatever lies below it
 
 
-def stated_layout(table: Table, source: Source, name: int | None, calls: Sequence[int], *, rows: bool) -> Layout:
+def stated_layout(table: Table, source: Source, name: int | None, calls: Sequence[int], *, rows: bool) -> TableLayout:
     """Make the layout of a table whose columns of calls are known. `rows` says that samples are in rows."""
     header = table.header.cells
     for column in calls:
         if not header[column]:
             raise InputError(f"{table.path}, line {table.header.line}: column {column + 1} has no name")
     descriptions = [column for column in _other_columns(table, name, calls, rows=rows) if header[column]]
-    return Layout(rows, _is_numeric(table, calls, source), name, calls, descriptions)
+    return TableLayout(rows, _is_numeric(table, calls, source), name, calls, descriptions)
 
 
-def find_layout(table: Table, source: Source, mapped: Collection[str], annotation: Collection[str]) -> Layout:
+def find_layout(table: Table, source: Source, mapped: Collection[str], annotation: Collection[str]) -> TableLayout:
     """Find the layout of a table whose `source.samples_in` is settled.
 
     `mapped` holds the `marker_key` of each marker in the map, and `annotation` the `word` of each heading that the
@@ -84,7 +84,7 @@ def find_layout(table: Table, source: Source, mapped: Collection[str], annotatio
     others = _other_columns(table, name, calls, rows=rows)
     if not rows and len(calls) < 5:
         _check_wide(table, name, others)
-    return Layout(
+    return TableLayout(
         samples_in_rows=rows,
         numeric=numeric,
         name=name,
@@ -97,6 +97,7 @@ def find_layout(table: Table, source: Source, mapped: Collection[str], annotatio
 
 
 def is_plink_raw(header: Sequence[str]) -> bool:
+    """Tell whether this is the header of `plink --recode A`."""
     return [word(heading) for heading in header[: len(RAW)]] == RAW
 
 
@@ -139,7 +140,7 @@ def _place_headings(header: list[str]) -> set[str]:
 
 
 def _plink_alleles(table: Table, kind: KindOf) -> set[str]:
-    """PLINK heads a marker's alleles A1 and A2, but those are also the first two wells of a plate."""
+    """Pick A1 and A2 if they head a marker's alleles, as in PLINK, and not the first two wells of a plate."""
     words = [word(heading) for heading in table.header.cells[:WIDE]]
     if not {"a1", "a2"}.issubset(words) or "a3" in words:
         return set()
@@ -206,7 +207,7 @@ def _is_place(heading: str, samples_in_rows: bool) -> bool:
 
 
 def _check_wide(table: Table, name: int, descriptions: list[int]) -> None:
-    """Of a table that seems to have a row for each marker, and very few samples."""
+    """Stop if a table that seems to have very few samples really has a row for each call."""
     repeats = len({row.cells[name] for row in table.head}) < len(table.head)
     for column in descriptions:
         heading, values = table.header.cells[column], {row.cells[column] for row in table.head}

@@ -34,7 +34,7 @@ REMEDIES = (
 
 
 class NotACall(Exception):
-    """The message says why, and follows the cell in a sentence."""
+    """A cell is no genotype. The message says why, and follows the cell in a sentence."""
 
 
 def letter_call(cell: str) -> Call:
@@ -77,7 +77,7 @@ def style_of(cell: str) -> Style | None:
 
 
 class Spellings(dict[Cell, int], Generic[Cell, Meaning]):
-    """Numbers each spelling as it is met. A file has few, so each is parsed once."""
+    """The code of each spelling, numbered as it is met. A file has few, so each is parsed only once."""
 
     def __init__(self, parse: Callable[[Cell], Meaning]) -> None:
         self.parse = parse
@@ -91,7 +91,7 @@ class Spellings(dict[Cell, int], Generic[Cell, Meaning]):
         return self[cell]
 
     def codes(self, cells: Sequence[Cell], place: Callable[[int], str]) -> NDArray[np.uint16]:
-        """`place` says where a cell is, given its index."""
+        """Give the code of each cell. For a message, `place` says where the cell with a given index is."""
         try:
             return np.fromiter(map(self.__getitem__, cells), np.uint16, len(cells))
         except NotACall as cause:
@@ -103,11 +103,12 @@ class Spellings(dict[Cell, int], Generic[Cell, Meaning]):
 
 
 def new_spool(width: int) -> Spool:
-    """For the codes that `Spellings` gives."""
+    """Make a spool for rows of the codes that `Spellings` gives."""
     return Spool(width, np.uint16)
 
 
 def by_marker(spool: Spool, *, samples_in_rows: bool) -> Iterator[tuple[slice, NDArray[np.uint16]]]:
+    """Go through a spool in spans of markers, each with its (markers, samples) codes."""
     if samples_in_rows:
         return ((span, spool.columns(span)) for span in spans(spool.width, spool.height))
     return ((span, spool.rows(np.arange(span.start, span.stop))) for span in spans(spool.height, spool.width))
@@ -119,6 +120,7 @@ def text_blocks(
     names: Sequence[str],
     places: Places | None = None,
 ) -> Iterator[Block]:
+    """Decode the spans that `by_marker` gives. Without `places`, the markers have no positions."""
     chromosome, position = places or ([""] * len(names), np.zeros(len(names), np.int64))
     for span, block in codes:
         yield Block(names[span], chromosome[span], position[span], *decode(span, block))
@@ -127,9 +129,10 @@ def text_blocks(
 def letter_decoder(
     calls: Sequence[Call], declared: Sequence[tuple[str, ...]] | None = None, *, deletions: bool = False
 ) -> Decoder:
-    """A marker's alleles are those `declared` for it, or else those that it shows, in alphabetical order.
+    """Make the decoder for letters, in which code `i` stands for `calls[i]`.
 
-    "-" marks what is missing, unless it is declared or the file has `deletions`.
+    A marker's alleles are those `declared` for it, or else those that it shows, in alphabetical order. "-" marks what
+    is missing, unless it is declared or the file has `deletions`.
     """
 
     @lru_cache(maxsize=10_000)
@@ -151,17 +154,18 @@ def letter_decoder(
 
 
 def declared_alleles(cell: str) -> tuple[str, ...]:
-    """The alleles of "A/G" or "[A/G]"; none if the cell says nothing."""
+    """Read the alleles of "A/G" or "[A/G]"; none if the cell says nothing."""
     parts = [] if cell.upper() in NO_GENOTYPE else re.split(r"[/|,>]", cell.upper().strip("[]"))
     return tuple(dict.fromkeys(part for part in map(str.strip, parts) if ALLELE.fullmatch(part) and part not in "N.?"))
 
 
 def letter_spellings(missing: str | None) -> Spellings[str, Call]:
+    """Start the spellings of a table of letters, in which the user's mark `missing` is no call."""
     return Spellings[str, Call](lambda cell: NO_CALL if cell == missing else letter_call(cell))
 
 
 def without_dominant(calls: Sequence[Call]) -> list[Call]:
-    """Among A, H and B, linkage programs write C for "not A" and D for "not B", which leave the genotype open."""
+    """Make the dominant scores missing. Among A, H and B, linkage programs write C for "not A" and D for "not B"."""
     alleles = {allele for call in calls for allele in call}
     if "B" not in alleles or alleles & {"G", "T"}:
         return list(calls)
@@ -205,8 +209,12 @@ def compare_alleles(
 def _number_alleles(
     listed: tuple[str, ...], calls: list[Call], deletions: bool
 ) -> tuple[tuple[str, ...], NDArray[np.int16]]:
+    """Give one marker's alleles, and its (calls, 2) `calls` as indices into them."""
     if "-" not in listed and not deletions:  # then "-" and "0" mark what is missing
-        calls = [NO_CALL if call == ("+", "-") else (call[0].strip("-"), call[1].strip("-")) for call in calls]
+        calls = [
+            NO_CALL if (first, second) == ("+", "-") else (first.strip("-"), second.strip("-"))
+            for first, second in calls
+        ]
     seen = {allele for call in calls for allele in call} - {"", "?"}
     others = sorted(seen.difference(listed), key=lambda allele: (allele == "-", allele))
     # An allele that is listed but never called gives its place to one that is called but not listed.
