@@ -11,7 +11,7 @@ import psutil
 import xarray as xr
 
 from imputesweep.experiments.contract.population import Population
-from imputesweep.storage.genotypes import Chromosome
+from imputesweep.storage.genotypes import Genotypes, allele_table, text
 from imputesweep.storage.truths.writer import write_truth
 from support import COMMAND
 
@@ -31,21 +31,26 @@ def mosaics(seed=0, samples=30, markers=60, missing=0.0, inbred=False):
     return genotype
 
 
+def genotypes_of(genotype, chromosome="1", phased=True, **arrays):
+    """A record of (markers, samples, 2) calls, at a marker every 0.1 cM."""
+    markers, samples, _ = genotype.shape
+    usual = {
+        "variant_chromosome": text([chromosome] * markers),
+        "variant_id": text([f"m{chromosome}_{i}" for i in range(markers)]),
+        "variant_position": np.arange(1, markers + 1) * 100_000,
+        "variant_cm": np.arange(1, markers + 1) / 10,
+        "variant_allele": allele_table([("A", "G")] * markers),
+        "sample_id": text([f"s{i}" for i in range(samples)]),
+        "call_genotype": genotype,
+        "call_genotype_phased": np.full((markers, samples), phased),
+    }
+    return Genotypes(**(usual | arrays))
+
+
 def population(path, *genotypes, phased=True):
     """A truth store with a chromosome for each array of genotypes."""
-    chromosomes = [
-        Chromosome(
-            name=str(number),
-            marker_id=np.array([f"m{number}_{i}" for i in range(len(genotype))]),
-            position=np.arange(1, len(genotype) + 1) * 100_000,
-            cm=np.arange(1, len(genotype) + 1) / 10,
-            alleles=np.tile(["A", "G"], (len(genotype), 1)),
-            genotype=genotype,
-            phased=np.full(genotype.shape[:2], phased),
-        )
-        for number, genotype in enumerate(genotypes, 1)
-    ]
-    truth = write_truth(path, [f"s{i}" for i in range(genotypes[0].shape[1])], chromosomes, origin="test")
+    chromosomes = [genotypes_of(genotype, str(number), phased) for number, genotype in enumerate(genotypes, 1)]
+    truth = write_truth(path, chromosomes, origin="test")
     return Population(truth, tuple(truth.chromosomes))
 
 

@@ -203,8 +203,10 @@ def read_back(source):
     """The samples, the markers and the counts, as a reader gives them."""
     reading = read_source(source)
     blocks = list(reading.blocks)
-    markers = [m for b in blocks for m in zip(b.marker_id, b.chromosome, b.position.tolist(), strict=True)]
-    return list(reading.samples), markers, np.concatenate([allele_counts(b.genotype) for b in blocks]).tolist()
+    markers = [
+        m for b in blocks for m in zip(b.variant_id, b.variant_chromosome, b.variant_position.tolist(), strict=True)
+    ]
+    return list(reading.samples), markers, np.concatenate([allele_counts(b.call_genotype) for b in blocks]).tolist()
 
 
 def expected(herd):
@@ -217,7 +219,7 @@ def stored(truth):
     return {
         name: "".join("012."[count] for count in counts)
         for chromosome in chromosomes
-        for name, counts in zip(chromosome.marker_id, allele_counts(chromosome.genotype).tolist(), strict=True)
+        for name, counts in zip(chromosome.variant_id, allele_counts(chromosome.call_genotype).tolist(), strict=True)
     }
 
 

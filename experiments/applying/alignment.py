@@ -10,16 +10,16 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.genotypes import UNPLACED
+from ...storage.formats.source import failed_filter
+from ...storage.genotypes import UNPLACED, Genotypes
 from ...storage.metadata.genetic_maps import bare_name
-from ...storage.truths.targets import Markers
 
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A", "": ""}
 ODDS = 100  # by which a strand must be the likelier
 MOST_ALLELES = 20  # that a frequency counts for: two samples of one population differ by drift, however large
 
 
-class Outcome(IntEnum):
+class Verdict(IntEnum):
     """What became of a marker of the targets. Those up to FLIPPED are used; the others are written as they are."""
 
     SAME = 0
@@ -34,9 +34,9 @@ class Outcome(IntEnum):
 
 @dataclass(frozen=True)
 class Alignment:
-    """Arrays along the targets' markers."""
+    """How each of the targets' markers matches the population's. The arrays run along the targets' markers."""
 
-    outcome: NDArray[np.int8]
+    verdict: NDArray[np.int8]
     match: NDArray[np.intp]  # the population's row; -1 for a marker that is not used
     recode: NDArray[np.bool_]  # the alleles 0 and 1 change places
     ambiguous: NDArray[np.bool_]  # the alleles fit on either strand
@@ -46,32 +46,42 @@ class Alignment:
 
     @property
     def used(self) -> NDArray[np.intp]:
+        """The targets' markers that have a match."""
         return np.flatnonzero(self.match >= 0)
 
 
 @dataclass(frozen=True)
 class _Fit:
+    """A way to lay a marker's alleles on the population's."""
+
     recode: bool
     alleles: tuple[str, str]  # the population's, and the targets' name for one that it never saw
 
 
 @dataclass(frozen=True)
 class _Fits:
+    """The fit on the given strand and on the other, where there is one."""
+
     direct: _Fit | None
     flipped: _Fit | None
     named: bool  # both sides name both alleles, so the fit is evidence of the strand
 
 
-def align(targets: Markers, population: Markers) -> Alignment:
+def align(targets: Genotypes, population: Genotypes, *, keep_filtered: bool = False) -> Alignment:
+    """Match the targets' markers with the population's, and find each one's strand and order of alleles.
+
+    Both have `variant_AC` and `variant_AN` in place of calls. Sites that failed a filter get no match, unless kept.
+    """
     renamed = _renamed(targets, population)
-    chromosome = targets.chromosome.copy()
+    chromosome = targets.variant_chromosome.copy()
     chromosome[:] = [renamed.get(name, name) for name in chromosome.tolist()]
     chromosome[~targets.placed] = UNPLACED
-    match, outcome = _pair(targets, chromosome, population)
+    match, verdict = _pair(targets, chromosome, population, failed_filter(targets) & (not keep_filtered))
     paired = np.flatnonzero(match >= 0).tolist()
     fits = {row: _fits(targets.alleles[row], population.alleles[match[row]]) for row in paired}
-    telling = [fit.direct is None for fit in fits.values() if fit.named and not (fit.direct and fit.flipped)]
-    flips = sum(telling) / max(len(telling), 1)
+    # Of the markers whose alleles tell their strand, the share that is on the other one.
+    is_flipped = [fit.direct is None for fit in fits.values() if fit.named and not (fit.direct and fit.flipped)]
+    flips = sum(is_flipped) / max(len(is_flipped), 1)
 
     recode, ambiguous = np.zeros((2, len(match)), bool)
     alleles = list(targets.alleles)
@@ -81,30 +91,52 @@ def align(targets: Markers, population: Markers) -> Alignment:
             ambiguous[row] = True
             fit = _likelier(both.direct, both.flipped, flips, targets, row, population, match[row])
         if fit is None:
-            outcome[row], match[row] = Outcome.UNKNOWN_STRAND if ambiguous[row] else Outcome.OTHER_ALLELES, -1
+            verdict[row] = Verdict.UNKNOWN_STRAND if ambiguous[row] else Verdict.OTHER_ALLELES
+            match[row] = -1
             continue
-        outcome[row] = Outcome.FLIPPED if fit is both.flipped else Outcome.SWAPPED if fit.recode else Outcome.SAME
+        if fit is both.flipped:
+            verdict[row] = Verdict.FLIPPED
+        else:
+            verdict[row] = Verdict.SWAPPED if fit.recode else Verdict.SAME
         recode[row], alleles[row] = fit.recode, fit.alleles
-    chromosome[match >= 0] = population.chromosome[match[match >= 0]]
-    return Alignment(outcome, match, recode, ambiguous, alleles, chromosome, renamed)
+    chromosome[match >= 0] = population.variant_chromosome[match[match >= 0]]
+    return Alignment(verdict, match, recode, ambiguous, alleles, chromosome, renamed)
 
 
-def _renamed(targets: Markers, population: Markers) -> dict[str, str]:
-    ours, theirs = (dict.fromkeys(markers.chromosome[markers.placed].tolist()) for markers in (population, targets))
+def allele_tallies(markers: Genotypes, rows: int | NDArray[np.intp]) -> tuple[NDArray, NDArray]:
+    """Return the copies of allele 1 at these markers, and all alleles that were called there."""
+    assert markers.variant_AC is not None and markers.variant_AN is not None
+    return markers.variant_AC[rows], markers.variant_AN[rows]
+
+
+def expected_frequency(population: Genotypes, rows: int | NDArray[np.intp]) -> NDArray:
+    """Estimate the frequency of allele 1 at these markers by Laplace's rule, which never gives 0 or 1."""
+    copies, called = allele_tallies(population, rows)
+    return (copies + 1) / (called + 2)
+
+
+def _renamed(targets: Genotypes, population: Genotypes) -> dict[str, str]:
+    """Find the population's name for each chromosome that the targets spell otherwise, as "chr1" for "1"."""
+    ours, theirs = (
+        dict.fromkeys(markers.variant_chromosome[markers.placed].tolist()) for markers in (population, targets)
+    )
     alike = defaultdict(list)
     for name in ours:
         alike[bare_name(name)].append(name)
     return {name: found[0] for name in theirs if name not in ours and len(found := alike[bare_name(name)]) == 1}
 
 
-def _pair(targets: Markers, chromosome: NDArray, population: Markers) -> tuple[NDArray[np.intp], NDArray[np.int8]]:
-    """Each marker's partner, and the outcome for those that have none. No row of the population is taken twice."""
+def _pair(
+    targets: Genotypes, chromosome: NDArray, population: Genotypes, failed: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray[np.int8]]:
+    """Find each marker's partner, and the verdict on those with none. No row of the population is taken twice."""
     candidates = _candidates(targets, chromosome, population)
     match = np.full(len(candidates), -1)
-    outcome = np.array([Outcome.OTHER_ALLELES if own else Outcome.UNMATCHED for own in candidates], np.int8)
-    outcome[[len(alleles) > 2 for alleles in targets.alleles]] = Outcome.MULTIALLELIC
-    outcome[targets.failed] = Outcome.FILTERED
-    waiting = sorted(np.flatnonzero(outcome == Outcome.OTHER_ALLELES).tolist(), key=(~targets.placed).__getitem__)
+    verdict = np.array([Verdict.OTHER_ALLELES if own else Verdict.UNMATCHED for own in candidates], np.int8)
+    verdict[targets.multiallelic] = Verdict.MULTIALLELIC
+    verdict[failed] = Verdict.FILTERED
+    placed = targets.placed
+    waiting = sorted(np.flatnonzero(verdict == Verdict.OTHER_ALLELES).tolist(), key=lambda row: not placed[row])
     taken = set()
 
     def fits(row: int, other: int) -> _Fits:
@@ -112,8 +144,8 @@ def _pair(targets: Markers, chromosome: NDArray, population: Markers) -> tuple[N
 
     # Several probes may share a site, so the surest pairs go first.
     tests: list[Callable[[int, int], object]] = [
-        lambda row, other: targets.name[row] == population.name[other] and fits(row, other).direct,
-        lambda row, other: targets.name[row] == population.name[other] and fits(row, other).flipped,
+        lambda row, other: targets.variant_id[row] == population.variant_id[other] and fits(row, other).direct,
+        lambda row, other: targets.variant_id[row] == population.variant_id[other] and fits(row, other).flipped,
         lambda row, other: fits(row, other).direct,
         lambda row, other: fits(row, other).flipped,
     ]
@@ -124,31 +156,32 @@ def _pair(targets: Markers, chromosome: NDArray, population: Markers) -> tuple[N
         waiting = [row for row in waiting if match[row] < 0]
     for row in waiting:
         if any(fits(row, other).direct for other in candidates[row]):
-            outcome[row] = Outcome.UNMATCHED  # one probe more than the population has
-    return match, outcome
+            verdict[row] = Verdict.UNMATCHED  # one probe more than the population has
+    return match, verdict
 
 
-def _candidates(targets: Markers, chromosome: NDArray, population: Markers) -> list[list[int]]:
-    """The population's markers at the same site, or of the same name where either side gives no position."""
+def _candidates(targets: Genotypes, chromosome: NDArray, population: Genotypes) -> list[list[int]]:
+    """List for each marker the population's at its site, and those of its name where either side has no position."""
     at_site, of_name = defaultdict(list), defaultdict(list)
     placed = population.placed
-    for row in np.flatnonzero(placed & np.isin(population.position, targets.position)).tolist():
-        at_site[population.chromosome[row], population.position[row]].append(row)
-    sites = list(zip(chromosome.tolist(), targets.position.tolist(), strict=True))
+    for row in np.flatnonzero(placed & np.isin(population.variant_position, targets.variant_position)).tolist():
+        at_site[population.variant_chromosome[row], population.variant_position[row]].append(row)
+    sites = list(zip(chromosome.tolist(), targets.variant_position.tolist(), strict=True))
     # An import names a nameless marker by its site, which is all that is left of that once loci are pooled.
-    own_names = [name or f"{site[0]}:{site[1]}" for name, site in zip(targets.name.tolist(), sites, strict=True)]
+    own_names = [name or f"{contig}:{at}" for name, (contig, at) in zip(targets.variant_id, sites, strict=True)]
     names = set(own_names)
-    for row, name in enumerate(population.name.tolist()):
+    for row, name in enumerate(population.variant_id.tolist()):
         if name in names:
             of_name[name].append(row)
     return [
-        at_site.get(site, []) + [row for row in of_name.get(name, []) if site[0] == UNPLACED or not placed[row]]
-        for name, site in zip(own_names, sites, strict=True)
+        at_site.get((contig, at), []) + [row for row in of_name.get(name, []) if contig == UNPLACED or not placed[row]]
+        for name, (contig, at) in zip(own_names, sites, strict=True)
     ]
 
 
 @lru_cache(maxsize=2**16)
 def _fits(theirs: tuple[str, ...], ours: tuple[str, ...]) -> _Fits:
+    """Fit the targets' alleles to the population's, on either strand."""
     theirs = tuple(allele.upper() for allele in theirs)
     if any(theirs) != any(ours):
         return _Fits(None, None, False)
@@ -160,29 +193,32 @@ def _fits(theirs: tuple[str, ...], ours: tuple[str, ...]) -> _Fits:
 
 
 def _fit(theirs: Sequence[str], ours: Sequence[str]) -> _Fit | None:
-    """An allele with no name fits any, but a name that both sides use must end up in one place."""
-    options = []
+    """Choose the order in which most names agree. An allele with no name fits any, and no two names may clash."""
+    best, most_agreeing = None, -1
     for recode in (False, True):
         pairs = list(zip(ours, theirs[::-1] if recode else theirs, strict=True))
-        if all(not a or not b or a.upper() == b for a, b in pairs):
-            first, second = (a or b for a, b in pairs)
-            options.append((sum(bool(a and b) for a, b in pairs), _Fit(recode, (first, second))))
-    return max(options, key=lambda option: option[0])[1] if options else None
+        agree = [our.upper() == their for our, their in pairs if our and their]
+        if all(agree) and len(agree) > most_agreeing:
+            first, second = (our or their for our, their in pairs)
+            best, most_agreeing = _Fit(recode, (first, second)), len(agree)
+    return best
 
 
 def _likelier(
-    direct: _Fit, flipped: _Fit, flips: float, targets: Markers, row: int, population: Markers, other: int
+    direct: _Fit, flipped: _Fit, flips: float, targets: Genotypes, row: int, population: Genotypes, other: int
 ) -> _Fit | None:
-    """The strand of an A/T or C/G marker, from the share of other markers that are flipped and from its frequency."""
+    """Choose the strand of an A/T or C/G marker, by the share of others that are flipped and by its frequency."""
     if flips in (0, 1):
         return flipped if flips else direct
-    expected = (population.copies[other] + 1) / (population.called[other] + 2)
-    seen = targets.copies[row] / max(targets.called[row], 1)
-    weight = min(targets.called[row], MOST_ALLELES)
+    expected = float(expected_frequency(population, other))
+    copies, called = map(int, allele_tallies(targets, row))
+    seen, weight = copies / max(called, 1), min(called, MOST_ALLELES)
 
-    def likelihood(fit: _Fit) -> float:
+    def log_likelihood(fit: _Fit) -> float:
         share = 1 - seen if fit.recode else seen
         return weight * (share * math.log(expected) + (1 - share) * math.log(1 - expected))
 
-    log_odds = math.log(flips / (1 - flips)) + likelihood(flipped) - likelihood(direct)
-    return None if abs(log_odds) < math.log(ODDS) else flipped if log_odds > 0 else direct
+    log_odds = math.log(flips / (1 - flips)) + log_likelihood(flipped) - log_likelihood(direct)
+    if abs(log_odds) < math.log(ODDS):
+        return None
+    return flipped if log_odds > 0 else direct

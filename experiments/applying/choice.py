@@ -71,6 +71,7 @@ def nearest(candidates: Sequence[Candidate], targets: Likeness) -> Candidate:
         raise _undecided("each scenario has its own groups, map or genotyping errors;", alike)
 
     def distance(one: Candidate) -> tuple[float, int]:
+        """Rank by density or rate first, and then by the larger panel."""
         panel_size = one.design.split.panel_size if isinstance(one.design, ArrayDesign) else 0
         return round(_off_by(one, targets), 6), -panel_size
 

@@ -1,23 +1,26 @@
 """Imputing one chromosome of the user's targets. It is a scenario's loop with no answer."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.formats.writers.vcf import Records
-from ...storage.genotypes import MISSING
-from ...storage.messages import log
-from ...storage.truths.targets import Calls
-from ...storage.truths.truth import Truth, read_chromosome
+from ...storage.dimensions import join
+from ...storage.genotypes import MISSING, Genotypes
+from ...storage.messages import counted, log, some
+from ...storage.truths.targets import Targets
+from ...storage.truths.truth import read_chromosome
 from ..contract.observed import Estimate, Observed
+from ..designs.observing import observe
+from ..populations.curation import Curation
 from ..studies.imputation.masks import ArrayDesign
 from . import filling
 from .choice import Candidate
-from .parts import Part
+from .parts import OutputPart
+
+Impute = Callable[[Observed], Estimate]
 
 
 @dataclass(frozen=True)
@@ -25,88 +28,83 @@ class Application:
     """What all chromosomes share. The genotypes stay in files."""
 
     scenario: Candidate
-    calls: Calls
-    among_targets: frozenset[str]  # the population's samples that would only repeat the targets' calls and gaps
+    targets: Targets
+    among_targets: NDArray[np.bool_]  # the population's samples that would only repeat the targets' calls and gaps
 
 
-def among_targets(truth: Truth, targets: Collection[str], *, pseudo_s0: bool) -> frozenset[str]:
-    """Find the population's samples that are targets, or were paired from targets."""
-    names = set(targets)
-    among = names.intersection(truth.samples)
-    if pseudo_s0:
-        # A line's own name may hold " x " too.
-        cuts = ((sample, match) for sample in truth.samples for match in re.finditer(" x ", sample))
-        pairs = {sample for sample, cut in cuts if not names.isdisjoint([sample[: cut.start()], sample[cut.end() :]])}
-        if pairs:
+def prepare_application(scenario: Candidate, targets: Targets, curation: Curation) -> Application:
+    """Find the population's samples that are targets, or were paired from targets, and tell the user what follows."""
+    population = scenario.population.truth.read(slice(0), fields=["parent_id"])
+    names = set(targets.samples)
+    among = np.array([sample in names for sample in population.sample_id.tolist()])
+    if curation.pseudo_s0 and population.parent_id is not None:
+        paired = np.array([not names.isdisjoint(lines) for lines in population.parent_id.tolist()])
+        if paired.any():
             log.warning("the errors were measured on pairs of these lines (pseudo_s0), and not on single lines.")
-        among |= pairs
-    return frozenset(among)
+        among |= paired
+    if scenario.lifts and (both := sorted(population.sample_id[among].tolist())):
+        samples = counted(len(both), "panel sample")
+        log.info(f"{samples} named as targets, which are thus easier than measured: {some(both)}.")
+    return Application(scenario, targets, among)
 
 
-def impute_part(
-    application: Application, part: Part, impute: Callable[[Observed], Estimate]
-) -> tuple[Records, Counter[str]]:
+def impute_part(application: Application, part: OutputPart, impute: Impute) -> tuple[Genotypes, Counter[str]]:
     """Make a chromosome's records, with what `impute` fills in.
 
     Also count the calls that were "filled" at the targets' markers, "added" at others, and "left" missing.
     """
-    genotype, phased = _given_calls(application.calls, part)
+    targets = application.targets.read(part.markers, part.target_row)
+    genotype = targets.call_genotype
+    genotype[part.recode] = filling.recoded(genotype[part.recode], targets.call_genotype_phased[part.recode])
     dosage = filling.plain_dosage(genotype)
-    counts = _fill(application, part, (genotype, phased, dosage), impute) if part.imputed else Counter[str]()
+    targets = replace(targets, call_DS=dosage)
+    counts = _fill(application, part, targets, impute) if part.imputed else Counter[str]()
     counts["left"] = int(np.count_nonzero(np.isnan(dosage)))
-    info = [";".join(entries) for entries in part.info]
-    records = Records(
-        part.contig, part.position, part.marker_id, part.alleles, part.filters, info, genotype, phased, dosage
-    )
-    return records, counts
+    return targets, counts
 
 
-def _given_calls(calls: Calls, part: Part) -> tuple[NDArray[np.int16], NDArray[np.bool_]]:
-    genotype = np.full((len(part.position), len(calls.samples), 2), MISSING, np.int16)
-    phased = np.zeros(genotype.shape[:2], bool)
-    given = part.target_row >= 0
-    genotype[given], phased[given] = calls.read(part.target_row[given])
-    genotype[part.recode] = filling.recoded(genotype[part.recode], phased[part.recode])
-    return genotype, phased
+def describe_filling(scenario: Candidate, counts: Counter[str]) -> str:
+    """Put the summed counts of `impute_part` in a sentence."""
+    added = f" and imputed {counts['added']:,} at markers that the targets lacked" if scenario.lifts else ""
+    return f"Filled {counted(counts['filled'], 'missing call')}{added}; {counts['left']:,} stay missing."
 
 
-def _fill(
-    application: Application,
-    part: Part,
-    arrays: tuple[NDArray, NDArray, NDArray],
-    impute: Callable[[Observed], Estimate],
-) -> Counter[str]:
-    """Fill the genotypes, phase and dosages in place, and add to each record's INFO."""
+def _fill(application: Application, part: OutputPart, targets: Genotypes, impute: Impute) -> Counter[str]:
+    """Fill the targets' genotypes, phase and dosages in place, and add to each record's INFO."""
     rows = np.flatnonzero(part.truth_row >= 0)
-    rows = rows[np.argsort(part.truth_row[rows])]
-    genotype, typed = arrays[0], part.target_row[rows] >= 0
-    observed = _observed(application, part, filling.counts_of(genotype[rows]), part.truth_row[rows], typed)
-    wanted = filling.fillable(observed, len(application.calls.samples))
+    rows = rows[np.argsort(part.truth_row[rows])]  # as the population has them
+    observed = _observed(application, part, targets, rows)
+    wanted = filling.fillable(observed, targets.n_samples)
     if not wanted.any():
         return Counter()
     estimate = impute(observed)
-    wanted &= estimate.calls[:, : wanted.shape[1]] != MISSING
-    own = [array[rows] for array in arrays]
-    filling.fill(own[0], own[1], own[2], estimate, wanted)
-    for array, values in zip(arrays, own, strict=True):
-        array[rows] = values
-    filled = wanted.sum(axis=1)
-    for i in np.flatnonzero(filled).tolist():
-        if typed[i]:
-            part.info[rows[i]].append(f"FILLED={filled[i]}")
-        elif estimate.r2 is not None:
-            part.info[rows[i]].append(f"R2={estimate.r2[i]:.2f}")
-    return Counter(filled=int(filled[typed].sum()), added=int(filled[~typed].sum()))
+    wanted &= estimate.calls[:, : targets.n_samples] != MISSING
+    filling.fill(targets, rows, estimate, wanted)
+
+    assert targets.variant_info is not None
+    n_filled, typed = wanted.sum(axis=1), part.target_row[rows] >= 0
+    filled, added = (n_filled > 0) & typed, (n_filled > 0) & ~typed
+    targets.variant_info["FILLED"][rows[filled]] = n_filled[filled]
+    if estimate.r2 is not None:
+        targets.variant_info["R2"][rows[added]] = estimate.r2[added]
+    return Counter(filled=int(n_filled[filled].sum()), added=int(n_filled[added].sum()))
 
 
-def _observed(
-    application: Application, part: Part, calls: NDArray[np.int8], rows: NDArray, typed: NDArray[np.bool_]
-) -> Observed:
+def _observed(application: Application, part: OutputPart, targets: Genotypes, rows: NDArray[np.intp]) -> Observed:
+    """Show these `rows` of the targets to the algorithm as the scenario's mask showed its own."""
     truth, design = application.scenario.population.truth, application.scenario.design
     population = read_chromosome(truth, part.chromosome)
-    cm = design.placing.centimorgans(truth.chromosomes[part.chromosome], population.position, population.cm)
-    population = replace(population, cm=cm)
-    if isinstance(design, ArrayDesign):
-        return filling.with_panel(population, design.split.whole_panel(), calls, typed)
-    are_targets = truth.individual[[sample in application.among_targets for sample in truth.samples]]  # under any name
-    return filling.pooled(population, np.setdiff1d(truth.distinct, are_targets), calls, rows)
+    span = truth.chromosomes[part.chromosome]
+    cm = design.placing.centimorgans(span, population.variant_position, population.variant_cm)
+    population = replace(population, variant_cm=cm)
+
+    genotype, phased = targets.call_genotype[rows].astype(np.int8), targets.call_genotype_phased[rows]
+    if isinstance(design, ArrayDesign):  # the part then has all of the population's markers
+        on_chip = population.with_samples(targets.sample_id, genotype, phased)
+        panel = population.isel(samples=design.split.whole_panel())
+        return observe(on_chip, typed=part.target_row[rows] >= 0, panel=panel, panel_phase=design.keeps_phase)
+
+    # The targets and the population's other individuals, under any name, learn from each other.
+    others = np.setdiff1d(truth.distinct, truth.individual[application.among_targets])
+    population = population.isel(samples=others, variants=part.truth_row[rows])
+    return observe(join([population.with_samples(targets.sample_id, genotype, phased), population], "samples"))

@@ -1,52 +1,57 @@
 """The output's chromosomes: which records each has, where their calls come from, and what is known of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.formats.writers.vcf import escaped
-from ...storage.genotypes import UNPLACED
+from ...storage.dimensions import join, unknown
+from ...storage.formats.writers.header import Header
+from ...storage.genotypes import UNPLACED, Genotypes, allele_table, text
 from ...storage.messages import counted, log, some
-from ...storage.truths.targets import Markers, truth_markers
+from ...storage.truths.targets import Targets, truth_markers
 from ...storage.truths.truth import Truth
+from ..contract.algorithm import Method
 from ..designs.maps import FEWEST_TYPED
-from .alignment import Alignment, Outcome, align
+from .alignment import Alignment, Verdict, align
 from .alignment_checks import check_alignment, describe_alignment
+from .info import INFO, INFO_DTYPE
+
+if TYPE_CHECKING:
+    import xarray
 
 
 @dataclass(frozen=True)
-class Part:
+class OutputPart:
     """The records that are imputed together: one chromosome's in order of position, or all pooled loci."""
 
-    chromosome: str
-    contig: Sequence[str]  # as each record is written
-    position: NDArray[np.int64]
-    marker_id: Sequence[str]
-    alleles: Sequence[tuple[str, ...]]
-    filters: Sequence[str]
-    info: Sequence[list[str]]
-    target_row: NDArray[np.intp]  # -1 for a marker that the targets lack
-    recode: NDArray[np.bool_]
+    chromosome: str  # the population's name for it
+    markers: Genotypes  # as they are written, with their INFO and no samples yet
+    target_row: NDArray[np.intp]  # in the targets' file; -1 for a marker that it lacks
+    recode: NDArray[np.bool_]  # the targets' alleles 0 and 1 change places
     truth_row: NDArray[np.intp]  # within the chromosome; -1 for a record that is written as given
 
     @property
     def imputed(self) -> bool:
+        """Whether an algorithm runs on it."""
         return bool((self.truth_row >= 0).any())
 
 
 @dataclass(frozen=True)
 class Aligned:
+    """The markers of a population and of the targets, and how they match."""
+
     truth: Truth
-    population: Markers
-    targets: Markers
+    population: Genotypes
+    targets: Genotypes
     alignment: Alignment
 
     @property
     def pooled(self) -> bool:
-        """The population has no positions, so all records are imputed together and keep the targets' own."""
+        """Whether the population has no positions, so that all records are imputed together and keep their own."""
         return list(self.truth.chromosomes) == [UNPLACED]
 
     @property
@@ -57,31 +62,40 @@ class Aligned:
         return len(self.alignment.used) / sum(sizes)
 
 
-def align_with(truth: Truth, targets: Markers, *, own: bool) -> Aligned:
+def align_with(truth: Truth, targets: Genotypes, *, own: bool, keep_filtered: bool) -> Aligned:
     """Align the targets with a population, and tell the user how that went. `own` says that they are its own file."""
     population = truth_markers(truth)
-    alignment = align(targets, population)
+    alignment = align(targets, population, keep_filtered=keep_filtered)
     check_alignment(targets, population, alignment)
     describe_alignment(targets, population, alignment, own=own)
     return Aligned(truth, population, targets, alignment)
 
 
-def split(aligned: Aligned, errors: NDArray[np.int64], *, lift: bool, needs_positions: bool) -> Iterator[Part]:
+def output_header(targets: Targets, aligned: Aligned, chromosomes: Sequence[str], about: Mapping[str, str]) -> Header:
+    """Describe the output for its writer. `about` says how it was imputed."""
+    filters = aligned.targets.variant_filters
+    texts = set() if filters is None else set(filters.tolist())
+    return Header(targets.samples, chromosomes, texts, INFO, about, has_dosages=True)
+
+
+def split(aligned: Aligned, sums: "xarray.DataArray", method: Method, *, lift: bool) -> Iterator[OutputPart]:
     """Yield the output's parts, and tell the user of those that are not imputed.
 
-    The population's chromosomes come first, and unplaced markers last. `errors` is (hidden and wrong, markers).
+    The population's chromosomes come first, and unplaced markers last. `sums` are the campaign's counts at each marker
+    for this scenario and `method`. With `lift`, the targets also get the population's markers that they lack.
     """
-    rows = defaultdict(list)
+    errors = sums.sel(count=["hidden", "wrong"]).values
+    rows_of = defaultdict(list)
     for row, name in enumerate(aligned.alignment.chromosome.tolist()):
-        rows[UNPLACED if aligned.pooled else name].append(row)
-    order = dict.fromkeys([*aligned.truth.chromosomes, *rows])
+        rows_of[UNPLACED if aligned.pooled else name].append(row)
+    names = [name for name in dict.fromkeys([*aligned.truth.chromosomes, *rows_of]) if name in rows_of]
     short = []
-    for name in sorted((name for name in order if name in rows), key=UNPLACED.__eq__):
-        own = np.array(rows[name])
-        enough = np.count_nonzero(aligned.alignment.match[own] >= 0) >= FEWEST_TYPED
-        imputed = bool(enough) and not (needs_positions and name == UNPLACED)
-        part = _part(aligned, errors, name, own, imputed=imputed, lift=lift and imputed)
-        if unplaced := part.contig.count(UNPLACED):
+    for name in _unplaced_last(names):
+        rows = np.array(rows_of[name])
+        enough = np.count_nonzero(aligned.alignment.match[rows] >= 0) >= FEWEST_TYPED
+        imputed = bool(enough) and not (name == UNPLACED and "positions" in method.algorithm.needs)
+        part = _part(aligned, errors, name, rows, imputed=imputed, lift=lift and imputed)
+        if unplaced := int(np.count_nonzero(part.markers.variant_chromosome == UNPLACED)):
             how = "" if part.imputed else ", and not imputed"
             log.info(f"{counted(unplaced, 'marker')} with no position: written as chromosome {UNPLACED!r}{how}.")
         elif not part.imputed:
@@ -90,58 +104,79 @@ def split(aligned: Aligned, errors: NDArray[np.int64], *, lift: bool, needs_posi
     if short:
         cause = f"under {FEWEST_TYPED} matched markers"
         log.info(f"{counted(len(short), 'chromosome')} with {cause}, written as given: {some(short)}.")
-    if absent := [name for name in aligned.truth.chromosomes if name not in rows and name != UNPLACED]:
+    if absent := [name for name in aligned.truth.chromosomes if name not in rows_of and name != UNPLACED]:
         whose = "of the population that the targets lack"
         log.info(f"{counted(len(absent), 'chromosome')} {whose}, left out: {some(absent)}.")
 
 
+def _unplaced_last(names: Sequence[str]) -> list[str]:
+    return sorted(names, key=lambda name: name == UNPLACED)
+
+
 def _part(
     aligned: Aligned, errors: NDArray[np.int64], name: str, rows: NDArray[np.intp], *, imputed: bool, lift: bool
-) -> Part:
-    targets, population, alignment = aligned.targets, aligned.population, aligned.alignment
+) -> OutputPart:
+    """Gather and sort the records of one chromosome. `rows` are the targets' markers on it."""
     span = aligned.truth.chromosomes.get(name, slice(0, 0))
-    added = np.setdiff1d(np.arange(span.start, span.stop), alignment.match[rows]) if lift else rows[:0]
-    match = np.concatenate([alignment.match[rows], added])
-    rows = np.concatenate([rows, np.full(len(added), -1)])
-    position = np.where(match >= 0, population.position[match], targets.position[rows]) * (name != UNPLACED)
-    contig = np.full(len(rows), name, object)
-    if aligned.pooled:
-        placed = (rows >= 0) & targets.placed[rows]
-        contig[placed], position[placed] = targets.chromosome[rows[placed]].tolist(), targets.position[rows[placed]]
-    rank = {name: number for number, name in enumerate(sorted(dict.fromkeys(contig), key=UNPLACED.__eq__))}
-    order = np.lexsort((match if lift else rows, position, np.array([rank[name] for name in contig])))
-    rows, match = rows[order], match[order]
+    match = aligned.alignment.match[rows]
+    added = np.setdiff1d(np.arange(span.start, span.stop), match) if lift else rows[:0]
+    markers = join([_given_markers(aligned, name, rows), _added_markers(aligned, added)], "variants")
+    match = np.concatenate([match, added])
+    target_row = np.concatenate([rows, np.full(len(added), -1)])
+    used = imputed & (match >= 0)
 
-    marker_id, alleles, info = [], [], []
-    for row, other in zip(rows.tolist(), match.tolist(), strict=True):
-        marker_id.append(population.name[other] if row < 0 else targets.name[row])
-        alleles.append(population.alleles[other] if row < 0 else alignment.alleles[row])
-        info.append(["IMP"] if row < 0 else list(_remarks(aligned, row)))
-        if imputed and other >= 0 and errors[0, other]:
-            info[-1].append(f"ERR={errors[1, other] / errors[0, other]:.3g};ERR_N={errors[0, other]}")
-    truth_row = np.where(imputed & (match >= 0), match - span.start, -1)
-    return Part(
-        chromosome=name,
-        contig=contig[order].tolist(),
-        position=position[order],
-        marker_id=marker_id,
-        alleles=alleles,
-        filters=np.where(rows >= 0, targets.filters[rows], "").tolist(),
-        info=info,
-        target_row=rows,
-        recode=alignment.recode[rows] & (rows >= 0),
-        truth_row=truth_row,
+    assert markers.variant_info is not None
+    hidden, wrong = errors[:, match]
+    measured = used & (hidden > 0)
+    markers.variant_info["ERR"][measured] = wrong[measured] / hidden[measured]
+    markers.variant_info["ERR_N"][measured] = hidden[measured]
+
+    contigs, contig = markers.contigs()
+    ranks = {contig_name: rank for rank, contig_name in enumerate(_unplaced_last(contigs))}
+    rank = np.array([ranks[contig_name] for contig_name in contigs])[contig]
+    order = np.lexsort((match if lift else target_row, markers.variant_position, rank))
+    recode = aligned.alignment.recode[target_row] & (target_row >= 0)
+    truth_row = np.where(used, match - span.start, -1)
+    return OutputPart(name, markers.isel(variants=order), target_row[order], recode[order], truth_row[order])
+
+
+def _given_markers(aligned: Aligned, name: str, rows: NDArray[np.intp]) -> Genotypes:
+    """Give these markers of the targets the place and alleles under which they are written, and say what changed."""
+    alignment, population = aligned.alignment, aligned.population
+    given, match = aligned.targets.isel(variants=rows), alignment.match[rows]
+    chromosome = text([name] * len(rows))
+    position = np.where(match >= 0, population.variant_position[match], given.variant_position)
+    if name == UNPLACED:
+        position[:] = 0
+    keeps_place = given.placed & aligned.pooled
+    chromosome[keeps_place] = given.variant_chromosome[keeps_place]
+    position[keeps_place] = given.variant_position[keeps_place]
+
+    info = unknown(len(rows), INFO_DTYPE)
+    info["AMBIG"] = alignment.ambiguous[rows]
+    for verdict in Verdict:
+        if verdict != Verdict.SAME:
+            info["ALIGN"][alignment.verdict[rows] == verdict] = verdict.name.lower()
+    had_chromosome = (given.variant_chromosome != "") & (given.variant_chromosome != UNPLACED)
+    had_a_place = had_chromosome | (given.variant_position != 0)
+    for row in np.flatnonzero((alignment.chromosome[rows] == UNPLACED) & had_a_place & ~keeps_place):
+        info["WAS"][row] = f"{given.variant_chromosome[row]}:{given.variant_position[row]}"
+
+    return replace(
+        given,
+        variant_chromosome=chromosome,
+        variant_position=position,
+        variant_cm=np.where(match >= 0, population.variant_cm[match], given.variant_cm),
+        variant_allele=allele_table([alignment.alleles[row] for row in rows.tolist()]),
+        variant_info=info,
+        variant_AC=None,  # they would not hold once calls are recoded and filled
+        variant_AN=None,
     )
 
 
-def _remarks(aligned: Aligned, row: int) -> Iterator[str]:
-    targets, alignment = aligned.targets, aligned.alignment
-    if (outcome := Outcome(alignment.outcome[row])) != Outcome.SAME:
-        yield f"ALIGN={outcome.name.lower()}"
-    if alignment.ambiguous[row]:
-        yield "AMBIG"
-    chromosome, position = targets.chromosome[row], targets.position[row]
-    named = chromosome not in ("", UNPLACED)
-    keeps_its_place = aligned.pooled and named and position > 0
-    if alignment.chromosome[row] == UNPLACED and (named or position) and not keeps_its_place:
-        yield f"WAS={escaped(chromosome)}:{position}"
+def _added_markers(aligned: Aligned, rows: NDArray[np.intp]) -> Genotypes:
+    """Take these markers of the population, which the targets lack."""
+    info = unknown(len(rows), INFO_DTYPE)
+    info["IMP"] = True
+    added = aligned.population.isel(variants=rows)
+    return replace(added, variant_info=info, variant_row=None, variant_AC=None, variant_AN=None)

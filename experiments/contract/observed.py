@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ...storage.dimensions import along, arrays_of
 
 
 @dataclass(frozen=True)
@@ -12,23 +15,24 @@ class Observed:
     """All that an algorithm may see. Targets are allele counts, so their true phase cannot leak.
 
     The arrays are shared between algorithms and read-only. Markers may share a position.
+    Masks and `apply` make it with `designs.observing.observe`.
     """
 
-    position: NDArray[np.int64]  # (markers,) base pairs, never decreasing
-    cm: NDArray[np.float64]  # (markers,) never decreasing
-    calls: NDArray[np.int8]  # (markers, targets) 0, 1, 2 or MISSING
-    typed: NDArray[np.bool_]  # (markers,) False where the targets' chip lacks the marker; all True without a panel
-    # (markers, panel samples, 2), or None where the targets can only learn from each other.
+    position: Annotated[NDArray[np.int64], along("variants")]  # base pairs, never decreasing
+    cm: Annotated[NDArray[np.float64], along("variants")]  # never decreasing
+    calls: Annotated[NDArray[np.int8], along("variants", "samples")]  # of the targets: 0, 1, 2 or MISSING
+    # False where the targets' chip lacks the marker; all True without a panel.
+    typed: Annotated[NDArray[np.bool_], along("variants")]
+    # None where the targets can only learn from each other.
     # Complete and phased for an algorithm that names a preparation; for others it may be neither.
-    panel: NDArray[np.int8] | None = None
-    # (markers, panel samples) the heterozygous calls whose phase is known, for the preparation to keep.
-    # None where there are none, or where the panel is not going to be phased.
-    panel_phased: NDArray[np.bool_] | None = None
+    panel: Annotated[NDArray[np.int8] | None, along("variants", "panel_samples", "ploidy")] = None
+    # The heterozygous calls whose phase is known, for the preparation to keep.
+    # None where the population has none, or where the panel is not going to be phased.
+    panel_phased: Annotated[NDArray[np.bool_] | None, along("variants", "panel_samples")] = None
 
     def __post_init__(self) -> None:
-        for array in (self.position, self.cm, self.calls, self.typed, self.panel, self.panel_phased):
-            if array is not None:
-                array.flags.writeable = False
+        for array in arrays_of(self).values():
+            array.flags.writeable = False
 
 
 @dataclass(frozen=True)

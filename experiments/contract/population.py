@@ -1,48 +1,59 @@
 """A truth as masks see it."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from ...storage.genotypes import Chromosome
+import zict
+
+from ...storage.dimensions import arrays_of
+from ...storage.genotypes import Genotypes
 from ...storage.metadata.phenotypes import PhenotypeFile
 from ...storage.truths.truth import Truth, read_chromosome
 from .situation import Kind
 
 CACHE_BYTES = 400 * 2**20
 
-_cache: OrderedDict[tuple[str, str], Chromosome] = OrderedDict()
+
+def _weight(key: object, chromosome: Genotypes) -> int:
+    """Give a chromosome's bytes. One that is larger than the cache fills it, so that it is not read for every task."""
+    return min(sum(values.nbytes for values in arrays_of(chromosome).values()), CACHE_BYTES)
+
+
+_cache: zict.LRU[object, Genotypes] = zict.LRU(CACHE_BYTES, {}, weight=_weight)
 
 
 @dataclass(frozen=True, eq=False)
 class Population:
+    """The genotypes of one population of a campaign, and what goes with them."""
+
     truth: Truth
     chromosomes: tuple[str, ...]  # those in use, in the store's order
-    # Replicate -> genotypes, for a population that is drawn afresh. `truth` is then only an example of a draw.
-    afresh: Callable[[int], list[Chromosome]] | None = None
+    # Replicate -> chromosomes, for a population that is drawn afresh. `truth` is then only an example of a draw.
+    afresh: Callable[[int], list[Genotypes]] | None = None
     phenotypes: PhenotypeFile | None = None  # not yet read: a mask that needs them puts them in its design
 
     @property
     def kinds(self) -> frozenset[Kind]:
         """What an algorithm must accept to run on these genotypes."""
-        return frozenset(["diploid", "biallelic"])
+        kinds: set[Kind] = {"diploid", "biallelic"}
+        if self.truth.haploid:
+            kinds.add("haploid")
+        return frozenset(kinds)
 
-    def read(self) -> Iterator[Chromosome]:
-        """One chromosome at a time, so that memory follows the longest and not the genome."""
+    def read(self, fields: tuple[str, ...] = ()) -> Iterator[Genotypes]:
+        """Yield one chromosome at a time, with haploid calls as homozygotes. `fields` names optional arrays to read.
+
+        The arrays are kept for later tasks, and so they are read-only.
+        """
         for name in self.chromosomes:
-            yield _cached(self.truth, name)
+            key = self.truth.path, self.truth.digest, self.truth.origin, name, fields
+            if (chromosome := _cache.get(key)) is None:
+                _cache[key] = chromosome = read_chromosome(self.truth, name, fields)
+                for values in arrays_of(chromosome).values():
+                    values.flags.writeable = False
+            yield chromosome
 
     def n_markers(self, chromosome: str) -> int:
+        """Count the markers of one chromosome."""
         rows = self.truth.chromosomes[chromosome]
         return rows.stop - rows.start
-
-
-def _cached(truth: Truth, name: str) -> Chromosome:
-    key = (truth.digest, name)
-    if key not in _cache:
-        _cache[key] = chromosome = read_chromosome(truth, name)
-        chromosome.genotype.flags.writeable = False
-        while len(_cache) > 1 and sum(3 * held.phased.size for held in _cache.values()) > CACHE_BYTES:
-            _cache.popitem(last=False)
-    _cache.move_to_end(key)
-    return _cache[key]

@@ -1,6 +1,5 @@
 """Typing some lines of a study on a cheaper chip, while the others keep all markers."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ...storage.errors import InputError
-from ...storage.genotypes import MISSING, allele_counts
+from ...storage.genotypes import MISSING
 from ...storage.results.layout import Variable
 from ..contract.mask import keyed_when_set
 from ..contract.observed import Observed
@@ -18,11 +17,15 @@ from ..contract.population import Population
 from ..contract.seeds import Seeds
 from . import chips, panel
 from .maps import FEWEST_TYPED
+from .observing import observe
+from .splits import pack, unpack
 
 TYPED = {"markers_typed": Variable("markers that a line on the chip keeps; all of them without a chip", "markers")}
 
 
 class ChipMask(chips.Chip):
+    """The parameters with which a mask puts some lines on a chip, or hides some of their calls."""
+
     every: Count | None = Field(default=None, description="the chip holds every nth marker; 1 is the true genotypes")
     rate: Fraction | None = Field(default=None, description="share of the chip's calls that is hidden")
     panel_size: Count | None = Field(default=None, description="lines in the reference panel")
@@ -37,6 +40,8 @@ class ChipMask(chips.Chip):
 
 @dataclass(frozen=True)
 class ChipDesign:
+    """Which markers the chip has, the share of its calls that is hidden, and the lines in the panel."""
+
     typed: bytes | None  # a bit for each marker of the truth store; None for all
     rate: float
     panel_size: int
@@ -51,13 +56,15 @@ class Gaps:
     needs_phasing: bool
 
     def calls(self) -> NDArray[np.int8]:
+        """Return the whole genome's (markers, targets) allele counts, as the chip gives them."""
         return np.concatenate([observed.calls for observed in self.chromosomes])
 
     def typed(self) -> int:
+        """Count the chip's markers."""
         return sum(int(observed.typed.sum()) for observed in self.chromosomes)
 
     def only_typed(self, genotypes: NDArray) -> NDArray:
-        """Any lines' (markers, lines) genotypes, with the markers that the chip lacks made missing."""
+        """Make the markers that the chip lacks missing, in any lines' (markers, lines) genotypes."""
         typed = np.concatenate([observed.typed for observed in self.chromosomes])
         return np.where(typed[:, None], genotypes, genotypes.dtype.type(MISSING))
 
@@ -65,7 +72,10 @@ class Gaps:
 def design_chip(
     population: Population, mask: ChipMask, usual_panel: int, most: int
 ) -> tuple[ChipDesign | None, list[str]]:
-    """None where the genotypes stay as they are."""
+    """Design the chip, and return it with notes. It is None where the genotypes stay as they are.
+
+    The panel has `usual_panel` lines unless the mask says otherwise, and can have no more than `most`.
+    """
     if mask.panel_size and mask.panel_size > most:
         raise InputError(f"panel_size = {mask.panel_size} is more than the {most} lines that a panel can have here")
     typed, notes = None, []
@@ -74,7 +84,7 @@ def design_chip(
         counts = [held[population.truth.chromosomes[name]].sum() for name in population.chromosomes]
         if short := sum(count < FEWEST_TYPED for count in counts):
             notes.append(f"chromosomes filled with means, as under {FEWEST_TYPED} markers are typed: {short}")
-        typed = np.packbits(held).tobytes()
+        typed = pack(held)
     if typed is None and mask.rate is None:
         return None, notes
     return ChipDesign(typed, mask.rate or 0.0, mask.panel_size or usual_panel, panel.keeps_phase(population)), notes
@@ -84,36 +94,38 @@ class MayHaveChip(Protocol):
     """A design in which some lines may be on a chip."""
 
     @property
-    def chip(self) -> ChipDesign | None: ...
+    def chip(self) -> ChipDesign | None:
+        """The chip; None where all lines keep their genotypes."""
+        ...
 
 
 def needs_imputing(population: Population, design: MayHaveChip) -> bool:
-    """Whether the design hides any genotypes, so that an imputer must run before the model."""
+    """Tell whether the design hides any genotypes, so that an imputer must run before the model."""
     return design.chip is not None
 
 
 def read_calls(population: Population, samples: NDArray[np.intp]) -> tuple[NDArray[np.int8], NDArray[np.intp]]:
-    """The whole genome's (markers, samples) allele counts, and the number of each marker's chromosome."""
-    calls = [allele_counts(chromosome.genotype).take(samples, axis=1) for chromosome in population.read()]
+    """Read the whole genome's (markers, samples) allele counts, and the number of each marker's chromosome."""
+    calls = [chromosome.isel(samples=samples).counts for chromosome in population.read()]
     return np.concatenate(calls), np.repeat(np.arange(len(calls)), list(map(len, calls)))
 
 
 def hide(population: Population, seeds: Seeds, chip: ChipDesign, targets: NDArray, reference: NDArray) -> Gaps:
-    """The targets keep what the chip reads, and the reference samples keep all."""
+    """Leave the `targets` what the chip reads. The `reference` samples are their panel, and keep all markers."""
 
-    def chromosomes() -> Iterator[Observed]:
-        truth = population.truth
-        on_chip = None if chip.typed is None else np.unpackbits(np.frombuffer(chip.typed, np.uint8)).astype(bool)
-        for chromosome in population.read():
-            calls = allele_counts(chromosome.genotype.take(targets, axis=1))
-            typed = np.ones(len(calls), bool) if on_chip is None else on_chip[truth.chromosomes[chromosome.name]]
-            calls[~typed] = MISSING
-            if chip.rate:
-                rng = seeds.rng("calls", chromosome.name, str(targets[0]))
-                calls[rng.random(calls.shape, np.float32) < chip.rate] = MISSING
-            words = np.ascontiguousarray(chromosome.genotype).view(np.int16)  # a call's two alleles move as one
-            alleles = words.take(reference, axis=1).view("i1")
-            phased = panel.phase_of(chromosome, reference) if chip.keeps_phase else None
-            yield Observed(chromosome.position, chromosome.cm, calls, typed, alleles, phased)
-
-    return Gaps(list(chromosomes()), panel.needs_phasing(population, chip))
+    on_chip = None if chip.typed is None else unpack(chip.typed)
+    chromosomes = []
+    for chromosome in population.read():
+        name, hidden = chromosome.chromosome, None
+        if chip.rate:
+            rng = seeds.rng("calls", name, str(targets[0]))
+            hidden = rng.random((chromosome.n_variants, len(targets)), np.float32) < chip.rate
+        observed = observe(
+            chromosome.isel(samples=targets),
+            hidden=hidden,
+            typed=None if on_chip is None else on_chip[population.truth.chromosomes[name]],
+            panel=chromosome.isel(samples=reference),
+            panel_phase=chip.keeps_phase,
+        )
+        chromosomes.append(observed)
+    return Gaps(chromosomes, panel.needs_phasing(population, chip))

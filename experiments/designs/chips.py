@@ -16,6 +16,8 @@ from ..contract.population import Population
 
 
 class Chip(Parameters):
+    """The parameters that describe a chip: by a step, by a size, or by a list of its markers."""
+
     every: Annotated[Count, Field(ge=2)] | None = Field(default=None, description="the chip holds every nth marker")
     markers: Path | None = Field(default=None, description="file that lists the chip's markers")
     chip_size: Count | None = Field(default=None, description="the chip holds a marker of each of so many windows")
@@ -38,7 +40,7 @@ class Chip(Parameters):
 
 
 def on_chip(population: Population, chip: Chip) -> tuple[NDArray[np.bool_], list[str]]:
-    """Whether the chip holds each marker of the truth store, and notes for the user."""
+    """Tell for each marker of the truth store whether the chip holds it. Also returns notes for the user."""
     truth = population.truth
     if chip.markers is not None:
         names = read_array(truth, "variant_id").tolist()
@@ -60,30 +62,36 @@ def on_chip(population: Population, chip: Chip) -> tuple[NDArray[np.bool_], list
 
 
 def _picked(population: Population, size: int, *, by_maf: bool) -> dict[str, NDArray[np.intp]]:
-    """One marker of each window that has any. Windows have the width that gives `size` of those."""
+    """Pick one marker of each window that has any. Windows get the width that gives `size` such markers."""
     if UNPLACED in population.chromosomes:
         raise InputError("chip_size needs the markers' positions; give the population a `map`, or use `every`")
     whole = read_array(population.truth, "variant_position").astype(np.int64)
     positions = {name: whole[population.truth.chromosomes[name]] for name in population.chromosomes}
 
     def in_windows(position: NDArray[np.int64], width: float) -> NDArray[np.float64]:
+        """Measure positions in windows, which are stretched to fit the chromosome a whole number of times."""
         span = position[-1] - position[0] + 1
         return (position - position[0]) * np.ceil(span / width) / span
 
     def filled(width: float) -> int:
+        """Count the windows of this width that hold a marker."""
         return sum(1 + int(np.count_nonzero(np.diff(in_windows(p, width) // 1))) for p in positions.values())
 
     narrow, wide = 0.5, float(whole.max() + 1)
     if filled(narrow) <= size:
         raise InputError(f"chip_size = {size} leaves nothing to impute: markers lie at {filled(narrow):,} positions")
-    for _ in range(50):
+    for _ in range(50):  # bisect on a log scale
         middle = (narrow * wide) ** 0.5
         narrow, wide = (middle, wide) if filled(middle) > size else (narrow, middle)
 
-    mafs = {c.name: np.minimum(c.frequency, 1 - c.frequency).round(9) for c in population.read()} if by_maf else {}
+    mafs = {}
+    for chromosome in population.read() if by_maf else ():
+        mafs[chromosome.chromosome] = np.minimum(chromosome.frequency, 1 - chromosome.frequency).round(9)
     picked = {}
     for name, position in positions.items():
         window, within = np.divmod(in_windows(position, wide), 1)
-        order = np.lexsort((np.abs(within - 0.5), -mafs.get(name, np.zeros(len(window))), window))
-        picked[name] = order[np.unique(window[order], return_index=True)[1]]
+        maf, off_centre = mafs.get(name, np.zeros(len(window))), np.abs(within - 0.5)
+        best_first = np.lexsort((off_centre, -maf, window))
+        _, firsts = np.unique(window[best_first], return_index=True)
+        picked[name] = best_first[firsts]
     return picked

@@ -10,21 +10,22 @@ are alike it does several times worse, since each then copies the other, which h
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.genotypes import Chromosome, allele_counts
+from ...storage.genotypes import Genotypes, allele_counts
 
 
 def anchors_of(calls: NDArray[np.int8], phased: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The (markers, samples) calls that carry phase: phased heterozygotes, in samples that have two or more."""
+    """Find the (markers, samples) calls that carry phase: phased heterozygotes, in samples that have two or more."""
     anchors = (calls == 1) & phased
     return anchors & (np.count_nonzero(anchors, axis=0) >= 2)
 
 
-def has_phase(chromosome: Chromosome) -> bool:
-    return bool(anchors_of(allele_counts(chromosome.genotype), chromosome.phased).any())
+def has_phase(chromosome: Genotypes) -> bool:
+    """Tell whether any sample has two phased heterozygous calls."""
+    return bool(anchors_of(allele_counts(chromosome.call_genotype), chromosome.call_genotype_phased).any())
 
 
 def turned(found: NDArray[np.int8], given: NDArray[np.int8], anchors: NDArray[np.bool_]) -> NDArray[np.int8]:
-    """The (markers, samples, 2) alleles that a phaser `found`, in the phase that is `given` at the `anchors`.
+    """Turn the (markers, samples, 2) alleles that a phaser `found` into the phase that is `given` at the `anchors`.
 
     Every other call keeps the phase that was found between it and its nearest anchor.
     """

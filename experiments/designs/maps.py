@@ -29,6 +29,8 @@ FEWEST_TYPED = 2  # one marker carries no linkage, and Beagle refuses such a chr
 
 
 class MapChoice(Parameters):
+    """The parameters with which a mask shows algorithms another map."""
+
     cm_per_mb: Annotated[Positive, Field(ge=1e-4, le=1e4)] | None = Field(
         default=None, description="constant rate of recombination that replaces the population's genetic map"
     )
@@ -49,7 +51,10 @@ class MapChoice(Parameters):
 
 @dataclass(frozen=True)
 class Placing:
-    """Arrays have an element for each marker of the truth store, and are empty where the population's own serve."""
+    """The map that a scenario shows.
+
+    Its arrays have an element for each marker of the truth store, and are empty where the population's own serve.
+    """
 
     cm_per_mb: float | None = None
     cm: bytes = b""  # float64
@@ -58,14 +63,14 @@ class Placing:
     comparison: str = ""  # keeps each assembly's pair of scenarios apart from any other's
 
     def centimorgans(self, rows: slice | NDArray[np.intp], position: NDArray[np.int64], own: NDArray) -> NDArray:
-        """Of these rows of the truth store, where the population has `own`."""
+        """Return the cM of these rows of the truth store, where the population has `own`."""
         if self.cm:
             return np.frombuffer(self.cm, "<f8")[rows]
         return position * (self.cm_per_mb / 1e6) if self.cm_per_mb else own
 
 
 def design_placing(population: Population, choice: MapChoice, typed: NDArray[np.bool_]) -> tuple[Placing, list[str]]:
-    """`typed` tells for each marker of the truth store whether the targets have it."""
+    """Read the chosen map, and return it with notes. `typed` tells for each marker whether the targets have it."""
     if not (choice.cm_per_mb or choice.genetic_map or choice.assembly):
         return Placing(), []
     if UNPLACED in population.chromosomes:
@@ -76,22 +81,23 @@ def design_placing(population: Population, choice: MapChoice, typed: NDArray[np.
         return Placing(choice.cm_per_mb), []
 
     truth = population.truth
-    own = read_array(truth, "variant_contig"), read_array(truth, "variant_position")
-    *other, in_cm = _assembly(population, choice.assembly)
-    used = np.isin(own[0], [i for i, name in enumerate(truth.chromosomes) if name in population.chromosomes])
-    shared = _usable_in_both(used & (other[0] >= 0), typed, own[0], other[0])
+    own_contig, own_position = read_array(truth, "variant_contig"), read_array(truth, "variant_position")
+    other_contig, other_position, in_cm = _assembly(population, choice.assembly)
+    used = np.isin(own_contig, [i for i, name in enumerate(truth.chromosomes) if name in population.chromosomes])
+    shared = _usable_in_both(used & (other_contig >= 0), typed, own_contig, other_contig)
     if not shared.any():
         raise InputError(f"{choice.assembly}: puts no {FEWEST_TYPED} typed markers of a chromosome together")
     # The population's genetic map fits its own positions only, and would give them an edge.
     rate = choice.cm_per_mb or _mean_rate(population)
-    contig, position = own if choice.positions == "own" else other
+    contig, position = (own_contig, own_position) if choice.positions == "own" else (other_contig, other_position)
     if in_cm and not choice.cm_per_mb:  # a linkage map, at 1 Mb per cM, is set against the population's cM
         rate = None if choice.positions == "own" else 1.0
+    assembly_digest = hashlib.sha256(np.array([other_contig, other_position], "<i8").tobytes()).hexdigest()
     placing = Placing(
         cm_per_mb=rate,
         contig=np.where(shared, contig, -1).astype("<i4").tobytes(),
         position=position.astype("<i8").tobytes(),
-        comparison=f"{choice.positions} {hashlib.sha256(np.array(other, '<i8').tobytes()).hexdigest()}",
+        comparison=f"{choice.positions} {assembly_digest}",
     )
     return placing, [f"{choice.assembly.name} shares {shared.sum():,} of the {used.sum():,} markers"]
 
@@ -109,7 +115,7 @@ def _genetic_map(population: Population, path: Path) -> tuple[Placing, list[str]
 
 @lru_cache(maxsize=8)
 def _assembly(population: Population, path: Path) -> tuple[NDArray, NDArray, bool]:
-    """Each marker's chromosome as a number, its position, and whether that stands for cM.
+    """Read each marker's chromosome as a number, its position, and whether the positions stand for cM.
 
     The chromosome is -1 unless the file gives the marker exactly one place.
     """
@@ -143,6 +149,7 @@ def _usable_in_both(shared: NDArray[np.bool_], typed: NDArray[np.bool_], *contig
 
 
 def _mean_rate(population: Population) -> float:
+    """Compute the population's cM per Mb, over the chromosomes in use."""
     spans = [population.truth.chromosomes[name] for name in population.chromosomes]
     cm, bp = (read_array(population.truth, name) for name in ("variant_cm", "variant_position"))
     length, bases = (sum(float(values[rows.stop - 1] - values[rows.start]) for rows in spans) for values in (cm, bp))

@@ -32,6 +32,8 @@ class TooFew(InputError):
 
 
 class Sides(Parameters):
+    """The parameters that say which samples are targets, and which are in the panel."""
+
     targets: Count | Literal["all"] | None = Field(default=None, description="samples that are typed on the chip alone")
     panel_size: Count | None = Field(default=None, description="samples in the reference panel")
     youngest: Name | None = Field(default=None, description="column of years or dates; the latest are the targets")
@@ -61,16 +63,21 @@ class Sides(Parameters):
         return self
 
     def has(self, letter: str) -> bool:
+        """Tell whether the panel includes this one of A to E."""
         return letter in (self.panel or "")
 
     def read_groups(self, truth: Truth) -> Groups:
+        """Read the groups that these parameters name."""
         assert self.groups is not None
         return read_groups(truth, self.groups, self.subpopulations)
 
 
 @dataclass(frozen=True)
 class Split:
-    """Sets of samples are bits, one for each column of the truth store. Copies of a sample are in none."""
+    """Who may be on either side, and how many are.
+
+    A set of samples is a bit for each column of the truth store. Copies of a sample are in none.
+    """
 
     eligible: bytes  # to be targets
     donors: tuple[bytes, ...]  # who may be in the panel, unless a target; the replicates take these in turn
@@ -79,11 +86,12 @@ class Split:
     panel_size: int
 
     def whole_panel(self) -> NDArray[np.intp]:
-        """For real targets: every sample that any replicate may have in its panel."""
+        """List every sample that any replicate may have in its panel. Real targets get them all."""
         return np.flatnonzero(np.any([unpack(own) for own in self.donors], axis=0))
 
 
 def design_split(truth: Truth, sides: Sides, helpful: Helpful | None = None) -> tuple[Split, list[str]]:
+    """Check that the samples suffice for both sides, and return the split with notes for the user."""
     everyone = np.isin(np.arange(len(truth.samples)), truth.distinct)
     eligible, donors, notes, whose = everyone, [everyone], [], "the population"
     if copies := len(everyone) - len(truth.distinct):
@@ -99,27 +107,31 @@ def design_split(truth: Truth, sides: Sides, helpful: Helpful | None = None) -> 
     age = b""
     if sides.youngest is not None:
         born = _births(truth, sides.youngest)
-        eligible, age = eligible & ~np.isnan(born), np.unique(-born, return_inverse=True)[1].astype("<i4").tobytes()
+        _, rank = np.unique(-born, return_inverse=True)
+        eligible, age = eligible & ~np.isnan(born), rank.astype("<i4").tobytes()
         notes.append("the youngest are much the same in every replicate, so the intervals hold for those samples only")
     if sides.targets == "all":
         notes.append("the targets are the same in every replicate, so the intervals hold for those samples only")
 
     n = int(eligible.sum())
     targets = n if sides.targets == "all" else sides.targets or max(1, n // 5)
-    have = counted(n, "distinct sample" if copies else "sample")
-    sizes = [int(own.sum()) - targets * bool((own & eligible).any()) for own in donors]
+    noun = "distinct sample" if copies else "sample"
+    have = counted(n, noun)
+    # The targets are taken out of a panel that could hold them.
+    sizes = [int(own.sum()) - (targets if (own & eligible).any() else 0) for own in donors]
     if not 0 < targets <= n and min(sizes) > 0:
         raise TooFew(f"targets = {targets} needs more than the {have} of {whose}")
     if not 0 < targets <= n or min(sizes) < 1:
         panel = f" {sides.panel}" if sides.panel else ""
         raise TooFew(f"targets = {targets} leaves no panel{panel}: {whose} has {have}")
     if sides.panel_size and sides.panel_size > min(sizes):
-        total = counted(targets + min(sizes), "distinct sample" if copies else "sample")
+        total = counted(targets + min(sizes), noun)
         raise TooFew(f"targets = {targets} and panel_size = {sides.panel_size} need more than the {total} there are")
     return Split(pack(eligible), tuple(map(pack, donors)), age, targets, sides.panel_size or max(sizes)), notes
 
 
 def _panel_groups(groups: Groups, own: int, sides: Sides, helpful: Helpful | None) -> list[list[int]]:
+    """List the panel's groups, for each turn that replicates take. `own` is the targets' group."""
     others = [group for group in range(len(groups.names)) if group != own]
     choices: Sequence[list[int]] = [others if sides.has("C") else []]
     if sides.has("B"):
@@ -134,17 +146,18 @@ def _panel_groups(groups: Groups, own: int, sides: Sides, helpful: Helpful | Non
         choices = helpful
     if not sides.has("A") and not all(choices):
         raise TooFew(f"no group qualifies for panel {sides.panel} of {quoted(groups.names[own])}")
-    return [[own] * sides.has("A") + chosen for chosen in choices]
+    return [[own, *chosen] if sides.has("A") else chosen for chosen in choices]
 
 
 def helpful_groups(alone: NDArray[np.float64], added: dict[int, NDArray[np.float64]]) -> Helpful:
-    """The groups whose addition lowered the error, from the (setting, replicate) errors of A and of each A+B.
+    """Find the groups whose addition lowered the error, from the (setting, replicate) errors of A and of each A+B.
 
     Even replicates get the choice of the odd ones and the reverse, so that none scores a choice that it had part in.
     """
 
     def chosen(half: slice) -> list[int]:
         errors = np.ma.masked_invalid(alone[:, half])
+        # The setting that judges is the one with most results, and of those the best with panel A.
         setting = np.lexsort((errors.mean(axis=1).filled(np.inf), -errors.count(axis=1)))[0]
         return [group for group, own in added.items() if np.nansum((own - alone)[setting, half]) < 0]
 
@@ -152,7 +165,7 @@ def helpful_groups(alone: NDArray[np.float64], added: dict[int, NDArray[np.float
 
 
 def _births(truth: Truth, column: str) -> NDArray[np.float64]:
-    """NaN where unknown. Numbers and dates cannot be ranked together, so the first value decides which they are."""
+    """Read a column of years or dates as numbers, with NaN where unknown. The first value decides which it holds."""
     values = with_repeats(truth, read_column(truth, column))
     if not any(values):
         raise InputError(f"no sample has a value in the column {quoted(column)}")
@@ -167,11 +180,12 @@ def _births(truth: Truth, column: str) -> NDArray[np.float64]:
                 "`youngest` needs numbers throughout, or dates like 2019-04-30 throughout"
             ) from None
 
-    return np.array([number(*cell) if cell[1] else np.nan for cell in zip(truth.samples, values, strict=True)])
+    cells = zip(truth.samples, values, strict=True)
+    return np.array([number(sample, value) if value else np.nan for sample, value in cells])
 
 
 def draw(truth: Truth, seeds: Seeds, split: Split) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """One replicate's targets and panel. The targets do not depend on the panel, and smaller panels nest in larger."""
+    """Draw one replicate's targets and panel. The targets do not depend on the panel, and smaller panels nest."""
     order = seeds.rng("samples").permutation(truth.distinct)
     order = order[unpack(split.eligible)[order]]
     if split.age:
@@ -185,8 +199,10 @@ def draw(truth: Truth, seeds: Seeds, split: Split) -> tuple[NDArray[np.intp], ND
 
 
 def pack(members: NDArray[np.bool_]) -> bytes:
+    """Pack flags into bytes, in which form a design can be hashed."""
     return np.packbits(members).tobytes()
 
 
 def unpack(bits: bytes) -> NDArray[Any]:
+    """Undo `pack`. The flags are padded with False to a multiple of eight."""
     return np.unpackbits(np.frombuffer(bits, np.uint8)).view(bool)

@@ -4,6 +4,7 @@ Such programs drop or discard markers in silence when names, alleles or order su
 user's: one chromosome, numbered samples, the alleles A and C, and positions that are all different.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,13 @@ import cyvcf2
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.genotypes import MISSING, allele_counts
+from ...storage.formats.source import new_block
+from ...storage.formats.writers import vcf as vcf_writer
+from ...storage.genotypes import ABSENT, MISSING, allele_counts, text
+from ...storage.inbreeding import genotype_tallies
 from ..contract.errors import TaskError
 from ..contract.observed import Estimate, Observed
 
-_HEADER = (
-    '##fileformat=VCFv4.2\n##contig=<ID=1>\n##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
-    "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT"
-)
 _R2_FIELDS = ("DR2", "R2", "INFO")  # of Beagle, minimac and IMPUTE
 
 
@@ -38,29 +38,26 @@ def distinct_positions(position: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def names(prefix: str, n: int) -> list[str]:
+    """Make numbered names for samples."""
     return [f"{prefix}{i}" for i in range(n)]
 
 
 def write_vcf(path: Path, position: NDArray, genotype: NDArray[np.int8], samples: list[str], *, phased: bool) -> None:
-    cells = np.empty((len(samples), 4), np.uint8)
-    cells[:, 0], cells[:, 2] = ord("\t"), ord("|" if phased else "/")
-    symbols = np.frombuffer(b"01.", np.uint8)  # MISSING indexes from the end
-    with path.open("wb") as file:
-        file.write("\t".join([_HEADER, *samples]).encode() + b"\n")
-        for at, alleles in zip(position.tolist(), genotype, strict=True):
-            cells[:, 1::2] = symbols[alleles]
-            file.write(b"1\t%d\tm%d\tA\tC\t.\tPASS\t.\tGT%b\n" % (at, at, cells.tobytes()))
+    """Write (markers, samples, 2) calls for a program, at positions that are all different."""
+    n = len(position)
+    markers = [f"m{at}" for at in position.tolist()]
+    is_phased = np.broadcast_to(phased, genotype.shape[:2])
+    block = new_block(markers, ["1"] * n, position, [("A", "C")] * n, genotype, is_phased)
+    vcf_writer.write_plain(path, replace(block, sample_id=text(samples), variant_filters=text(["PASS"] * n)))
 
 
 def compress(path: Path) -> None:
     """Replace NAME.vcf by NAME.vcf.gz, in BGZF, and its index."""
-    import pysam
-
-    pysam.tabix_index(str(path), preset="vcf", csi=True)
+    vcf_writer.index_vcf(path)
 
 
 def write_map(path: Path, position: NDArray, cm: NDArray) -> None:
-    """In PLINK's format."""
+    """Write a genetic map in PLINK's format."""
     rising = cm + 1e-9 * np.arange(len(cm))  # Beagle refuses a map that is flat throughout
     # Beagle 5.0 extrapolates to find its window's end, and is lost if the map ends flat.
     rising, position = np.append(rising, rising[-1] + 5), np.append(position, position[-1] + 5_000_000)
@@ -68,8 +65,9 @@ def write_map(path: Path, position: NDArray, cm: NDArray) -> None:
 
 
 def read_vcf(path: Path, observed: Observed, program: str, *, markers: NDArray[np.bool_] | None = None) -> Estimate:
-    """A program's output, which must hold all `markers` (by default every one), and impute no typed one afresh."""
-    position, (n_markers, n_targets) = distinct_positions(observed.position), observed.calls.shape
+    """Read a program's output. It must hold all `markers` (by default every one), and impute no typed one afresh."""
+    position = distinct_positions(observed.position)
+    n_markers, n_targets = observed.calls.shape
     cells = np.full((n_markers, n_targets, 3), MISSING, np.int8)  # two alleles, and whether they are phased
     dosage = np.full((n_markers, n_targets), np.nan, np.float32)
     r2 = np.full(n_markers, np.nan, np.float32)
@@ -89,22 +87,22 @@ def read_vcf(path: Path, observed: Observed, program: str, *, markers: NDArray[n
     finally:
         vcf.close()
     first, second = cells[..., 0], cells[..., 1]
-    haploid = (first >= 0) & (second < MISSING)  # htslib pads it
+    haploid = (first >= 0) & (second == ABSENT)
     if (wrong := (haploid | (first > 1) | (second > 1)).any(axis=1)).any():
         raise _not_diploid(program, position[wrong][0])
     if (absent := ~seen if markers is None else markers & ~seen).any():
         raise MarkersLost(f"{program} left {absent.sum():,} of {n_markers:,} markers out of its output")
     haplotypes = np.ascontiguousarray(cells[..., :2])
-    calls = np.where(np.minimum(first, second) < 0, np.int8(MISSING), first + second)
+    calls = allele_counts(haplotypes)
     _check_coding(observed.calls, calls, dosage, program)
     phased = bool((cells[..., 2] > 0)[first != second].all())
     return estimate_of(observed, haplotypes, dosage, r2, phased=phased)
 
 
 def _check_coding(given: NDArray[np.int8], calls: NDArray[np.int8], dosage: NDArray[np.float32], program: str) -> None:
-    """A program may correct some observed calls. Far more than that shows that its labels do not fit its calls."""
+    """Refuse an output whose labels do not fit its calls. A program may correct some observed calls, but not most."""
     both = (given != MISSING) & (calls != MISSING)
-    counts = np.array([np.count_nonzero(both & (given == genotype), axis=1) for genotype in range(3)])
+    counts = genotype_tallies(np.where(both, given, np.int8(MISSING))).T
     n, homozygous = counts.sum(axis=0), counts[0] + counts[2]
     by_chance = (n - (counts**2).sum(axis=0) / np.maximum(n, 1)).sum()  # changes, were the samples shuffled
     changed = np.count_nonzero(both & (given != calls))
@@ -122,7 +120,10 @@ def _check_coding(given: NDArray[np.int8], calls: NDArray[np.int8], dosage: NDAr
 def estimate_of(
     observed: Observed, alleles: NDArray[np.int8], dosage: NDArray[np.float32], r2: NDArray[np.float32], *, phased: bool
 ) -> Estimate:
-    """NaN marks a dosage or r2 that the program did not give. Some programs change observed calls: that is undone."""
+    """Make an estimate of a program's (markers, targets, 2) alleles, and undo any change to observed calls.
+
+    NaN marks a dosage or r2 that the program did not give.
+    """
     known = observed.calls != MISSING
     alleles[np.minimum(alleles[..., 0], alleles[..., 1]) < 0] = MISSING
     calls = np.where(known, observed.calls, allele_counts(alleles))
@@ -135,7 +136,7 @@ def estimate_of(
 
 
 def _open(path: Path, n_targets: int, program: str) -> tuple[cyvcf2.VCF, NDArray[np.intp]]:
-    """The file, and the targets' columns in it."""
+    """Open a program's output, and find the targets' columns in it."""
     cyvcf2.cyvcf2.set_htslib_log_level(0)  # type: ignore[attr-defined]  # Beagle declares no contigs
     try:
         vcf = cyvcf2.VCF(str(path))
@@ -149,12 +150,13 @@ def _open(path: Path, n_targets: int, program: str) -> tuple[cyvcf2.VCF, NDArray
 
 
 def _read_record(record: Any, columns: NDArray[np.intp], program: str) -> tuple[NDArray, NDArray | float, float]:
+    """Read the targets' (targets, 3) alleles and phase, their dosages, and the program's r2."""
     fields, alleles = record.FORMAT, (record.REF, *record.ALT)
     cells = record.genotype.array() if "GT" in fields else None
     if cells is None or cells.shape[1] != 3 or alleles not in (("A", "C"), ("A",), ("C", "A"), ("C",)):
         raise _not_diploid(program, record.POS)
     cells, dosage = cells.take(columns, axis=0), np.nan
-    if field := "DS" if "DS" in fields else "GP" if "GP" in fields else None:
+    if field := next((name for name in ("DS", "GP") if name in fields), None):
         values = record.format(field).take(columns, axis=0)
         if values.dtype.kind not in "fi":
             raise TaskError(f"{program}'s output does not declare the FORMAT field {field} as numbers")

@@ -11,19 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, StrictBool, StrictInt, StrictStr
 
+from ...storage.dimensions import arrays_of, declarations, missing_value
 from ...storage.errors import InputError, suggest
-from ...storage.genotypes import MISSING, Chromosome, allele_counts, allele_frequency
+from ...storage.formats.depths import MOST_READS
+from ...storage.genotypes import MISSING, Genotypes, text
+from ...storage.inbreeding import TOO_MANY_TO_BLANK
 from ...storage.messages import counted, some
 from ...storage.tables.headers import name_key
 from ...storage.truths.repeats import Rule
 from ...storage.truths.sample_columns import read_columns, read_labels
-from ...storage.truths.truth import Truth, read_chromosome
+from ...storage.truths.truth import Truth
 from ...storage.truths.writer import write_truth
 from ..contract.parameters import NonNegative, Parameters
 from .trios import resolve_mothers
 
 REVISION = 2  # raise it when the same options would give another truth
-MOST_HETEROZYGOUS = 0.15  # a population above it is not inbred: the F3 of a cross is at 0.25
 
 Share = Annotated[NonNegative, Field(le=1)]
 
@@ -57,13 +59,12 @@ def curate(
     kept, notes = _samples(raw, curation)
     pairs = _pairs(raw, kept, curation.pseudo_s0, rng) if curation.pseudo_s0 else None
     members = kept[:, None] if pairs is None else kept[pairs]
-    names = [" x ".join(raw.samples[i] for i in row) for row in members.tolist()]
-    info = {
+    info = {  # a pair has the values on which its lines agree
         heading: [values[row[0]] if values[row[0]] == values[row[-1]] else "" for row in members.tolist()]
         for heading, values in read_columns(raw).items()
     }
     lost = Counter[str]()
-    truth = write_truth(path, names, _chromosomes(raw, curation, kept, pairs, lost), origin=origin, sample_info=info)
+    truth = write_truth(path, _curated_blocks(raw, curation, kept, pairs, lost), origin=origin, sample_info=info)
     if blanked := lost.pop("inbred", 0):
         notes.append(f"Set {counted(blanked, 'heterozygous call')} to missing.")
     notes += [f"{option} removed {counted(n, 'marker')}." for option, n in lost.items() if n]
@@ -71,17 +72,16 @@ def curate(
         notes.append(f"No marker is left on {counted(len(emptied), 'chromosome')}: {some(emptied)}.")
     if pairs is not None:
         notes.append(f"Paired {pairs.size:,} of {counted(len(kept), 'line')} into pseudo-S0 individuals.")
-    n_markers = truth.n_markers
-    return truth, [*notes, f"The truth has {counted(len(names), 'sample')} x {counted(n_markers, 'marker')}."]
+    size = f"{counted(len(truth.samples), 'sample')} x {counted(truth.n_markers, 'marker')}"
+    return truth, [*notes, f"The truth has {size}."]
 
 
 def _samples(raw: Truth, curation: Curation) -> tuple[NDArray[np.intp], list[str]]:
-    markers, known, heterozygous = 0, np.zeros(len(raw.samples)), np.zeros(len(raw.samples))
-    for name in raw.chromosomes:
-        calls = allele_counts(read_chromosome(raw, name).genotype)
-        markers += len(calls)
-        known += np.count_nonzero(calls != MISSING, axis=0)
-        heterozygous += np.count_nonzero(calls == 1, axis=0)
+    """Find the samples that pass the filters, and say which do not."""
+    known, heterozygous = np.zeros((2, len(raw.samples)))
+    for block in raw.blocks(fields=()):
+        known += np.count_nonzero(block.counts != MISSING, axis=0)
+        heterozygous += np.count_nonzero(block.counts == 1, axis=0)
     keep, notes = np.ones(len(known), bool), []
 
     def narrow(option: str, passes: NDArray[np.bool_]) -> None:
@@ -99,15 +99,14 @@ def _samples(raw: Truth, curation: Curation) -> tuple[NDArray[np.intp], list[str
                 f"only: no sample has {heading} = {absent[0]!r}; {suggest(absent[0], sorted(set(values)))}"
             )
         narrow("only", np.isin(values, wanted))
-    narrow("min_sample_call_rate", known / markers >= curation.min_sample_call_rate)
+    narrow("min_sample_call_rate", known / raw.n_markers >= curation.min_sample_call_rate)
     narrow("max_sample_heterozygosity", heterozygous / np.maximum(known, 1) <= curation.max_sample_heterozygosity)
     if curation.same_individual is not None:
         individual = _individuals(raw, read_labels(raw, curation.same_individual))
         best_first = np.argsort(-np.where(keep, known, -1), kind="stable")
-        firsts = best_first[np.unique(individual[best_first], return_index=True)[1]]
-        narrow("same_individual", np.isin(np.arange(len(keep)), firsts))
+        narrow("same_individual", np.isin(np.arange(len(keep)), _first_of_each(individual, best_first)))
     share = heterozygous[keep].sum() / max(known[keep].sum(), 1)
-    if (curation.inbred or curation.pseudo_s0) and share > MOST_HETEROZYGOUS:
+    if (curation.inbred or curation.pseudo_s0) and share > TOO_MANY_TO_BLANK:
         raise InputError(
             f"{'pseudo_s0' if curation.pseudo_s0 else 'inbred'} is for inbred lines, and "
             f"{share:.0%} of this population's calls are heterozygous"
@@ -115,23 +114,29 @@ def _samples(raw: Truth, curation: Curation) -> tuple[NDArray[np.intp], list[str
     return np.flatnonzero(keep), notes
 
 
+def _first_of_each(individual: NDArray, order: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Find each individual's first sample in this order."""
+    _, firsts = np.unique(individual[order], return_index=True)
+    return order[firsts]
+
+
 def _individuals(raw: Truth, values: list[str]) -> NDArray:
-    """A number for each sample, shared by those that a value or their calls link, however indirectly."""
+    """Give each sample a number, shared by those that a value or their calls link, however indirectly."""
     from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
 
     first: dict[str, int] = {}
     by_value = [first.setdefault(value, i) if value else i for i, value in enumerate(values)]
     n = len(values)
     ends = np.tile(np.arange(n), 2), np.concatenate([by_value, raw.individual])
-    return csgraph.connected_components(coo_array((np.ones(2 * n), ends), shape=(n, n)), directed=False)[1]
+    _, numbers = csgraph.connected_components(coo_array((np.ones(2 * n), ends), shape=(n, n)), directed=False)
+    return numbers
 
 
 def _pairs(raw: Truth, kept: NDArray[np.intp], within: bool | str, rng: np.random.Generator) -> NDArray[np.intp]:
-    """(pairs, 2) places in `kept`. No line is used twice, under any name: it would give its haplotype away."""
+    """Draw (pairs, 2) places in `kept`. No line is used twice, under any name: it would give its haplotype away."""
     values = read_labels(raw, within) if isinstance(within, str) else ["all"] * len(raw.samples)
     individual = raw.individual[kept]
-    best_first = np.argsort(individual != kept, kind="stable")
-    distinct = best_first[np.unique(individual[best_first], return_index=True)[1]]
+    distinct = _first_of_each(individual, np.argsort(individual != kept, kind="stable"))
     groups = defaultdict(list)
     for place in rng.permutation(distinct).tolist():
         groups[values[kept[place]]].append(place)
@@ -142,35 +147,58 @@ def _pairs(raw: Truth, kept: NDArray[np.intp], within: bool | str, rng: np.rando
     return np.array(pairs)
 
 
-def _chromosomes(
+def _crossed(lines: Genotypes, pairs: NDArray[np.intp]) -> Genotypes:
+    """Make a pseudo-S0 individual of each of the (pairs, 2) lines, which have no heterozygous calls.
+
+    It has a haplotype of each line, the two lines for parents, and the reads of both. Of all else that is known of
+    samples or calls, it has the values on which the lines agree.
+    """
+    first, second = lines.isel(samples=pairs[:, 0]), lines.isel(samples=pairs[:, 1])
+    genotype = np.stack([first.call_genotype[..., 0], second.call_genotype[..., 0]], axis=-1)
+    known = (genotype != MISSING).all(axis=2)
+    genotype[~known] = MISSING
+    parents = lines.sample_id[pairs]
+    arrays: dict[str, NDArray] = {
+        "sample_id": text([" x ".join(pair) for pair in parents.tolist()]),
+        "parent_id": parents,
+        "call_genotype": genotype,
+        "call_genotype_phased": known,
+    }
+    if first.call_AD is not None and second.call_AD is not None:
+        reads = np.minimum(first.call_AD.astype(np.int32) + second.call_AD, MOST_READS).astype(np.int16)
+        arrays["call_AD"] = np.where((first.call_AD | second.call_AD) < 0, np.int16(MISSING), reads)
+    for name, values in arrays_of(first).items():
+        if name not in arrays and "samples" in declarations(type(first))[name].dimensions:
+            values[values != getattr(second, name)] = missing_value(values.dtype)
+    return replace(first, **arrays)
+
+
+def _curated_blocks(
     raw: Truth, curation: Curation, kept: NDArray[np.intp], pairs: NDArray[np.intp] | None, lost: Counter[str]
-) -> Iterator[Chromosome]:
-    """Adds what each option removes to `lost`."""
-    left = 0
-    for name in raw.chromosomes:
-        chromosome = read_chromosome(raw, name)
-        genotype, phased = chromosome.genotype[:, kept], chromosome.phased[:, kept]
-        calls = allele_counts(genotype)
-        known, heterozygous = np.count_nonzero(calls != MISSING, axis=1), np.count_nonzero(calls == 1, axis=1)
-        if blank := curation.inbred or pairs is not None:
-            genotype[calls == 1] = MISSING
+) -> Iterator[Genotypes]:
+    """Yield the markers that pass the filters, for the `kept` samples or their `pairs`.
+
+    What each option removes is added to `lost`.
+    """
+    left, blank = 0, curation.inbred or pairs is not None
+    for block in raw.blocks(samples=kept):
+        is_heterozygous = block.counts == 1
+        known, heterozygous = np.count_nonzero(block.counts != MISSING, axis=1), is_heterozygous.sum(axis=1)
+        if blank:
+            block = replace(block, call_genotype=np.where(is_heterozygous[..., None], MISSING, block.call_genotype))
         if pairs is not None:
-            genotype = genotype[:, pairs, 0]
-            genotype[(genotype == MISSING).any(axis=2)] = MISSING
-            phased = genotype[..., 0] != MISSING
-        frequency = allele_frequency(allele_counts(genotype))
-        keep = np.ones(len(calls), bool)
+            block = _crossed(block, pairs)
+        keep = np.ones(block.n_variants, bool)
         for option, passes in {
             "min_call_rate": known / len(kept) >= curation.min_call_rate,
             "max_heterozygosity": heterozygous / np.maximum(known, 1) <= curation.max_heterozygosity,
-            "min_maf": np.minimum(frequency, 1 - frequency) >= curation.min_maf - 1e-12,
+            "min_maf": np.minimum(block.frequency, 1 - block.frequency) >= curation.min_maf - 1e-12,
         }.items():
             lost[option] += int(np.count_nonzero(keep & ~passes))
             keep &= passes
         lost["inbred"] += int(heterozygous[keep].sum()) if blank else 0
         left += keep.sum()
-        columns = {field: getattr(chromosome, field)[keep] for field in ("marker_id", "position", "cm", "alleles")}
-        yield replace(chromosome, genotype=genotype[keep], phased=phased[keep], **columns)
+        yield block.isel(variants=keep)
     if not left:
         removed = ", ".join(f"{option} removed {n:,}" for option, n in lost.items() if n)
         raise InputError(f"the filters leave no marker: {removed}")

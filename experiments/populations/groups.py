@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.errors import InputError, suggest
-from ...storage.genotypes import MISSING, allele_counts, allele_frequency
+from ...storage.genotypes import MISSING, allele_frequency
 from ...storage.messages import counted, quoted
 from ...storage.tables.headers import name_key
 from ...storage.truths.sample_columns import read_labels, with_repeats
@@ -22,32 +22,36 @@ STARTS = 60  # of the search for subpopulations, as in Pook et al. (2020)
 
 @dataclass(frozen=True, eq=False)
 class Groups:
+    """Named groups of a truth's samples, such as breeds."""
+
     truth: Truth
     names: tuple[str, ...]
     of_sample: NDArray[np.intp]  # -1 for a sample with no group, and for a copy of another
 
     def index(self, name: str) -> int:
+        """Find a group by the name that a user gave."""
         if name_key(name) not in self.names:
             raise InputError(f"there is no group {quoted(name)}; {suggest(name, self.names)}")
         return self.names.index(name_key(name))
 
     def check_pairs(self) -> None:
+        """Refuse too few or too many groups for work on every pair of them."""
         if not 2 <= len(self.names) <= MOST_GROUPS:
             raise InputError(f"comparing groups takes 2 to {MOST_GROUPS} of them, and there are {len(self.names):,}")
 
     @cached_property
     def distances(self) -> NDArray[np.float64]:
+        """Nei's distance between each two groups, from evenly spread markers."""
         self.check_pairs()
-        calls = allele_counts(read_thinned(self.truth, min(MOST_MARKERS, 1 + MOST_CALLS // len(self.of_sample))))
+        calls = read_thinned(self.truth, min(MOST_MARKERS, 1 + MOST_CALLS // len(self.of_sample)))
         members = (calls[:, self.of_sample == group] for group in range(len(self.names)))
-        return nei_distances(
-            np.array([np.where((own != MISSING).any(axis=1), allele_frequency(own), np.nan) for own in members])
-        )
+        frequency = [np.where((own != MISSING).any(axis=1), allele_frequency(own), np.nan) for own in members]
+        return nei_distances(np.array(frequency))
 
 
 @lru_cache(maxsize=16)
 def read_groups(truth: Truth, column: str, subpopulations: int | None = None) -> Groups:
-    """The groups of a column of `sample_info`, merged into so many subpopulations if that is given."""
+    """Read the groups of a column of `sample_info`, and merge them into so many subpopulations if that is given."""
     values = np.array(with_repeats(truth, read_labels(truth, column)), object)[truth.distinct]
     names, numbers = np.unique(values[values != ""], return_inverse=True)
     if not len(names):
@@ -69,13 +73,13 @@ def _joined(names: Sequence[str]) -> str:
 
 
 def nei_distances(frequency: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Nei's (1972) standard distance, from (groups, markers) frequencies. A pair skips markers that are NaN in either.
+    """Compute Nei's (1972) standard distance from (groups, markers) frequencies. A pair skips either's NaNs.
 
     >>> round(float(nei_distances(np.array([[1.0], [0.5]]))[0, 1]), 4)  # -ln(0.5 / sqrt(1 * 0.5))
     0.3466
     """
     p, q = np.nan_to_num(frequency), np.nan_to_num(1 - frequency)
-    within = (p * p + q * q) @ ~np.isnan(frequency).T
+    within = (p * p + q * q) @ ~np.isnan(frequency).T  # [i, j]: i's homozygosity at the markers that j has
     identity = (p @ p.T + q @ q.T) / np.sqrt(np.maximum(within * within.T, 1e-300))
     distances = np.abs(np.log(identity.clip(1e-9, 1)))  # finite also for groups that share no allele
     np.fill_diagonal(distances, 0)
@@ -83,7 +87,7 @@ def nei_distances(frequency: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def merge(distances: NDArray[np.float64], n: int) -> NDArray[np.intp]:
-    """Each group's subpopulation, of `n` with equally many groups, numbered in the order of their first groups.
+    """Put each group in one of `n` subpopulations of equally many, numbered in the order of their first groups.
 
     From each random start, groups change places for as long as that lowers the sum of squared distances within.
     """
@@ -101,7 +105,9 @@ def merge(distances: NDArray[np.float64], n: int) -> NDArray[np.intp]:
             home[[i, j]] = home[[j, i]]
         if beside.trace() < least - 1e-12:
             best, least = home, beside.trace()
-    return np.argsort(np.argsort(np.unique(best, return_index=True)[1]))[best]
+    _, first_groups = np.unique(best, return_index=True)
+    rank = np.argsort(np.argsort(first_groups))
+    return rank[best]
 
 
 @dataclass(frozen=True)
@@ -114,7 +120,7 @@ class Branch:
 
 
 def neighbour_joining(distances: NDArray[np.float64]) -> Branch:
-    """The tree of Saitou and Nei (1987). It has no true root, and hangs from the middle of its last branch."""
+    """Build the tree of Saitou and Nei (1987). It has no true root, and hangs from the middle of its last branch."""
     nodes = [Branch(0, leaf) for leaf in range(len(distances))]
     while (n := len(nodes)) > 1:
         sums = distances.sum(axis=1)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...storage.genotypes import UNPLACED, allele_counts, bit_planes
-from ...storage.truths.truth import Truth, read_chromosome, read_truth
+from ...storage.genotypes import UNPLACED, bit_planes
+from ...storage.truths.truth import Truth, read_truth
 
 MOST_ANCHORS = 5_000  # evenly spread markers, whose pairs give the decay
 LAGS = 40
@@ -18,7 +18,7 @@ NEIGHBOURS = 5  # on each side, for local LD
 
 @dataclass(frozen=True)
 class Linkage:
-    """Pairs with a marker that does not vary have no r2, and are left out."""
+    """How LD decays, and how strong it is at each marker. Pairs with a marker that does not vary are left out."""
 
     by_markers: pd.DataFrame  # `apart` in markers, with the mean `r2` of so many `pairs`
     by_distance: pd.DataFrame  # the same, where `apart` is the mean base pairs of a class, four to a power of ten
@@ -26,34 +26,39 @@ class Linkage:
 
 
 def r2(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.float64]:
-    """Of each marker in the bit planes `first` with its counterpart in `second`."""
+    """Compute r2 of each marker in the `bit_planes` `first` with its counterpart in `second`."""
+    # [i, j, marker]: the samples with i or more copies at the first marker, and j or more at the second.
     both = np.array([[np.bitwise_count(a & b).sum(axis=1) for b in second] for a in first], np.float64)
     n, xy = both[0, 0], both[1:, 1:].sum(axis=(0, 1))
-    (x, xx), (y, yy) = ((one + two, one + 3 * two) for one, two in (both[1:, 0], both[0, 1:]))
+    x, xx = both[1, 0] + both[2, 0], both[1, 0] + 3 * both[2, 0]
+    y, yy = both[0, 1] + both[0, 2], both[0, 1] + 3 * both[0, 2]
     with np.errstate(invalid="ignore"):
         return (n * xy - x * y) ** 2 / ((n * xx - x * x) * (n * yy - y * y))
 
 
 def read_linkage(truth: Truth) -> Linkage:
+    """Measure LD in a truth. The result is kept for later calls."""
     return _linkage(truth.path, truth.digest)
 
 
 @lru_cache(maxsize=8)
 def _linkage(path: Path, digest: str) -> Linkage:
     truth = read_truth(path)
-    spans = truth.chromosomes.values()
-    n_markers, longest = max(rows.stop for rows in spans), max(rows.stop - rows.start for rows in spans)
-    lags, step = np.unique(np.geomspace(1, longest, LAGS).round().astype(int)), -(-n_markers // MOST_ANCHORS)
-    near, pairs = np.zeros((2, n_markers)), [np.zeros((3, 0))]
+    longest = max(rows.stop - rows.start for rows in truth.chromosomes.values())
+    lags = np.unique(np.geomspace(1, longest, LAGS).round().astype(int))
+    step = -(-truth.n_markers // MOST_ANCHORS)
+    local_sum, local_pairs = np.zeros((2, truth.n_markers))
+    pairs = [np.zeros((3, 0))]  # markers apart, base pairs apart, r2
     for name, rows in truth.chromosomes.items():
         if name == UNPLACED:
             continue
-        chromosome = read_chromosome(truth, name)
-        planes, position = bit_planes(allele_counts(chromosome.genotype)), chromosome.position
+        chromosome = truth.read(name, fields=())
+        planes, position = bit_planes(chromosome.counts), chromosome.variant_position
         for lag in range(1, min(NEIGHBOURS + 1, len(position))):
             found = r2(planes[:, :-lag], planes[:, lag:])
             for side in np.s_[:-lag, lag:]:
-                near[:, rows][:, side] += np.nan_to_num(found), ~np.isnan(found)
+                local_sum[rows][side] += np.nan_to_num(found)
+                local_pairs[rows][side] += ~np.isnan(found)
         for lag in lags[lags < len(position)]:
             at = np.arange(0, len(position) - lag, step)
             found = r2(planes[:, at], planes[:, at + lag])
@@ -62,9 +67,10 @@ def _linkage(path: Path, digest: str) -> Linkage:
     markers, bases, found = every[:, ~np.isnan(every[2])]
     classes = np.floor(4 * np.log10(bases.clip(1)))
     with np.errstate(invalid="ignore"):
-        return Linkage(_means(markers, markers, found), _means(classes, bases, found), near[0] / near[1])
+        return Linkage(_means(markers, markers, found), _means(classes, bases, found), local_sum / local_pairs)
 
 
 def _means(classes: NDArray, apart: NDArray, found: NDArray) -> pd.DataFrame:
+    """Average the distances and r2 of the pairs in each class."""
     _, number, n = np.unique(classes, return_inverse=True, return_counts=True)
     return pd.DataFrame({"apart": np.bincount(number, apart) / n, "r2": np.bincount(number, found) / n, "pairs": n})

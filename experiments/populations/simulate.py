@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ...storage.genotypes import Chromosome
+from ...storage.genotypes import Genotypes, text
 from ..contract.parameters import Count, NonNegative, Parameters, Positive
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ BASES_PER_THETA = 2500  # about as in humans; it only places the markers
 
 
 class ChipPopulation(Parameters):
+    """The parameters of a breeding population that is typed on a chip."""
+
     samples: Count = Field(200, ge=2, le=100_000, description="Individuals")
     markers: Count = Field(1000, ge=2, le=200_000, description="Markers on each chromosome")
     chromosomes: Count = Field(2, le=100, description="Chromosomes")
@@ -27,7 +29,9 @@ class ChipPopulation(Parameters):
     size: Count = Field(100, ge=2, le=2000, description="Effective size of the population in recent generations")
 
 
-class Sample(Parameters):
+class NeutralLocus(Parameters):
+    """The parameters of a sample of one neutral locus."""
+
     theta: Positive = Field(4.0, ge=0.1, le=200, description="Mutation rate of the whole locus, 4 Ne mu")
     size: Count = Field(100, ge=2, le=10_000, description="Individuals")
     rho: NonNegative = Field(0.0, le=1000, description="Recombination rate of the whole locus, 4 Ne r")
@@ -37,24 +41,24 @@ class Sample(Parameters):
 class Recipe:
     """A population that a campaign can ask for by name."""
 
-    simulate: Callable[[np.random.Generator, Any], list[Chromosome]]
+    simulate: Callable[[np.random.Generator, Any], list[Genotypes]]
     parameters: type[Parameters]
     revision: int  # raised whenever the same seed gives other genotypes
     afresh: bool = False  # each replicate has a draw of its own
 
 
-def dh_landrace(rng: np.random.Generator, parameters: ChipPopulation) -> list[Chromosome]:
-    """Doubled haploids, one gamete each, of a landrace that left a larger gene pool 100 generations ago."""
+def dh_landrace(rng: np.random.Generator, parameters: ChipPopulation) -> list[Genotypes]:
+    """Simulate doubled haploids of a landrace that left a larger gene pool 100 generations ago."""
     return _simulate(rng, parameters, gametes=1, history={100: 1000})
 
 
-def livestock(rng: np.random.Generator, parameters: ChipPopulation) -> list[Chromosome]:
-    """Outbred, phased animals of a closed line, narrowed by the forming of its breed and then by selection."""
+def livestock(rng: np.random.Generator, parameters: ChipPopulation) -> list[Genotypes]:
+    """Simulate outbred, phased animals of a closed line, narrowed by the forming of its breed and by selection."""
     return _simulate(rng, parameters, gametes=2, history={20: 400, 200: 1000})
 
 
-def coalescent(rng: np.random.Generator, parameters: Sample) -> list[Chromosome]:
-    """Every variant of one neutral locus, as Hudson's (2002) ms draws it, given that there are two or more."""
+def coalescent(rng: np.random.Generator, parameters: NeutralLocus) -> list[Genotypes]:
+    """Simulate every variant of one neutral locus, as Hudson's (2002) ms does, given that there are two or more."""
     import msprime
 
     length = round(BASES_PER_THETA * parameters.theta)
@@ -74,14 +78,14 @@ def coalescent(rng: np.random.Generator, parameters: Sample) -> list[Chromosome]
 SIMULATIONS = {
     "dh_landrace": Recipe(dh_landrace, ChipPopulation, revision=1),
     "livestock": Recipe(livestock, ChipPopulation, revision=1),
-    "coalescent": Recipe(coalescent, Sample, revision=1, afresh=True),
+    "coalescent": Recipe(coalescent, NeutralLocus, revision=1, afresh=True),
 }
 
 
 def _simulate(
     rng: np.random.Generator, parameters: ChipPopulation, *, gametes: int, history: dict[int, int]
-) -> list[Chromosome]:
-    """`history` gives the effective size before each number of generations ago."""
+) -> list[Genotypes]:
+    """Simulate chromosomes. `history` gives the effective size before each number of generations ago."""
     import msprime  # slow to import, and most campaigns never simulate
 
     demography = msprime.Demography.isolated_model([parameters.size])
@@ -101,16 +105,19 @@ def _simulate(
     return chromosomes
 
 
-def _chromosome(number: int, position: NDArray[np.int64], haplotypes: NDArray[np.int8], *, gametes: int) -> Chromosome:
+def _chromosome(number: int, position: NDArray[np.int64], haplotypes: NDArray[np.int8], *, gametes: int) -> Genotypes:
+    """Make samples of (markers, haplotypes) alleles: each of two haplotypes in turn, or of one that is doubled."""
     genotype = haplotypes.reshape(len(position), -1, gametes).repeat(2 // gametes, axis=2)
-    return Chromosome(
-        name=str(number),
-        marker_id=np.array([f"snp{number}_{i + 1}" for i in range(len(position))]),
-        position=position,
-        cm=position / BASES_PER_CM,
-        alleles=np.tile(["A", "C"], (len(position), 1)),
-        genotype=genotype,
-        phased=np.ones(genotype.shape[:2], dtype=np.bool_),
+    n_markers, n_samples, _ = genotype.shape
+    return Genotypes(
+        variant_chromosome=text([str(number)] * n_markers),
+        variant_position=position,
+        variant_cm=position / BASES_PER_CM,
+        variant_id=text([f"snp{number}_{i + 1}" for i in range(n_markers)]),
+        variant_allele=text([("A", "C")] * n_markers),
+        sample_id=text([f"sample{i + 1}" for i in range(n_samples)]),
+        call_genotype=genotype,
+        call_genotype_phased=np.ones((n_markers, n_samples), np.bool_),
     )
 
 
@@ -127,7 +134,7 @@ def _mutate(rng: np.random.Generator, ancestry: "tskit.TreeSequence", rate: floa
 
 
 def _chip(rng: np.random.Generator, ancestry: "tskit.TreeSequence", markers: int) -> "tskit.TreeSequence":
-    """The markers of a chip that, like real ones, favours common variants."""
+    """Add mutations, and keep those of a chip that, like real ones, favours common variants."""
     branch_length = float(ancestry.segregating_sites(mode="branch", span_normalise=False))
     mutated = _mutate(rng, ancestry, (CANDIDATES_PER_MARKER * markers + 100) / branch_length)
     frequency = np.array([variant.genotypes.mean() for variant in mutated.variants(copy=False)])
@@ -137,7 +144,7 @@ def _chip(rng: np.random.Generator, ancestry: "tskit.TreeSequence", markers: int
 
 
 def _alleles(sites: "tskit.TreeSequence") -> tuple[NDArray[np.int64], NDArray[np.int8]]:
-    """Positions and (markers, gametes) alleles."""
+    """Return the positions, and the (markers, gametes) alleles."""
     haplotypes = np.empty((sites.num_sites, sites.num_samples), dtype=np.int8)
     for row, variant in zip(haplotypes, sites.variants(copy=False), strict=True):
         row[:] = variant.genotypes

@@ -1,6 +1,5 @@
 """Mothers' X chromosomes, phased by what each passed to a child (Li, Cheng and Zhao 2007)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,25 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.errors import InputError
-from ...storage.genotypes import MISSING, allele_counts
+from ...storage.genotypes import MALE, MISSING, Genotypes
 from ...storage.messages import counted, quoted, some
-from ...storage.tables.headers import name_key, word
-from ...storage.truths.sample_columns import read_column, read_columns
-from ...storage.truths.truth import Truth, read_chromosome
+from ...storage.truths.sample_columns import read_columns
+from ...storage.truths.truth import Truth
 from ...storage.truths.writer import write_truth
 
-HEADINGS = {
-    "mother": ("mother", "motherid", "dam", "damid", "mat", "mid", "maternalid"),
-    "father": ("father", "fatherid", "sire", "sireid", "pat", "pid", "paternalid"),
-    "sex": ("sex", "gender"),
-}
-MALE, FEMALE = ("m", "male", "1"), ("f", "female", "2")
 MOST_ERRORS = 0.05  # of the mothers' calls; more is no genotyping error, but another chromosome or pedigree
 
 
 @dataclass(frozen=True)
 class Trio:
-    """Columns of the truth store."""
+    """A mother, a child of hers, and its father if he is typed, as columns of the truth store."""
 
     mother: int
     child: int
@@ -40,9 +32,9 @@ def resolve_mothers(raw: Truth, given: bool | int | str, path: Path) -> tuple[Tr
     x = next(named_x, "X") if given is True else str(given)
     if x not in raw.chromosomes:
         raise InputError(f"trios: there is no chromosome {x!r}; give the X's name, one of {some([*raw.chromosomes])}")
-    trios, notes = _trios(raw)
-    chromosome = read_chromosome(raw, x)
-    calls = allele_counts(chromosome.genotype)
+    chromosome = raw.read(x)
+    trios, notes = _trios(chromosome)
+    calls = chromosome.counts
     mothers = [trio.mother for trio in trios]
     own, absent = calls[:, mothers], np.full(len(calls), MISSING, np.int8)
     passed, error = transmitted(
@@ -60,10 +52,10 @@ def resolve_mothers(raw: Truth, given: bool | int | str, path: Path) -> tuple[Tr
     resolved = (own == 1) & (passed != MISSING)
     first = np.where(resolved, passed, own >> 1)
     genotype = np.stack([first, np.where(own == MISSING, own, own - first)], axis=-1)
+    phased = resolved | (own == 0) | (own == 2)
     truth = write_truth(
         path,
-        [raw.samples[mother] for mother in mothers],
-        [replace(chromosome, genotype=genotype, phased=resolved | (own == 0) | (own == 2))],
+        [replace(chromosome.isel(samples=np.array(mothers)), call_genotype=genotype, call_genotype_phased=phased)],
         origin=raw.origin,
         sample_info={heading: [values[i] for i in mothers] for heading, values in read_columns(raw).items()},
     )
@@ -78,9 +70,10 @@ def resolve_mothers(raw: Truth, given: bool | int | str, path: Path) -> tuple[Tr
 def transmitted(
     mother: NDArray[np.int8], child: NDArray[np.int8], father: NDArray[np.int8], son: NDArray[np.bool_]
 ) -> tuple[NDArray[np.int8], NDArray[np.bool_]]:
-    """From (markers, trios) allele counts: the allele that the child got from its mother, or MISSING, and the errors.
+    """Find the allele that each child got from its mother, or MISSING, and the Mendelian errors.
 
-    A male's one allele is written as a homozygous call, so a heterozygous one is an error.
+    All but `son` are (markers, trios) allele counts. A male's one allele counts as a homozygous call, so a
+    heterozygous one is an error.
     """
     has_father = ~son & (father != MISSING)
     homozygous = (child == 0) | (child == 2)
@@ -91,22 +84,29 @@ def transmitted(
     return np.where(impossible | lacking | (child == MISSING), MISSING, allele).astype(np.int8), error
 
 
-def _trios(raw: Truth) -> tuple[list[Trio], list[str]]:
-    """One child of each mother: a son if there is one, since he needs no father."""
-    mothers, fathers, sexes = (_column(raw, role) for role in HEADINGS)
-    index = {name_key(name): i for i, name in enumerate(raw.samples)}
+def _trios(genotypes: Genotypes) -> tuple[list[Trio], list[str]]:
+    """Choose one child of each mother: a son if there is one, since he needs no father. Also returns notes."""
+    sex, parent_id = genotypes.sex, genotypes.parent_id
+    if sex is None or parent_id is None:
+        lacking = "mother" if parent_id is None else "sex"
+        raise InputError(
+            "trios needs a `sample_info` table with the columns mother, father and sex, or a PLINK file that has them; "
+            f"{lacking} is not there"
+        )
+    names = genotypes.sample_id.tolist()
+    index = {name: i for i, name in enumerate(names)}
     by_mother: dict[int, list[Trio]] = {}
     unsexed = []
-    for child, (mother, father, sex) in enumerate(zip(mothers, fathers, sexes, strict=True)):
+    for child, (father, mother) in enumerate(parent_id.tolist()):
         if mother not in index:
             continue
-        if index[mother] == child or sexes[index[mother]].casefold() in MALE:
-            raise InputError(f"{quoted(mother)} cannot be the mother of {quoted(raw.samples[child])}")
-        if sex.casefold() in MALE + FEMALE:
-            trio = Trio(index[mother], child, sex.casefold() in MALE, index.get(father))
-            by_mother.setdefault(trio.mother, []).append(trio)
+        if index[mother] == child or sex[index[mother]] == MALE:
+            raise InputError(f"{quoted(mother)} cannot be the mother of {quoted(names[child])}")
+        if sex[child] == MISSING:
+            unsexed.append(names[child])
         else:
-            unsexed.append(raw.samples[child])
+            trio = Trio(index[mother], child, bool(sex[child] == MALE), index.get(father))
+            by_mother.setdefault(trio.mother, []).append(trio)
     if len(by_mother) < 2:
         raise InputError(
             f"trios finds {counted(len(by_mother), 'mother')} with a child of known sex (M or F, 1 or 2) among the "
@@ -114,11 +114,3 @@ def _trios(raw: Truth) -> tuple[list[Trio], list[str]]:
         )
     trios = [min(by_mother[m], key=lambda trio: (not trio.son, trio.father is None)) for m in sorted(by_mother)]
     return trios, [f"Children left out for their unknown sex: {some(unsexed)}."] if unsexed else []
-
-
-def _column(raw: Truth, role: str) -> Sequence[str]:
-    headings = {word(heading): heading for heading in read_columns(raw)}
-    for wanted in HEADINGS[role]:
-        if wanted in headings:
-            return read_column(raw, headings[wanted])
-    raise InputError(f"trios needs a `sample_info` table with the columns mother, father and sex; {role} is not there")

@@ -23,7 +23,7 @@ def import_genotypes(
 ) -> None:
     """Read genotypes into a truth store, and say what was found."""
     from ...storage.truths.importing import import_truth
-    from ...storage.truths.truth import is_truth
+    from ...storage.truths.store import is_truth
 
     files = {"path": file, "map": marker_map, "sample_info": sample_info, "genetic_map": genetic_map}
     source = reading.source_of(**files, **how_to_read)

@@ -10,12 +10,13 @@ from ...experiments.contract.population import Population
 from ...experiments.contract.seeds import named_rng
 from ...experiments.populations import curation
 from ...experiments.populations.simulate import SIMULATIONS
-from ...storage.errors import InputError, at, check_keys
-from ...storage.genotypes import UNPLACED, Chromosome
+from ...storage.errors import DamageError, at, check_keys
+from ...storage.genotypes import UNPLACED, Genotypes
 from ...storage.messages import log, note
 from ...storage.results.folder import truth_path
 from ...storage.truths.importing import fingerprint, import_truth
 from ...storage.truths.repeats import describe
+from ...storage.truths.store import FORMAT_VERSION, check_whole
 from ...storage.truths.truth import Truth, read_truth
 from ...storage.truths.writer import write_truth
 from ..campaign.model import Campaign, FromFile, Simulated
@@ -42,9 +43,13 @@ def load_populations(campaign: Campaign, scratch: Path | None = None) -> dict[st
 
 def _truth(name: str, given: FromFile | Simulated, kept: Path, new: Path) -> Truth:
     """Use the store at `kept` if it is current, and else make one at `new`."""
-    truth = _read_kept(kept) if kept.exists() else None
+    try:
+        truth = _current(given, kept, new)
+    except DamageError:
+        note(f"{kept} is damaged, so it is made again from its source; finished tasks are kept")
+        truth = None
     just_imported = False
-    if truth is None or truth.origin != _origin(given):
+    if truth is None:
         new.parent.mkdir(parents=True, exist_ok=True)
         truth = _make(given, new)
         just_imported = given.curation == curation.Curation()
@@ -57,21 +62,27 @@ def _truth(name: str, given: FromFile | Simulated, kept: Path, new: Path) -> Tru
     return truth
 
 
-def _read_kept(path: Path) -> Truth:
-    try:
-        return read_truth(path)
-    except InputError:
-        raise InputError(
-            f"{path}: the campaign's copy of the genotypes cannot be read; "
-            "delete that folder, and `imputesweep run` makes it again and keeps the finished tasks"
-        ) from None
+def _current(given: FromFile | Simulated, kept: Path, new: Path) -> Truth | None:
+    """Open the store at `kept`, unless it must be made anew. A simulated one of an older format is copied to `new`."""
+    if not kept.exists():
+        return None
+    truth = read_truth(kept)
+    if truth.origin != _origin(given):
+        return None
+    check_whole(kept)
+    if truth.format_version == FORMAT_VERSION:
+        return truth
+    if isinstance(given, FromFile):
+        return None  # the file may hold what the older format did not keep
+    # Under another release of msprime, the same seed could give other genotypes, and so other keys.
+    return write_truth(new, truth.blocks(), origin=truth.origin, digest=truth.digest)
 
 
-def _afresh(given: FromFile | Simulated) -> Callable[[int], list[Chromosome]] | None:
+def _afresh(given: FromFile | Simulated) -> Callable[[int], list[Genotypes]] | None:
     return partial(_draw, given) if isinstance(given, Simulated) and SIMULATIONS[given.recipe].afresh else None
 
 
-def _draw(given: Simulated, replicate: int) -> list[Chromosome]:
+def _draw(given: Simulated, replicate: int) -> list[Genotypes]:
     return SIMULATIONS[given.recipe].simulate(named_rng(_origin(given), replicate), given.parameters)
 
 
@@ -93,6 +104,7 @@ def _raw_origin(given: FromFile | Simulated) -> str:
 
 
 def _make(given: FromFile | Simulated, path: Path) -> Truth:
+    """Import or simulate the genotypes, and curate them."""
     if given.curation == curation.Curation():
         return _make_raw(given, path)
     with TemporaryDirectory(prefix="imputesweep-") as scratch:
@@ -111,13 +123,14 @@ def _make_raw(given: FromFile | Simulated, path: Path) -> Truth:
         summary.log()
         return summary.truth
     chromosomes = SIMULATIONS[given.recipe].simulate(named_rng(given.recipe, given.seed), given.parameters)
-    samples = [f"sample{i + 1}" for i in range(chromosomes[0].genotype.shape[1])]
-    size = f"{len(samples):,} samples x {sum(len(c.position) for c in chromosomes):,} markers"
-    log.info(f"Simulated {size} ({given.recipe}){'; each replicate draws its own' if _afresh(given) else ''}.")
-    return write_truth(path, samples, chromosomes, origin=_raw_origin(given))
+    size = f"{chromosomes[0].n_samples:,} samples x {sum(each.n_variants for each in chromosomes):,} markers"
+    afresh = "; each replicate draws its own" if _afresh(given) else ""
+    log.info(f"Simulated {size} ({given.recipe}){afresh}.")
+    return write_truth(path, chromosomes, origin=_raw_origin(given))
 
 
 def _chromosomes(given: FromFile | Simulated, truth: Truth) -> tuple[str, ...]:
+    """Choose the chromosomes to use: those that are named, or else all that have positions."""
     if isinstance(given, FromFile) and given.chromosomes:
         check_keys(given.chromosomes, truth.chromosomes, "chromosome")
         return tuple(name for name in truth.chromosomes if name in given.chromosomes)

@@ -13,8 +13,8 @@ import xarray as xr
 
 from ...experiments.applying import choice
 from ...experiments.applying.choice import Candidate, Likeness
-from ...experiments.applying.imputing import Application, among_targets
-from ...experiments.applying.parts import Aligned, align_with, split
+from ...experiments.applying.imputing import describe_filling, prepare_application
+from ...experiments.applying.parts import Aligned, align_with, output_header, split
 from ...experiments.contract.errors import TaskError
 from ...experiments.report.sentences import measured
 from ...experiments.report.standings import standings
@@ -24,8 +24,8 @@ from ...storage.disk.outputs import check_outputs, check_writable
 from ...storage.errors import InputError, at, suggest
 from ...storage.formats.reading import source_files
 from ...storage.formats.source import Source
-from ...storage.formats.writers.vcf import header, index_of, join_parts
-from ...storage.messages import counted, log, quoted, silenced, some
+from ...storage.formats.writers.table import output_format, publish
+from ...storage.messages import counted, log, quoted, silenced
 from ...storage.results.folder import APPLYING, LOGS, PARCELS
 from ...storage.results.layout import Entry, Status
 from ...storage.results.reading import is_from_earlier_release, open_results
@@ -73,10 +73,9 @@ def apply(campaign: Campaign, request: Request, connect: Connect) -> None:
         k = _winner(campaign, results, s) if named is None else named
         _describe_choice(results.isel(scenario=[s]), plan.layout.settings[k].label, won=named is None)
 
-        pseudo_s0 = bool(campaign.populations[scenario.population_name].curation.pseudo_s0)
-        known = among_targets(aligned.truth, targets.calls.samples, pseudo_s0=pseudo_s0)
-        application = Application(scenario, targets.calls, known)
-        order = Order(application, plan.scenarios[s], plan.settings[k], campaign.options.timeout)
+        application = prepare_application(scenario, targets, campaign.populations[scenario.population_name].curation)
+        output = output_format(request.out)
+        order = Order(application, plan.scenarios[s], plan.settings[k], campaign.options.timeout, output)
         saved = _save_parts(campaign, order, k, aligned, folder)
         written = _write_parts(order, saved, connect, holder)
 
@@ -88,14 +87,12 @@ def apply(campaign: Campaign, request: Request, connect: Connect) -> None:
             "Seed": str(campaign.options.seed),
         }
         contigs = [contig for part in written for contig in part.contigs]
-        head = header(targets.calls.samples, contigs, set(targets.markers.filters.tolist()), about)
-        join_parts(request.out, head, [part.path for part in written])
+        publish(request.out, output_header(targets, aligned, contigs, about), [part.path for part in written])
 
-    counts = sum((part.counts for part in written), Counter[str]())
-    added = f" and imputed {counts['added']:,} at markers that the targets lacked" if scenario.lifts else ""
-    log.info(f"Filled {counted(counts['filled'], 'missing call')}{added}; {counts['left']:,} stay missing.")
+    log.info(describe_filling(scenario, sum((part.counts for part in written), Counter[str]())))
+    files = " and its ".join([str(request.out), *output.companions])
     seconds = sum(part.cpu_seconds for part in written)
-    log.info(f"Wrote {request.out} and its index; imputing took {seconds:,.1f} CPU seconds.")
+    log.info(f"Wrote {files}; imputing took {seconds:,.1f} CPU seconds.")
 
 
 def _as_the_campaign_reads(source: Source, campaign: Campaign) -> Source:
@@ -107,15 +104,15 @@ def _as_the_campaign_reads(source: Source, campaign: Campaign) -> Source:
 
 
 def _check_out(request: Request, campaign: Campaign, targets: Source) -> None:
+    """Refuse an output of no known format, one that cannot be written, and one that would replace a file unasked."""
     out = request.out
-    if not out.name.endswith(".vcf.gz"):
-        raise InputError(f"--out {out}: the output is a compressed VCF, so its name must end in .vcf.gz")
+    outputs = output_format(out).files(out)
     if any(out.resolve().is_relative_to(campaign.folder.resolve() / name) for name in (APPLYING, PARCELS)):
         raise InputError(f"--out {out}: that folder is deleted when `apply` ends")
     check_writable(out)
     sources = [targets, *(given.source for given in campaign.populations.values() if isinstance(given, FromFile))]
     inputs = [path for source in sources for path in source_files(source).values()]
-    check_outputs([out, index_of(out)], inputs, force=request.force)
+    check_outputs(outputs, inputs, force=request.force)
 
 
 def _plan_of_results(campaign: Campaign, results: xr.Dataset) -> Plan:
@@ -134,6 +131,7 @@ def _plan_of_results(campaign: Campaign, results: xr.Dataset) -> Plan:
 
 
 def _labelled(option: str, label: str, entries: Sequence[Entry]) -> int:
+    """Find the scenario or setting that an option names."""
     labels = [entry.label for entry in entries]
     if label not in labels:
         raise InputError(f"{option} {label!r}: the campaign has none of that name; {suggest(label, labels)}")
@@ -159,15 +157,11 @@ def _align(plan: Plan, request: Request, source: Source, folder: Path) -> tuple[
     else:
         candidates = [candidates[_labelled("--scenario", request.scenario, entries)]]
 
-    targets = read_targets(source, folder / "calls")
-    size = f"{counted(len(targets.calls.samples), 'sample')} x {counted(len(targets.markers.name), 'marker')}"
-    for line in (f"Read {size} from {source.path}.", *targets.notes):
-        log.info(line)
-    for warning in targets.warnings:
-        log.warning(warning)
+    targets, markers = read_targets(source, folder / "calls")
     first = candidates[0]
     with at(source.path):
-        aligned = align_with(first.population.truth, targets.markers, own=first.population_name in own)
+        is_own = first.population_name in own
+        aligned = align_with(first.population.truth, markers, own=is_own, keep_filtered=source.keep_filtered)
 
     likeness = Likeness(aligned.density, targets.missing)
     with at(campaign.name):
@@ -178,6 +172,7 @@ def _align(plan: Plan, request: Request, source: Source, folder: Path) -> tuple[
 
 
 def _winner(campaign: Campaign, results: xr.Dataset, scenario: int) -> int:
+    """Find the best setting of a scenario."""
     best = compare(results)["best"].values[scenario]
     if not best:
         raise InputError(
@@ -200,16 +195,11 @@ def _describe_choice(results: xr.Dataset, setting: str, *, won: bool) -> None:
 def _save_parts(campaign: Campaign, order: Order, setting: int, aligned: Aligned, folder: Path) -> dict[str, Path]:
     """Save each chromosome's part for a worker. Return the files by chromosome, in the order of the output."""
     scenario = order.application.scenario
-    sums = open_results(campaign.store, population=scenario.population_name)
-    errors = sums["marker_sums"][scenario.index, setting].sel(count=["hidden", "wrong"]).values
-    needs_positions = "positions" in order.setting.method.algorithm.needs
+    sums = open_results(campaign.store, population=scenario.population_name)["marker_sums"][scenario.index, setting]
     saved = {}
-    for part in split(aligned, errors, lift=scenario.lifts, needs_positions=needs_positions):
+    for part in split(aligned, sums, order.setting.method, lift=scenario.lifts):
         saved[part.chromosome] = folder / f"{len(saved)}.pickle"
         saved[part.chromosome].write_bytes(pickle.dumps(part))
-    if scenario.lifts and (both := sorted(order.application.among_targets)):
-        samples = counted(len(both), "panel sample")
-        log.info(f"{samples} named as targets, which are thus easier than measured: {some(both)}.")
     return saved
 
 

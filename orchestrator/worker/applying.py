@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...experiments.applying.imputing import Application, impute_part
-from ...experiments.applying.parts import Part
+from ...experiments.applying.info import INFO
+from ...experiments.applying.parts import OutputPart
 from ...experiments.contract.observed import Estimate, Observed
 from ...experiments.contract.seeds import named_rng
 from ...storage.errors import InputError
-from ...storage.formats.writers.vcf import write_part
+from ...storage.formats.writers.table import OutputFormat
 from ..planning.keys import setting_key
 from ..planning.scenarios import Scenario, Setting
 from .meter import Cost, metered
@@ -27,6 +28,7 @@ class Order:
     scenario: Scenario
     setting: Setting
     timeout: float
+    output: OutputFormat
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def write_chromosome(order: Order, saved_part: Path, needs: Mapping[str, object]
     scenario, setting = order.scenario, order.setting
     if setting_key(setting.method) != setting.key:
         raise InputError(f"a worker has another {setting.method.name} than the campaign was run with")
-    part: Part = pickle.loads(saved_part.read_bytes())
+    part: OutputPart = pickle.loads(saved_part.read_bytes())
     cost = Cost()
 
     def impute(observed: Observed) -> Estimate:
@@ -59,9 +61,10 @@ def write_chromosome(order: Order, saved_part: Path, needs: Mapping[str, object]
         return estimate
 
     try:
-        records, counts = impute_part(order.application, part, impute)
+        genotypes, counts = impute_part(order.application, part, impute)
     except Exception as error:
         return fault_of(error)
-    path = saved_part.with_suffix(f".{uuid.uuid4().hex}.gz")  # a worker that was given up for dead may still write
-    write_part(path, records)
-    return Written(path, tuple(dict.fromkeys(part.contig)), counts, cost.cpu)
+    path = saved_part.with_suffix(f".{uuid.uuid4().hex}.part")  # a worker that was given up for dead may still write
+    order.output.write_part(path, genotypes, INFO)
+    contigs, _ = genotypes.contigs()
+    return Written(path, tuple(contigs), counts, cost.cpu)

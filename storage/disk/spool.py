@@ -39,6 +39,13 @@ class Spool:
         pieces = [(run[0] * self.width, len(run) * self.width) for run in runs]
         return self._gather(pieces).reshape(-1, self.width)
 
+    def tile(self, indices: NDArray[np.intp], span: slice) -> NDArray:
+        """Read a run of columns of some rows."""
+        if span.stop - span.start == self.width:
+            return self.rows(indices)
+        pieces = [(row * self.width + span.start, span.stop - span.start) for row in indices.tolist()]
+        return self._gather(pieces).reshape(len(indices), -1)
+
     def columns(self, span: slice) -> NDArray:
         """Read some columns, each as a row."""
         pieces = [(row * self.width + span.start, span.stop - span.start) for row in range(self.height)]

@@ -30,6 +30,7 @@ TWO_ROWS = np.array([[MISSING, 2, MISSING], [0, 1, MISSING], [MISSING] * 3], np.
 
 
 def is_dart(file: Opened) -> bool:
+    """Tell whether one of the first rows is the header of a DArTseq report."""
     return any(map(_is_header, file.head))
 
 
@@ -39,6 +40,7 @@ def _is_header(row: Row) -> bool:
 
 
 def is_dartag(file: Opened) -> bool:
+    """Tell whether one of the first rows is the header of a DArTag dose report."""
     return any(map(_is_dose_header, file.head))
 
 
@@ -61,9 +63,11 @@ def read_dartag(file: Opened) -> Reading:
 
 
 def read_dart(file: Opened) -> Reading:
+    """Read a DArTseq SNP report. Its first two rows tell whether a marker takes one row or two."""
     source, path = file.source, file.path
     table = as_table(path, file.rows, is_header=_is_header)
-    name_at, snp_at, start = table.column(NAME) or 0, table.column(["snp"]), _first_sample(table, LAST_DESCRIPTION)
+    name_at, snp_at = table.column(NAME) or 0, table.column(["snp"])
+    start = _first_sample(table, LAST_DESCRIPTION)
     if snp_at is None:
         raise InputError(
             f"{path}: has no SNP column; presence/absence (SilicoDArT) scores and read counts are not genotypes"
@@ -94,21 +98,19 @@ def read_dart(file: Opened) -> Reading:
 
     def decode(span: slice, codes: NDArray[np.uint16]) -> Decoded:
         changes = (re.search(r"([ACGT])>([ACGT])", row.cells[snp_at]) for row in described[span])
-        return [change.groups() if change else ("", "") for change in changes], unphased_genotype(
-            codes.astype(np.int8) + MISSING
-        )
+        alleles = [change.groups() if change else ("", "") for change in changes]
+        counts = codes.astype(np.int8) + MISSING  # the spool is unsigned, so it holds each count plus one
+        return alleles, unphased_genotype(counts)
 
     places, notes = _places(table, described)
-    blocks = text_blocks(
-        by_marker(spool, samples_in_rows=False), decode, [row.cells[name_at] for row in described], places
-    )
-    return Reading(
-        f"DArT, {'two rows' if paired else 'one row'} a marker", samples, blocks, notes=notes, warnings=warnings
-    )
+    names = [row.cells[name_at] for row in described]
+    blocks = text_blocks(by_marker(spool, samples_in_rows=False), decode, names, places)
+    layout = "two rows" if paired else "one row"
+    return Reading(f"DArT, {layout} a marker", samples, blocks, notes=notes, warnings=warnings)
 
 
 def _first_sample(table: Table, last_description: tuple[str, ...]) -> int:
-    """The rows above the header have stars over the columns that describe markers."""
+    """Find the first sample's column. Above the header, there are stars over the columns that describe markers."""
     stars = [index for row in table.above if row.cells[0] == "*" for index, cell in enumerate(row.cells) if cell == "*"]
     last = max(stars) if stars else table.column(last_description)
     if (
@@ -124,7 +126,7 @@ def _first_sample(table: Table, last_description: tuple[str, ...]) -> int:
 
 
 def _name_replicates(table: Table, names: list[str]) -> tuple[list[str], list[str]]:
-    """DArT runs some samples twice and reports both under one name."""
+    """Number repeated names, and warn of them. DArT runs some samples twice and reports both under one name."""
     if not all(names):
         raise InputError(f"{table.path}, line {table.header.line}: a sample has no name")
     seen: Counter[str] = Counter()
@@ -138,12 +140,10 @@ def _name_replicates(table: Table, names: list[str]) -> tuple[list[str], list[st
 
 
 def _is_pair(first: Row, second: Row, name_at: int, snp_at: int) -> bool:
-    clones = [re.split(r"[|-]", row.cells[name_at])[0] for row in (first, second)]
-    return (
-        clones[0] == clones[1]
-        and bool(second.cells[snp_at])
-        and first.cells[snp_at] in ("", "NA", second.cells[snp_at])
-    )
+    """Tell whether two rows are the reference allele and the SNP allele of one marker."""
+    first_clone, second_clone = (re.split(r"[|-]", row.cells[name_at])[0] for row in (first, second))
+    change = second.cells[snp_at]
+    return first_clone == second_clone and bool(change) and first.cells[snp_at] in ("", "NA", change)
 
 
 def _score(cell: str, allowed: str, missing: str | None) -> int:
@@ -155,15 +155,14 @@ def _score(cell: str, allowed: str, missing: str | None) -> int:
 
 
 def _places(table: Table, rows: list[Row]) -> tuple[tuple[list[str], NDArray[np.int64]] | None, list[str]]:
-    """From the first reference genome that DArT aligned the tags to, in columns such as Chrom_Maize_v4."""
+    """Read the places on the first genome that DArT aligned the tags to, from columns such as Chrom_Maize_v4."""
     header = table.header.cells[: len(rows[0].cells)]
     for column, name in enumerate(header):
         if not name.casefold().startswith("chrom_"):
             continue
-        genome = word(name[6:])
-        if (
-            at := find_column(header, [kind + genome for kind in ("chrompossnp", "chrompos", "chrompostag")])
-        ) is not None:
+        genome = word(name[len("chrom_") :])
+        at = find_column(header, [kind + genome for kind in ("chrompossnp", "chrompos", "chrompostag")])
+        if at is not None:
             columns = {"chromosome": [row.cells[column] for row in rows], "bp": [row.cells[at] for row in rows]}
             chromosomes, positions = marker_map(table.path, [row.line for row in rows], columns).places()
             return (list(chromosomes), positions), [f"Positions come from the columns {name} and {header[at]}."]

@@ -1,19 +1,41 @@
-"""Calls that no read supports. Some releases of GATK write a sample with no reads as 0/0."""
+"""Allele depths, and calls that no read supports. Some releases of GATK write a sample with no reads as 0/0."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..genotypes import MISSING
+from ..genotypes import ABSENT, MISSING, Genotypes
 from ..messages import counted
-from .source import ABSENT, Block, Reading, option
+from .source import Reading, failed_filter, option
 
 FIELDS = ("DP", "AD", "PL")
+MOST_READS = np.int16(2**15 - 1)  # of one allele in `call_AD`
 
 # Gives one of FIELDS as (..., samples, values), negative or NaN where there is no value; None if the file lacks it.
 Field = Callable[[str], NDArray | None]
+
+
+def first_depths(values: NDArray) -> NDArray[np.int16]:
+    """Take the first two of a file's (..., values) allele depths, with MISSING for those that it does not give."""
+    given = values[..., :2]
+    depths = np.full((*values.shape[:-1], 2), MISSING, np.int16)
+    depths[..., : given.shape[-1]] = np.minimum(np.where(given >= 0, given, MISSING), MOST_READS)
+    return depths
+
+
+def whole_depths(depths: NDArray[np.int16], alleles: Sequence[Sequence[str]]) -> NDArray[np.int16] | None:
+    """Make `call_AD` from (markers, samples, 2) `first_depths`, in place. None if no call has both depths.
+
+    One depth alone is dropped, as it may be of either allele, unless the marker has no other allele.
+    """
+    first, second = depths[..., 0], depths[..., 1]
+    no_alt = np.array([not any(own[1:]) for own in alleles])
+    second[no_alt] = second[no_alt].clip(0)
+    partial = (first | second) < 0
+    depths[partial] = MISSING
+    return None if partial.all() else depths
 
 
 def lack_reads(genotype: NDArray[np.signedinteger], field: Field) -> NDArray[np.bool_] | None:
@@ -48,30 +70,34 @@ def _any_positive(values: NDArray) -> NDArray[np.bool_]:
 
 
 def _all_zero(values: NDArray | None) -> NDArray[np.bool_] | np.bool_:
-    """A single value says nothing: VarScan's AD counts only ALT, and the PL of a site with one allele is always 0."""
+    """Find the calls with two or more values, all 0. VarScan's one AD is of ALT, and a PL alone is always 0."""
     if values is None or values.shape[-1] < 2:
         return np.False_
     return (values[..., 0] == 0) & (values[..., 1] == 0) & ~_any_positive(values)
 
 
-def without_unsupported_calls(reading: Reading) -> Reading:
-    """Make each 0/0 that has no reads a missing call, and count them in the reading's notes."""
+def without_unsupported_calls(reading: Reading, *, keep_filtered: bool) -> Reading:
+    """Make each 0/0 that has no reads a missing call, and count them in the reading's notes.
 
-    def blocks() -> Iterator[Block]:
+    Sites that failed a filter stay as they are given, unless they are to be kept.
+    """
+
+    def blocks() -> Iterator[Genotypes]:
         emptied = others = 0
         for block in reading.blocks:
-            if block.no_reads is None:
+            if (no_reads := block.call_no_reads) is None:
                 yield block
                 continue
-            first, second = block.genotype[..., 0], block.genotype[..., 1]
+            if not keep_filtered:
+                no_reads[failed_filter(block)] = False
+            first, second = block.call_genotype[..., 0], block.call_genotype[..., 1]
             reference = (first == 0) & ((second == 0) | (second == ABSENT))
-            unsupported = block.no_reads & reference
-            unsupported[_has_dummy_depths(block.no_reads, first >= 0, reference)] = False
+            unsupported = no_reads & reference
+            unsupported[_has_dummy_depths(no_reads, first >= 0, reference)] = False
             emptied += int(np.count_nonzero(unsupported))
-            others += int(np.count_nonzero(block.no_reads & ~unsupported))
-            block.genotype[unsupported] = MISSING
-            if block.phased is not None:
-                block.phased[unsupported] = False
+            others += int(np.count_nonzero(no_reads & ~unsupported))
+            block.call_genotype[unsupported] = MISSING
+            block.call_genotype_phased[unsupported] = False
             yield block
         if emptied:
             reading.notes.append(

@@ -23,6 +23,7 @@ UNSEEN = 255  # a call takes one byte, as all are held in memory: the lines may 
 
 
 def is_finalreport(file: Opened) -> bool:
+    """Tell whether one of the first rows is a report's header, or the line [Data]."""
     return any(_is_header(row) or _is_section(row) for row in file.head)
 
 
@@ -35,6 +36,7 @@ def _is_section(row: Row) -> bool:
 
 
 def read_finalreport(file: Opened) -> Reading:
+    """Read a report of either layout. Of the strands that it gives, the first in STRANDS is used."""
     source, rows = file.source, file.rows
     if not any(map(_is_header, file.head)):
         if not any(map(_is_section, rows)):
@@ -54,15 +56,12 @@ def read_finalreport(file: Opened) -> Reading:
                 "is the file cut short?"
             )
     by_sample = [np.frombuffer(codes, np.uint8) for codes in calls.values()]
-    blocks = text_blocks(
-        (
-            (span, np.stack([codes[span] for codes in by_sample], axis=1, dtype=np.uint16))
-            for span in spans(len(names), len(calls))
-        ),
-        letter_decoder(spellings.meanings, [("A", "B")] * len(names) if strand == "AB" else None),
-        names,
-        _places(table, list(firsts.values())),
+    by_marker = (
+        (span, np.stack([codes[span] for codes in by_sample], axis=1, dtype=np.uint16))
+        for span in spans(len(names), len(calls))
     )
+    decode = letter_decoder(spellings.meanings, [("A", "B")] * len(names) if strand == "AB" else None)
+    blocks = text_blocks(by_marker, decode, names, _places(table, list(firsts.values())))
     return Reading(
         "Illumina FinalReport",
         list(calls),
@@ -94,7 +93,7 @@ def _call(pair: tuple[str, str]) -> Call:
 def _gather(
     table: Table, alleles: tuple[int, int], spellings: Spellings[tuple[str, str], Call]
 ) -> tuple[dict[str, array], dict[str, Row]]:
-    """Each sample's codes, and the first line of each marker."""
+    """Collect each sample's codes, in the order in which markers first appear, and each marker's first line."""
     marker_at = table.column(["snpname"]) or 0
     naming = [column for heading in SAMPLE if (column := table.column([heading])) is not None]
     sample_at = next((column for column in naming if any(row.cells[column] for row in table.head)), naming[0])
@@ -138,7 +137,11 @@ def _places(table: Table, firsts: list[Row]) -> tuple[list[str], NDArray[np.int6
 
 
 def _shortfalls(table: Table, found: dict[str, tuple[int, str]]) -> Iterator[str]:
+    """Warn where a line such as "Num SNPs 500" differs from the number of things that were `found`."""
     for row in table.above:
-        cells = " ".join(row.cells).split()
-        if (key := word("".join(cells[:-1]))) in found and cells[-1] != str(found[key][0]):
-            yield f"the report holds {counted(*found[key])}, but its header counts {cells[-1]}."
+        words = " ".join(row.cells).split()
+        if (key := word("".join(words[:-1]))) not in found:
+            continue
+        (number, noun), stated = found[key], words[-1]
+        if stated != str(number):
+            yield f"the report holds {counted(number, noun)}, but its header counts {stated}."

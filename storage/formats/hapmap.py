@@ -22,6 +22,7 @@ STANDARD = 11  # columns before the first sample
 
 
 def is_hapmap(file: Opened) -> bool:
+    """Tell whether a table has HapMap's header, and letters for calls."""
     return any(map(_is_header, file.head)) and not _holds_numbers(file.head)
 
 
@@ -30,13 +31,13 @@ def _is_header(row: Row) -> bool:
 
 
 def _holds_numbers(head: list[Row]) -> bool:
-    """A HapMap table whose calls were recoded is a numeric matrix."""
+    """Tell whether the calls were recoded as numbers, which makes the table a numeric matrix."""
     calls = [cell for row in head[1:] for cell in row.cells[STANDARD + 1 : 100]]
     return sum(cell in ("1", "2", "-1") for cell in calls) > sum(cell[:1] in tuple("ACGT+") for cell in calls)
 
 
 def _first_column(header: Row) -> int | None:
-    """R and pandas put their row numbers before it."""
+    """Find the column of marker names, if this is a HapMap header. R and pandas put row numbers before it."""
     for first in (0, 1):
         names = [word(cell) for cell in header.cells[first + 1 : first + 5]]
         if (
@@ -51,6 +52,7 @@ def _first_column(header: Row) -> int | None:
 
 
 def read_hapmap(file: Opened) -> Reading:
+    """Read a HapMap table. A marker's alleles are in the order of its column `alleles`."""
     source, path = file.source, file.path
     if not any(map(_is_header, file.head)):
         raise InputError(f"{path}: has no HapMap header, which begins with rs#, alleles, chrom, pos and strand")
@@ -69,13 +71,14 @@ def read_hapmap(file: Opened) -> Reading:
     columns: dict[str, list[str]] = {"name": [], "chromosome": [], "bp": []}
     for line, whole in table.rows:
         cells = whole[first:]
-        where = f"{path}, line {line}: marker {quoted(cells[0])}"
+        name, alleles, chromosome, position = cells[:4]
+        where = f"{path}, line {line}: marker {quoted(name)}"
         spool.append(
             spellings.codes(cells[start:], lambda index, where=where: f"{where} of sample {quoted(samples[index])}")
         )
         lines.append(line)
-        declared.append(declared_alleles(cells[1]))
-        for column, cell in zip(columns.values(), (cells[0], cells[2], cells[3]), strict=True):
+        declared.append(declared_alleles(alleles))
+        for column, cell in zip(columns.values(), (name, chromosome, position), strict=True):
             column.append(cell)
     places = marker_map(path, lines, columns).places()
     decode = letter_decoder(spellings.meanings, declared)

@@ -17,6 +17,7 @@ from .call_tables.matrix_calls import Dialect, read_calls
 from .call_tables.matrix_layout import stated_layout
 from .opened import Opened
 from .plink import beside
+from .samples import with_chips
 from .source import Places, Reading, Source, option
 
 ALPHAIMPUTE_CODES = frozenset("0129")
@@ -59,6 +60,9 @@ def read_digit_strings(file: Opened) -> Reading:
     reading = _read(file, "strings of digits", about, names, _spread(file, markers, len(about)))
     order = "the order that the chip columns give in" if markers.chips else "the order of"
     reading.notes[:] = [f"Markers are in {order} {markers.path}."]
+    if has_chips and markers.chips:
+        typed = {chip: _chip_order(markers, chip) > 0 for chip in markers.chips}
+        return with_chips(reading, reading.sample_info["chip"], typed)
     return reading
 
 

@@ -20,6 +20,7 @@ REPORT_TITLE = "kbiosciencesgenotypingreport"
 
 
 def is_kasp(file: Opened) -> bool:
+    """Tell whether a file begins as LGC's report or as its grid does."""
     return _is_report(file) or any(map(_is_grid_header, file.head))
 
 
@@ -36,6 +37,7 @@ def _is_grid_header(row: Row) -> bool:
 
 
 def read_kasp(file: Opened) -> Reading:
+    """Read a report, a grid, or else a plain table whose calls are spelled as KASP spells them."""
     if _is_report(file):
         return _read_report(file)
     if any(map(_is_grid_header, file.head)):

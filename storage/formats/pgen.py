@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
-from ..genotypes import MISSING
+from ..genotypes import MISSING, Genotypes, text
 from ..messages import counted
 from ..metadata.maps import marker_map
 from ..tables.headers import fit
 from ..tables.rows import Row
 from ..tables.text import read_lines
 from .opened import Opened
-from .plink import beside, name_samples
-from .source import Block, Reading, Source, spans
+from .plink import beside, read_pedigree
+from .source import Reading, Source, new_block, spans
 
 # The columns of a file with no header line, which is a bim or a fam.
 BIM = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
@@ -25,6 +26,7 @@ Columns = dict[str, list[str]]
 
 
 def companions(source: Source) -> dict[str, Path]:
+    """Find the pvar and the psam of a pgen file. A bim and a fam can stand in for them."""
     packed = source.path.with_suffix(".pvar.zst")
     if packed.is_file() and not packed.with_suffix("").is_file():
         raise InputError(f"{packed}: unpack it first, with `plink2 --zst-decompress {packed} {packed.with_suffix('')}`")
@@ -32,18 +34,19 @@ def companions(source: Source) -> dict[str, Path]:
 
 
 def read_pgen(file: Opened) -> Reading:
+    """Read a pgen file with its pvar and psam."""
     files = companions(file.source)
-    lines, people = _read_columns(files["psam"], FAM, needed=["IID"], optional=["FID"])
-    families = people.get("FID", ["0"] * len(lines))
-    pedigree = [Row(line, list(names)) for line, *names in zip(lines, families, people["IID"], strict=True)]
-    samples, info, notes = name_samples(files["psam"], pedigree)
+    lines, people = _read_columns(files["psam"], FAM, needed=["IID"], optional=["FID", "PAT", "MAT", "SEX"])
+    columns = [people.get(heading, ["0"] * len(lines)) for heading in FAM[:-1]]
+    samples = read_pedigree(files["psam"], [Row(line, cells) for line, *cells in zip(lines, *columns, strict=True)])
+    if "FID" not in people:
+        samples = replace(samples, columns={})
 
     lines, sites = _read_columns(files["pvar"], BIM, needed=["CHROM", "POS", "ID", "REF", "ALT"], optional=["FILTER"])
     if not lines:
         raise InputError(f"{files['pvar']}: holds no markers")
-    places = marker_map(files["pvar"], lines, {"chromosome": sites["CHROM"], "bp": sites["POS"]}).places()
-    blocks = _blocks(file, len(samples), sites, list(places[0]), places[1])
-    return Reading("PLINK 2 pgen", samples, blocks, info if "FID" in people else {}, notes)
+    chromosome, position = marker_map(files["pvar"], lines, {"chromosome": sites["CHROM"], "bp": sites["POS"]}).places()
+    return samples.reading("PLINK 2 pgen", _blocks(file, len(samples.names), sites, list(chromosome), position))
 
 
 def _read_columns(path: Path, header: list[str], needed: list[str], optional: list[str]) -> tuple[list[int], Columns]:
@@ -69,14 +72,16 @@ def _read_columns(path: Path, header: list[str], needed: list[str], optional: li
     return lines, columns
 
 
-def _blocks(file: Opened, samples: int, sites: Columns, chromosome: list[str], position: np.ndarray) -> Iterator[Block]:
+def _blocks(
+    file: Opened, samples: int, sites: Columns, chromosome: list[str], position: np.ndarray
+) -> Iterator[Genotypes]:
     import pgenlib  # other formats need not load it
 
-    def text(cells: list[str]) -> list[str]:
+    def undotted(cells: list[str]) -> list[str]:
         return ["" if cell == "." else cell for cell in cells]
 
     markers = len(chromosome)
-    alleles = [tuple(text([ref, *alt.split(",")])) for ref, alt in zip(sites["REF"], sites["ALT"], strict=True)]
+    alleles = [tuple(undotted([ref, *alt.split(",")])) for ref, alt in zip(sites["REF"], sites["ALT"], strict=True)]
     offsets = np.cumsum([0, *map(len, alleles)]).astype(np.uintp)
     try:
         with pgenlib.PgenReader(  # pyright: ignore[reportAttributeAccessIssue]
@@ -86,14 +91,14 @@ def _blocks(file: Opened, samples: int, sites: Columns, chromosome: list[str], p
                 size = span.stop - span.start
                 codes, phased = np.empty((size, 2 * samples), np.int32), np.empty((size, samples), np.bool_)
                 pgen.read_alleles_and_phasepresent_range(span.start, span.stop, codes, phased)
-                yield Block(
-                    marker_id=text(sites["ID"][span]),
-                    chromosome=chromosome[span],
-                    position=position[span],
-                    alleles=alleles[span],
+                yield new_block(
+                    undotted(sites["ID"][span]),
+                    chromosome[span],
+                    position[span],
+                    alleles[span],
                     genotype=np.maximum(codes, MISSING).astype(np.int16).reshape(size, samples, 2),
                     phased=phased if pgen.hardcall_phase_present() else None,
-                    filters=text(sites["FILTER"][span]) if "FILTER" in sites else None,
+                    variant_filters=text(undotted(sites["FILTER"][span])) if "FILTER" in sites else None,
                 )
     except RuntimeError as error:
         raise InputError(

@@ -2,14 +2,17 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..dimensions import missing_value
 from ..errors import InputError
-from ..genotypes import MISSING, unphased_genotype
+from ..genotypes import MISSING, Genotypes, text, unphased_genotype
 from ..messages import counted, quoted
 from ..metadata.maps import MarkerMap, read_map
 from ..tables.headers import check_unique, word
@@ -18,16 +21,19 @@ from ..tables.rows import BLANKS, Row, read_rows
 from ..tables.text import open_bytes, suffix
 from .call_tables.spellings import NO_CALL, Call, NotACall, Spellings, by_marker, letter_decoder, new_spool, text_blocks
 from .opened import Opened
-from .source import Block, Reading, Source, option, spans
+from .samples import parent_names, sex_codes
+from .source import Reading, Source, new_block, option, spans
 
 PEDIGREE = 6  # family, sample, father, mother, sex, phenotype
 
 
 def bed_companions(source: Source) -> dict[str, Path]:
+    """Find the bim and the fam of a bed file."""
     return {"bim": beside(source.path, [".bim"]), "fam": beside(source.path, [".fam"])}
 
 
 def ped_companions(source: Source) -> dict[str, Path]:
+    """Find the map of a ped file."""
     return {"map": source.map or beside(source.path, [".map", ".info"])}
 
 
@@ -43,40 +49,56 @@ def beside(path: Path, endings: list[str]) -> Path:
     raise InputError(f"{path}: {names[0]} must lie beside it{elsewhere}")
 
 
-def name_samples(path: Path, pedigree: Sequence[Row]) -> tuple[list[str], dict[str, list[str]], list[str]]:
-    """Give the names, the families and notes, from rows that begin with a family and a name."""
-    if not pedigree:
+@dataclass(frozen=True)
+class Pedigree:
+    """What the first five columns of a fam or ped file say of the samples."""
+
+    names: list[str]
+    columns: dict[str, list[str]]  # for `sample_info`
+    arrays: dict[str, NDArray]  # `sex` and `parent_id`, unless they are unknown for all
+    notes: list[str]
+
+    def reading(self, format_name: str, blocks: Iterator[Genotypes], notes: Iterable[str] = ()) -> Reading:
+        """Join the samples to their calls."""
+        described = (replace(block, **self.arrays) for block in blocks)
+        return Reading(format_name, self.names, described, self.columns, [*self.notes, *notes])
+
+
+def read_pedigree(path: Path, rows: Sequence[Row]) -> Pedigree:
+    """Read rows that begin with a family, a name, a father, a mother and a sex."""
+    if not rows:
         raise InputError(f"{path}: holds no samples")
-    families, names = ([row.cells[column] for row in pedigree] for column in (0, 1))
+    families, names, fathers, mothers, sexes = ([row.cells[column] for row in rows] for column in range(PEDIGREE - 1))
+    parents = parent_names([], fathers, mothers)
     notes = []
     if len(set(names)) < len(names) == len(set(zip(families, names, strict=True))):
-        names = [f"{family}_{name}" for family, name in zip(families, names, strict=True)]
+        prefixes = text([f"{family}_" for family in families])
+        names = (prefixes + text(names)).tolist()
+        parents = np.where(parents == "", parents, prefixes[:, None] + parents)
         notes.append("Sample names repeat between families, so each now begins with its family.")
     check_unique(path, names)
-    return names, {"family": families}, notes
+
+    arrays = {"sex": sex_codes(sexes), "parent_id": parents}
+    known = {name: values for name, values in arrays.items() if (values != missing_value(values.dtype)).any()}
+    return Pedigree(names, {"family": families}, known, notes)
 
 
 def read_bed(file: Opened) -> Reading:
+    """Read a bed file with its bim and fam. The counted allele is the bim's first."""
     source = file.source
     files = bed_companions(source)
     pedigree = list(read_rows(files["fam"], BLANKS))
     for line, cells in pedigree:
         if len(cells) < PEDIGREE - 1:
             raise InputError(f"{files['fam']}, line {line}: has {counted(len(cells), 'column')}; a fam file has 6")
-    samples, info, notes = name_samples(files["fam"], pedigree)
+    samples = read_pedigree(files["fam"], pedigree)
     bim = read_map(files["bim"])
     if bim.alleles is None:
         raise InputError(f"{bim.path}: a bim file has 6 columns: chromosome, name, cM, position and two alleles")
-    return Reading(
-        "PLINK bed",
-        samples,
-        _bed_blocks(source.path, len(samples), bim),
-        info,
-        [*notes, *bim.notes(source.genetic_map)],
-    )
+    return samples.reading("PLINK bed", _bed_blocks(source.path, len(pedigree), bim), bim.notes(source.genetic_map))
 
 
-def _bed_blocks(path: Path, samples: int, bim: MarkerMap) -> Iterator[Block]:
+def _bed_blocks(path: Path, samples: int, bim: MarkerMap) -> Iterator[Genotypes]:
     from bed_reader import open_bed  # a third of a second that other formats need not pay
 
     markers = len(bim.lines)
@@ -102,10 +124,11 @@ def _bed_blocks(path: Path, samples: int, bim: MarkerMap) -> Iterator[Block]:
         bed = stack.enter_context(open_bed(plain, iid_count=samples, sid_count=markers, num_threads=1))
         for span in spans(markers, samples):
             counts = np.maximum(bed.read(np.s_[:, span], dtype="int8").T, MISSING).astype(np.int8)
-            yield Block(names[span], chromosome[span], position[span], alleles[span], unphased_genotype(counts))
+            yield new_block(names[span], chromosome[span], position[span], alleles[span], unphased_genotype(counts))
 
 
 def read_ped(file: Opened) -> Reading:
+    """Read a ped file with its map. A call is two columns, or one of two letters."""
     source, path = file.source, file.path
     markers = read_map(ped_companions(source)["map"], source.map_unit)
     if (names := markers.name) is None:
@@ -126,11 +149,11 @@ def read_ped(file: Opened) -> Reading:
         where = f"{path}, line {line}: sample {quoted(cells[1])}"
         pairs = list(zip(alleles[::2], alleles[1::2], strict=True))
         spool.append(spellings.codes(pairs, lambda index, where=where: f"{where} at marker {quoted(names[index])}"))
-        pedigree.append(Row(line, cells[:2]))
-    samples, info, notes = name_samples(path, pedigree)
+        pedigree.append(Row(line, cells[:PEDIGREE]))
+    samples = read_pedigree(path, pedigree)
     decode = letter_decoder(spellings.meanings)
     blocks = text_blocks(by_marker(spool, samples_in_rows=True), decode, names, markers.places())
-    return Reading("PLINK ped", samples, blocks, info, [*notes, *markers.notes(source.genetic_map)])
+    return samples.reading("PLINK ped", blocks, markers.notes(source.genetic_map))
 
 
 def _ped_call(pair: tuple[str, str], missing: str | None) -> Call:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError, suggest
+from ..genotypes import Genotypes, text
 from ..messages import counted, quoted, some
 from ..metadata.maps import MarkerMap
 from ..metadata.sample_info import read_sample_info
@@ -17,7 +18,8 @@ from . import dart, finalreport, hapmap, headerless, kasp, pgen, plink, rqtl, vc
 from .call_tables import dialects, matrix
 from .depths import without_unsupported_calls
 from .opened import Opened
-from .source import Block, Reading, Source, option
+from .samples import with_sample_table
+from .source import Reading, Source, option
 
 
 @dataclass(frozen=True)
@@ -92,15 +94,15 @@ def read_source(source: Source) -> Reading:
                 f"{source.path}: {option(given)} does not apply to the format {name!r}; "
                 f"if this is a plain table, set {option('format')} to table"
             )
-    reading = without_unsupported_calls(kind.read(file))
+    reading = without_unsupported_calls(kind.read(file), keep_filtered=source.keep_filtered)
     if "map" not in kind.companions(source) and file.markers:
         reading.notes.extend(file.markers.notes(source.genetic_map))
         reading = replace(reading, blocks=_placed(reading.blocks, file.markers, reading.warnings))
+    info = {}
     if source.sample_info:
         info, warnings = read_sample_info(source.sample_info, reading.samples)
         reading.warnings.extend(warnings)
-        reading = replace(reading, sample_info={**reading.sample_info, **info})
-    return reading
+    return with_sample_table(reading, info)
 
 
 def _evident_format(source: Source) -> str | None:
@@ -123,7 +125,7 @@ def _evident_format(source: Source) -> str | None:
     return next((name for name, kind in FORMATS.items() if suffix(path) in kind.suffixes), None)
 
 
-def _placed(blocks: Iterator[Block], markers: MarkerMap, warnings: list[str]) -> Iterator[Block]:
+def _placed(blocks: Iterator[Genotypes], markers: MarkerMap, warnings: list[str]) -> Iterator[Genotypes]:
     """Give the markers the map's positions, and its spelling of their names. One that it does not list is unplaced."""
     if markers.name is None:
         raise InputError(f"{markers.path}: has no marker names; head their column 'marker'")
@@ -143,12 +145,16 @@ def _placed(blocks: Iterator[Block], markers: MarkerMap, warnings: list[str]) ->
     respelled = {key: row for key, row in zip(keys, rows.values(), strict=True) if uses[key] == 1}
     absent, total = [], 0
     for block in blocks:
-        found = [rows.get(name_key(name), respelled.get(marker_key(name), -1)) for name in block.marker_id]
-        names = [name if row < 0 else markers.name[row] for name, row in zip(block.marker_id, found, strict=True)]
-        absent += [name for name, row in zip(block.marker_id, found, strict=True) if row < 0]
+        found = [rows.get(name_key(name), respelled.get(marker_key(name), -1)) for name in block.variant_id]
+        names = [name if row < 0 else markers.name[row] for name, row in zip(block.variant_id, found, strict=True)]
+        absent += [name for name, row in zip(block.variant_id, found, strict=True) if row < 0]
         total += len(found)
         yield replace(
-            block, marker_id=names, chromosome=[chromosomes[row] for row in found], position=positions[found], cm=None
+            block,
+            variant_id=text(names),
+            variant_chromosome=text([chromosomes[row] for row in found]),
+            variant_position=positions[found],
+            variant_cm=positions[found] / 1e6,
         )
     if absent and len(absent) == total:
         raise InputError(

@@ -10,7 +10,8 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
-ABSENT = -2  # the second allele of a haploid call, as in VCF Zarr
+from ..genotypes import Genotypes, allele_table, text
+
 BLOCK_CALLS = 2_000_000
 
 Places = tuple[Sequence[str], NDArray[np.int64]]  # the markers' chromosomes and positions
@@ -39,25 +40,40 @@ class Source(pydantic.BaseModel):
     keep_no_reads: bool = False
 
 
-@dataclass(frozen=True)
-class Block:
-    """Consecutive markers as the file has them: in its order, with all of their alleles."""
+def new_block(
+    names: Sequence[str],
+    chromosomes: Sequence[str],
+    position: NDArray[np.int64],
+    alleles: Sequence[Sequence[str]],
+    genotype: NDArray[np.signedinteger],
+    phased: NDArray[np.bool_] | None = None,
+    **optional: NDArray | None,
+) -> Genotypes:
+    """Gather consecutive markers as a file has them: in its order, with all of their alleles.
 
-    marker_id: Sequence[str]  # "" where the file gives none
-    chromosome: Sequence[str]  # "" where unknown
-    position: NDArray[np.int64]  # base pairs; 0 where unknown
-    alleles: Sequence[tuple[str, ...]]  # the reference allele first; "" for one that has no name
-    genotype: NDArray[np.signedinteger]  # (markers, samples, 2) indices into `alleles`, MISSING or ABSENT
-    phased: NDArray[np.bool_] | None = None  # (markers, samples); None if the format has no phase
-    cm: NDArray[np.float64] | None = None  # only truth stores bring their own
-    filters: Sequence[str] | None = None  # VCF's FILTER column, with "" for "."; None if the format has none
-    no_reads: NDArray[np.bool_] | None = None  # (markers, samples) calls that no read supports; None if there are none
+    An unknown name or chromosome is "", and an unknown position 0. `phased` is None for a format that has no phase.
+    `optional` are further arrays of `Genotypes`. The samples get their names from `read_source`.
+    """
+    # Past the first two, an allele with no name would pass for padding.
+    named = [own if len(own) <= 2 else (*own[:2], *(allele or "<*>" for allele in own[2:])) for own in alleles]
+    return Genotypes(
+        variant_chromosome=text(chromosomes),
+        variant_position=position.astype(np.int64, copy=False),
+        variant_cm=position / 1e6,
+        variant_id=text(names),
+        variant_allele=allele_table(named),
+        sample_id=text([""] * genotype.shape[1]),
+        call_genotype=genotype,
+        call_genotype_phased=np.zeros(genotype.shape[:2], bool) if phased is None else phased,
+        **optional,
+    )
 
-    def failed(self) -> NDArray[np.bool_]:
-        """Tell for each marker whether it failed a filter."""
-        if self.filters is None:
-            return np.zeros(len(self.marker_id), bool)
-        return np.array([_is_failure(text) for text in self.filters], bool)
+
+def failed_filter(markers: Genotypes) -> NDArray[np.bool_]:
+    """Tell for each marker whether it failed a filter."""
+    if markers.variant_filters is None:
+        return np.zeros(markers.n_variants, bool)
+    return np.fromiter(map(_is_failure, markers.variant_filters), bool)
 
 
 @lru_cache(maxsize=1024)
@@ -76,22 +92,23 @@ class Reading:
 
     format: str
     samples: Sequence[str]
-    blocks: Iterator[Block]
+    blocks: Iterator[Genotypes]
     sample_info: Mapping[str, Sequence[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # choices that the reader made
     warnings: list[str] = field(default_factory=list)
 
 
 def block_size(samples: int) -> int:
-    """How many markers to hold at once."""
+    """Return how many markers of so many samples to hold at once."""
     return max(1, min(BLOCK_CALLS // max(samples, 1), 10_000))
 
 
 def spans(markers: int, samples: int) -> Iterator[slice]:
+    """Cut so many markers into blocks."""
     step = block_size(samples)
     return (slice(start, min(start + step, markers)) for start in range(0, markers, step))
 
 
 def option(name: str) -> str:
-    """A field of `Source`, named for users of both the command line and campaign files."""
+    """Name a field of `Source` for users of both the command line and campaign files."""
     return f"--{name.replace('_', '-')} (`{name}` in a campaign file)"

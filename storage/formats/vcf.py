@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import numpy as np
 from cyvcf2.cyvcf2 import set_htslib_log_level  # pyright: ignore[reportAttributeAccessIssue]
 
 from ..errors import InputError
+from ..genotypes import ABSENT, MISSING, Genotypes, text
 from ..messages import counted, quoted, some
 from ..tables.text import read_lines
 from . import depths
 from .opened import Opened
-from .source import ABSENT, Block, Reading, block_size
+from .source import Reading, block_size, new_block
 
 FIXED = 9  # columns before the first sample
 NO_INTEGER = -(2**31)  # htslib's missing value
@@ -24,10 +26,12 @@ BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b00030000000000000000
 
 
 def is_vcf(file: Opened) -> bool:
+    """Tell whether a file begins as a VCF or a BCF does."""
     return file.start.startswith(b"BCF\2") or b"##fileformat=VCF" in file.start
 
 
 def read_vcf(file: Opened) -> Reading:
+    """Read GT with its phase, FILTER, and AD where there is any."""
     path, start = file.path, file.start
     binary = start.startswith(b"BCF")
     _check_last_block(path)
@@ -48,19 +52,19 @@ def read_vcf(file: Opened) -> Reading:
     has_sets = "##FORMAT=<ID=PS," in vcf.raw_header
     if not binary:
         _declare_depths(vcf)
-    blocks = _blocks(records, samples, has_sets=has_sets, with_depths=not file.source.keep_no_reads)
+    blocks = _blocks(records, samples, has_sets=has_sets, find_no_reads=not file.source.keep_no_reads)
     return Reading("BCF" if binary else "VCF", samples, blocks)
 
 
 def _declare_depths(vcf: Any) -> None:
-    """htslib takes a field that the header lacks for text."""
+    """Declare the depths as numbers, since htslib takes a field that the header lacks for text."""
     for name in depths.FIELDS:
         if f"##FORMAT=<ID={name}," not in vcf.raw_header:
             vcf.add_to_header(f'##FORMAT=<ID={name},Number=.,Type=Float,Description="">')
 
 
 def _check_last_block(path: Path) -> None:
-    """bgzip's blocks often end with a record, so a file cut between two would otherwise pass for whole."""
+    """Refuse a bgzipped file with no end-of-file block. One that is cut between two blocks would pass for whole."""
     with path.open("rb") as file:
         if file.read(16) == BGZF_END[:16]:
             file.seek(max(path.stat().st_size - len(BGZF_END), 0))
@@ -86,7 +90,7 @@ def _check_header(path: Path, start: bytes, lines: Iterator[tuple[int, str]]) ->
 def _text_records(
     path: Path, vcf: Any, lines: Iterator[tuple[int, str]], samples: list[str]
 ) -> Iterator[tuple[str, Any]]:
-    """Each record and its place. The text is read beside htslib, which drops surplus columns and names no line."""
+    """Yield each record's place and the record. htslib drops surplus columns and names no line, so text is read too."""
     contigs = set(re.findall(r"^##contig=<ID=([^,>]+)", vcf.raw_header, re.MULTILINE))
     blank = None
     for number, line in lines:
@@ -127,7 +131,7 @@ def _text_records(
 
 
 def _check_ahead(lines: Iterator[tuple[int, str]]) -> None:
-    """htslib reads ahead, so its failure may come from damage further on, which reading there will name."""
+    """Read on, to name any damage there. htslib reads ahead, so its failure may come from further on."""
     size = 0
     while size < 1_000_000 and (line := next(lines, (0, ""))[1]):
         size += len(line)
@@ -153,19 +157,25 @@ def _binary_records(path: Path, vcf: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _blocks(
-    records: Iterator[tuple[str, Any]], samples: list[str], *, has_sets: bool, with_depths: bool
-) -> Iterator[Block]:
+    records: Iterator[tuple[str, Any]], samples: list[str], *, has_sets: bool, find_no_reads: bool
+) -> Iterator[Genotypes]:
     size, first_sets = block_size(len(samples)), {}
     while True:
         calls = np.empty((size, len(samples), 3), np.int16)  # two alleles, then the phase
         no_reads = np.zeros((size, len(samples)), bool)
+        reads = None  # made at the first record with AD
         places, names, chromosomes, positions, alleles, filters = [], [], [], [], [], []
         for row, (place, record) in enumerate(islice(records, size)):
             calls[row] = _calls(place, record, samples)
             if has_sets:
                 _keep_first_phase_set(record, calls[row], first_sets)
-            if with_depths and (found := _lack_reads(record, calls[row])) is not None:
-                no_reads[row] = found
+            if present := {name for name in record.FORMAT if name in depths.FIELDS}:
+                field = partial(_numbers, record, present, {})
+                if (allele_depths := field("AD")) is not None:
+                    reads = np.full((size, len(samples), 2), MISSING, np.int16) if reads is None else reads
+                    reads[row] = depths.first_depths(allele_depths)
+                if find_no_reads and (found := depths.lack_reads(calls[row], field)) is not None:
+                    no_reads[row] = found
             filters.append(";".join(record.FILTERS))
             places.append(place)
             names.append(record.ID or "")
@@ -175,40 +185,39 @@ def _blocks(
         if not names:
             return
         calls = calls[: len(names)]
-        # Unsigned, since a huge allele number arrives wrapped round to a negative one.
-        highest = np.maximum(*((calls[..., side] - ABSENT).view(np.uint16) for side in (0, 1)))
-        for row in np.flatnonzero(highest.max(axis=1) >= [len(listed) - ABSENT for listed in alleles]):
-            sample = quoted(samples[highest[row].argmax()])
-            raise InputError(
-                f"{places[row]} lists {counted(len(alleles[row]), 'allele')}, but sample {sample} has another"
-            )
-        genotype = np.stack([calls[..., 0], calls[..., 1]], axis=-1)
-        yield Block(
-            marker_id=names,
-            chromosome=chromosomes,
-            position=np.array(positions, np.int64),
-            alleles=alleles,
-            genotype=genotype,
+        _check_alleles(calls, alleles, places, samples)
+        yield new_block(
+            names,
+            chromosomes,
+            np.array(positions, np.int64),
+            alleles,
+            genotype=np.stack([calls[..., 0], calls[..., 1]], axis=-1),
             phased=calls[..., 2] > 0,
-            filters=filters,
-            no_reads=no_reads[: len(names)] if no_reads.any() else None,
+            variant_filters=text(filters),
+            call_AD=None if reads is None else depths.whole_depths(reads[: len(names)], alleles),
+            call_no_reads=no_reads[: len(names)] if no_reads.any() else None,
         )
 
 
-def _lack_reads(record: Any, calls: np.ndarray) -> np.ndarray | None:
-    keys = record.FORMAT
-    if not any(name in keys for name in depths.FIELDS):
-        return None
+def _numbers(record: Any, present: set[str], read: dict[str, np.ndarray], name: str) -> np.ndarray | None:
+    """Give a FORMAT field as (samples, values), if it is `present` and numeric. `read` keeps those asked for before."""
+    if name in present and name not in read:
+        read[name] = record.format(name)
+    values = read.get(name)
+    return values if values is not None and values.dtype.kind in "if" else None
 
-    def field(name: str) -> np.ndarray | None:
-        values = record.format(name) if name in keys else None
-        return values if values is not None and values.dtype.kind in "if" else None
 
-    return depths.lack_reads(calls, field)
+def _check_alleles(calls: np.ndarray, alleles: list[tuple[str, ...]], places: list[str], samples: list[str]) -> None:
+    """Refuse a call of an allele that its record does not list."""
+    # Unsigned, since a huge allele number arrives wrapped round to a negative one.
+    highest = np.maximum(*((calls[..., side] - ABSENT).view(np.uint16) for side in (0, 1)))
+    for row in np.flatnonzero(highest.max(axis=1) >= [len(listed) - ABSENT for listed in alleles]):
+        sample = quoted(samples[highest[row].argmax()])
+        raise InputError(f"{places[row]} lists {counted(len(alleles[row]), 'allele')}, but sample {sample} has another")
 
 
 def _keep_first_phase_set(record: Any, calls: np.ndarray, first_sets: dict[str, np.ndarray]) -> None:
-    """Phase holds only within a set (PS), as GATK and WhatsHap write them, and a store has one for each chromosome."""
+    """Drop the phase outside a sample's first phase set (PS) on a chromosome. Phase holds only within a set."""
     phased = np.flatnonzero((calls[:, 2] > 0) & (calls[:, 0] != calls[:, 1]))
     if record.CHROM not in first_sets:
         first_sets[record.CHROM] = np.full(len(calls), "", object)
@@ -221,6 +230,7 @@ def _keep_first_phase_set(record: Any, calls: np.ndarray, first_sets: dict[str, 
 
 
 def _calls(place: str, record: Any, samples: list[str]) -> np.ndarray:
+    """Return a record's (samples, 3) calls: two alleles, then the phase."""
     try:
         calls = record.genotype.array()
     except Exception:

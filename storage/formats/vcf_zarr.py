@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +12,41 @@ import zarr
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..genotypes import ABSENT, Genotypes, text
 from ..messages import quoted
 from ..tables.headers import check_unique
+from ..truths.sample_columns import read_columns
+from ..truths.store import check_whole, is_truth
+from ..truths.truth import read_truth
 from . import depths
 from .opened import Opened
-from .source import ABSENT, Block, Reading, spans
+from .source import Reading, new_block, spans
 
 REQUIRED = ("call_genotype", "sample_id", "variant_contig", "variant_position", "variant_allele")
-OPTIONAL = ("call_genotype_phased", "contig_id", "variant_id", "variant_cm", "variant_filter", "filter_id")
+OPTIONAL = ("call_genotype_phased", "contig_id", "variant_id", "variant_filter", "filter_id")
 DEPTHS = tuple(f"call_{name}" for name in depths.FIELDS)
 FEW = 10  # markers or samples: the last chunk may be so small that all its calls are 0/0
 
 
 def store_files(path: Path) -> dict[str, Path]:
-    """The files that `read_vcf_zarr` depends on."""
-    _open(path)
-    folders = [*(path / name for name in (*REQUIRED, *OPTIONAL, *DEPTHS)), *path.glob("sample_*")]
+    """List the files that `read_vcf_zarr` depends on, by their place in the store."""
+    if is_truth(path):
+        folders = [path]
+    else:
+        _open(path)
+        folders = [*(path / name for name in (*REQUIRED, *OPTIONAL, *DEPTHS)), *path.glob("sample_*")]
     files = [*path.iterdir(), *(file for folder in folders for file in folder.rglob("*"))]
     return {file.relative_to(path).as_posix(): file for file in files if file.is_file()}
 
 
 def read_vcf_zarr(file: Opened) -> Reading:
+    """Read the calls with their phase and allele depths, the filters, and the arrays that describe samples."""
     path = file.path
+    if is_truth(path):
+        check_whole(path)
+        truth = read_truth(path)
+        return Reading("VCF Zarr", truth.samples, truth.blocks(), read_columns(truth))
+
     group = _open(path)
     with _damage(path):
         samples = _text(group["sample_id"][:])
@@ -41,14 +54,12 @@ def read_vcf_zarr(file: Opened) -> Reading:
         info = {
             name.removeprefix("sample_"): _text(array[:])
             for name, array in sorted(group.arrays())
-            if name.startswith("sample_")
-            and name not in ("sample_id", "sample_copy_of")
-            and array.shape == (len(samples),)
+            if name.startswith("sample_") and name != "sample_id" and array.shape == (len(samples),)
         }
     if not samples or group["call_genotype"].ndim != 3 or group["call_genotype"].shape[1] != len(samples):
         raise InputError(f"{path}: call_genotype does not hold a call for each sample")
     check_unique(path, samples)
-    blocks = _blocks(path, group, samples, contigs, with_depths=not file.source.keep_no_reads)
+    blocks = _blocks(path, group, samples, contigs, find_no_reads=not file.source.keep_no_reads)
     return Reading("VCF Zarr", samples, blocks, info)
 
 
@@ -76,27 +87,30 @@ def _text(values: NDArray) -> list[str]:
     return [value.decode() if isinstance(value, bytes) else str(value) for value in values.tolist()]
 
 
-def _blocks(path: Path, group: Any, samples: list[str], contigs: list[str], *, with_depths: bool) -> Iterator[Block]:
+def _blocks(
+    path: Path, group: Any, samples: list[str], contigs: list[str], *, find_no_reads: bool
+) -> Iterator[Genotypes]:
     names = [name for name in (*REQUIRED, *OPTIONAL) if name.startswith(("call", "variant"))]
     with _damage(path):
         arrays = {name: group[name] for name in names if name in group}
         filters = np.array(_text(group["filter_id"][:]) if "filter_id" in group else [], object)
-    if "imputesweep" not in group.attrs:
-        arrays.pop("variant_cm", None)  # some INFO field, which need not be complete or in order
     for name in ("call_genotype", "variant_position"):
         _check_chunks(path, name, arrays[name])
     markers, chunk = arrays["call_genotype"].shape[0], arrays["call_genotype"].chunks[0]
     for start in range(0, markers, chunk):  # whole chunks, so that each is decompressed once
         with _damage(path):
             whole = {name: array[start : start + chunk] for name, array in arrays.items()}
-            no_reads = None
-            if with_depths:
-                no_reads = depths.lack_reads(whole["call_genotype"], partial(_depths, group, start, start + chunk))
+            field = cache(partial(_depths, group, start, start + chunk))
+            if (allele_depths := field("AD")) is not None:
+                whole["call_AD"] = allele_depths
+            if find_no_reads and (no_reads := depths.lack_reads(whole["call_genotype"], field)) is not None:
+                whole["call_no_reads"] = no_reads
             for span in spans(len(whole["call_genotype"]), len(samples)):
                 block = _block(path, {name: values[span] for name, values in whole.items()}, samples, contigs)
                 if len(filters) and "variant_filter" in whole:
-                    block = replace(block, filters=[";".join(filters[row]) for row in whole["variant_filter"][span]])
-                yield block if no_reads is None else replace(block, no_reads=no_reads[span])
+                    failures = [";".join(filters[row]) for row in whole["variant_filter"][span]]
+                    block = replace(block, variant_filters=text(failures))
+                yield block
 
 
 def _depths(group: Any, start: int, stop: int, name: str) -> NDArray | None:
@@ -108,7 +122,7 @@ def _depths(group: Any, start: int, stop: int, name: str) -> NDArray | None:
 
 
 def _check_chunks(path: Path, name: str, array: Any) -> None:
-    """Zarr reads a lost chunk as its fill value, mostly 0. A writer may leave out a chunk that holds nothing else."""
+    """Refuse a lost chunk, which Zarr would read as zeros. A writer may leave out a small one that holds no other."""
     if array.fill_value is not None and array.fill_value < 0 and name == "call_genotype":
         return  # read as missing calls
     shape, size = np.array(array.shape), np.array(array.shards or array.chunks)
@@ -119,7 +133,7 @@ def _check_chunks(path: Path, name: str, array: Any) -> None:
             raise InputError(f"{path}: the store is damaged: {file.relative_to(path)} is missing; copy it again")
 
 
-def _block(path: Path, arrays: dict[str, NDArray], samples: list[str], contigs: list[str]) -> Block:
+def _block(path: Path, arrays: dict[str, NDArray], samples: list[str], contigs: list[str]) -> Genotypes:
     genotype, position = arrays["call_genotype"], arrays["variant_position"].astype(np.int64).clip(0)
     chromosome = [contigs[index] for index in arrays["variant_contig"]]
     alleles = [tuple("" if allele == "." else allele for allele in _text(row)) for row in arrays["variant_allele"]]
@@ -137,12 +151,14 @@ def _block(path: Path, arrays: dict[str, NDArray], samples: list[str], contigs: 
         genotype = np.concatenate([genotype, np.full_like(genotype, ABSENT)], axis=2)
     names = _text(arrays["variant_id"]) if "variant_id" in arrays else [""] * len(position)
     names = ["" if name == "." else name for name in names]
-    return Block(
+    reads = depths.whole_depths(depths.first_depths(arrays["call_AD"]), alleles) if "call_AD" in arrays else None
+    return new_block(
         names,
         chromosome,
         position,
         alleles,
         genotype[..., :2],
         arrays.get("call_genotype_phased"),
-        arrays.get("variant_cm"),
+        call_AD=reads,
+        call_no_reads=arrays.get("call_no_reads"),
     )

@@ -9,17 +9,18 @@ from pathlib import Path
 
 from ..disk.files import rename, sync_tree
 from ..errors import InputError
-from .truth import is_truth
+from .store import is_truth
 
 
 def check_replaceable(path: Path) -> None:
+    """Refuse a path that holds anything but a truth store."""
     if path.exists() and not is_truth(path):
         raise InputError(f"{path}: exists and is not a truth store, so it will not be replaced; choose another name")
 
 
 @contextmanager
 def whole_store(path: Path) -> Generator[Path]:
-    """An empty folder to build in, which becomes `path` at the end. Its parent is scratch space."""
+    """Give an empty folder to build in, which becomes `path` at the end. Its parent is scratch space."""
     check_replaceable(path)
     target = path.resolve()
     work = _scratch_name(target)
@@ -47,6 +48,7 @@ def _scratch_name(target: Path) -> Path:
 
 
 def _sweep(target: Path) -> None:
+    """Remove the scratch folders of earlier imports to this name."""
     for leftover in list(target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 32}.partial")):
         with suppress(OSError):  # it is another user's, or is gone already
             shutil.rmtree(leftover.rename(_scratch_name(target)))

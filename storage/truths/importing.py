@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,8 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..formats.reading import read_source, source_files
-from ..formats.source import ABSENT, Block, Reading, Source, option
-from ..genotypes import UNPLACED
+from ..formats.source import Reading, Source, failed_filter, option
+from ..genotypes import UNPLACED, Genotypes, split_alleles
 from ..messages import counted, log, some
 from ..metadata.genetic_maps import read_genetic_map
 from ..metadata.maps import unit_in_name
@@ -22,15 +21,18 @@ from .checks import hazards, remarks
 from .folder import check_replaceable
 from .repeats import Rule
 from .truth import Truth
-from .writer import write_blocks
+from .writer import write_truth
 
 READER_REVISION = 2  # raise it when the same files would give another store
-FEWEST_LOCI = 5  # contigs with one marker; a tiny file may have a few by chance
+FEWEST_LOCI = 5  # short contigs; a tiny file may have a few by chance
+MOST_ON_LOCUS = 3  # markers
 LONGEST_LOCUS = 2_000  # base pairs, of a contig that was assembled from RAD reads
 
 
 @dataclass(frozen=True)
 class ImportSummary:
+    """A new truth store, and what there is to say of it."""
+
     truth: Truth
     read: str
     notes: tuple[str, ...]
@@ -46,6 +48,8 @@ class ImportSummary:
 
 @dataclass
 class _Tally:
+    """What an import has met so far."""
+
     markers: int = 0
     loci: int = 0  # contigs whose markers were pooled
     failed: Counter[str] = field(default_factory=Counter)  # sites, by their FILTER
@@ -54,7 +58,7 @@ class _Tally:
 
 
 def fingerprint(source: Source) -> str:
-    """Changes with anything that could change the imported store, and not with where the files lie."""
+    """Hash all that could change the imported store. Where the files lie does not enter."""
     contents = {}
     for role, path in source_files(source).items():
         try:
@@ -81,9 +85,8 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
         tally.loci = _count_loci(source, contig, position)
         return bool(tally.loci)
 
-    truth = write_blocks(
+    truth = write_truth(
         out,
-        reading.samples,
         _biallelic(source, reading, tally),
         origin=origin,
         sample_info=reading.sample_info,
@@ -100,52 +103,65 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
     )
 
 
-def biallelic_blocks(source: Source, reading: Reading) -> Iterator[Block]:
-    """The markers as a truth store would hold them, in the file's order, for work that needs no store."""
+def biallelic_blocks(source: Source, reading: Reading) -> Iterator[Genotypes]:
+    """Yield the markers that a truth store would hold, in the file's order, for work that needs no store."""
     return _biallelic(source, reading, _Tally())
 
 
 def _count_loci(source: Source, contig: NDArray[np.int32], position: NDArray[np.int64]) -> int:
     """Count the contigs if they are short loci, as those of RAD data with no reference genome are; else give 0."""
     sizes = np.bincount(contig[position > 0])
-    lone = np.count_nonzero(sizes == 1)
+    sizes = sizes[sizes > 0]
     if source.contigs or source.genetic_map:
-        are_loci = source.contigs == "loci"
+        return len(sizes) if source.contigs == "loci" else 0
+    lone, small = np.count_nonzero(sizes == 1), np.count_nonzero(sizes <= MOST_ON_LOCUS)
+    if position.max() <= LONGEST_LOCUS:
+        are_loci = lone >= FEWEST_LOCI or (small >= FEWEST_LOCI and small > len(sizes) / 2)
     else:
-        are_loci = lone >= FEWEST_LOCI and (lone > sizes.sum() / 2 or position.max() <= LONGEST_LOCUS)
-    return int(np.count_nonzero(sizes)) if are_loci else 0
+        are_loci = lone >= FEWEST_LOCI and lone > sizes.sum() / 2
+    return len(sizes) if are_loci else 0
 
 
-def _biallelic(source: Source, reading: Reading, tally: _Tally) -> Iterator[Block]:
-    """What a truth store can hold of each block, less the sites that failed a filter."""
+def _labelled(block: Genotypes, before: int) -> Genotypes:
+    """Put markers with no place on UNPLACED, and name those with no name. `before` counts the earlier blocks'."""
+    placed, names = block.placed, block.variant_id.copy()
+    for row in np.flatnonzero(names == "").tolist():
+        site = f"{block.variant_chromosome[row]}:{block.variant_position[row]}"
+        names[row] = site if placed[row] else f"#{before + row + 1}"
+    chromosomes = block.variant_chromosome.copy()
+    chromosomes[~placed] = UNPLACED
+    return replace(
+        block,
+        variant_id=names,
+        variant_chromosome=chromosomes,
+        variant_position=block.variant_position * placed,
+        variant_cm=block.variant_cm * placed,
+    )
+
+
+def _kept(block: Genotypes, tally: _Tally, *, keep_filtered: bool) -> Genotypes:
+    """Leave out the multiallelic markers and those that failed a filter, and count them and the unusual calls."""
+    block = _labelled(block, tally.markers)
+    tally.markers += block.n_variants
+    failed = failed_filter(block) & (not keep_filtered)
+    multiallelic = block.multiallelic & ~failed
+    if block.variant_filters is not None:
+        tally.failed.update(block.variant_filters[failed].tolist())
+    tally.multiallelic += block.variant_id[multiallelic].tolist()
+
+    genotype = block.call_genotype.astype(np.int8, copy=False)
+    block = replace(block, variant_allele=block.variant_allele[:, :2], call_genotype=genotype, call_no_reads=None)
+    if (left_out := failed | multiallelic).any():
+        block = block.isel(variants=~left_out)
+    first, second, haploid = split_alleles(block.call_genotype)
+    tally.calls["haploid"] += int(np.count_nonzero(haploid & (first >= 0)))
+    tally.calls["half"] += int(np.count_nonzero((first ^ second) < 0))
+    return block
+
+
+def _biallelic(source: Source, reading: Reading, tally: _Tally) -> Iterator[Genotypes]:
     for block in reading.blocks:
-        placed = (block.position > 0) & [name not in ("", UNPLACED) for name in block.chromosome]
-        names = [
-            name or (f"{block.chromosome[row]}:{block.position[row]}" if placed[row] else f"#{tally.markers + row + 1}")
-            for row, name in enumerate(block.marker_id)
-        ]
-        failed = block.failed() & (not source.keep_filtered)
-        multiallelic = np.array([len(alleles) > 2 for alleles in block.alleles]) & ~failed
-        keep = ~(failed | multiallelic)
-        tally.markers += len(keep)
-        tally.failed.update(compress(block.filters or (), failed))
-        tally.multiallelic.extend(compress(names, multiallelic))
-        genotype = block.genotype[keep].astype(np.int8, copy=False)
-        first, second = genotype[..., 0], genotype[..., 1]
-        if (haploid := second == ABSENT).any():
-            tally.calls["haploid"] += int(np.count_nonzero(haploid & (first >= 0)))
-            np.copyto(second, first, where=haploid)
-        tally.calls["half"] += int(np.count_nonzero((first ^ second) < 0))
-        chromosomes = [name if known else UNPLACED for name, known in zip(block.chromosome, placed, strict=True)]
-        yield Block(
-            marker_id=list(compress(names, keep)),
-            chromosome=list(compress(chromosomes, keep)),
-            position=(block.position * placed)[keep],
-            alleles=[(*alleles, "", "")[:2] for alleles in compress(block.alleles, keep)],
-            genotype=genotype,
-            phased=None if block.phased is None else block.phased[keep],
-            cm=None if block.cm is None else (block.cm * placed)[keep],
-        )
+        yield _kept(block, tally, keep_filtered=source.keep_filtered)
     _check_some_kept(source.path, tally)
     if tally.failed:
         reading.notes.append(
@@ -171,6 +187,7 @@ def _check_some_kept(path: Path, tally: _Tally) -> None:
 
 
 def _account(truth: Truth, tally: _Tally) -> Iterator[str]:
+    """Say what became of the markers and the calls."""
     sizes = {name: rows.stop - rows.start for name, rows in truth.chromosomes.items()}
     unplaced = sizes.pop(UNPLACED, 0)
     if sizes:
@@ -194,6 +211,6 @@ def _account(truth: Truth, tally: _Tally) -> Iterator[str]:
     if tally.calls["half"]:
         yield f"Read {counted(tally.calls['half'], 'half-missing call')} as missing."
     if tally.calls["haploid"]:
-        yield f"Read {counted(tally.calls['haploid'], 'haploid call')} as homozygous."
+        yield f"Kept {counted(tally.calls['haploid'], 'haploid call')}, which algorithms see as homozygous."
     phase = f" ({'phased' if truth.phased else 'not all phased'})" if truth.heterozygosity else ""
     yield f"{truth.missing:.2%} of calls are missing; {truth.heterozygosity:.2%} of the rest are heterozygous{phase}."

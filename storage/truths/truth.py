@@ -1,40 +1,46 @@
 """Reading a truth store. docs/reference/truth-stores.md gives its layout."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import zarr
 from numpy.typing import NDArray
 
-from ..disk.zarr_stores import StrictStore, open_dataset
+from ..dimensions import Index, declarations
+from ..disk import zarr_stores
 from ..errors import InputError
-from ..genotypes import UNPLACED, Chromosome, allele_counts
+from ..genotypes import UNPLACED, Genotypes, allele_counts, text
 from .repeats import Repeats, Rule, compared_markers, find_repeats
+from .store import open_store, strict_store
 
 if TYPE_CHECKING:
     import xarray
 
-FORMAT_VERSION = 1
-_CALLS_AT_ONCE = 2**24
+ALL = slice(None)
+WINDOW_CALLS = 2**25
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """What a truth store holds, less the genotypes, which `read_chromosome` loads."""
+    """An open truth store. It is small enough to travel to workers: the genotypes stay on disk until they are read."""
 
     path: Path
-    digest: str  # of the calls, phase, chromosomes, positions and cM; not of file, sample or marker names
+    digest: str  # of the calls, phase, chromosomes, positions and cM; not of names, ploidy or any optional array
     origin: str  # identifies the files or the recipe that it was made from
+    format_version: int
     samples: tuple[str, ...]
     first_copy: NDArray[np.intp]  # for each sample, the first with identical calls
     chromosomes: Mapping[str, slice]  # rows of the store; UNPLACED, if there, is last
     heterozygosity: float  # share of known calls
     missing: float  # share of all calls
     phased: bool  # every heterozygous call has a known phase
+    haploid: bool  # some calls are
     repeat_rule: Rule = "auto"
 
     @property
@@ -45,7 +51,10 @@ class Truth:
     @cached_property
     def repeats(self) -> Repeats:
         """Found from the calls on first use. They travel with the record, so a driver's workers do not search again."""
-        return _find_repeats(self)
+        compared = compared_markers(self.n_markers, len(self.samples))
+        cm, position = read_array(self, "variant_cm"), read_array(self, "variant_position")
+        lengths = [float(np.ptp(cm[rows])) for name, rows in self.chromosomes.items() if name != UNPLACED]
+        return find_repeats(read_counts(self, compared), self.first_copy, lengths, self.repeat_rule, position[compared])
 
     @property
     def individual(self) -> NDArray[np.intp]:
@@ -62,98 +71,149 @@ class Truth:
         """All samples but the repeats. Unlike `distinct`, it keeps those whose calls may be identical by chance."""
         return np.flatnonzero(~self.repeats.is_repeat)
 
+    def read(
+        self, variants: str | Index = ALL, *, samples: Index = ALL, fields: Collection[str] | None = None
+    ) -> Genotypes:
+        """Read a chromosome, given by its name, or any rows of the store. Only the chunks that hold them are opened.
 
-def is_truth(path: Path) -> bool:
-    try:
-        group = zarr.open_group(path, mode="r", zarr_format=3)
-    except (OSError, ValueError):
-        return False
-    return "imputesweep" in group.attrs and "call_genotype" in group
+        `fields` names the optional arrays to read, such as "call_AD"; by default all are. One that the store lacks is
+        None. Haploid calls are as the store has them.
+        """
+        rows = self.chromosomes[variants] if isinstance(variants, str) else variants
+        return _read_genotypes(_open(self), rows, samples, fields)
 
+    def windows(
+        self,
+        *,
+        chromosomes: Collection[str] | None = None,
+        samples: Index = ALL,
+        fields: Collection[str] | None = None,
+        max_calls: int = WINDOW_CALLS,
+        flank_cm: float = 0,
+    ) -> Iterator[Genotypes]:
+        """Read each chromosome as equal windows, whose cores hold every marker once. See `read` for the selections.
 
-def _open_group(path: Path) -> tuple[zarr.Group, dict[str, Any]]:
-    if not is_truth(path):
-        raise InputError(f"{path}: not a truth store; make one with `imputesweep import`")
-    group = zarr.open_group(path, mode="r", zarr_format=3)
-    about: Any = group.attrs["imputesweep"]
-    if about["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path}: written by a newer imputesweep; upgrade to open it")
-    return group, about
+        A core has at most `max_calls` calls, or else one marker. Its flanks come on top: the markers that lie within
+        `flank_cm` of it. Markers with no position have no flanks.
+        """
+        group = _open(self)
+        n_samples = np.arange(len(self.samples))[samples].size
+        longest = max(max_calls // max(n_samples, 1), 1)
+        for name, rows in self.chromosomes.items():
+            if chromosomes is not None and name not in chromosomes:
+                continue
+            cm = zarr_stores.read(group, "variant_cm", rows)
+            n_windows = -(-len(cm) // longest)
+            for start, stop in pairwise(len(cm) * number // n_windows for number in range(n_windows + 1)):
+                first, last = start, stop
+                if flank_cm and name != UNPLACED:
+                    first = int(np.searchsorted(cm, cm[start] - flank_cm))
+                    last = int(np.searchsorted(cm, cm[stop - 1] + flank_cm, "right"))
+                window = _read_genotypes(group, slice(rows.start + first, rows.start + last), samples, fields)
+                places = np.arange(first, last)
+                yield replace(window, variant_in_core=(places >= start) & (places < stop))
 
-
-def _read(group: zarr.Group, name: str, rows: slice = slice(None)) -> NDArray:
-    array = group[name]
-    assert isinstance(array, zarr.Array)
-    try:
-        return np.asarray(array[rows])
-    except (RuntimeError, ValueError) as error:  # from the decompressor
-        raise InputError(
-            f"{group.store_path}: is damaged: {name} cannot be read ({error})".removeprefix("file://")
-        ) from None
+    def blocks(self, *, samples: Index = ALL, fields: Collection[str] | None = None) -> Iterator[Genotypes]:
+        """Read all markers a chunk at a time, across chromosomes. That is the cheapest way for work on each alone."""
+        group = _open(self)
+        return (_read_genotypes(group, rows, samples, fields) for rows in _chunk_rows(group))
 
 
 def read_truth(path: Path) -> Truth:
-    group, about = _open_group(path)
-    for name, array in group.arrays():
-        if array.nchunks_initialized < array.nchunks:
-            raise InputError(f"{path}: is damaged: files of {name} are missing")
-    names = _read(group, "contig_id").tolist()
-    edges = np.searchsorted(_read(group, "variant_contig"), np.arange(len(names) + 1)).tolist()
+    """Open a truth store of any format up to the present one. Nothing is written to it."""
+    group, about = open_store(path)
+    names = zarr_stores.read(group, "contig_id").tolist()
+    edges = np.searchsorted(zarr_stores.read(group, "variant_contig"), np.arange(len(names) + 1)).tolist()
     return Truth(
         path=path,
         digest=about["digest"],
         origin=about["origin"],
-        samples=tuple(_read(group, "sample_id").tolist()),
-        first_copy=_read(group, "sample_copy_of").astype(np.intp),
-        chromosomes={name: slice(edges[i], edges[i + 1]) for i, name in enumerate(names)},
+        format_version=about["format_version"],
+        samples=tuple(zarr_stores.read(group, "sample_id").tolist()),
+        first_copy=zarr_stores.read(group, "sample_copy_of").astype(np.intp),
+        chromosomes={name: slice(*span) for name, span in zip(names, pairwise(edges), strict=True)},
         heterozygosity=about["heterozygosity"],
         missing=about["missing"],
         phased=about["phased"],
-    )
-
-
-def read_array(truth: Truth, name: str) -> NDArray:
-    """One array along the markers of the whole store, such as "variant_id"."""
-    return _read(_open_group(truth.path)[0], name)
-
-
-def read_thinned(truth: Truth, markers: int) -> NDArray[np.int8]:
-    """The genotypes of at most so many markers, evenly spread over the store."""
-    total = truth.n_markers
-    return _read(_open_group(truth.path)[0], "call_genotype", slice(None, None, -(-total // markers)))
-
-
-def _find_repeats(truth: Truth) -> Repeats:
-    group = _open_group(truth.path)[0]
-    cm = _read(group, "variant_cm")
-    rows = compared_markers(len(cm), len(truth.samples))
-    calls = np.empty((len(rows), len(truth.samples)), np.int8)
-    step = max(_CALLS_AT_ONCE // len(truth.samples), 1)
-    for start in range(0, len(cm), step):
-        first, last = np.searchsorted(rows, [start, start + step])
-        block = _read(group, "call_genotype", slice(start, start + step))
-        calls[first:last] = allele_counts(block[rows[first:last] - start])
-    lengths = [float(np.ptp(cm[span])) for name, span in truth.chromosomes.items() if name != UNPLACED]
-    return find_repeats(calls, truth.first_copy, lengths, truth.repeat_rule, _read(group, "variant_position")[rows])
-
-
-def read_chromosome(truth: Truth, name: str) -> Chromosome:
-    group, about = _open_group(truth.path)
-    if about["digest"] != truth.digest:
-        raise InputError(f"{truth.path}: its genotypes changed while they were in use; run the campaign again")
-    rows = truth.chromosomes[name]
-    return Chromosome(
-        name=name,
-        marker_id=_read(group, "variant_id", rows),
-        position=_read(group, "variant_position", rows).astype(np.int64),
-        cm=_read(group, "variant_cm", rows),
-        alleles=_read(group, "variant_allele", rows),
-        genotype=_read(group, "call_genotype", rows),
-        phased=_read(group, "call_genotype_phased", rows),
+        haploid=about.get("haploid", False),  # format 1 stored such calls as homozygotes
     )
 
 
 def open_truth(path: str | Path) -> "xarray.Dataset":
-    """Open a truth store lazily, as the VCF Zarr specification lays it out."""
-    _open_group(Path(path))
-    return open_dataset(StrictStore(Path(path), "import the genotypes again"))
+    """Open a truth store lazily, as the VCF Zarr specification lays it out. Reading a damaged chunk is an error."""
+    open_store(Path(path))
+    return zarr_stores.open_dataset(strict_store(Path(path)))
+
+
+def read_array(truth: Truth, name: str) -> NDArray:
+    """Read the whole of one array, such as "variant_id"."""
+    return zarr_stores.read(_open(truth), name)
+
+
+def read_chromosome(truth: Truth, name: str, fields: Collection[str] = ()) -> Genotypes:
+    """Read a chromosome as masks and algorithms see it, with haploid calls as homozygotes."""
+    chromosome = truth.read(name, fields=fields)
+    return chromosome.as_diploid() if truth.haploid else chromosome
+
+
+def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:
+    """Read the (markers, samples) allele counts of these rows of the store, which must be in order."""
+    group = _open(truth)
+    counts = np.empty((len(rows), len(truth.samples)), np.int8)
+    for chunk in _chunk_rows(group):
+        first, last = np.searchsorted(rows, [chunk.start, chunk.stop])
+        if first < last:
+            counts[first:last] = allele_counts(zarr_stores.read(group, "call_genotype", _plain(rows[first:last])))
+    return counts
+
+
+def read_thinned(truth: Truth, markers: int) -> NDArray[np.int8]:
+    """Read the (markers, samples) allele counts of at most so many markers, evenly spread over the store."""
+    step = -(-truth.n_markers // markers)
+    return read_counts(truth, np.arange(0, truth.n_markers, step))
+
+
+def _open(truth: Truth) -> zarr.Group:
+    group, about = open_store(truth.path)
+    if about["digest"] != truth.digest:
+        raise InputError(f"{truth.path}: its genotypes changed while they were in use; run the campaign again")
+    return group
+
+
+def _chunk_rows(group: zarr.Group) -> list[slice]:
+    calls = zarr_stores.array(group, "call_genotype")
+    total, step = calls.shape[0], calls.chunks[0]
+    return [slice(start, min(start + step, total)) for start in range(0, total, step)]
+
+
+def _read_genotypes(group: zarr.Group, rows: Index, samples: Index, fields: Collection[str] | None) -> Genotypes:
+    declared = {name: about for name, about in declarations(Genotypes).items() if about.stored}
+    if strangers := set(fields or ()) - set(declared):
+        raise ValueError(f"a truth store keeps no array {min(strangers)!r}")
+    required = [field.name for field in dataclasses.fields(Genotypes) if field.default is dataclasses.MISSING]
+    wanted = declared if fields is None else {*required, *fields}
+
+    picks = {"variants": _plain(rows), "samples": _plain(samples)}
+    arrays = {
+        name: zarr_stores.read(group, name, tuple(picks.get(dimension, ALL) for dimension in about.dimensions))
+        for name, about in declared.items()
+        if name in wanted and name in group
+    }
+    arrays["variant_position"] = arrays["variant_position"].astype(np.int64)  # mostly stored in 32 bits
+    contigs = text(zarr_stores.read(group, "contig_id"))
+    arrays["variant_chromosome"] = contigs[zarr_stores.read(group, "variant_contig", picks["variants"])]
+    total = zarr_stores.array(group, "variant_position").shape[0]
+    arrays["variant_row"] = np.arange(*rows.indices(total)) if isinstance(rows, slice) else np.arange(total)[rows]
+    return Genotypes(**arrays)
+
+
+def _plain(index: Index) -> Index:
+    """Turn a run of indices into a slice, which Zarr reads faster."""
+    if isinstance(index, slice):
+        return index
+    if index.dtype == np.bool_:
+        index = np.flatnonzero(index)
+    if not len(index):
+        return slice(0)
+    is_run = index[0] >= 0 and (np.diff(index) == 1).all()
+    return slice(int(index[0]), int(index[-1]) + 1) if is_run else index

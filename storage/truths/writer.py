@@ -1,31 +1,30 @@
 """Writing a truth store. docs/reference/truth-stores.md gives its layout."""
 
-import hashlib
 import json
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import replace
 from importlib.metadata import version
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import zarr
-from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 from zarr.codecs import BloscCodec
 
-from ..disk.spool import Spool
-from ..formats.source import Block, block_size, spans
-from ..genotypes import MISSING, UNPLACED, Chromosome
+from ..dimensions import arrays_of, declarations, join
+from ..disk.zarr_stores import consolidate, create_array
+from ..errors import DamageError
+from ..formats.source import block_size
+from ..genotypes import UNPLACED, Genotypes, text
 from ..tables.headers import natural_order
 from .folder import whole_store
-from .truth import FORMAT_VERSION, Truth, read_truth
+from .spooling import CallSummary, SpooledCalls
+from .store import ATTRIBUTE, FORMAT_VERSION
+from .truth import Truth, read_truth
 
-# On its way through the spool a call is one byte: two alleles, whether it is phased, whether it is missing.
-FIRST, SECOND, PHASED, UNKNOWN = 1, 2, 4, 8
-SAMPLE_CHUNK = 10_000
+SAMPLE_CHUNK = 1024  # the most samples in a chunk of calls
 
 # Gives the cM of one chromosome's markers from its name, their names and their sorted positions.
 Centimorgans = Callable[[str, NDArray, NDArray[np.int64]], NDArray[np.float64]]
@@ -33,184 +32,188 @@ Centimorgans = Callable[[str, NDArray, NDArray[np.int64]], NDArray[np.float64]]
 AreLoci = Callable[[NDArray[np.int32], NDArray[np.int64]], bool]
 
 
-@dataclass(frozen=True)
-class _Markers:
-    """All markers, in the order of the store."""
-
-    row: NDArray[np.intp]  # in the spool
-    contigs: list[str]
-    contig: NDArray[np.int32]
-    name: NDArray
-    position: NDArray[np.int64]
-    cm: NDArray[np.float64]
-    alleles: NDArray
-
-
 def write_truth(
     path: Path,
-    samples: Sequence[str],
-    chromosomes: Iterable[Chromosome],
-    *,
-    origin: str,
-    sample_info: Mapping[str, Sequence[str]] | None = None,
-) -> Truth:
-    """Store genotypes that are in memory, replacing any truth store at `path`."""
-    blocks = (block for chromosome in chromosomes for block in _blocks(chromosome))
-    return write_blocks(path, samples, blocks, origin=origin, sample_info=sample_info)
-
-
-def write_blocks(
-    path: Path,
-    samples: Sequence[str],
-    blocks: Iterable[Block],
+    blocks: Iterable[Genotypes],
     *,
     origin: str,
     sample_info: Mapping[str, Sequence[str]] | None = None,
     centimorgans: Centimorgans | None = None,
     are_loci: AreLoci | None = None,
+    digest: str | None = None,
 ) -> Truth:
-    """Store biallelic, diploid markers that arrive in any order. One block of calls is in memory at a time."""
-    with whole_store(path) as folder, closing(Spool(len(samples), np.uint8, folder.parent)) as spool:
-        markers = _collect(blocks, spool, centimorgans, are_loci)
-        group = zarr.create_group(folder, zarr_format=3)
-        _write_markers(group, markers, block_size(len(samples)))
-        about = _write_calls(group, markers, spool)
-        for name, values in {**(sample_info or {}), "id": samples}.items():
-            _write(group, f"sample_{name}", np.array(values, StringDType()), ["samples"], SAMPLE_CHUNK)
-        group.attrs.update(
-            vcf_zarr_version="0.4",
-            source=f"imputesweep-{version('imputesweep')}",
-            imputesweep={"format_version": FORMAT_VERSION, "origin": origin, **about},
-        )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Consolidated metadata")
-            zarr.consolidate_metadata(folder)
+    """Store biallelic markers of the same samples, which may arrive in any order. One block is in memory at a time.
+
+    Any truth store at `path` is replaced once the new one is whole. Where the blocks come from another store, `digest`
+    is that store's: if they give another, it is damaged, and nothing is replaced.
+    """
+    with whole_store(path) as folder:
+        blocks = (block for block in blocks if block.n_variants)
+        if (first := next(blocks, None)) is None:
+            raise ValueError("a truth store needs at least one marker")
+        samples = first.isel(variants=np.arange(0))
+        blocks = chain(iter([first]), blocks)
+        del first  # or its calls would stay in memory to the end
+
+        with closing(SpooledCalls(samples.n_samples, folder.parent)) as calls:
+            markers = _spool(blocks, calls)
+            markers, order = _sort(_pool_loci(markers, are_loci) if are_loci else markers)
+            if centimorgans:
+                _map_markers(markers, centimorgans)
+            summary = calls.summarise(order, _digested(markers, samples.n_samples))
+            if digest not in (None, summary.digest):
+                raise DamageError(f"{path}: is damaged: its genotypes are not those that were stored")
+
+            root = zarr.create_group(folder, zarr_format=3, attributes=_attributes(origin, summary))
+            arrays = _Arrays(root, markers.n_variants, samples.n_samples)
+            _write_markers(arrays, markers)
+            _write_samples(arrays, samples, sample_info or {}, summary.copy_of)
+            _write_calls(arrays, calls, order, type(samples))
+        consolidate(folder)
     return read_truth(path)
 
 
-def _blocks(chromosome: Chromosome) -> Iterator[Block]:
-    for span in spans(*chromosome.phased.shape):
-        yield Block(
-            marker_id=chromosome.marker_id[span].tolist(),
-            chromosome=[chromosome.name] * (span.stop - span.start),
-            position=chromosome.position[span],
-            alleles=chromosome.alleles[span].tolist(),
-            genotype=chromosome.genotype[span],
-            phased=chromosome.phased[span],
-            cm=chromosome.cm[span],
-        )
-
-
-def _pack(block: Block) -> NDArray[np.uint8]:
-    first, second = (block.genotype[..., side].astype(np.int8) for side in (0, 1))
-    phased = np.zeros(first.shape, np.int8) if block.phased is None else block.phased.astype(np.int8)
-    known = ((first | second) >= 0).view(np.int8)
-    # Arithmetic, since np.where is several times slower on masks as irregular as these.
-    calls = (first & (second | phased)) * FIRST + (second | (first & (1 - phased))) * SECOND + phased * PHASED
-    return (calls * known + (1 - known) * UNKNOWN).astype(np.uint8)
-
-
-def _collect(
-    blocks: Iterable[Block], spool: Spool, centimorgans: Centimorgans | None, are_loci: AreLoci | None
-) -> _Markers:
-    met: dict[str, int] = {}
-    parts = []
+def _spool(blocks: Iterable[Genotypes], calls: SpooledCalls) -> Genotypes:
+    """Put all calls in the spool, and return the markers."""
+    markers = []
     for block in blocks:
-        if not len(block.marker_id):  # all were set aside
-            continue
-        spool.append(_pack(block))
-        parts.append(
-            (
-                np.array([met.setdefault(name, len(met)) for name in block.chromosome], np.int32),
-                np.array(block.marker_id, StringDType()),
-                block.position.astype(np.int64),
-                block.position / 1e6 if block.cm is None else block.cm.astype(np.float64),
-                np.array(block.alleles, StringDType()).reshape(-1, 2),
-            )
-        )
-    if not met:
-        raise ValueError("a truth store needs at least one marker")
-    contig, name, position, cm, alleles = (np.concatenate(column) for column in zip(*parts, strict=True))
-    if are_loci and are_loci(contig, position):
-        met = {UNPLACED: 0}
-        contig[:] = position[:] = cm[:] = 0
-    contigs = sorted(met, key=natural_order)
-    contig = np.argsort([met[name] for name in contigs]).astype(np.int32)[contig]
-    row = np.lexsort((position, contig))
-    markers = _Markers(row, contigs, contig[row], name[row], position[row], cm[row], alleles[row])
-    if centimorgans:
-        edges = np.searchsorted(markers.contig, np.arange(len(contigs) + 1))
-        for chromosome, span in zip(contigs, map(slice, edges, edges[1:]), strict=True):
-            if chromosome != UNPLACED:
-                markers.cm[span] = centimorgans(chromosome, markers.name[span], markers.position[span])
-    return markers
+        calls.append(block)
+        markers.append(block.markers())
+    return join(markers, "variants")
 
 
-def _create(
-    group: zarr.Group, name: str, shape: tuple[int, ...], dtype: Any, dimensions: list[str], chunk: int
-) -> zarr.Array:
-    bits = name.startswith("call_")
-    return group.create_array(
-        name,
-        shape=shape,
-        dtype=dtype,
-        chunks=tuple(map(min, shape, (chunk, SAMPLE_CHUNK, 2))),
-        dimension_names=dimensions,
-        compressors=BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle" if bits else "noshuffle"),
-        chunk_key_encoding={"name": "default", "separator": "."},
-        config={"write_empty_chunks": True},  # so that a chunk that is lost cannot pass for one of zeros
+def _pool_loci(markers: Genotypes, are_loci: AreLoci) -> Genotypes:
+    """Move all markers to UNPLACED if their contigs are short loci."""
+    _, contig = markers.contigs()
+    if not are_loci(contig, markers.variant_position):
+        return markers
+    return replace(
+        markers,
+        variant_chromosome=text([UNPLACED] * markers.n_variants),
+        variant_position=np.zeros(markers.n_variants, np.int64),
+        variant_cm=np.zeros(markers.n_variants),
     )
 
 
-def _write(group: zarr.Group, name: str, values: NDArray, dimensions: list[str], chunk: int) -> None:
-    _create(group, name, values.shape, values.dtype, dimensions, chunk)[...] = values
+def _sort(markers: Genotypes) -> tuple[Genotypes, NDArray[np.intp]]:
+    """Sort by chromosome and position; ties keep their order. Also returns where each marker came from."""
+    names, contig = markers.contigs()
+    ranks = {name: rank for rank, name in enumerate(sorted(names, key=natural_order))}
+    rank = np.array([ranks[name] for name in names])[contig]
+    order = np.lexsort((markers.variant_position, rank))
+    return markers.isel(variants=order), order
 
 
-def _write_markers(group: zarr.Group, markers: _Markers, chunk: int) -> None:
-    position = markers.position if markers.position.max() >= 2**31 else markers.position.astype(np.int32)
-    _write(group, "contig_id", np.array(markers.contigs, StringDType()), ["contigs"], len(markers.contigs))
-    _write(group, "filter_id", np.array(["PASS"], StringDType()), ["filters"], 1)  # vcztools needs the filters
-    _write(group, "filter_description", np.array(["All filters passed"], StringDType()), ["filters"], 1)
-    _write(group, "variant_filter", np.zeros((len(position), 1), np.bool_), ["variants", "filters"], chunk)
-    _write(group, "variant_contig", markers.contig, ["variants"], chunk)
-    _write(group, "variant_position", position, ["variants"], chunk)
-    _write(group, "variant_cm", markers.cm, ["variants"], chunk)
-    _write(group, "variant_id", markers.name, ["variants"], chunk)
-    _write(group, "variant_allele", markers.alleles, ["variants", "alleles"], chunk)
+def _map_markers(markers: Genotypes, centimorgans: Centimorgans) -> None:
+    """Overwrite the cM of sorted markers with those of a genetic map."""
+    names, contig = markers.contigs()
+    edges = np.searchsorted(contig, np.arange(len(names) + 1))
+    for name, (start, stop) in zip(names, pairwise(edges), strict=True):
+        if name != UNPLACED:
+            own = markers.isel(variants=slice(start, stop))
+            own.variant_cm[:] = centimorgans(name, own.variant_id, own.variant_position)
 
 
-def _write_calls(group: zarr.Group, markers: _Markers, spool: Spool) -> dict[str, Any]:
-    """Write the calls and `sample_copy_of`; return the attributes that describe them."""
-    shape = (spool.height, spool.width)
-    chunk = block_size(spool.width)
-    genotype = _create(group, "call_genotype", (*shape, 2), np.int8, ["variants", "samples", "ploidy"], chunk)
-    phased = _create(group, "call_genotype_phased", shape, np.bool_, ["variants", "samples"], chunk)
-    digest = hashlib.sha256(json.dumps([shape, markers.contigs]).encode())
-    for values, dtype in ((markers.contig, "<i4"), (markers.position, "<i8"), (markers.cm, "<f8")):
-        digest.update(values.astype(dtype).tobytes())
-    per_sample = [hashlib.sha256() for _ in range(spool.width)]
-    missing = heterozygous = unphased = 0
-    for span in spans(*shape):
-        calls = spool.rows(markers.row[span]).view(np.int8)
-        unknown = calls // UNKNOWN
-        first, second = ((calls & bit) // bit + unknown * MISSING for bit in (FIRST, SECOND))
-        has_phase, differ = (calls & PHASED) > 0, first != second
-        genotype[span] = np.stack([first, second], axis=-1)
-        phased[span] = has_phase
-        # 0|0 says no more than 0/0, and only some formats can tell them apart.
-        digest.update((calls | (~differ).view(np.int8) * PHASED).tobytes())
-        for running, counts in zip(per_sample, np.ascontiguousarray((first + second).T), strict=True):
-            running.update(counts)
-        missing += int(np.count_nonzero(unknown))
-        heterozygous += int(np.count_nonzero(differ))
-        unphased += int(np.count_nonzero(differ & ~has_phase))
-    earliest: dict[bytes, int] = {}
-    copy_of = [earliest.setdefault(running.digest(), sample) for sample, running in enumerate(per_sample)]
-    _write(group, "sample_copy_of", np.array(copy_of, np.int32), ["samples"], SAMPLE_CHUNK)
-    total = spool.height * spool.width
+def _digested(markers: Genotypes, n_samples: int) -> bytes:
+    """Return what the digest holds beside the calls. Keys rest on it, so it can never change."""
+    names, contig = markers.contigs()
+    heading = json.dumps([(markers.n_variants, n_samples), names]).encode()
+    arrays = contig.astype("<i4"), markers.variant_position.astype("<i8"), markers.variant_cm.astype("<f8")
+    return heading + b"".join(values.tobytes() for values in arrays)
+
+
+def _attributes(origin: str, summary: CallSummary) -> dict:
+    about = {name: getattr(summary, name) for name in ("digest", "missing", "heterozygosity", "phased", "haploid")}
     return {
-        "digest": digest.hexdigest(),
-        "missing": missing / total,
-        "heterozygosity": heterozygous / max(total - missing, 1),
-        "phased": unphased == 0,
+        "vcf_zarr_version": "0.4",
+        "source": f"imputesweep-{version('imputesweep')}",
+        ATTRIBUTE: {"format_version": FORMAT_VERSION, "origin": origin, **about},
     }
+
+
+class _Arrays:
+    """Makes the arrays of one store. VCF Zarr wants all to be chunked alike along variants."""
+
+    def __init__(self, root: zarr.Group, n_variants: int, n_samples: int) -> None:
+        self.root, self.n_variants, self.n_samples = root, n_variants, n_samples
+        # Equal chunks, since Zarr pads a short last one to full size.
+        n_chunks = -(-n_samples // SAMPLE_CHUNK)
+        self.sample_chunk = -(-n_samples // n_chunks)
+        self.variant_chunk = block_size(self.sample_chunk)
+
+    def create(self, name: str, shape: Sequence[int], dtype: np.dtype, dimensions: Sequence[str]) -> zarr.Array:
+        """Create an array, with no chunk written yet."""
+        is_of_calls = tuple(dimensions[:2]) == ("variants", "samples")
+        chunks = [self.variant_chunk] if dimensions[0] == "variants" else []
+        if is_of_calls:
+            chunks.append(self.sample_chunk)
+        compressor = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle" if is_of_calls else "noshuffle")
+        return create_array(self.root, name, shape, dtype, dimensions, chunks=chunks, compressor=compressor)
+
+    def write(self, name: str, values: NDArray, *dimensions: str) -> None:
+        """Create an array and write all of it."""
+        if values.dtype.kind in "UO":
+            values = text(values)
+        self.create(name, values.shape, values.dtype, dimensions)[...] = values
+
+    def write_declared(self, record: Genotypes, *, along_variants: bool) -> None:
+        """Write the record's stored arrays of markers, or else all its other stored arrays but those of calls."""
+        for name, values in arrays_of(record).items():
+            about = declarations(type(record))[name]
+            is_of_calls = about.dimensions[:2] == ("variants", "samples")
+            if about.stored and not is_of_calls and ("variants" in about.dimensions) == along_variants:
+                self.write(name, values, *about.dimensions)
+
+
+def _write_markers(arrays: _Arrays, markers: Genotypes) -> None:
+    names, contig = markers.contigs()
+    length = np.maximum(np.strings.str_len(text(markers.variant_allele[:, 0])), 1).astype(np.int32)  # BCF's rlen
+    fits_32_bits = (markers.variant_position + length).max() < 2**31
+    position = markers.variant_position.astype(np.int32 if fits_32_bits else np.int64)
+    arrays.write_declared(replace(markers, variant_position=position), along_variants=True)
+    arrays.write("contig_id", text(names), "contigs")
+    arrays.write("variant_contig", contig, "variants")
+
+    # The rest is for other programs, such as vcztools.
+    arrays.write("variant_length", length, "variants")
+    index = region_index(contig, position, length, arrays.variant_chunk)
+    arrays.write("region_index", index, "region_index_values", "region_index_fields")
+    arrays.write("filter_id", text(["PASS"]), "filters")
+    arrays.write("filter_description", text(["All filters passed"]), "filters")
+    arrays.write("variant_filter", np.zeros((len(position), 1), np.bool_), "variants", "filters")
+
+
+def region_index(contig: NDArray[np.int32], position: NDArray, length: NDArray[np.int32], chunk_size: int) -> NDArray:
+    """Compute VCF Zarr's index of regions, for sorted markers. It has a row for each contig in each chunk.
+
+    The columns are the chunk, the contig, the first position, the last, the last base of any marker, and the markers.
+    """
+    chunk = np.arange(len(position)) // chunk_size
+    starts = np.flatnonzero(np.diff(chunk, prepend=-1) | np.diff(contig, prepend=-1))
+    stops = np.append(starts[1:], len(position))
+    last_base = np.maximum.reduceat(position + length - 1, starts)
+    columns = chunk[starts], contig[starts], position[starts], position[stops - 1], last_base, stops - starts
+    return np.stack(columns, axis=1).astype(position.dtype)
+
+
+def _write_samples(
+    arrays: _Arrays, samples: Genotypes, columns: Mapping[str, Sequence[str]], copy_of: NDArray[np.int32]
+) -> None:
+    arrays.write_declared(samples, along_variants=False)
+    arrays.write("sample_copy_of", copy_of, "samples")
+    for heading, values in columns.items():
+        arrays.write(f"sample_{heading}", text(values), "samples")
+
+
+def _write_calls(arrays: _Arrays, calls: SpooledCalls, order: NDArray[np.intp], kind: type[Genotypes]) -> None:
+    """Write one chunk after another, so that memory does not grow with the samples."""
+    created: dict[str, zarr.Array] = {}
+    for start in range(0, arrays.n_variants, arrays.variant_chunk):
+        rows = slice(start, start + arrays.variant_chunk)
+        for first in range(0, arrays.n_samples, arrays.sample_chunk):
+            samples = slice(first, min(first + arrays.sample_chunk, arrays.n_samples))
+            for name, values in calls.read(order[rows], samples).items():
+                if name not in created:
+                    shape = arrays.n_variants, arrays.n_samples, *values.shape[2:]
+                    created[name] = arrays.create(name, shape, values.dtype, declarations(kind)[name].dimensions)
+                created[name][rows, samples] = values

@@ -10,7 +10,7 @@ JVM. Its settings all run on the first mask, and its best runs on the rest. docs
 import argparse
 import os
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +26,7 @@ from imputesweep.experiments.populations.simulate import SIMULATIONS
 from imputesweep.experiments.studies import STUDIES
 from imputesweep.orchestrator.worker.meter import clock
 from imputesweep.storage.formats.source import Source
-from imputesweep.storage.genotypes import MISSING, UNPLACED, allele_counts
+from imputesweep.storage.genotypes import MISSING, UNPLACED, allele_counts, text
 from imputesweep.storage.messages import show as show_value
 from imputesweep.storage.truths.importing import import_truth
 from imputesweep.storage.truths.writer import write_truth
@@ -90,15 +90,16 @@ def population(name, folder):
     if name == "maize_s0":  # pairs of doubled haploids, as the two haplotypes of a plant (Pook et al. 2020)
         lines = population("maize_dh", folder)
         plants = len(lines.truth.samples) // 2
+        names = text([f"plant{i}" for i in range(plants)])
         chromosomes = [
-            replace(
-                c,
-                genotype=c.genotype[:, : 2 * plants, 0].reshape(-1, plants, 2),
-                phased=np.ones((len(c.cm), plants), bool),
+            c.with_samples(
+                names,
+                c.call_genotype[:, : 2 * plants, 0].reshape(-1, plants, 2),
+                np.ones((c.n_variants, plants), bool),
             )
             for c in lines.read()
         ]
-        truth = write_truth(store, [f"plant{i}" for i in range(plants)], chromosomes, origin=name)
+        truth = write_truth(store, chromosomes, origin=name)
     else:
         paths = {role: Path(os.environ["IMPUTESWEEP_DATA"], path) for role, path in SOURCES[name].items()}
         truth = import_truth(Source(**paths), store).truth
@@ -187,9 +188,11 @@ def scaling():
         (whole,) = recipe.simulate(rng, recipe.parameters(samples=2000, markers=10_000, chromosomes=1))
         seconds = []
         for samples, every in (200, 10), (2000, 10), (200, 1):
-            calls = allele_counts(whole.genotype[::every, :samples])
+            calls = allele_counts(whole.call_genotype[::every, :samples])
             calls[rng.random(calls.shape) < 0.01] = MISSING
-            observed = Observed(whole.position[::every], whole.cm[::every], calls, np.ones(len(calls), bool))
+            observed = Observed(
+                whole.variant_position[::every], whole.variant_cm[::every], calls, np.ones(len(calls), bool)
+            )
             seconds.append(min(timed(hmm.impute, observed, rng, hmm.Hmm())[1] for _ in range(2)))
         ratios = f"{seconds[1] / seconds[0]:.1f}, {seconds[2] / seconds[0]:.1f}"
         print("| " + " | ".join([name, *(f"{s:.3g} s" for s in seconds), ratios]) + " |", flush=True)

@@ -28,7 +28,7 @@ HUMAN = Path(os.environ["IMPUTESWEEP_DATA"]).resolve() / "human_1000g_chr20" / "
 def scaling(people):
     """pl_em on 300 people: CPU time against markers, as the mean of the stretches that tile 1,600 markers."""
     (chromosome,) = people.read()
-    calls, pl_em = allele_counts(chromosome.genotype), PHASING.algorithms["pl_em"]
+    calls, pl_em = allele_counts(chromosome.call_genotype), PHASING.algorithms["pl_em"]
     common = calls[np.abs(allele_frequency(calls) - 0.5) <= 0.45][:1600]
     unlinked = named_rng("unlinked").binomial(2, 0.5, common.shape).astype(np.int8)
 
@@ -64,9 +64,9 @@ def coverage(people):
 def blocks(people):
     (chromosome,) = people.read()
     start = time.process_time()
-    found = find_blocks(allele_counts(chromosome.genotype), chromosome.position, Gabriel())
+    found = find_blocks(allele_counts(chromosome.call_genotype), chromosome.variant_position, Gabriel())
     taken = time.process_time() - start
-    ours = {(*chromosome.position[block[[0, -1]]], len(block)) for block in found}
+    ours = {(*chromosome.variant_position[block[[0, -1]]], len(block)) for block in found}
     with TemporaryDirectory() as folder:
         command = ["plink1.9", "--vcf", HUMAN, "--memory", "256", "--blocks", "no-pheno-req"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)

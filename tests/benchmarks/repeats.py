@@ -84,12 +84,12 @@ def real():
         with TemporaryDirectory() as folder:
             truth = import_truth(Source(path=Path(os.environ["IMPUTESWEEP_DATA"], name)), Path(folder, "t.zarr")).truth
             chromosomes = [read_chromosome(truth, chromosome) for chromosome in truth.chromosomes]
-        genotype, n = np.vstack([chromosome.genotype for chromosome in chromosomes]), len(truth.samples)
+        genotype, n = np.vstack([chromosome.call_genotype for chromosome in chromosomes]), len(truth.samples)
         again = rng.choice(n, n // 3, replace=False)
         calls = allele_counts(np.hstack([genotype, retyped(rng, genotype[:, again])]))
         first_copy = np.append(truth.first_copy, np.arange(n, calls.shape[1]))
-        lengths = [np.ptp(chromosome.cm) for chromosome in chromosomes if chromosome.position.any()]
-        position = np.concatenate([chromosome.position for chromosome in chromosomes])
+        lengths = [np.ptp(chromosome.variant_cm) for chromosome in chromosomes if chromosome.variant_position.any()]
+        position = np.concatenate([chromosome.variant_position for chromosome in chromosomes])
         individual = find_repeats(calls, first_copy, lengths, position=position).individual
         own = truth.repeats
         counts = [n, n - len(set(truth.first_copy)), len(own.merged), len(own.doubtful), len(own.relatives)]

@@ -43,11 +43,13 @@ class _Trait(Parameters):
 
 
 class QtlMask(cheap_chip.ChipMask, _Trait):
-    pass
+    """The parameters of the mask `qtl`."""
 
 
 @dataclass(frozen=True)
 class QtlDesign:
+    """A simulated trait and its field trial. The fields are the mask's; `p_value` is its threshold."""
+
     loci: int
     explained: float
     heritability: float
@@ -60,6 +62,8 @@ class QtlDesign:
 
 @dataclass(frozen=True)
 class Visible(ScanInput):
+    """What a scan is given, and what an imputer needs first where some lines are on a chip."""
+
     gaps: cheap_chip.Gaps | None = None
     on_chip: NDArray[np.bool_] | None = None  # (lines,)
 
@@ -72,6 +76,8 @@ class Visible(ScanInput):
 
 @dataclass(frozen=True)
 class Answer:
+    """The loci of a simulated trait, and which markers count as finding them."""
+
     loci: NDArray[np.intp]  # rows of the genotypes
     effects: NDArray[np.float64]
     tags: list[NDArray[np.intp]]  # for each locus, the markers that find it
@@ -81,12 +87,14 @@ class Answer:
 
 
 def design_qtl(population: Population, mask: QtlMask) -> tuple[QtlDesign, list[str]]:
+    """Check that there are enough lines and common markers, and return the design with notes for the user."""
     lines = population.truth.distinct
     if (n := len(lines)) < FEWEST_LINES:
         raise InputError(f"a scan needs {FEWEST_LINES} distinct lines, and the population has {n}")
     check_size(n, sum(map(population.n_markers, population.chromosomes)))
     calls, chromosome = cheap_chip.read_calls(population, lines)
-    if (common := len(_common(calls, chromosome)[1])) < mask.loci:
+    _, candidates = _common(calls, chromosome)
+    if (common := len(candidates)) < mask.loci:
         raise InputError(f"loci = {mask.loci}, and only {common} markers have a minor allele frequency of {LEAST_MAF}")
     chip, notes = cheap_chip.design_chip(population, mask, n // 4, n - 1)
     if copies := len(population.truth.samples) - n:
@@ -96,7 +104,7 @@ def design_qtl(population: Population, mask: QtlMask) -> tuple[QtlDesign, list[s
 
 
 def _common(calls: NDArray[np.int8], chromosome: NDArray[np.intp]) -> tuple[MarkerSet, MarkerSet]:
-    """The markers that vary, and those of them that may be loci."""
+    """Find the markers that vary, and those of them that may be loci."""
     markers, missing = describe(calls, chromosome)
     varying = markers.deviation > 5e-3
     common = (np.minimum(markers.mean, 2 - markers.mean) >= 2 * LEAST_MAF) & (missing <= 0.2)
@@ -104,7 +112,7 @@ def _common(calls: NDArray[np.int8], chromosome: NDArray[np.intp]) -> tuple[Mark
 
 
 def hide_qtl(population: Population, seeds: Seeds, design: QtlDesign) -> Iterator[tuple[Visible, Answer]]:
-    """Within a replicate, the trait depends on neither the trial nor the chip."""
+    """Simulate a trait and its field trial. Within a replicate, the trait depends on neither the trial nor the chip."""
     samples = population.truth.distinct
     calls, chromosome = cheap_chip.read_calls(population, samples)
     markers, common = _common(calls, chromosome)
@@ -125,7 +133,7 @@ def hide_qtl(population: Population, seeds: Seeds, design: QtlDesign) -> Iterato
 def _genetic_values(
     calls: NDArray[np.int8], markers: MarkerSet, loci: MarkerSet, explained: float, rng: np.random.Generator
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Values with a variance of about 1, and the loci's effects. Each locus explains as much as any other."""
+    """Draw genetic values with a variance of about 1, and the loci's effects. All loci explain equally much."""
     n, small = calls.shape[1], rng.standard_normal(len(markers), np.float32)
     polygenic = np.sum([small[rows] @ markers[rows].centred(calls) for rows in blocks(len(markers), n)], axis=0)
     rest = np.sqrt(1 - UNMARKED) * polygenic / polygenic.std() + np.sqrt(UNMARKED) * rng.standard_normal(n)
@@ -134,25 +142,29 @@ def _genetic_values(
 
 
 def simulate_trial(genetic: NDArray[np.float64], design: QtlDesign, seeds: Seeds) -> Trial:
-    """Plots of these lines. A third of the noise is line by environment; environments and blocks come on top."""
-    rng, shape = seeds.rng("plots"), (len(genetic), design.environments, design.blocks)
+    """Simulate these lines' plots. A third of the noise is line by environment; environments and blocks come on top."""
+    rng = seeds.rng("plots")
+    shape = n_lines, n_environments, n_blocks = len(genetic), design.environments, design.blocks
     noise = np.sqrt(1 / design.heritability - 1)
-    value = genetic[:, None, None] + 2 * rng.standard_normal((shape[1], 1)) + 0.5 * rng.standard_normal(shape[1:])
-    value += noise * (
-        np.sqrt(1 / 3) * rng.standard_normal((*shape[:2], 1)) + np.sqrt(2 / 3) * rng.standard_normal(shape)
-    )
+    of_environment = 2 * rng.standard_normal((n_environments, 1))
+    of_block = 0.5 * rng.standard_normal((n_environments, n_blocks))
+    interaction = np.sqrt(1 / 3) * rng.standard_normal((n_lines, n_environments, 1))
+    residual = np.sqrt(2 / 3) * rng.standard_normal(shape)
+    value = genetic[:, None, None] + of_environment + of_block + noise * (interaction + residual)
     line, environment, block = np.indices(shape).reshape(3, -1)
     trial = Trial(value.ravel(), line, environment, np.zeros_like(line), block)
     if not design.unbalanced:
         return trial
     # Lines differ widely in how much they were tested, and lack whole environments before single plots.
-    lacking = rng.beta(2 * design.unbalanced, 2 * (1 - design.unbalanced), len(genetic))
-    kept = 1 + rng.binomial(shape[1] * shape[2] - 1, 1 - lacking)
-    turn = rng.random(shape[:2]).argsort()[..., None] * shape[2] + rng.random(shape).argsort()
+    lacking = rng.beta(2 * design.unbalanced, 2 * (1 - design.unbalanced), n_lines)
+    kept = 1 + rng.binomial(n_environments * n_blocks - 1, 1 - lacking)
+    environment_turn = rng.random((n_lines, n_environments)).argsort()
+    turn = environment_turn[..., None] * n_blocks + rng.random(shape).argsort()
     return trial.plots((turn < kept[:, None, None]).ravel())
 
 
 def _linkage(calls: NDArray[np.int8], markers: MarkerSet, loci: MarkerSet) -> tuple[list[NDArray], NDArray[np.bool_]]:
+    """Find the markers that tag each locus, and those that are linked to none."""
     tags, null = [np.zeros(0, np.intp)] * len(loci), np.ones(len(calls), bool)
     for chromosome in np.unique(loci.chromosome):
         near, own = markers[markers.chromosome == chromosome], np.flatnonzero(loci.chromosome == chromosome)

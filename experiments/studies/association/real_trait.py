@@ -13,7 +13,7 @@ from ....storage.disk.outputs import write_output
 from ....storage.errors import InputError, at
 from ....storage.formats.reading import read_source
 from ....storage.formats.source import Reading, Source
-from ....storage.genotypes import MISSING, UNPLACED
+from ....storage.genotypes import UNPLACED
 from ....storage.messages import counted, log
 from ....storage.metadata.phenotypes import PhenotypeFile, Phenotypes, read_phenotypes
 from ....storage.metadata.repeat_records import pool_records
@@ -85,16 +85,11 @@ def _read_genotypes(source: Source, reading: Reading, lines: NDArray[np.intp]) -
     """The markers and these samples' (markers, lines) allele counts, in the order of the genome."""
     rows, calls = [], []
     for block in biallelic_blocks(source, reading):
-        rows += [
-            (*place, *alleles)
-            for *place, alleles in zip(
-                block.marker_id, block.chromosome, block.position.tolist(), block.alleles, strict=True
-            )
-        ]
+        places = block.variant_id, block.variant_chromosome, block.variant_position.tolist()
+        rows += zip(*places, *block.variant_allele.T, strict=True)
         with at(source.path):
             check_size(len(lines), len(rows))
-        first, second = (block.genotype[..., i].take(lines, axis=1) for i in range(2))
-        calls.append(np.where((first | second) < 0, np.int8(MISSING), first + second))
+        calls.append(block.isel(samples=lines).counts)
     markers = pd.DataFrame(rows, columns=["marker", "chromosome", "position", "other_allele", "effect_allele"])
     rank = {name: i for i, name in enumerate(sorted(set(markers["chromosome"]), key=natural_order))}
     order = np.lexsort(np.array([markers["position"], [rank[name] for name in markers["chromosome"]]]))

@@ -1,26 +1,29 @@
 """What the imputation study keeps from its algorithms."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ....storage.dimensions import along
 from ...contract.observed import Observed
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What a mask hid."""
+    """What a mask hid. Its samples are the targets."""
 
-    calls: NDArray[np.int8]  # (markers, targets) the true allele counts
-    hidden: NDArray[np.bool_]  # (markers, targets) never True where the truth is missing
-    markers: slice | NDArray[np.intp]  # rows of the truth store
-    targets: NDArray[np.intp]  # columns of the truth store
-    n_samples: int
-    frequency: NDArray[np.float64]  # (markers,) of the counted allele in the whole population, whoever the targets are
-    # (markers, targets) which haplotype, 1 or 2, has a heterozygote's counted allele; 0 where that is not known.
-    phase: NDArray[np.int8] | None = None
+    calls: Annotated[NDArray[np.int8], along("variants", "samples")]  # the true allele counts
+    hidden: Annotated[NDArray[np.bool_], along("variants", "samples")]  # never True where the truth is missing
+    markers: Annotated[slice | NDArray[np.intp], along("variants")]  # rows of the truth store; a slice cannot be cut
+    targets: Annotated[NDArray[np.intp], along("samples")]  # columns of the truth store
+    n_samples: int  # of the truth store
+    # Of the counted allele in the whole population, whoever the targets are.
+    frequency: Annotated[NDArray[np.float64], along("variants")]
+    # Which haplotype, 1 or 2, has a heterozygote's counted allele; 0 where that is not known.
+    phase: Annotated[NDArray[np.int8] | None, along("variants", "samples")] = None
     whole_markers: bool = False  # the hidden calls are those of untyped markers
 
 
-Part = tuple[Observed, Answer]
+Masked = tuple[Observed, Answer]  # one chromosome, once a mask has hidden part of it

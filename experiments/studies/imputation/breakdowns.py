@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from ....storage.results.reading import open_results
-from ....storage.truths.truth import Truth, is_truth, read_array, read_truth
+from ....storage.truths.store import is_truth
+from ....storage.truths.truth import Truth, read_array, read_truth
 from ...populations.ld import read_linkage
 
 CRITICAL = 0.1  # a marker with more error is critical (Pook et al. 2020)

@@ -1,7 +1,7 @@
 """Ways to hide genotypes: single calls at random, or all the markers that a chip lacks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 from pydantic import Field, StrictBool
 
 from ....storage.errors import InputError
-from ....storage.genotypes import MISSING, Chromosome, allele_counts
+from ....storage.genotypes import MISSING, Genotypes
 from ....storage.truths.truth import Truth
 from ...contract.mask import keyed_when_set
-from ...contract.observed import Observed
 from ...contract.parameters import Fraction, NonNegative, Parameters
 from ...contract.population import Population
 from ...contract.seeds import Seeds
 from ...contract.situation import MapFacts
 from ...designs.chips import Chip, on_chip
 from ...designs.maps import FEWEST_TYPED, MapChoice, Placing, design_placing, map_facts
-from ...designs.panel import keeps_phase, phase_of
+from ...designs.observing import observe
+from ...designs.panel import keeps_phase
 from ...designs.splits import Helpful, Sides, Split, design_split, draw, pack, unpack
-from .answer import Answer, Part
+from .answer import Answer, Masked
 from .reassembly import placed
 
 _DRAWS_AT_ONCE = 2**20
@@ -31,21 +31,27 @@ _Described = tuple[tuple[str, Any], ...]  # a chip's parameters, without the res
 
 
 class Noise(Parameters):
+    """Genotyping errors in what the algorithm sees."""
+
     genotyping_error: Annotated[NonNegative, Field(lt=1)] = Field(
         default=0.0, repr=False, description="share of the observed calls that is made wrong"
     )
 
 
 class Rate(Parameters):
+    """How many single calls are hidden."""
+
     rate: Fraction = Field(default=0.01, description="share of known calls that is hidden")
 
 
 # Labels list the parameters of the last base first.
 class RandomMask(MapChoice, Noise, Rate):
-    pass
+    """The parameters of the mask `random`."""
 
 
 class ArrayMask(MapChoice, Noise, Sides, Chip):
+    """The parameters of the mask `array`."""
+
     same_markers: StrictBool = Field(
         default=False, repr=False, description="only markers are scored that no chip with this option holds"
     )
@@ -53,6 +59,8 @@ class ArrayMask(MapChoice, Noise, Sides, Chip):
 
 @dataclass(frozen=True)
 class RandomDesign:
+    """A scenario in which single calls are hidden."""
+
     rate: float
     noise: float = 0.0
     placing: Placing = field(default_factory=Placing)
@@ -61,11 +69,14 @@ class RandomDesign:
 
     @property
     def plain(self) -> bool:
+        """Whether calls and map are as given."""
         return not self.noise and self.placing == Placing()
 
 
 @dataclass(frozen=True)
 class ArrayDesign:
+    """A scenario in which the targets are typed on a sparser chip than the panel."""
+
     chip: bytes  # a bit for each marker of the truth store
     unscored: bytes  # the same, for the markers of this chip and of those that it is compared with
     split: Split
@@ -76,7 +87,7 @@ class ArrayDesign:
 
     @property
     def plain(self) -> bool:
-        """Any sample may be on either side, and calls and map are as given."""
+        """Whether any sample may be on either side, and calls and map are as given."""
         return (
             not self.noise
             and self.placing == Placing()
@@ -91,6 +102,7 @@ def map_facts_of(population: Population, design: RandomDesign | ArrayDesign) -> 
 
 
 def design_random(population: Population, mask: RandomMask) -> tuple[RandomDesign, list[str]]:
+    """Check that the rate hides something, and return the design with notes for the user."""
     markers = {name: population.n_markers(name) for name in population.chromosomes}
     notes = _left_out(markers, "markers")
     truth = population.truth
@@ -105,12 +117,13 @@ def design_random(population: Population, mask: RandomMask) -> tuple[RandomDesig
 
 @lru_cache(maxsize=8)
 def _copies(truth: Truth) -> bytes:
+    """Make `RandomDesign.copies`."""
     if len(truth.distinct) == len(truth.unrepeated):
         return b""
     return np.searchsorted(truth.unrepeated, truth.individual[truth.unrepeated]).astype("<i4").tobytes()
 
 
-def hide_random(population: Population, seeds: Seeds, design: RandomDesign) -> Iterator[Part]:
+def hide_random(population: Population, seeds: Seeds, design: RandomDesign) -> Iterator[Masked]:
     """Hide each known call with probability `rate`. Within a replicate, lower rates nest in higher ones.
 
     Repeats are left out. One would show what its twin hides, and with the same calls hidden it would be a perfect
@@ -119,34 +132,35 @@ def hide_random(population: Population, seeds: Seeds, design: RandomDesign) -> I
     truth = population.truth
     samples = truth.unrepeated
 
-    def parts() -> Iterator[Part]:
+    def select(chromosome: Genotypes) -> Genotypes:
+        return chromosome.isel(samples=samples if design.repeats else slice(None))
+
+    def hiding() -> Iterator[Masked]:
         for chromosome in population.read():
-            genotype = _columns(chromosome.genotype, samples) if design.repeats else chromosome.genotype
-            calls = allele_counts(genotype)
-            rng = seeds.rng("calls", chromosome.name)
-            hidden = calls != MISSING
+            name, true = chromosome.chromosome, select(chromosome)
+            rng = seeds.rng("calls", name)
+            hidden = true.counts != MISSING
             for block in np.array_split(hidden, 1 + hidden.size // _DRAWS_AT_ONCE):
                 block &= rng.random(block.shape) < design.rate
             if design.copies:  # or one copy would show what another hides
                 hidden = hidden.take(np.frombuffer(design.copies, "<i4"), axis=1)
-            read = calls
-            if design.noise:
-                read = allele_counts(_columns(_misread(truth, chromosome, seeds, design.noise), samples))
-            visible = np.where(hidden, np.int8(MISSING), read)
-            phase = _phase(calls, genotype, chromosome.phased.take(samples, axis=1)) if truth.heterozygosity else None
-            rows = truth.chromosomes[chromosome.name]
-            yield (
-                Observed(chromosome.position, chromosome.cm, visible, typed=np.ones(len(calls), bool)),
-                Answer(calls, hidden, rows, samples, len(truth.samples), chromosome.frequency, phase),
-            )
+            read = select(_misread(truth, chromosome, seeds, design.noise)) if design.noise else true
+            phase = _phase(true) if truth.heterozygosity else None
+            rows = truth.chromosomes[name]
+            answer = Answer(true.counts, hidden, rows, samples, len(truth.samples), chromosome.frequency, phase)
+            yield observe(read, hidden=hidden), answer
 
-    return (part for part in placed(population, parts, design.placing) if len(part[0].typed) >= FEWEST_TYPED)
+    everything = placed(population, hiding, design.placing)
+    return ((observed, answer) for observed, answer in everything if len(observed.typed) >= FEWEST_TYPED)
 
 
 def design_array(
     population: Population, mask: ArrayMask, helpful: Helpful | None = None, rivals: Sequence[Chip] = ()
 ) -> tuple[ArrayDesign, list[str]]:
-    """Of one scenario: `expansion` names the groups and the positions where the mask leaves them open."""
+    """Design one scenario, and return it with notes. `rivals` are the chips that it is compared with.
+
+    Where the mask leaves the groups or the positions open, `expansion` has named them first.
+    """
     chip, notes = _chip(population, _described(mask))
     held, unscored = _bits(population, _described(mask), frozenset(map(_described, rivals)))
     split, on_samples = design_split(population.truth, mask, helpful)
@@ -163,6 +177,7 @@ def _described(chip: Chip) -> _Described:
 
 @lru_cache(maxsize=64)
 def _chip(population: Population, described: _Described) -> tuple[NDArray[np.bool_], list[str]]:
+    """Find the chip's markers, and refuse a chip that leaves nothing to impute."""
     chip, notes = on_chip(population, Chip(**dict(described)))
     typed = {name: int(chip[population.truth.chromosomes[name]].sum()) for name in population.chromosomes}
     notes += _left_out(typed, "markers on the chip")
@@ -173,7 +188,7 @@ def _chip(population: Population, described: _Described) -> tuple[NDArray[np.boo
 
 @lru_cache(maxsize=64)
 def _bits(population: Population, own: _Described, rivals: frozenset[_Described]) -> tuple[bytes, bytes]:
-    """A design's `chip` and `unscored`. Thousands of scenarios may share them."""
+    """Make a design's `chip` and `unscored`. Thousands of scenarios may share them."""
     chips = np.array([_chip(population, described)[0] for described in (own, *rivals)])
     unscored = chips.max(axis=0)
     spans = [population.truth.chromosomes[name] for name in population.chromosomes]
@@ -185,6 +200,7 @@ def _bits(population: Population, own: _Described, rivals: frozenset[_Described]
 
 
 def _left_out(typed: dict[str, int], what: str) -> list[str]:
+    """Make a note of the chromosomes that have too few `typed` markers. It is an error if all have."""
     short = [name for name, n in typed.items() if n < FEWEST_TYPED]
     if len(short) == len(typed):
         raise InputError(f"no chromosome has {FEWEST_TYPED} or more {what}")
@@ -193,46 +209,50 @@ def _left_out(typed: dict[str, int], what: str) -> list[str]:
     return [f"chromosomes left out for having under {FEWEST_TYPED} {what}: {len(short)}, such as {short[0]!r}"]
 
 
-def hide_array(population: Population, seeds: Seeds, design: ArrayDesign) -> Iterator[Part]:
-    """Targets keep the chip's markers, and a panel of other samples keeps all."""
+def hide_array(population: Population, seeds: Seeds, design: ArrayDesign) -> Iterator[Masked]:
+    """Hide the markers that the chip lacks in the targets. A panel of other samples keeps all."""
     truth, chip, unscored = population.truth, unpack(design.chip), unpack(design.unscored)
     targets, panel = draw(truth, seeds, design.split)
 
-    def parts() -> Iterator[Part]:
+    def hiding() -> Iterator[Masked]:
         for chromosome in population.read():
-            rows = truth.chromosomes[chromosome.name]
-            typed, genotype = chip[rows], _columns(chromosome.genotype, targets)
-            calls = allele_counts(genotype)
-            hidden = (calls != MISSING) & ~unscored[rows, None]
-            read = _misread(truth, chromosome, seeds, design.noise) if design.noise else chromosome.genotype
-            seen = allele_counts(_columns(read, targets)) if design.noise else calls
-            visible = np.where(typed[:, None], seen, np.int8(MISSING))
-            phase = _phase(calls, genotype, chromosome.phased.take(targets, axis=1)) if truth.heterozygosity else None
-            panel_phased = phase_of(chromosome, panel) if design.keeps_phase else None
-            yield (
-                Observed(chromosome.position, chromosome.cm, visible, typed, _columns(read, panel), panel_phased),
-                Answer(calls, hidden, rows, targets, len(truth.samples), chromosome.frequency, phase, True),
+            rows = truth.chromosomes[chromosome.chromosome]
+            true = chromosome.isel(samples=targets)
+            read = _misread(truth, chromosome, seeds, design.noise) if design.noise else chromosome
+            observed = observe(
+                read.isel(samples=targets) if design.noise else true,
+                typed=chip[rows],
+                panel=read.isel(samples=panel),
+                panel_phase=design.keeps_phase,
             )
+            hidden = (true.counts != MISSING) & ~unscored[rows, None]
+            phase = _phase(true) if truth.heterozygosity else None
+            frequency, n_samples = chromosome.frequency, len(truth.samples)
+            yield observed, Answer(true.counts, hidden, rows, targets, n_samples, frequency, phase, whole_markers=True)
 
-    everything = placed(population, parts, design.placing)
-    return (part for part in everything if FEWEST_TYPED <= part[0].typed.sum() < len(part[0].typed))
+    for observed, answer in placed(population, hiding, design.placing):
+        if FEWEST_TYPED <= observed.typed.sum() < len(observed.typed):
+            yield observed, answer
 
 
-def _misread(truth: Truth, chromosome: Chromosome, seeds: Seeds, rate: float) -> NDArray[np.int8]:
-    """One allele of a wrong call is the other one; where nobody is heterozygous, both are. Lower rates nest."""
-    genotype, rng = chromosome.genotype.copy(), seeds.rng("errors", chromosome.name)
-    for block in np.array_split(genotype, 1 + chromosome.phased.size // _DRAWS_AT_ONCE):
-        draws = rng.random(block.shape[:2])
+def _misread(truth: Truth, chromosome: Genotypes, seeds: Seeds, rate: float) -> Genotypes:
+    """Make this share of the calls wrong: in one allele, or in both where nobody is heterozygous.
+
+    A wrong call has no known phase. Lower rates nest in higher ones.
+    """
+    genotype, phased = chromosome.call_genotype.copy(), chromosome.call_genotype_phased.copy()
+    rng, n_blocks = seeds.rng("errors", chromosome.chromosome), 1 + phased.size // _DRAWS_AT_ONCE
+    for block, is_phased in zip(np.array_split(genotype, n_blocks), np.array_split(phased, n_blocks), strict=True):
+        draws = rng.random(is_phased.shape)
         wrong = np.nonzero((draws < rate) & (block[..., 0] != MISSING))
+        # A low bit of the same draw picks the allele, so that it is the same one at every rate.
         side = (draws[wrong] * 2**50).astype(np.int64) & 1 if truth.heterozygosity else slice(None)
         block[*wrong, side] ^= 1
-    return genotype
+        is_phased[wrong] = False
+    return replace(chromosome, call_genotype=genotype, call_genotype_phased=phased)
 
 
-def _phase(calls: NDArray[np.int8], genotype: NDArray[np.int8], phased: NDArray[np.bool_]) -> NDArray[np.int8]:
-    return ((calls == 1) & phased) * (genotype[..., 1] + 1)
-
-
-def _columns(genotype: NDArray[np.int8], samples: NDArray[np.intp]) -> NDArray[np.int8]:
-    # Moving a call's two alleles as one 16-bit word is several times faster.
-    return np.ascontiguousarray(genotype).view(np.int16).take(samples, axis=1).view(np.int8)
+def _phase(true: Genotypes) -> NDArray[np.int8]:
+    """Make `Answer.phase`."""
+    is_known = (true.counts == 1) & true.call_genotype_phased
+    return (is_known * (true.call_genotype[..., 1] + 1)).astype(np.int8, copy=False)

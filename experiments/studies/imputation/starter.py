@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....storage.errors import InputError
-from ....storage.genotypes import MISSING, UNPLACED, allele_counts
+from ....storage.genotypes import UNPLACED
+from ....storage.inbreeding import LINES, genotype_tallies, heterozygosity
 from ....storage.messages import counted, log
 from ....storage.truths.truth import Truth, read_array, read_thinned
 from ...contract.population import Population
@@ -20,6 +21,7 @@ from .masks import RandomMask, design_random
 MOST_CALLS = 5_000_000  # a first race takes no further chromosome once it has so many
 FEWEST_HIDDEN = 500  # calls; with fewer, a replicate's error is mostly chance
 MOST_FOR_LD = 20_000  # markers on a chromosome; ld_knn compares every pair
+SURVEYED_MARKERS = 2000
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class Survey:
+    """What a first look at a population finds."""
+
     truth: Truth
     inbred: bool
     cm: Mapping[str, NDArray[np.float64]]  # of the chromosomes to race on
@@ -39,32 +43,31 @@ class Survey:
 
     @property
     def placed(self) -> bool:
+        """Whether the markers have positions."""
         return UNPLACED not in self.cm
 
     @property
     def sizes(self) -> list[int]:
+        """The markers on each chromosome."""
         return [len(cm) for cm in self.cm.values()]
 
     @property
     def chip_step(self) -> int | None:
-        """A chip has every so many markers, and about ten or more on the usual marker's chromosome."""
+        """The step of a chip that keeps ten markers or more on a typical chromosome. None if the data are too few."""
         usual = int(np.median(np.repeat(self.sizes, self.sizes)))
         return min(10, usual // 10) if self.placed and usual >= 20 and len(self.truth.distinct) >= 10 else None
 
 
 def survey(truth: Truth) -> Survey:
     """Look at a population. Raises InputError where not even single calls can be hidden in it."""
-    calls = allele_counts(read_thinned(truth, 2000))
-    known = np.count_nonzero(calls != MISSING, axis=1)
-    frequency = np.maximum(calls, 0).sum(axis=1) / np.maximum(2 * known, 1)
-    inbred = np.count_nonzero(calls == 1) < 0.3 * known @ (2 * frequency * (1 - frequency))
+    inbred = heterozygosity(genotype_tallies(read_thinned(truth, SURVEYED_MARKERS))).is_under(LINES)
 
     every_cm = read_array(truth, "variant_cm")
     names = [name for name in truth.chromosomes if name != UNPLACED] or [UNPLACED]
     cm = {name: every_cm[truth.chromosomes[name]] for name in names}
-    before = np.cumsum([0, *map(len, cm.values())]) * len(truth.samples)
-    kept = names[: np.searchsorted(before, MOST_CALLS)]
-    seen = Survey(truth, bool(inbred), {name: cm[name] for name in kept}, len(names) - len(kept))
+    calls_before = np.cumsum([0, *map(len, cm.values())]) * len(truth.samples)
+    kept = names[: np.searchsorted(calls_before, MOST_CALLS)]
+    seen = Survey(truth, inbred, {name: cm[name] for name in kept}, len(names) - len(kept))
     rate = next(scenarios(seen)).values["rate"]
     design_random(Population(truth, tuple(seen.cm)), RandomMask(rate=rate))
     return seen
@@ -84,6 +87,7 @@ def describe(seen: Survey) -> list[str]:
 
 
 def scenarios(seen: Survey) -> Iterator[Suggestion]:
+    """Suggest hiding single calls, and a sparser chip where there are enough markers and samples."""
     truth = seen.truth
     known = sum(seen.sizes) * len(truth.samples) * (1 - truth.missing)
     # About as many as are missing, but not so many that hiding them makes the task another one.
@@ -104,6 +108,7 @@ def scenarios(seen: Survey) -> Iterator[Suggestion]:
 
 
 def settings(seen: Survey) -> Iterator[Suggestion]:
+    """Suggest the algorithms that suit the population, with a naive baseline last."""
     if seen.placed:
         yield Suggestion(
             {"algorithm": "hmm", "ne": ["auto", 100, 1000, 10_000]},
@@ -118,12 +123,12 @@ def settings(seen: Survey) -> Iterator[Suggestion]:
         yield Suggestion({"algorithm": "ld_knn", **grid}, {"algorithm": "neighbours at markers in LD; needs no map"})
     if not seen.placed:
         yield Suggestion({"algorithm": "knn", "k": [3, 10]}, {"algorithm": "neighbours over all markers"})
-    baseline = ("major", "commonest genotype") if seen.inbred else ("mean", "mean genotype")
-    yield Suggestion({"algorithm": baseline[0]}, {"algorithm": f"the naive baseline: each marker's {baseline[1]}"})
+    baseline, fills_with = ("major", "commonest genotype") if seen.inbred else ("mean", "mean genotype")
+    yield Suggestion({"algorithm": baseline}, {"algorithm": f"the naive baseline: each marker's {fills_with}"})
 
 
 def beagle_absence() -> str:
-    """Why Beagle cannot run here; empty if it can."""
+    """Say why Beagle cannot run here; empty if it can."""
     try:
         find_beagle(Beagle())
     except InputError as error:
@@ -132,7 +137,7 @@ def beagle_absence() -> str:
 
 
 def _beagle() -> Iterator[Suggestion]:
-    """Beagle as it comes, and a sweep of `ne` where the installed version has that."""
+    """Suggest Beagle as it comes, and a sweep of `ne` where the installed version has that."""
     defaults = find_beagle(Beagle()).defaults
     yield Suggestion({"algorithm": "beagle"}, {"algorithm": "with its defaults"})
     if defaults.get("ne") is None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ....storage.errors import InputError, suggest
-from ....storage.genotypes import MISSING, UNPLACED, Chromosome, allele_counts
+from ....storage.genotypes import MISSING, UNPLACED, Genotypes, text
 from ....storage.messages import counted
 from ....storage.truths.truth import read_array
 from ...contract.mask import keyed_when_set
@@ -21,6 +21,7 @@ from ...contract.seeds import Seeds, named_rng
 from ...contract.situation import MapFacts
 from ...designs.known_phase import has_phase
 from ...designs.maps import Placing, map_facts
+from ...designs.observing import observe
 from ...phasing.blocks import Gabriel, find_blocks
 
 MOST_DRAWN_CALLS = 10**8
@@ -40,6 +41,8 @@ class Answer:
 
 
 class PhaseMask(Parameters):
+    """The parameters of the mask `phase`, which hides that of whole chromosomes."""
+
     individuals: Annotated[Count, Field(le=10**6)] | None = Field(
         default=None, description="individuals that are drawn for each replicate"
     )
@@ -49,6 +52,8 @@ class PhaseMask(Parameters):
 
 
 class RegionMask(PhaseMask):
+    """What the masks share that take one short region in each replicate."""
+
     draw: Literal["samples", "haplotypes"] = Field(
         default="samples",
         repr=False,
@@ -58,16 +63,18 @@ class RegionMask(PhaseMask):
 
 
 class WindowMask(RegionMask):
+    """The parameters of the mask `windows`."""
+
     markers: Annotated[Count, Field(ge=2)] = Field(default=10, description="markers in a window")
 
 
 class BlockMask(Gabriel, RegionMask):
-    pass
+    """The parameters of the mask `blocks`."""
 
 
 @dataclass(frozen=True)
-class Design:
-    """`individuals` and `missing` as in the mask. Without regions, every replicate has every chromosome."""
+class PhaseDesign:
+    """A scenario of any of the three masks. Without regions, every replicate has every chromosome."""
 
     individuals: int | None
     missing: float
@@ -77,19 +84,21 @@ class Design:
     repeats: bytes = keyed_when_set(b"")  # the samples that are left out, since a repeat helps to phase its twin
 
 
-def map_facts_of(population: Population, design: Design) -> MapFacts:
+def map_facts_of(population: Population, design: PhaseDesign) -> MapFacts:
     """Measure the chromosomes. Every design has the population's own map."""
     return map_facts(population, Placing())
 
 
-def design_phase(population: Population, mask: PhaseMask) -> tuple[Design, list[str]]:
+def design_phase(population: Population, mask: PhaseMask) -> tuple[PhaseDesign, list[str]]:
+    """Check that there is phase to hide, and return the design with notes for the user."""
     repeats = population.truth.repeats
-    design = Design(_individuals(population, mask, "samples"), mask.missing, repeats=repeats.bits())
-    return design, [*_with_phase(population)[1], *repeats.notes()]
+    design = PhaseDesign(_individuals(population, mask, "samples"), mask.missing, repeats=repeats.bits())
+    _, notes = _with_phase(population)
+    return design, [*notes, *repeats.notes()]
 
 
-def design_windows(population: Population, mask: WindowMask) -> tuple[Design, list[str]]:
-    """Windows do not overlap, and a chromosome's last few markers are in none."""
+def design_windows(population: Population, mask: WindowMask) -> tuple[PhaseDesign, list[str]]:
+    """Cut the chromosomes into windows that do not overlap. A chromosome's last few markers are in none."""
     names, notes = _with_phase(population, mask.draw)
     spans = [population.truth.chromosomes[name] for name in names]
     windows = [
@@ -103,7 +112,8 @@ def design_windows(population: Population, mask: WindowMask) -> tuple[Design, li
     return _design_regions(population, mask, windows, "window", notes)
 
 
-def design_blocks(population: Population, mask: BlockMask) -> tuple[Design, list[str]]:
+def design_blocks(population: Population, mask: BlockMask) -> tuple[PhaseDesign, list[str]]:
+    """Find the haplotype blocks of Gabriel et al. (2002), and make each a region."""
     names, notes = _with_phase(population, mask.draw)
     if UNPLACED in population.chromosomes:
         raise InputError("blocks need positions, which these markers lack; give the population a `map`")
@@ -117,19 +127,19 @@ def design_blocks(population: Population, mask: BlockMask) -> tuple[Design, list
 
 @lru_cache(maxsize=4)  # scenarios that differ only in their individuals share the search
 def _blocks(population: Population, names: tuple[str, ...], **rule: Any) -> list[NDArray[np.intp]]:
-    samples = population.truth.unrepeated
-    return [
-        population.truth.chromosomes[chromosome.name].start + block
-        for chromosome in Population(population.truth, names).read()
-        for block in find_blocks(
-            allele_counts(chromosome.genotype).take(samples, axis=1), chromosome.position, Gabriel(**rule)
-        )
-    ]
+    """Find the blocks on these chromosomes, each as rows of the truth store."""
+    truth, blocks = population.truth, []
+    for chromosome in Population(truth, names).read():
+        calls = chromosome.isel(samples=truth.unrepeated).counts
+        start = truth.chromosomes[chromosome.chromosome].start
+        blocks += [start + block for block in find_blocks(calls, chromosome.variant_position, Gabriel(**rule))]
+    return blocks
 
 
 def _design_regions(
     population: Population, mask: RegionMask, regions: list[NDArray[np.intp]], noun: str, notes: list[str]
-) -> tuple[Design, list[str]]:
+) -> tuple[PhaseDesign, list[str]]:
+    """Make a design of the `regions`, each of which is rows of the truth store. `noun` names one in messages."""
     if mask.at is not None:
         regions = [_region_at(population, regions, mask.at, noun)]
     if mask.draw == "haplotypes":
@@ -152,11 +162,12 @@ def _design_regions(
         ]
     rows = np.concatenate(regions).astype("<i8").tobytes()
     repeats = population.truth.repeats
-    design = Design(individuals, mask.missing, mask.draw, rows, sizes.cumsum().tobytes(), repeats.bits())
+    design = PhaseDesign(individuals, mask.missing, mask.draw, rows, sizes.cumsum().tobytes(), repeats.bits())
     return design, [*notes, *repeats.notes()]
 
 
 def _region_at(population: Population, regions: list[NDArray[np.intp]], marker: str, noun: str) -> NDArray[np.intp]:
+    """Find the region that spans a marker."""
     names = read_array(population.truth, "variant_id").tolist()
     if marker not in names:
         raise InputError(f"at = {marker!r}: the population has no such marker; {suggest(marker, names)}")
@@ -168,10 +179,11 @@ def _region_at(population: Population, regions: list[NDArray[np.intp]], marker: 
 
 
 def _with_complete_samples(population: Population, regions: list[NDArray[np.intp]]) -> list[NDArray[np.intp]]:
+    """Keep the regions in which some sample has every call, with its phase."""
     usable = []
     for chromosome in population.read():
-        rows = population.truth.chromosomes[chromosome.name]
-        known = _known(chromosome).take(population.truth.unrepeated, axis=1)
+        rows = population.truth.chromosomes[chromosome.chromosome]
+        known = _known(chromosome.isel(samples=population.truth.unrepeated))
         own = (region for region in regions if rows.start <= region[0] < rows.stop)
         usable += [region for region in own if known[region - rows.start].all(axis=0).any()]
     return usable
@@ -185,10 +197,10 @@ def _individuals(population: Population, mask: PhaseMask, draw: str) -> int | No
 
 
 def _with_phase(population: Population, draw: str = "samples") -> tuple[tuple[str, ...], list[str]]:
-    """The chromosomes that have phase to score, and notes. Drawn individuals have it even if the samples are lines."""
+    """List the chromosomes with phase to score, and notes. Drawn individuals have it even among inbred lines."""
     if population.afresh or draw == "haplotypes":
         return population.chromosomes, []
-    unscored = [chromosome.name for chromosome in population.read() if not has_phase(chromosome)]
+    unscored = [chromosome.chromosome for chromosome in population.read() if not has_phase(chromosome)]
     if len(unscored) == len(population.chromosomes):
         raise InputError(
             "there is no phase to hide: no sample has two phased heterozygous calls on a chromosome; "
@@ -202,35 +214,40 @@ def _with_phase(population: Population, draw: str = "samples") -> tuple[tuple[st
     return tuple(name for name in population.chromosomes if name not in unscored), notes
 
 
-def hide(population: Population, seeds: Seeds, design: Design) -> Iterator[tuple[Observed, Answer]]:
-    """Algorithms get allele counts, as an imputer with no panel does. Fewer individuals nest in more."""
-    n_samples, unrepeated = len(population.truth.samples), population.truth.unrepeated
-    individuals = design.individuals or len(unrepeated)
+def hide(population: Population, seeds: Seeds, design: PhaseDesign) -> Iterator[tuple[Observed, Answer]]:
+    """Hide the phase: algorithms get allele counts, as imputers with no panel do. Fewer individuals nest in more."""
+    truth = population.truth
+    n_samples, n_individuals = len(truth.samples), design.individuals or len(truth.unrepeated)
     for chromosome, markers in _regions(population, seeds, design):
-        genotype, known, pool = chromosome.genotype[markers], _known(chromosome, markers), None
-        samples = np.sort(seeds.rng("samples").permutation(unrepeated)[:individuals])
+        name, region, pool = chromosome.chromosome, chromosome.isel(variants=markers), None
+        samples = np.sort(seeds.rng("samples").permutation(truth.unrepeated)[:n_individuals])
         if design.draw == "haplotypes":
-            pool = genotype[:, unrepeated[known[:, unrepeated].all(axis=0)]]
-            drawn = seeds.rng("haplotypes").integers(2 * pool.shape[1], size=(individuals, 2))
-            genotype = pool.reshape(len(pool), -1).take(drawn, axis=1)
-            known = np.ones(genotype.shape[:2], bool)
-        elif individuals < n_samples:
-            genotype, known = genotype.take(samples, axis=1), known.take(samples, axis=1)
-        calls = allele_counts(genotype)
+            complete = truth.unrepeated[_known(region)[:, truth.unrepeated].all(axis=0)]
+            pool = region.call_genotype[:, complete]
+            individuals = _paired_at_random(region, pool, n_individuals, seeds.rng("haplotypes"))
+        else:
+            individuals = region.isel(samples=samples) if n_individuals < n_samples else region
+        hidden = None
         if design.missing:
-            calls[seeds.rng("calls", chromosome.name).random(calls.shape, np.float32) < design.missing] = MISSING
-        stored = population.truth.chromosomes[chromosome.name]
-        rows = None if population.afresh else stored.start + np.arange(len(chromosome.position))[markers]
+            hidden = seeds.rng("calls", name).random(individuals.counts.shape, np.float32) < design.missing
+        observed = observe(individuals, hidden=hidden)
+        known = _known(individuals)
         summed = None if population.afresh or design.region_rows else samples
-        yield (
-            Observed(chromosome.position[markers], chromosome.cm[markers], calls, typed=np.ones(len(calls), bool)),
-            Answer(genotype, known, known & (calls == 1), rows, summed, n_samples, pool),
-        )
+        scored = known & (observed.calls == 1)
+        yield observed, Answer(individuals.call_genotype, known, scored, region.variant_row, summed, n_samples, pool)
+
+
+def _paired_at_random(region: Genotypes, pool: NDArray[np.int8], n: int, rng: np.random.Generator) -> Genotypes:
+    """Make `n` individuals, each of two haplotypes drawn with replacement from the (markers, samples, 2) `pool`."""
+    drawn = rng.integers(2 * pool.shape[1], size=(n, 2))
+    genotype = pool.reshape(len(pool), -1).take(drawn, axis=1)
+    return region.with_samples(text([""] * n), genotype, np.ones(genotype.shape[:2], bool))
 
 
 def _regions(
-    population: Population, seeds: Seeds, design: Design
-) -> Iterator[tuple[Chromosome, slice | NDArray[np.intp]]]:
+    population: Population, seeds: Seeds, design: PhaseDesign
+) -> Iterator[tuple[Genotypes, slice | NDArray[np.intp]]]:
+    """Yield this replicate's chromosomes, each with the markers to phase."""
     if population.afresh:
         yield from ((chromosome, slice(None)) for chromosome in population.afresh(seeds.replicate))
     elif not design.region_rows:
@@ -238,13 +255,15 @@ def _regions(
     else:
         # One shuffled order serves all replicates, so that none repeats a region until all have had their turn.
         edges = np.append(0, np.frombuffer(design.region_ends, "<i8"))
-        turn = named_rng(seeds.seed, "regions").permutation(len(edges) - 1)[seeds.replicate % (len(edges) - 1)]
+        n_regions = len(edges) - 1
+        turn = named_rng(seeds.seed, "regions").permutation(n_regions)[seeds.replicate % n_regions]
         region = np.frombuffer(design.region_rows, "<i8")[edges[turn] : edges[turn + 1]]
         for name, rows in population.truth.chromosomes.items():
             if rows.start <= region[0] < rows.stop:
                 yield next(Population(population.truth, (name,)).read()), region - rows.start
 
 
-def _known(chromosome: Chromosome, markers: slice | NDArray[np.intp] = slice(None)) -> NDArray[np.bool_]:
-    calls = allele_counts(chromosome.genotype[markers])
-    return (calls != MISSING) & ((calls != 1) | chromosome.phased[markers])
+def _known(genotypes: Genotypes) -> NDArray[np.bool_]:
+    """Find the (markers, samples) calls that have both alleles, and their phase if they differ."""
+    counts = genotypes.counts
+    return (counts != MISSING) & ((counts != 1) | genotypes.call_genotype_phased)

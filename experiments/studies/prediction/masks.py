@@ -36,12 +36,14 @@ class _Folds(Parameters):
 
 
 class FoldsMask(cheap_chip.ChipMask, _Folds):
-    pass
+    """The parameters of the mask `folds`."""
 
 
 @dataclass(frozen=True)
 class FoldsDesign:
-    plots: bytes  # the columns of the trial
+    """A cross-validation of one trait. It holds the phenotypes themselves, so that they enter its key."""
+
+    plots: bytes  # the columns of the field trial
     lines: bytes  # the trial's numbers of the lines that are split into folds
     effects: bytes  # their fixed effects, as the rows, columns and values of the cells that are not zero
     folds: int
@@ -50,11 +52,12 @@ class FoldsDesign:
 
     @property
     def trial(self) -> Trial:
+        """The field trial's plots."""
         value, *levels = np.frombuffer(self.plots, "<f8").reshape(5, -1)
         return Trial(value, *(column.astype(np.intp) for column in levels))
 
     def lines_and_effects(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """The lines, and an orthonormal (lines, effects) basis of their fixed effects."""
+        """Return the lines, and an orthonormal (lines, effects) basis of their fixed effects."""
         lines = np.frombuffer(self.lines, "<i8").astype(np.intp)
         row, column, value = np.frombuffer(self.effects, "<f8").reshape(3, -1)
         columns = np.zeros((len(lines), int(column.max(initial=-1)) + 1))
@@ -63,6 +66,7 @@ class FoldsDesign:
 
 
 def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, list[str]]:
+    """Read the phenotypes, check that the lines suffice, and return the design with notes for the user."""
     if population.phenotypes is None:
         raise InputError('has no phenotypes to predict; a population with a `path` takes phenotypes = "FILE"')
     truth = population.truth
@@ -75,7 +79,8 @@ def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, 
         notes.append(f"lines left out because their calls copy another's: {copies}")
     fixed = fixed_effects(read, distinct)
     n = len(fixed.lines)
-    training = n - -(-n // mask.folds)
+    largest_fold = -(-n // mask.folds)
+    training = n - largest_fold
     needed = FEWEST_TRAINING + basis_of(fixed.columns).shape[1]
     if n < FEWEST_IN_FOLD * mask.folds or training < needed:
         raise InputError(
@@ -93,7 +98,7 @@ def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, 
 
 
 def hide_folds(population: Population, seeds: Seeds, design: FoldsDesign) -> Iterator[tuple[Fold, Answer]]:
-    """With a chip, the candidates are typed on it, and the training lines are the reference panel."""
+    """Hide the phenotypes of each fold in turn. With a chip, its lines are typed on it, and others are the panel."""
     trial = design.trial
     lines, fixed = design.lines_and_effects()
     value = adjusted(line_means(trial).of(lines), fixed)
@@ -108,7 +113,8 @@ def hide_folds(population: Population, seeds: Seeds, design: FoldsDesign) -> Ite
         effects = np.concatenate([fixed[~held], fixed[held]])
         fold = Fold(plots, lines[~held], calls.compress(~held, axis=1), chromosome, true, inner, effects)
         if design.chip:
-            panel = np.sort(samples[in_panel_order[~held[in_panel_order]][: design.chip.panel_size]])
+            training = in_panel_order[~held[in_panel_order]]
+            panel = np.sort(samples[training[: design.chip.panel_size]])
             gaps = cheap_chip.hide(population, seeds, design.chip, samples[held], panel)
             fold = replace(fold, candidates=gaps.calls(), gaps=gaps)
         typed = fold.gaps.typed() if fold.gaps else len(calls)

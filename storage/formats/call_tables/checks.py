@@ -16,9 +16,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from ...errors import InputError
-from ...genotypes import allele_counts
+from ...genotypes import Genotypes, allele_counts
 from ...messages import counted, quoted, some
-from ..source import Block, Source, option
+from ..source import Source, option
 from . import frequencies
 from .codings import CALLS_EXAMPLE, CODINGS, GT, listed_copies, parse_calls
 from .linkage import Transitions, count_neighbours
@@ -140,7 +140,7 @@ def _spelling_doubt(source: Source, tally: Counter[str], cell: str, cause: str) 
     )
 
 
-def check_frequencies(blocks: Iterator[Block], source: Source, coding: str) -> Iterator[Block]:
+def check_frequencies(blocks: Iterator[Genotypes], source: Source, coding: str) -> Iterator[Genotypes]:
     """Pass the blocks on, and stop at their end if the genotypes are implausible under a `coding` that was guessed."""
     if source.coding or source.calls:
         yield from blocks
@@ -150,11 +150,11 @@ def check_frequencies(blocks: Iterator[Block], source: Source, coding: str) -> I
         markers += len(block.alleles)
         if coding == "letters":
             several = [row for row, alleles in enumerate(block.alleles) if len(alleles) > 2]
-            multiallelic += [block.marker_id[row] for row in several]
-            deleted += [block.marker_id[row] for row in several if "-" in block.alleles[row]]
+            multiallelic += [block.variant_id[row] for row in several]
+            deleted += [block.variant_id[row] for row in several if "-" in block.alleles[row]]
         else:
             step = -(-len(block.alleles) // JUDGED)
-            genotype = block.genotype.astype(np.int8, copy=False)
+            genotype = block.call_genotype
             copies, following = allele_counts(genotype[::step]), allele_counts(genotype[1::step])
             neighbours.append(count_neighbours(copies[: len(following)], following))
             counts.append(np.stack([np.count_nonzero(copies == count, axis=1) for count in range(3)], axis=1))

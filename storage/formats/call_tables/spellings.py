@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from ...disk.spool import Spool
 from ...errors import InputError
-from ...genotypes import MISSING
+from ...genotypes import MISSING, Genotypes
 from ...messages import counted, quoted, some
 from ...tables.missing import NO_GENOTYPE
-from ..source import Block, Places, option, spans
+from ..source import Places, new_block, option, spans
 
 Cell = TypeVar("Cell")
 Meaning = TypeVar("Meaning")
@@ -119,11 +119,11 @@ def text_blocks(
     decode: Decoder,
     names: Sequence[str],
     places: Places | None = None,
-) -> Iterator[Block]:
+) -> Iterator[Genotypes]:
     """Decode the spans that `by_marker` gives. Without `places`, the markers have no positions."""
     chromosome, position = places or ([""] * len(names), np.zeros(len(names), np.int64))
     for span, block in codes:
-        yield Block(names[span], chromosome[span], position[span], *decode(span, block))
+        yield new_block(names[span], chromosome[span], position[span], *decode(span, block))
 
 
 def letter_decoder(
@@ -178,8 +178,8 @@ def has_kasp_deletions(spellings: Collection[str], missing: str | None) -> bool:
 
 
 def compare_alleles(
-    blocks: Iterator[Block], declared: Sequence[tuple[str, ...]] | None, samples: Sequence[str], warnings: list[str]
-) -> Iterator[Block]:
+    blocks: Iterator[Genotypes], declared: Sequence[tuple[str, ...]] | None, samples: Sequence[str], warnings: list[str]
+) -> Iterator[Genotypes]:
     """Pass the blocks on, and at their end warn of markers whose calls contradict the alleles listed for them."""
     lists = iter(declared or ())
     replaced: list[str] = []
@@ -189,11 +189,11 @@ def compare_alleles(
             if len(listed) < 2 or set(found) <= set(listed):
                 continue
             if len(found) == 2:
-                replaced.append(block.marker_id[row])
+                replaced.append(block.variant_id[row])
                 continue
             unlisted = [index for index, allele in enumerate(found) if allele not in listed]
-            carrier = int(np.isin(block.genotype[row], unlisted).any(axis=1).argmax())
-            added.append(f"{found[unlisted[0]]} at {block.marker_id[row]} in {samples[carrier]}")
+            carrier = int(np.isin(block.call_genotype[row], unlisted).any(axis=1).argmax())
+            added.append(f"{found[unlisted[0]]} at {block.variant_id[row]} in {samples[carrier]}")
         yield block
     if replaced:
         warnings.append(

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.dtypes import StringDType
 
-from imputesweep.experiments.applying.alignment import COMPLEMENT, Outcome, align
+from imputesweep.experiments.applying.alignment import COMPLEMENT, Verdict, align
 from imputesweep.experiments.applying.alignment_checks import check_alignment, describe_alignment
 from imputesweep.storage.errors import InputError
-from imputesweep.storage.truths.targets import Markers
+from imputesweep.storage.formats.source import new_block
 from support import heard
 
 
@@ -15,20 +14,19 @@ def markers(*lines):
     """Each line is "name chromosome position REF/ALT [frequency of ALT]", with "." for nothing."""
     rows = [["" if cell == "." else cell for cell in [*line.split(), "0.5"][:5]] for line in lines]
     name, chromosome, position, alleles, frequency = zip(*rows, strict=True)
-    return Markers(
-        np.array(name, StringDType()),
-        np.array(chromosome, StringDType()),
+    return new_block(
+        name,
+        chromosome,
         np.array(position, np.int64),
         [tuple(pair.replace(".", "").split("/")) for pair in alleles],
-        np.rint(200 * np.array(frequency, float)).astype(np.int64),
-        np.full(len(rows), 200),
-        np.full(len(rows), "", StringDType()),
-        np.zeros(len(rows), bool),
+        np.empty((len(rows), 0, 2), np.int8),
+        variant_AC=np.rint(200 * np.array(frequency, float)).astype(np.int64),
+        variant_AN=np.full(len(rows), 200),
     )
 
 
 def outcomes(alignment):
-    return [Outcome(outcome).name for outcome in alignment.outcome]
+    return [Verdict(outcome).name for outcome in alignment.verdict]
 
 
 @pytest.mark.parametrize(

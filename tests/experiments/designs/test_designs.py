@@ -29,7 +29,7 @@ def herd(tmp_path_factory):
     born = [f"20{i:02}-03-01" for i in range(29)]
     info = {"breed": BREEDS.tolist(), "born": [*born, ""], "year": [*map(str, range(29)), "spring"]}
     info |= {"farm": ["North"] * 29 + ["north"], "died": [""] * 30}
-    truth = write_truth(folder / "t.zarr", plain.truth.samples, plain.read(), origin="test", sample_info=info)
+    truth = write_truth(folder / "t.zarr", plain.read(), origin="test", sample_info=info)
     return Population(truth, plain.chromosomes)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from campaigns import mosaics, population
-from imputesweep.experiments.applying import filling
 from imputesweep.experiments.contract.observed import Observed
 from imputesweep.experiments.contract.seeds import Seeds, named_rng
 from imputesweep.experiments.designs import cheap_chip
@@ -90,8 +89,7 @@ def test_every_route_to_a_panel_keeps_its_phase(tmp_path):
     ((measured, _),) = masks.hide_array(herd, Seeds(1, 0), design)
     chip, _ = cheap_chip.design_chip(herd, cheap_chip.ChipMask(every=3), 25, 25)
     (bred,) = cheap_chip.hide(herd, Seeds(1, 0), chip, np.arange(5), np.arange(5, 30)).chromosomes
-    applied = filling.with_panel(next(herd.read()), np.arange(30), measured.calls, measured.typed)
-    for observed in (measured, bred, applied):
+    for observed in (measured, bred):
         known = observed.panel >= 0
         assert (prepared(observed).panel == observed.panel)[known].all()
         assert not (prepared(replace(observed, panel_phased=None)).panel == observed.panel)[known].all()

@@ -30,15 +30,20 @@ def simulated(name):
 
 
 def at_random(chromosome, rate=0.05):
-    truth = allele_counts(chromosome.genotype)
+    truth = allele_counts(chromosome.call_genotype)
     calls = np.where(np.random.default_rng(0).random(truth.shape) < rate, np.int8(MISSING), truth)
-    return Observed(chromosome.position, chromosome.cm, calls, np.ones(len(calls), bool)), truth
+    return Observed(chromosome.variant_position, chromosome.variant_cm, calls, np.ones(len(calls), bool)), truth
 
 
 def on_chip(chromosome, every=10, targets=50):
-    truth, typed = allele_counts(chromosome.genotype[:, :targets]), np.arange(len(chromosome.cm)) % every == 0
+    truth, typed = (
+        allele_counts(chromosome.call_genotype[:, :targets]),
+        np.arange(len(chromosome.variant_cm)) % every == 0,
+    )
     calls = np.where(typed[:, None], truth, np.int8(MISSING))
-    return Observed(chromosome.position, chromosome.cm, calls, typed, chromosome.genotype[:, targets:]), truth
+    return Observed(
+        chromosome.variant_position, chromosome.variant_cm, calls, typed, chromosome.call_genotype[:, targets:]
+    ), truth
 
 
 def run(observed, seed=0, **parameters):
@@ -111,12 +116,12 @@ def test_a_panel_comes_back_complete_and_phased():
     observed, truth = at_random(herd)
     haplotypes = impute(observed, np.random.default_rng(0), Hmm()).haplotypes
     assert (allele_counts(haplotypes) != truth).mean() < 0.001
-    assert switch_error(herd.genotype, haplotypes) < 0.01
+    assert switch_error(herd.call_genotype, haplotypes) < 0.01
 
 
 def test_markers_from_a_panel_are_phased_with_the_typed_ones():
     herd = simulated("livestock")
-    assert switch_error(herd.genotype[:, :50], run(on_chip(herd, every=3)[0]).haplotypes) < 0.02
+    assert switch_error(herd.call_genotype[:, :50], run(on_chip(herd, every=3)[0]).haplotypes) < 0.02
 
 
 def test_the_seed_decides_the_result():
@@ -128,7 +133,7 @@ def test_the_seed_decides_the_result():
 
 
 def test_lines_are_told_from_outbred_samples():
-    lines, herd = (allele_counts(simulated(name).genotype) for name in ("dh_landrace", "livestock"))
+    lines, herd = (allele_counts(simulated(name).call_genotype) for name in ("dh_landrace", "livestock"))
     assert gather_cohort(lines).is_line.all()
     assert gather_cohort(herd).is_line.mean() < 0.03  # a few animals are homozygous all along
     filled_with_ones = np.where(np.random.default_rng(0).random(lines.shape) < 0.04, np.int8(1), lines)
@@ -141,7 +146,7 @@ def test_lines_are_told_from_outbred_samples():
 @pytest.mark.parametrize("hybrids", [10, 100])
 def test_lines_and_their_hybrids_together(mask, hybrids):
     lines = simulated("dh_landrace")
-    genotype, crossed = lines.genotype.copy(), np.arange(200) % (200 // hybrids) == 0
+    genotype, crossed = lines.call_genotype.copy(), np.arange(200) % (200 // hybrids) == 0
     genotype[:, crossed, 1] = genotype[:, np.roll(crossed, 1), 0]
     observed, truth = mask(replace(lines, genotype=genotype))
     estimate, inbred = run(observed), ~crossed[: truth.shape[1]]
@@ -151,9 +156,9 @@ def test_lines_and_their_hybrids_together(mask, hybrids):
 
 def test_what_heterozygosity_selfing_has_left_is_imputed():
     lines, rng = simulated("dh_landrace"), np.random.default_rng(0)
-    genotype = lines.genotype.copy()
+    genotype = lines.call_genotype.copy()
     for line, start in enumerate(rng.integers(500, size=100)):
-        genotype[start : start + 100, line, 1] = lines.genotype[start : start + 100, 100 + line, 0]
+        genotype[start : start + 100, line, 1] = lines.call_genotype[start : start + 100, 100 + line, 0]
     observed, truth = at_random(replace(lines, genotype=genotype))
     assert (run(observed).calls == 1)[(truth == 1) & (observed.calls == MISSING)].mean() > 0.85
 

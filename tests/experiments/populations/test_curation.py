@@ -29,7 +29,7 @@ def test_filters_keep_what_plink_keeps(tmp_path):
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     samples, markers = (np.loadtxt(tmp_path / name, str)[:, 1].tolist() for name in ("kept.fam", "kept.bim"))
     assert list(herd.truth.samples) == samples and 5 < len(samples) < 30
-    assert next(herd.read()).marker_id.tolist() == markers and 20 < len(markers) < 150
+    assert next(herd.read()).variant_id.tolist() == markers and 20 < len(markers) < 150
 
 
 def test_heterozygosity_is_filtered_before_it_is_set_to_missing(tmp_path):
@@ -37,7 +37,7 @@ def test_heterozygosity_is_filtered_before_it_is_set_to_missing(tmp_path):
     genotype[:30, 0] = genotype[1, :5] = genotype[2, 1] = (0, 1)
     herd = curated(tmp_path, genotype, "max_sample_heterozygosity = 0.2\nmax_heterozygosity = 0.05\ninbred = true")
     genotype[2, 1] = -1
-    np.testing.assert_array_equal(next(herd.read()).genotype, np.delete(genotype[:, 1:], 1, axis=0))
+    np.testing.assert_array_equal(next(herd.read()).call_genotype, np.delete(genotype[:, 1:], 1, axis=0))
 
 
 def test_lines_are_inbred_once_the_hybrids_are_gone(tmp_path):
@@ -55,7 +55,7 @@ def test_a_pseudo_s0_carries_its_two_lines_as_haplotypes(tmp_path):
     assert read_column(herd.truth, "Ear Tag") == ["ab"[line // 6] for line in parents[:, 0]]
     expected = genotype[:, parents, 0]
     expected[np.isin(allele_counts(genotype)[:, parents], (-1, 1)).any(axis=2)] = -1
-    np.testing.assert_array_equal(next(herd.read()).genotype, expected)
+    np.testing.assert_array_equal(next(herd.read()).call_genotype, expected)
     assert herd.truth.phased
     assert curated(tmp_path, genotype, 'pseudo_s0 = "ear tag"\nseed = 2', "aaaaaabbbbbba").truth.samples != (
         herd.truth.samples

@@ -49,9 +49,11 @@ def test_mothers_get_the_haplotypes_that_they_passed_on(tmp_path):
     truth, notes = mothers(source, tmp_path, trios=1)
     found = read_chromosome(truth, "1")
     assert truth.samples == ("s0", "s1", "s2", "s3")
-    np.testing.assert_array_equal(found.genotype[found.phased], parents[:, :4][found.phased])
+    np.testing.assert_array_equal(
+        found.call_genotype[found.call_genotype_phased], parents[:, :4][found.call_genotype_phased]
+    )
     unresolved = (parents[:, 3].sum(axis=1) == 1) & (parents[:, 3, 0] != parents[:, 7, 0])
-    assert np.argwhere(~found.phased).tolist() == [[marker, 3] for marker in np.flatnonzero(unresolved)]
+    assert np.argwhere(~found.call_genotype_phased).tolist() == [[marker, 3] for marker in np.flatnonzero(unresolved)]
     assert f"; {unresolved.sum()} could not be resolved" in notes[0]
 
 

@@ -1,4 +1,7 @@
 import gzip
+import importlib
+import json
+import os
 import re
 import shutil
 import subprocess
@@ -18,6 +21,7 @@ from imputesweep.orchestrator.running.driver import drive
 from imputesweep.orchestrator.worker.guard import close_task_processes
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.source import Source
+from imputesweep.storage.formats.writers.table import OUTPUT_FORMATS, OutputFormat
 from imputesweep.storage.results.reading import open_results
 from support import CASES, heard, imputesweep
 
@@ -236,7 +240,8 @@ def test_markers_that_a_filter_removed_are_written_as_given(cluster, tmp_path):
     assert (got[~removed] >= 0).all()
 
     (path.with_suffix(".out") / "truths/herd.zarr/zarr.json").unlink()
-    assert "delete that folder" in refused(path, tmp_path / "herd.vcf", tmp_path / "again.vcf.gz")
+    assert "is damaged, so it is made again" in applied(path, tmp_path / "herd.vcf", tmp_path / "again.vcf.gz", cluster)
+    assert records(tmp_path / "again.vcf.gz") == records(tmp_path / "out.vcf.gz")
 
 
 def test_stale_results_are_not_applied(campaign, tmp_path):
@@ -304,8 +309,9 @@ def test_failed_sites_keep_their_filter_and_a_call_with_no_reads_is_filled(campa
     lines = campaign.with_name("herd.vcf").read_text().splitlines()
     start = next(number for number, line in enumerate(lines) if not line.startswith("#"))
     failed, passed = (line.split("\t") for line in lines[start : start + 2])
-    failed[6], failed[9], passed[6] = "LowQual;q10", "./.", "PASS"
+    failed[6], passed[6] = "LowQual;q10", "PASS"
     passed[8:] = ["GT:DP", "0/0:0", *("1/1:9" for _ in passed[10:])]
+    failed[8:] = ["GT:DP", "./.:0", "0/0:0", *(f"{call}:9" for call in failed[11:])]
     lines[start : start + 2] = "\t".join(failed), "\t".join(passed)
     (targets := tmp_path / "in.vcf").write_text("\n".join(lines) + "\n")
 
@@ -313,7 +319,8 @@ def test_failed_sites_keep_their_filter_and_a_call_with_no_reads_is_filled(campa
     rows = records(tmp_path / "out.vcf.gz")
     assert len(rows) == len(lines) - start
     assert [row[6] for row in rows[:3]] == ["LowQual;q10", "PASS", "."]
-    assert (rows[0][7], rows[0][9]) == ("ALIGN=filtered", "./.:.")
+    assert (rows[0][7], *rows[0][9:11]) == ("ALIGN=filtered", "./.:.", "0/0:0")
+    assert "Read 1 call of 0/0 with no reads as missing" in told
     assert "FILLED=1" in rows[1][7]
     assert rows[1][9].startswith("1/1")
     assert "1 marker that failed FILTER" in told
@@ -342,3 +349,37 @@ def test_rad_loci_are_all_scored_and_filled_and_keep_their_places(cluster, tmp_p
     for before, after in zip(given, records(tmp_path / "out.vcf.gz"), strict=True):
         assert after[:5] == before[:5]
         assert all(call in ("./.", cell[:3]) for call, cell in zip(before[9:], after[9:], strict=True))
+
+
+TOY_FORMAT = """
+import json
+
+def write_part(path, genotypes, info):
+    columns = genotypes.variant_id, genotypes.variant_info["IMP"], genotypes.variant_info["ERR_N"], genotypes.counts
+    path.write_text("".join(json.dumps(row) + "\\n" for row in zip(*(column.tolist() for column in columns))))
+
+def join_parts(out, header, parts):
+    out.write_text(json.dumps(header.samples) + "\\n" + "".join(part.read_text() for part in parts))
+"""
+
+
+def test_a_new_output_format_is_one_file_and_one_entry(campaign, cluster, tmp_path, monkeypatch):
+    targets = chip(tmp_path / "chip.vcf")
+    applied(campaign, targets, tmp_path / "out.vcf.gz", cluster, setting="major")
+    (tmp_path / "toy_format.py").write_text(TOY_FORMAT)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    close_task_processes()  # an idle one would not find the file
+    toy = importlib.import_module("toy_format")
+    monkeypatch.setitem(OUTPUT_FORMATS, ".jsonl", OutputFormat(toy.write_part, toy.join_parts))
+
+    out = tmp_path / "out.jsonl"
+    assert f"Wrote {out};" in applied(campaign, targets, out, cluster, setting="major")
+    samples, *rows = map(json.loads, out.read_text().splitlines())
+    as_vcf = cyvcf2.VCF(str(tmp_path / "out.vcf.gz"))
+    assert samples == as_vcf.samples
+    assert rows == [
+        [record.ID, bool(record.INFO.get("IMP")), record.INFO.get("ERR_N", -1), calls]
+        for record, calls in zip(as_vcf, counts(tmp_path / "out.vcf.gz").tolist(), strict=True)
+    ]
+    assert "must end in .vcf.gz or .jsonl" in refused(campaign, targets, tmp_path / "out.txt")

@@ -14,7 +14,8 @@ import genotype_files as files
 from genotype_files import FORMATS, delimited, expected, herd, read_back, save
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.reading import read_source
-from imputesweep.storage.formats.source import ABSENT, Source
+from imputesweep.storage.formats.source import Source
+from imputesweep.storage.genotypes import ABSENT
 from imputesweep.storage.truths.importing import import_truth
 
 HERD = herd()
@@ -64,7 +65,7 @@ def test_damage_gives_whole_blocks_or_a_message(tmp_path, write):
         with suppress(InputError):
             reading = read_source(source)
             for block in reading.blocks:
-                assert block.genotype.shape == (len(block.marker_id), len(reading.samples), 2)
+                assert block.call_genotype.shape == (len(block.variant_id), len(reading.samples), 2)
 
 
 @pytest.mark.parametrize(
@@ -118,14 +119,14 @@ def test_readers_keep_all_alleles_and_the_importer_sets_them_aside(tmp_path):
     source = save(tmp_path, edited(written, "GT\t0/0\t1/1", "GT\t./1\t1"))
     (block,) = read_source(source).blocks
     assert block.alleles[0] == ("A", "G", "T")
-    assert block.genotype[:2, :2].tolist() == [[[2, 0], [1, ABSENT]], [[-1, 1], [1, ABSENT]]]
+    assert block.call_genotype[:2, :2].tolist() == [[[2, 0], [1, ABSENT]], [[-1, 1], [1, ABSENT]]]
     summary = import_truth(source, tmp_path / "t.zarr")
     assert "k1" not in files.stored(summary.truth)
     assert files.stored(summary.truth)["k2"].startswith(".2")
     assert {
         "Set aside 1 multiallelic marker: 'k1'.",
         "Read 1 half-missing call as missing.",
-        "Read 1 haploid call as homozygous.",
+        "Kept 1 haploid call, which algorithms see as homozygous.",
     } < set(summary.notes)
 
 

@@ -10,7 +10,6 @@ from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.reading import read_source
 from imputesweep.storage.formats.source import Source
 from imputesweep.storage.truths.importing import import_truth
-from imputesweep.storage.truths.truth import read_chromosome, read_truth
 
 HERD = herd(markers=12)
 NUMBERS, AB = ("0", "1", "2", "NA"), ("AA", "AB", "BB", "NC")
@@ -173,17 +172,11 @@ def test_a_lost_chunk_is_not_read_as_homozygotes(tmp_path):
     }
     for name, values in arrays.items():
         group.create_array(name, data=np.array(values))
-    truth = import_truth(Source(path=tmp_path / "g.vcz"), tmp_path / "t.zarr").truth
+    assert import_truth(Source(path=tmp_path / "g.vcz"), tmp_path / "t.zarr").truth.n_markers == 21
 
     (tmp_path / "g.vcz/call_genotype/1.0.0").unlink()
     with pytest.raises(InputError, match=r"call_genotype/1\.0\.0 is missing"):
         read_back(Source(path=tmp_path / "g.vcz"))
-    (chunk := truth.path / "call_genotype/c.0.0.0").write_bytes(b"not what was written here")
-    with pytest.raises(InputError, match=r"t\.zarr: is damaged: call_genotype cannot be read"):
-        read_chromosome(truth, "1")
-    chunk.unlink()
-    with pytest.raises(InputError, match="files of call_genotype are missing"):
-        read_truth(truth.path)
 
 
 def test_012_needs_its_own_companions(tmp_path):

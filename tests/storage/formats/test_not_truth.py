@@ -156,8 +156,8 @@ def test_pgen_keeps_phase_and_all_alleles(tmp_path, load):
     run("bcftools", "sort", "-o", tmp_path / "s.vcf", tmp_path / name)
     path = pgen_of(tmp_path / "s.vcf")
     (theirs,), (ours,) = (read_source(Source(path=file)).blocks for file in (tmp_path / "s.vcf", path))
-    assert (ours.marker_id, ours.alleles) == (theirs.marker_id, theirs.alleles)
-    assert ours.genotype.tolist() == theirs.genotype.tolist()
+    assert (list(ours.variant_id), ours.alleles) == (list(theirs.variant_id), theirs.alleles)
+    assert ours.call_genotype.tolist() == theirs.call_genotype.tolist()
     assert load(path).truth.digest == load(tmp_path / "s.vcf").truth.digest
 
     psam = path.with_suffix(".psam")

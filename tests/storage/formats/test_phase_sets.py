@@ -26,5 +26,5 @@ def test_only_the_first_set_of_a_sample_on_a_chromosome_counts_as_phased(kind, t
     ]
     (tmp_path / "sets.vcf").write_text("\n".join(lines).replace(" ", "\t") + "\n")
     truth = import_truth(Source(path=tmp_path / "sets.vcf"), tmp_path / "t.zarr").truth
-    assert read_chromosome(truth, "1").phased.T.tolist() == [[1, 1, 0, 0], [0, 1, 0, 1]]
-    assert read_chromosome(truth, "2").phased.all()
+    assert read_chromosome(truth, "1").call_genotype_phased.T.tolist() == [[1, 1, 0, 0], [0, 1, 0, 1]]
+    assert read_chromosome(truth, "2").call_genotype_phased.all()

@@ -21,11 +21,11 @@ TABLES = int(os.environ.get("IMPUTESWEEP_TEST_TABLES", "400"))
 def is_exact(table, source):
     reading = read_source(source)
     (block,) = reading.blocks
-    if (list(reading.samples), list(block.marker_id)) != (table.samples, table.markers):
+    if (list(reading.samples), list(block.variant_id)) != (table.samples, table.markers):
         return False
-    if np.any(np.isin(np.diff(block.position), range(1, 1000))):  # cM or ranks, read as base pairs
+    if np.any(np.isin(np.diff(block.variant_position), range(1, 1000))):  # cM or ranks, read as base pairs
         return False
-    for row, (alleles, genotype) in enumerate(zip(block.alleles, block.genotype, strict=True)):
+    for row, (alleles, genotype) in enumerate(zip(block.alleles, block.call_genotype, strict=True)):
         counts, written = allele_counts(genotype.astype(np.int8)), table.counts[row]
         # A marker's first allele is the one that it shows, if it shows only one.
         counted = table.bases[row][1] if table.bases else "B"

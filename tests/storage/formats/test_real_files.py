@@ -32,7 +32,7 @@ def calls_in(truth):
     calls = {}
     for chromosome in (read_chromosome(truth, name) for name in truth.chromosomes):
         for marker, alleles, genotype in zip(
-            chromosome.marker_id, chromosome.alleles.tolist(), chromosome.genotype.tolist(), strict=True
+            chromosome.variant_id, chromosome.alleles, chromosome.call_genotype.tolist(), strict=True
         ):
             for sample, (first, second) in zip(truth.samples, genotype, strict=True):
                 if first >= 0:
@@ -42,7 +42,11 @@ def calls_in(truth):
 
 def places_in(truth, unit):
     chromosomes = [read_chromosome(truth, name) for name in truth.chromosomes]
-    return {k: (c.name, at) for c in chromosomes for k, at in zip(c.marker_id, getattr(c, unit).tolist(), strict=True)}
+    return {
+        k: (c.chromosome, at)
+        for c in chromosomes
+        for k, at in zip(c.variant_id, getattr(c, f"variant_{unit}").tolist(), strict=True)
+    }
 
 
 def grid(samples, markers, rows, meanings):

@@ -205,9 +205,9 @@ def at_every_point(job, how, folder, truth_path):
             return n
         if job == "import":
             if (here / "t.zarr").exists():
-                seen = read_chromosome(read_truth(here / "t.zarr"), "1").genotype
+                seen = read_chromosome(read_truth(here / "t.zarr"), "1").call_genotype
                 assert any((seen == mosaics(seed, 3, 4)).all() for seed in (1, 2))
-            assert (read_chromosome(work().truth, "1").genotype == mosaics(2, 3, 4)).all()
+            assert (read_chromosome(work().truth, "1").call_genotype == mosaics(2, 3, 4)).all()
         elif job == "migration":
             assert (work() != Status.PENDING).all()
             xr.testing.assert_equal(open_results(here, population="herd")["marker_sums"], summed)

@@ -156,7 +156,7 @@ def test_descriptions_are_not_calls_and_names_can_hold_positions(tmp_path):
 
 def test_markers_that_the_map_lacks_are_unplaced_and_reported(tmp_path):
     reading = read_source(save(tmp_path, files.numeric(HERD) | {"map": ("m.txt", "SNP chr pos\nK2 5 100\n")}))
-    assert [block.position.tolist() for block in reading.blocks] == [[0, 100, 0, 0, 0, 0]]
+    assert [block.variant_position.tolist() for block in reading.blocks] == [[0, 100, 0, 0, 0, 0]]
     assert "does not list 5 markers" in reading.warnings[0]
 
 

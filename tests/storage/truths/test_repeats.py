@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from campaigns import population
+from imputesweep.storage.formats import source
 from imputesweep.storage.genotypes import allele_counts
 from imputesweep.storage.truths import matches, repeats
 from imputesweep.storage.truths import truth as truth_module
@@ -156,10 +157,10 @@ def test_a_large_store_is_judged_on_drawn_markers_and_only_once(tmp_path, monkey
     rng = np.random.default_rng(9)
     genotype = with_repeats(rng, unrelated(rng, 3000, 20), [4])
     genotype[np.arange(3000) % 3 != 1, 20] = -1  # every third marker, from the first, would miss this chip
+    monkeypatch.setattr(source, "BLOCK_CALLS", 21_000)
     population(tmp_path / "t.zarr", genotype)
     monkeypatch.setattr(repeats, "MOST_CALLS", 0)
     monkeypatch.setattr(repeats, "FEWEST_MARKERS", 1000)
-    monkeypatch.setattr(truth_module, "_CALLS_AT_ONCE", 7000)
     truth = read_truth(tmp_path / "t.zarr")
     assert truth.individual[20] == 4 and truth.repeats.merged[0].shared < 400
     monkeypatch.delattr(truth_module, "find_repeats")

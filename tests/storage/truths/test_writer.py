@@ -9,31 +9,25 @@ import numpy as np
 import pytest
 import xarray
 
+from campaigns import genotypes_of
+from imputesweep.storage.dimensions import arrays_of
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats import source
-from imputesweep.storage.genotypes import UNPLACED, Chromosome
+from imputesweep.storage.genotypes import UNPLACED, allele_table, text
 from imputesweep.storage.truths.truth import read_chromosome, read_truth
 from imputesweep.storage.truths.writer import write_truth
-
-SAMPLES = ["a", "b", "c", "d"]
 
 
 def chromosome(name="1", markers=9, seed=0):
     position = np.arange(1, markers + 1) * 1000
-    return Chromosome(
-        name=name,
-        marker_id=np.array([f"{name}_{bp}" for bp in position]),
-        position=position,
-        cm=position / 500,
-        alleles=np.array([["A", "GT"]] * markers),
-        genotype=np.random.default_rng(seed).integers(0, 2, (markers, 4, 2), dtype=np.int8),
-        phased=np.ones((markers, 4), bool),
-    )
+    genotype = np.random.default_rng(seed).integers(0, 2, (markers, 4, 2), dtype=np.int8)
+    alleles = allele_table([("A", "GT")] * markers)
+    return genotypes_of(genotype, name, variant_position=position, variant_cm=position / 500, variant_allele=alleles)
 
 
 @pytest.fixture
 def write(tmp_path):
-    return lambda *chromosomes: write_truth(tmp_path / "t.zarr", SAMPLES, chromosomes, origin="test")
+    return lambda *chromosomes: write_truth(tmp_path / "t.zarr", chromosomes, origin="test")
 
 
 def test_round_trip_across_chunks(write, monkeypatch):
@@ -41,10 +35,11 @@ def test_round_trip_across_chunks(write, monkeypatch):
     given = [chromosome(UNPLACED, 2), chromosome("chr10", 5, 1), chromosome("empty", 0), chromosome("chr2", 7, 2)]
     truth = write(*given)
     assert list(truth.chromosomes) == ["chr2", "chr10", UNPLACED]
-    assert (truth.origin, truth.samples, truth.phased, truth.missing) == ("test", tuple(SAMPLES), True, 0)
+    assert (truth.origin, truth.samples, truth.phased, truth.missing) == ("test", ("s0", "s1", "s2", "s3"), True, 0)
     for original in given[:2] + given[3:]:
-        for field, value in vars(read_chromosome(truth, original.name)).items():
-            assert np.asarray(value).tolist() == np.asarray(getattr(original, field)).tolist()
+        found = truth.read(original.chromosome)
+        for name, values in arrays_of(original).items():
+            assert getattr(found, name).tolist() == values.tolist()
 
 
 def test_plain_xarray_opens_it_without_a_warning(write):
@@ -56,15 +51,17 @@ def test_plain_xarray_opens_it_without_a_warning(write):
 
 def test_calls_are_normalised_and_copies_found(write):
     genotype = np.array([[[1, 0], [1, 0], [1, -1], [-1, -1]], [[1, 1], [1, 1], [0, 0], [0, 1]]], np.int8)
-    truth = write(replace(chromosome(markers=2), genotype=genotype, phased=np.array([[1, 0, 1, 0]] * 2, bool)))
-    assert read_chromosome(truth, "1").genotype[0].tolist() == [[1, 0], [0, 1], [-1, -1], [-1, -1]]
+    truth = write(
+        replace(chromosome(markers=2), call_genotype=genotype, call_genotype_phased=np.array([[1, 0, 1, 0]] * 2, bool))
+    )
+    assert read_chromosome(truth, "1").call_genotype[0].tolist() == [[1, 0], [0, 1], [-1, -1], [-1, -1]]
     assert (truth.missing, truth.heterozygosity, truth.phased) == (0.25, 0.5, False)
     assert truth.distinct.tolist() == [0, 2, 3]
 
 
 def test_positions_past_32_bits(write):
-    truth = write(replace(chromosome(markers=2), position=np.array([5, 5_000_000_000])))
-    assert read_chromosome(truth, "1").position.tolist() == [5, 5_000_000_000]
+    truth = write(replace(chromosome(markers=2), variant_position=np.array([5, 5_000_000_000])))
+    assert read_chromosome(truth, "1").variant_position.tolist() == [5, 5_000_000_000]
 
 
 def test_digest_follows_content_only(write, monkeypatch, tmp_path):
@@ -73,23 +70,25 @@ def test_digest_follows_content_only(write, monkeypatch, tmp_path):
     # Task keys hold the digest, so a change to it orphans users' results.
     assert digest == "35d472528414339cf8b7c0e13b613375bb9744ec7ab2c19d109302b5f767370e"
     changes = [
-        {"genotype": plain.genotype[..., ::-1]},
-        {"phased": ~plain.phased},
-        {"cm": plain.cm * 2},
-        {"position": plain.position + 1},
-        {"name": "2"},
+        {"call_genotype": plain.call_genotype[..., ::-1]},
+        {"call_genotype_phased": ~plain.call_genotype_phased},
+        {"variant_cm": plain.variant_cm * 2},
+        {"variant_position": plain.variant_position + 1},
+        {"variant_chromosome": text(["2"] * 9)},
     ]
     assert len({digest, *(write(replace(plain, **change)).digest for change in changes)}) == 1 + len(changes)
     monkeypatch.setattr(source, "BLOCK_CALLS", 8)
-    heterozygous = plain.genotype[..., 0] != plain.genotype[..., 1]
-    renamed = replace(plain, marker_id=plain.marker_id[::-1], phased=heterozygous)
-    assert write_truth(tmp_path / "other.zarr", list("wxyz"), [renamed], origin="else").digest == digest
+    heterozygous = plain.call_genotype[..., 0] != plain.call_genotype[..., 1]
+    renamed = replace(
+        plain, variant_id=plain.variant_id[::-1], sample_id=text(list("wxyz")), call_genotype_phased=heterozygous
+    )
+    assert write_truth(tmp_path / "other.zarr", [renamed], origin="else").digest == digest
 
 
 def test_a_kill_at_any_step_leaves_the_old_store_or_none_or_the_new(tmp_path, monkeypatch):
     """A kill leaves the disk as it is at that moment, so look at a copy taken before each file operation."""
     path, moments = tmp_path / "live" / "t.zarr", []
-    old = write_truth(path, SAMPLES, [chromosome(seed=1)], origin="old")
+    old = write_truth(path, [chromosome(seed=1)], origin="old")
     numbers = itertools.count()
 
     def watched(operation):
@@ -105,17 +104,17 @@ def test_a_kill_at_any_step_leaves_the_old_store_or_none_or_the_new(tmp_path, mo
     with monkeypatch.context() as patch:
         for name in ("rename", "replace", "rmdir"):
             patch.setattr(os, name, watched(getattr(os, name)))
-        new = write_truth(path, SAMPLES, [chromosome(seed=2)], origin="new")
+        new = write_truth(path, [chromosome(seed=2)], origin="new")
     found = {}
     for moment in moments:
         truth = read_truth(moment / "t.zarr") if (moment / "t.zarr").exists() else None
         found[truth and truth.digest] = moment
         if truth:
             seed = 1 if truth.digest == old.digest else 2
-            assert (read_chromosome(truth, "1").genotype == chromosome(seed=seed).genotype).all()
+            assert (read_chromosome(truth, "1").call_genotype == chromosome(seed=seed).call_genotype).all()
     assert set(found) == {old.digest, None, new.digest}
     for moment in found.values():
-        write_truth(moment / "t.zarr", SAMPLES, [chromosome()], origin="again")
+        write_truth(moment / "t.zarr", [chromosome()], origin="again")
         assert [entry.name for entry in moment.iterdir()] == ["t.zarr"]
 
 
@@ -125,7 +124,7 @@ def test_of_two_writers_at_once_only_one_publishes(write, tmp_path):
         write(chromosome("7"))
 
     with pytest.raises(InputError, match="another import"):
-        write_truth(tmp_path / "t.zarr", SAMPLES, overtaken(), origin="slow")
+        write_truth(tmp_path / "t.zarr", overtaken(), origin="slow")
     assert list(read_truth(tmp_path / "t.zarr").chromosomes) == ["7"]
 
 

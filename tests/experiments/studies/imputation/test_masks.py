@@ -30,7 +30,7 @@ def hide_array(herd, replicate=0, **values):
 @pytest.mark.parametrize("hide", [lambda h: hide_random(h, rate=0.3), lambda h: hide_array(h, every=3)])
 def test_only_known_calls_are_hidden_and_none_of_them_shows(herd, hide):
     for (observed, answer), chromosome in zip(hide(herd), herd.read(), strict=True):
-        truth = allele_counts(chromosome.genotype)[:, answer.targets]
+        truth = allele_counts(chromosome.call_genotype)[:, answer.targets]
         assert answer.hidden.any() and (truth[answer.hidden] >= 0).all()
         assert (observed.calls[answer.hidden] == -1).all()
         assert (observed.calls[~answer.hidden] == truth[~answer.hidden]).all()
@@ -39,7 +39,7 @@ def test_only_known_calls_are_hidden_and_none_of_them_shows(herd, hide):
 
 def test_what_an_algorithm_sees_does_not_depend_on_the_targets_phase_or_hidden_calls(herd, tmp_path):
     observed, answer = hide_array(herd, every=3)[0]
-    genotype = next(herd.read()).genotype.copy()
+    genotype = next(herd.read()).call_genotype.copy()
     targets = genotype[:, answer.targets, ::-1]
     genotype[:, answer.targets] = np.where(answer.hidden[..., None], 1 - targets, targets)
     other, _ = hide_array(population(tmp_path / "t.zarr", genotype), every=3)[0]
@@ -68,7 +68,7 @@ def test_targets_ignore_the_chip_and_the_panel_and_panels_nest(herd):
         return {genotype[:, i].tobytes() for i in range(genotype.shape[1])}
 
     assert members(small.panel) < members(large.panel)
-    assert not members(large.panel) & members(next(herd.read()).genotype[:, one.targets])
+    assert not members(large.panel) & members(next(herd.read()).call_genotype[:, one.targets])
 
 
 def test_copies_of_a_sample_never_sit_on_both_sides(tmp_path):

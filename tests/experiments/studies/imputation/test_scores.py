@@ -106,7 +106,7 @@ def test_the_kernel_equals_numpy_and_adds_over_chromosomes(seed):
 def test_frequency_classes_do_not_depend_on_who_the_targets_are(tmp_path):
     herd = population(tmp_path / "t.zarr", mosaics())
     design, _ = masks.design_array(herd, masks.ArrayMask(every=3, targets=2))
-    frequency = next(herd.read()).genotype.mean(axis=(1, 2))[np.arange(60) % 3 > 0]
+    frequency = next(herd.read()).call_genotype.mean(axis=(1, 2))[np.arange(60) % 3 > 0]
     classes = np.digitize(np.minimum(frequency, 1 - frequency).round(9), scores.BINS["maf"].edges, right=True)
     for replicate in range(3):
         ((observed, answer),) = masks.hide_array(herd, Seeds(1, replicate), design)

@@ -1,0 +1,39 @@
+"""The one way from genotypes to what an algorithm is given. Every mask takes it, and so does `apply`."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...storage.genotypes import MISSING, Genotypes
+from ..contract.observed import Observed
+from .known_phase import anchors_of
+
+
+def observe(
+    targets: Genotypes,
+    *,
+    hidden: NDArray[np.bool_] | None = None,
+    typed: NDArray[np.bool_] | None = None,
+    panel: Genotypes | None = None,
+    panel_phase: bool = False,
+) -> Observed:
+    """Show an algorithm what is named here, and nothing else that the genotypes hold.
+
+    - The markers' positions and cM.
+    - The targets' allele counts, less the (markers, targets) calls that are `hidden` and the markers that are not
+      `typed`. Their phase is never shown.
+    - The alleles of the `panel`, which is diploid and has the same markers.
+    - With `panel_phase`, which of the panel's calls have a known phase.
+    """
+    calls = targets.counts
+    if hidden is not None:
+        calls = np.where(hidden, np.int8(MISSING), calls)
+    if typed is None:
+        typed = np.ones(targets.n_variants, bool)
+    else:
+        calls = np.where(typed[:, None], calls, np.int8(MISSING))
+
+    alleles = anchors = None
+    if panel is not None:
+        alleles = np.ascontiguousarray(panel.call_genotype, np.int8)
+        anchors = anchors_of(panel.counts, panel.call_genotype_phased) if panel_phase else None
+    return Observed(targets.variant_position, targets.variant_cm, calls, typed, alleles, anchors)

@@ -1,0 +1,29 @@
+"""What a writer is told beside the genotypes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class InfoField:
+    """The meaning of one field of `variant_info`."""
+
+    type: Literal["Flag", "Integer", "Float", "String"]
+    description: str
+    digits: str = ""  # a format specification, for formats that write numbers as text
+
+
+Info = Mapping[str, InfoField]
+
+
+@dataclass(frozen=True)
+class Header:
+    """All that holds for a whole output."""
+
+    samples: Sequence[str]
+    chromosomes: Sequence[str]  # in the order of the output
+    filters: Collection[str] = ()  # every text that `variant_filters` holds
+    info: Info = field(default_factory=dict)
+    about: Mapping[str, str] = field(default_factory=dict)  # how the genotypes were imputed
+    has_dosages: bool = False

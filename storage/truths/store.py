@@ -1,0 +1,61 @@
+"""Knowing a truth store, opening it so that damage is an error, and searching it for damage."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from ..disk.zarr_stores import METADATA, StrictStore, open_group, peek_attributes
+from ..errors import InputError
+
+FORMAT_VERSION = 2
+ATTRIBUTE = "imputesweep"  # of the root: the format's version, the digest, and what else describes the store
+
+
+def is_truth(path: Path) -> bool:
+    """Tell whether a folder is a truth store, even one whose metadata is lost. No other kind has `sample_copy_of`."""
+    if (path / "sample_copy_of").is_dir():
+        return True
+    return ATTRIBUTE in peek_attributes(path) and (path / "call_genotype").is_dir()
+
+
+def strict_store(path: Path) -> StrictStore:
+    """Return the Zarr store through which a truth is read."""
+    return StrictStore(path, cure="make it again from its source; in a campaign's folder, `imputesweep run` does that")
+
+
+def open_store(path: Path) -> tuple[zarr.Group, dict[str, Any]]:
+    """Open a truth store for reading. Returns its root, and the attribute that describes it."""
+    if not is_truth(path):
+        raise InputError(f"{path}: not a truth store; make one with `imputesweep import`")
+    store = strict_store(path)
+    group = open_group(store)
+    about = group.attrs.get(ATTRIBUTE)
+    if not isinstance(about, dict) or not isinstance(version := about.get("format_version"), int):
+        raise store.damage(f"its metadata ({METADATA}) lacks the attribute {ATTRIBUTE!r}")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path}: written by a newer imputesweep; upgrade to open it")
+    return group, about
+
+
+def check_whole(path: Path) -> None:
+    """Raise DamageError if any file of a truth store is missing or corrupt. Checksums spare decompressing them."""
+    group, _ = open_store(path)
+    store = strict_store(path)
+    root = json.loads(store.read_file(METADATA) or b"")
+    consolidated = (root.get("consolidated_metadata") or {}).get("metadata", {})
+    for name, array in group.arrays():
+        # Reading relies on the root's copy of an array's metadata, but other programs may not.
+        if name in consolidated and _parsed(store.read_file(f"{name}/{METADATA}")) != consolidated[name]:
+            raise store.damage(f"the metadata of {name} is missing or corrupt ({name}/{METADATA})")
+        for chunk in np.ndindex(array.cdata_shape):
+            store.read_file(f"{name}/{array.metadata.encode_chunk_key(chunk)}")
+
+
+def _parsed(content: bytes | None) -> object:
+    try:
+        return json.loads(content or b"")
+    except ValueError:
+        return None
