@@ -1,26 +1,61 @@
 """Results with a known answer, as `open_results` would give them."""
 
-import json
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
+from imputesweep.experiments.statistics.attributes import Attributes
 from imputesweep.experiments.statistics.intervals import Scores
 from imputesweep.experiments.statistics.racing import Race, advance
 from imputesweep.storage.messages import show
-from imputesweep.storage.results.layout import DIMENSIONS, Status
+from imputesweep.storage.results import schema
+from imputesweep.storage.results.layout import DIMENSIONS, FORMAT_VERSION, Entry, Status
 
 DEFAULTS = {"hmm": {"ne": "auto", "err": "auto"}, "beagle": {"jar": None, "ne": 1e5}, "major": {}, "mean": {}}
 DEFAULTS["beagle 5.4"] = DEFAULTS["beagle"]
+USUAL = Attributes(
+    study="imputation",
+    objective="genotype_error",
+    baselines=["mean", "major"],
+    seed=1,
+    tolerance=0.02,
+    campaign="seed = 1\n",
+    defaults=DEFAULTS,
+    versions={"imputesweep": "0.1.0"},
+)
 
 
-def made_up(errors, settings=None, *, status=None, cpu=1.0, race=False, tolerance=0.02):
-    """`errors` is ([scenario,] setting, replicate). `settings` are dicts; by default, hmm with ne = 1, 2, ..."""
+def made_up(errors, settings=None, *, status=None, cpu=1.0, scenario=None, **attributes):
+    """`errors` is ([scenario,] setting, replicate). `settings` are dicts; by default, hmm with ne = 1, 2, ...
+
+    `scenario` holds further values of every scenario, and `attributes` are fields of the results' `Attributes`.
+    """
     errors = np.array(errors, float, ndmin=3)
     status = np.broadcast_to(np.int8(Status.DONE) if status is None else np.array(status, np.int8), errors.shape)
     settings = settings or [{"algorithm": "hmm", "ne": k + 1} for k in range(errors.shape[1])]
     labels = [" ".join(v if k == "algorithm" else f"{k}={show(v)}" for k, v in s.items()) for s in settings]
-    scenarios = [{"population": f"p{s}", "mask": "random"} for s in range(len(errors))]
+    entries = {
+        "scenario": [
+            Entry(f"key{s}", f"p{s} random", {"population": f"p{s}", "mask": "random", **(scenario or {})})
+            for s in range(len(errors))
+        ],
+        "setting": [
+            Entry(f"key{k}", label, {**DEFAULTS[given["algorithm"]], **given})
+            for k, (label, given) in enumerate(zip(labels, settings, strict=True))
+        ],
+    }
+    coordinates = {"replicate": np.arange(errors.shape[2])}
+    for dimension, own in entries.items():
+        real = schema._coordinates(dimension, own, defaultdict(str))
+        coordinates |= {name: (dimension, coordinate.values) for name, coordinate in real.items()}
+    of_the_store = {
+        "format_version": FORMAT_VERSION,
+        "layout": "",
+        "metadata_checksum": "",
+        "scores": ["genotype_error", "cpu_seconds"],
+    }
     failed, done = status == Status.FAILED, status == Status.DONE
     return xr.Dataset(
         {
@@ -30,27 +65,8 @@ def made_up(errors, settings=None, *, status=None, cpu=1.0, race=False, toleranc
             "message": (DIMENSIONS, np.where(failed, "it broke", "")),
             "log": (DIMENSIONS, np.where(failed, "logs/broke.log", "")),
         },
-        coords={
-            "scenario": [f"{s['population']} random" for s in scenarios],
-            "scenario_parameters": ("scenario", list(map(json.dumps, scenarios))),
-            **{name: ("scenario", [s[name] for s in scenarios]) for name in ("population", "mask")},
-            "setting": labels,
-            "setting_parameters": ("setting", [json.dumps({**DEFAULTS[s["algorithm"]], **s}) for s in settings]),
-            "replicate": np.arange(errors.shape[2]),
-        },
-        attrs={
-            "study": "imputation",
-            "objective": "genotype_error",
-            "scores": ["genotype_error", "cpu_seconds"],
-            "shape": list(errors.shape),
-            "baselines": ["mean", "major"],
-            "seed": 1,
-            "race": int(race),
-            "tolerance": tolerance,
-            "campaign": "seed = 1\n",
-            "defaults": json.dumps(DEFAULTS),
-            "versions": json.dumps({"imputesweep": "0.1.0"}),
-        },
+        coordinates,
+        attrs={**of_the_store, "shape": list(errors.shape), **replace(USUAL, **attributes).stored()},
     )
 
 

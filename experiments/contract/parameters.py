@@ -34,6 +34,12 @@ Model = TypeVar("Model", bound=BaseModel)
 Spelling = Callable[..., str]  # takes the keywords `key` and `value`
 
 
+def in_label(model: type[Parameters], values: Mapping[str, object]) -> list[str]:
+    """Name what a scenario's label shows: the main parameters that are set, and others that are not at the default."""
+    given = {name: field for name, field in model.model_fields.items() if values.get(name) is not None}
+    return [name for name, field in given.items() if field.repr or values[name] != field.default]
+
+
 def known_keys(model: type[BaseModel], table: Iterable[str]) -> list[str]:
     """List the keys that `table` may have: the model's fields, and its own if the model takes any further ones."""
     further = table if model.model_config.get("extra") == "allow" else ()

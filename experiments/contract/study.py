@@ -65,6 +65,7 @@ class Study(Generic[Seen, Hidden, Found]):
     counts: tuple[str, ...] = ()  # the rows of `by_marker` and `by_sample`
     bins: Mapping[str, Bins] = field(default_factory=dict)
     baselines: tuple[str, ...] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"
+    can_apply: bool = False  # `imputesweep apply` runs its settings on real data
     # Takes the parameters of a campaign's scenarios and its settings, and gives further settings that it must have.
     added_settings: (
         Callable[[Sequence[Parameters], Sequence[Method[Seen, Found]]], Sequence[Method[Seen, Found]]] | None

@@ -37,6 +37,11 @@ class ChipMask(chips.Chip):
         """Whether some markers are not typed at all."""
         return bool(self.markers or self.chip_size or (self.every or 1) > 1)
 
+    @property
+    def hides_calls(self) -> bool:
+        """Whether the lines have anything less than their true genotypes."""
+        return self.has_chip or self.rate is not None
+
 
 @dataclass(frozen=True)
 class ChipDesign:

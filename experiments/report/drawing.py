@@ -1,7 +1,6 @@
 """What all figures share: their size and style, and how they get into the page."""
 
 import io
-import json
 import re
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -15,9 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-INK, FAINT, BEST, DEFAULT = "#22302b", "#b4bdb8", "#0b7a53", "#5d6a64"
+INK, FAINT, BEST, DEFAULT, WARNING = "#22302b", "#b4bdb8", "#0b7a53", "#5d6a64", "#b3261e"
 # Okabe and Ito's, which colour-blind readers can tell apart.
 PALETTE = ("#0072b2", "#d55e00", "#cc79a7", "#56b4e9", "#e69f00", "#555555", "#009e73", "#8c6d31")
+DASHED = (0, (3, 3))
+SLANTED: dict[str, Any] = {"rotation": 30, "ha": "right"}  # for labels that would overlap
 MOST_VECTOR_POINTS = 150  # more than that go into the SVG as a picture, which keeps the page light
 
 _STYLE: dict[Any, Any] = {
@@ -48,6 +49,8 @@ _STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Chart:
+    """A figure of the report."""
+
     title: str
     caption: str
     figure: Figure
@@ -64,17 +67,18 @@ class Sheet:
 
 
 def style() -> AbstractContextManager[None]:
-    """Figures are drawn and saved inside this, whatever the user's matplotlibrc says."""
+    """Set the report's style, whatever the user's matplotlibrc says. Figures are drawn and saved inside this."""
     return matplotlib.style.context(_STYLE, after_reset=True)
 
 
 def colours(results: xr.Dataset) -> dict[str, str]:
-    """Each algorithm's, the same in every figure."""
-    algorithms = dict.fromkeys(program.split()[0] for program in json.loads(results.attrs["defaults"]))
+    """Give each algorithm its colour, the same in every figure."""
+    algorithms = dict.fromkeys(results["algorithm"].values.tolist())
     return {name: PALETTE[i % len(PALETTE)] for i, name in enumerate(algorithms)}
 
 
 def new_axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    """Make a figure with one pair of axes."""
     figure = Figure()
     return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
 
@@ -86,29 +90,42 @@ def fit_axis(axes: Axes, which: str, values: ArrayLike, *, log: bool = True) -> 
     if log and low > 0 and high > 5 * low:
         pad = (high / low) ** 0.1
         axes.set(**{f"{which}scale": "log", f"{which}lim": (low / pad, high * pad)})
-        axis.set_major_locator(
-            LogLocator(subs=(1, 2, 5) if high < 100 * low else (1, 3) if high < 1000 * low else (1,))
-        )
+        axis.set_major_locator(LogLocator(subs=_ticks_in_a_decade(high / low)))
         axis.set_minor_locator(NullLocator())
     else:
         pad = 0.12 * (high - low) or 0.1 * abs(high) or 1
-        axes.set(**{f"{which}lim": (max(low - pad, -pad / 4) if low >= 0 else low - pad, high + pad)})
+        start = max(low - pad, -pad / 4) if low >= 0 else low - pad  # so that an error's axis hardly goes below zero
+        axes.set(**{f"{which}lim": (start, high + pad)})
         axis.set_major_locator(MaxNLocator(5))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
+def _ticks_in_a_decade(ratio: float) -> tuple[int, ...]:
+    if ratio < 100:
+        return 1, 2, 5
+    return (1, 3) if ratio < 1000 else (1,)
+
+
+def ring(axes: Axes, x: ArrayLike, y: ArrayLike, label: str | None = None) -> None:
+    """Mark the best point."""
+    axes.plot(np.asarray(x), np.asarray(y), "o", color=BEST, markersize=11, fillstyle="none", mew=1.6, label=label)
+
+
 def legend(figure: Figure) -> None:
-    if labels := figure.axes[0].get_legend_handles_labels()[1]:
-        figure.legend(loc="outside upper left", ncols=max(1, min(4, 48 // (4 + max(map(len, labels))))))
+    """Put the labels of the first axes above the figure, in as many columns as fit."""
+    _, labels = figure.axes[0].get_legend_handles_labels()
+    if labels:
+        fitting = 48 // (4 + max(map(len, labels)))
+        figure.legend(loc="outside upper left", ncols=max(1, min(4, fitting)))
 
 
 def shorten(text: str, most: int = 22) -> str:
-    """The end of a name tells files apart."""
+    """Cut a long name from the front, since its end tells files apart."""
     return text if len(text) <= most else f"…{text[1 - most :]}"
 
 
 def inline_svg(figure: Figure) -> str:
-    """Markup for the page. Matplotlib has escaped all text in it."""
+    """Write a figure as markup for the page. Matplotlib has escaped all text in it."""
     text = io.StringIO()
     figure.savefig(text, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     svg = text.getvalue()

@@ -1,11 +1,11 @@
 """The report: one HTML file with no script, and nothing to fetch."""
 
-import json
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jinja2
 import numpy as np
@@ -16,13 +16,17 @@ from markupsafe import Markup, escape
 from ...storage.disk.files import whole_file
 from ...storage.messages import counted
 from ...storage.results.layout import Status
-from ..statistics.compare import compare
+from ..statistics.attributes import attributes_of
 from ..statistics.racing import fresh_replicates, looks
 from ..statistics.summary import failures
 from . import drawing, figures, sentences
-from .numbers import Scale, brief, share, three_digits
-from .standings import Command, Standings, standings
-from .sweeps import is_number, sweeps
+from .formatting import Scale, brief, is_number, share, three_digits
+from .parameter_sweeps import sweeps
+from .presentation import PLAIN, Presentation
+from .sentences import ShellLine
+from .standings import Standings, standings
+
+T = TypeVar("T")
 
 MOST_IN_FULL = 8  # scenarios with their own tables and figures
 MOST_IN_OVERVIEW = 200
@@ -35,56 +39,55 @@ def write_report(
     path: Path,
     *,
     title: str,
-    commands: Callable[[Standings], Sequence[Command]] = lambda _: (),
+    presentation: Presentation = PLAIN,
+    commands: Callable[[Standings], Sequence[ShellLine]] = lambda _: (),
     notes: Sequence[str] = (),
     tolerance: float | None = None,
     in_full: Sequence[str] = (),
     figure_files: tuple[Path, str] | None = None,
 ) -> None:
-    """`in_full` are the scenarios to show in full, if not the first few. `figure_files` is a folder and a format."""
-    everyone = list(standings(results, compare(results, tolerance=tolerance)))
-    chosen = [one for one in everyone if one.scenario in in_full] or everyone[:MOST_IN_FULL]
+    """Write the page, with the sections that the study's `presentation` adds.
+
+    `in_full` are the scenarios to show in full, if not the first few. `figure_files` is a folder and a format in which
+    to save each figure too.
+    """
+    everyone = list(standings(results, presentation, tolerance))
     numbers = {one.scenario: i for i, one in enumerate(everyone, 1)}
+    chosen = [one for one in everyone if one.scenario in in_full] or everyone[:MOST_IN_FULL]
     firsts = {(one.values["population"], one.values["mask"]): one.scenario for one in reversed(chosen) if one.best}
-    in_depth = [one.scenario for one in chosen if one.best and one.scenario in (*in_full, *firsts.values())]
+    in_depth = {*in_full, *firsts.values()}
 
-    def rendered(charts: Iterable[drawing.Chart], prefix: str) -> list[dict[str, str]]:
-        shown = []
-        for i, chart in enumerate(charts, 1):
-            shown.append({"title": chart.title, "caption": chart.caption, "svg": drawing.inline_svg(chart.figure)})
-            if figure_files:
-                name = re.sub(r"\W+", "-", f"{prefix} {i} {chart.title}").lower()
-                chart.figure.savefig(figure_files[0] / f"{name}.{figure_files[1]}", dpi=300)
-        return shown
-
+    own, render = presentation.sections(), partial(_render, figure_files)
     with drawing.style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has its own fonts
-        across = rendered((chart for draw in figures.ACROSS_SCENARIOS for chart in draw(results, everyone)), "all")
-        sections = [
-            {
-                "standings": one,
-                "commands": commands(one) if one.best else (),
-                "settings": _notable(one),
-                "sweeps": list(sweeps(results, one)),
-                "sheets": [sheet for make in figures.SHEETS_OF_A_SCENARIO for sheet in make(results, one)],
-                "charts": rendered(
-                    (chart for draw in figures.OF_A_SCENARIO if one.best for chart in draw(results, one)),
-                    f"scenario {numbers[one.scenario]}",
-                ),
-                "in_depth": rendered(
-                    (chart for draw in figures.IN_DEPTH if one.scenario in in_depth for chart in draw(results, one)),
-                    f"scenario {numbers[one.scenario]} in depth",
-                ),
-            }
-            for one in chosen
-        ]
-        of_populations = rendered((chart for draw in figures.OF_POPULATIONS for chart in draw(results)), "populations")
+        overview = [*own.leading_charts, figures.error_by_scenario, *own.overview_charts]
+        across = render(_made_by(overview, results, everyone), "all")
+        sections = []
+        for one in chosen:
+            section = dict.fromkeys(["commands", "sheets", "charts", "in_depth"], ()) | {"standings": one}
+            if one.best:
+                name = f"scenario {numbers[one.scenario]}"
+                charts = [figures.error_by_parameter, figures.error_by_cost, *own.scenario_charts]
+                details = own.in_depth if one.scenario in in_depth else ()
+                section |= {
+                    "commands": commands(one),
+                    "settings": _notable(one),
+                    "sweeps": list(sweeps(results, one)),
+                    "sheets": list(_made_by(own.scenario_sheets, results, one)),
+                    "charts": render(_made_by(charts, results, one), name),
+                    "in_depth": render(_made_by(details, results, one), f"{name} in depth"),
+                }
+            sections.append(section)
+        of_populations = render(_made_by(own.population_charts, results), "populations")
+
     status, causes = results["status"].values, failures(results)
     page = _template().render(
         title=title,
         notes=notes,
         results=results,
+        about=attributes_of(results),
         scale=Scale.of(results),
+        coverage=presentation.coverage,
         tasks={state.name.lower(): int(np.count_nonzero(status == state)) for state in Status},
         everyone=everyone,
         overview=everyone[:MOST_IN_OVERVIEW],
@@ -92,26 +95,48 @@ def write_report(
         numbers=numbers,
         in_full=[one.scenario for one in chosen],
         across=across,
-        sheets_across=[sheet for make in figures.SHEETS_ACROSS_SCENARIOS for sheet in make(results, everyone)],
-        of_populations=of_populations,
+        sheets_across=list(_made_by(own.overview_sheets, results, everyone)),
         sections=sections,
+        in_depth_heading=own.in_depth_heading,
+        of_populations=of_populations,
         causes=causes[:MOST_CAUSES],
         more_causes=max(0, len(causes) - MOST_CAUSES),
-        versions=json.loads(results.attrs["versions"]),
-        looks=looks(status.shape[2]),
-        fresh=fresh_replicates(status.shape[2]),
+        looks=looks(results.sizes["replicate"]),
+        fresh=fresh_replicates(results.sizes["replicate"]),
     )
     with whole_file(path) as file:
         file.write(page.encode(errors="replace"))
 
 
+def _made_by(makers: Iterable[Callable[..., Iterable[T]]], *arguments: object) -> Iterator[T]:
+    for make in makers:
+        yield from make(*arguments)
+
+
+def _render(files: tuple[Path, str] | None, charts: Iterable[drawing.Chart], prefix: str) -> list[dict[str, str]]:
+    """Turn charts into markup, and save each in the folder and format of `files`, if that is given."""
+    rendered = []
+    for number, chart in enumerate(charts, 1):
+        rendered.append({"title": chart.title, "caption": chart.caption, "svg": drawing.inline_svg(chart.figure)})
+        if files:
+            folder, suffix = files
+            name = re.sub(r"\W+", "-", f"{prefix} {number} {chart.title}").lower()
+            chart.figure.savefig(folder / f"{name}.{suffix}", dpi=300)
+    return rendered
+
+
 def _notable(one: Standings) -> pd.DataFrame:
-    table, named = one.table, [one.answer[name] for name in ("cheapest", "default", "baseline")]
-    first = np.arange(len(table)) < (MOST_SETTINGS if len(table) > 1.5 * MOST_SETTINGS else len(table))
-    return table.loc[first | table.index.isin(named) | ~table["algorithm"].duplicated().to_numpy()]
+    """Keep the first rows of a long table, those that the answer names, and each algorithm's best."""
+    table = one.table
+    if len(table) <= 1.5 * MOST_SETTINGS:
+        return table
+    first = np.arange(len(table)) < MOST_SETTINGS
+    named = table.index.isin([one.answer[role] for role in ("cheapest", "default", "baseline")])
+    return table.loc[first | named | ~table["algorithm"].duplicated().to_numpy()]
 
 
 def _tried(values: list[Any]) -> str:
+    """List a parameter's values, with a long run of numbers as its range."""
     numbers = [value for value in values if is_number(value)]
     shown = list(map(brief, values))
     if len(numbers) > 6:
@@ -120,6 +145,7 @@ def _tried(values: list[Any]) -> str:
 
 
 def _with_code(sentence: str) -> Markup:
+    """Escape a sentence, and set what is in backticks as code."""
     return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(sentence))))
 
 
@@ -132,5 +158,5 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"code": _with_code, "tried": _tried}
-    environment.filters |= {f.__name__: f for f in (brief, counted, share, three_digits)}
+    environment.filters |= {function.__name__: function for function in (brief, counted, share, three_digits)}
     return environment.get_template("page.html", globals={"sentences": sentences})

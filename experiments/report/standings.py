@@ -2,60 +2,83 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ...storage.results.reading import parameters_of
-from .numbers import Scale
-
-Frame: TypeAlias = Any  # a pandas DataFrame; under that name, pyright takes every column and cell for a wide union
+from ..statistics.attributes import Attributes, attributes_of, has_shifts, needs_shifts
+from ..statistics.compare import rank
+from ..statistics.verdicts import cheapest_tied
+from .formatting import Scale
+from .presentation import PLAIN, Frame, Presentation
 
 
 @dataclass(frozen=True)
 class Standings:
+    """How the settings stand in one scenario. "error" means the objective, whichever way it runs; `scale` knows."""
+
     scenario: str
     values: dict[str, Any]  # the scenario's population, mask and parameters
-    answer: dict[str, Any]  # what `compare` has along `scenario`
+    answer: dict[str, Any]  # what `rank` has along `scenario`
     # What it has along `setting`, with `algorithm` and `parameters`, by label. The best come first, the failed last.
-    # In both, "error" stands for the objective whichever way it runs; `scale` knows which.
     table: Frame
     scale: Scale
     tolerance: float
-    baselines: list[str]  # the study's naive settings, as `is_baseline` takes them
-    study: str
+    attributes: Attributes
+    presentation: Presentation
+    needs_shifts: bool  # intervals must allow for the sample, which more replicates do not enlarge
+    has_shifts: bool
 
     @property
     def best(self) -> str:
+        """The best setting's label, or "" while there is none."""
         return self.answer["best"]
 
     @property
-    def has_chip(self) -> bool:
-        """Whether some markers of the scenario are not typed at all."""
-        return bool(self.values.get("markers") or self.values.get("chip_size") or (self.values.get("every") or 1) > 1)
+    def lacks_intervals(self) -> bool:
+        """Whether the results were stored without what their intervals need."""
+        return self.needs_shifts and not self.has_shifts
 
 
-@dataclass(frozen=True)
-class Command:
-    """A way to run the best setting on the user's real data."""
-
-    about: str
-    line: str
-
-
-def standings(results: xr.Dataset, comparison: xr.Dataset) -> Iterator[Standings]:
-    settings, scale = parameters_of(results, "setting"), Scale.of(results)
-    tolerance = comparison.attrs["tolerance"]
+def standings(
+    results: xr.Dataset, presentation: Presentation = PLAIN, tolerance: float | None = None
+) -> Iterator[Standings]:
+    """Compare the settings of each scenario. `tolerance` defaults to the campaign's."""
+    ranking = rank(results, tolerance=tolerance)
+    arrays = {str(name): array.values for name, array in ranking.data_vars.items()}
+    labels = pd.Index(ranking["setting"].values.tolist(), name="setting", dtype=object)
+    settings = parameters_of(results, "setting")
     described = {"algorithm": [values["algorithm"] for values in settings], "parameters": settings}
-    arrays = {str(name).replace("score", "error"): array.values for name, array in comparison.data_vars.items()}
-    labels = pd.Index(comparison["setting"].values.tolist(), name="setting", dtype=object)
+    scale = Scale.of(results)
+    new = partial(
+        Standings,
+        scale=scale,
+        tolerance=ranking.attrs["tolerance"],
+        attributes=attributes_of(results),
+        presentation=presentation,
+        needs_shifts=needs_shifts(results),
+        has_shifts=has_shifts(results),
+    )
+
+    scenarios = zip(ranking["scenario"].values.tolist(), parameters_of(results, "scenario"), strict=True)
+    for s, (label, values) in enumerate(scenarios):
+        answer = {name: array[s] for name, array in arrays.items() if array.ndim == 1}
+        by_setting = {name: array[s] for name, array in arrays.items() if array.ndim == 2}
+        table: Frame = pd.DataFrame(by_setting | described, labels)
+        if presentation.repeats:
+            repeats = np.array(presentation.repeats(values, settings))
+            table = table[~repeats | (labels == answer["best"])]
+        if answer["best"] and answer["cheapest"] not in table.index:
+            best = table.index.get_loc(answer["best"])
+            answer["cheapest"] = table.index[cheapest_tied(table["tied"].values, table["cpu_seconds"].values, best)]
+        yield new(str(label), values, answer, _best_first(table, scale))
+
+
+def _best_first(table: Frame, scale: Scale) -> Frame:
+    ranks = table.assign(other=table["verdict"] != "best", failed=table["verdict"] == "failed")
     ascending = [True, True, not scale.higher_is_better]
-    for s, values in enumerate(parameters_of(results, "scenario")):
-        table = pd.DataFrame({name: a[s] for name, a in arrays.items() if a.ndim == 2} | described, labels)
-        ranks = table.assign(failed=table["verdict"] == "failed", other=table["verdict"] != "best")
-        order = ranks.sort_values(["other", "failed", "error"], ascending=ascending, kind="stable").index
-        answer = {name: a[s] for name, a in arrays.items() if a.ndim == 1}
-        scenario = str(comparison["scenario"].values[s])
-        baselines, study = results.attrs["baselines"], results.attrs["study"]
-        yield Standings(scenario, values, answer, table.loc[order], scale, tolerance, baselines, study)
+    return table.loc[ranks.sort_values(["other", "failed", "error"], ascending=ascending, kind="stable").index]

@@ -15,6 +15,7 @@ from scipy.special import betaincinv, ndtri, stdtrit
 
 from ...storage.results.layout import shift_names
 from ...storage.results.reading import finished
+from .attributes import needs_shifts
 
 CONFIDENCE = 0.975  # of each end of a 95% interval
 FEWEST_PAIRS = 3  # two differences are often equal by chance, or nearly so
@@ -40,24 +41,24 @@ class Scores:
         return Scores(self.values - other.values, shifts)
 
     def where(self, counts: NDArray[np.bool_]) -> Self:
-        """The same scores, with NaN for the tasks that do not count."""
+        """Return the same scores, with NaN for the tasks that do not count."""
         return replace(self, values=np.where(counts, self.values, np.nan))
 
     def times(self, sign: int) -> "Scores":
-        """These scores, or their negatives. Shifts go either way, so they serve both."""
+        """Return these scores, or their negatives. Shifts go either way, so they serve both."""
         return self if sign > 0 else Scores(-self.values, self.shifts)
 
 
 def read_scores(results: xr.Dataset, name: str) -> Scores:
-    """A variable of the results, where its task is done.
+    """Read a variable of the results, where its task is done.
 
-    A score of prediction that has no shifts gets unknown ones, and with that no interval: its replicates alone would
-    give one that is far too narrow.
+    Where results need shifts, a score that has none gets unknown ones, and with that no interval: its replicates alone
+    would give one that is far too narrow.
     """
     units = results[name].attrs.get("units")
     values = finished(results, name).values
     scores = Scores(np.where(np.isfinite(values), values, np.nan), is_fraction=units == "fraction")
-    if results.attrs.get("study") != "prediction" or units == "s":
+    if units == "s" or not needs_shifts(results):
         return scores
     unknown = np.full(values.shape, np.nan)
     shifts = [results[shift].values if shift in results else unknown for shift in shift_names(name)]
@@ -75,7 +76,7 @@ class Means:
     freedom: Floats  # degrees of, for Student's t
 
     def margin(self, confidence: float | Floats) -> Floats:
-        """How far a one-sided t bound lies from the mean."""
+        """Compute how far a one-sided t bound lies from the mean."""
         return stdtrit(self.freedom, confidence) * self.standard_error
 
     def plus(self, other: "Means") -> "Means":
@@ -92,7 +93,7 @@ class Means:
         return self.standard_error <= _ROUNDING * np.abs(self.mean)
 
     def margin_of_difference(self, confidence: float | Floats) -> Floats:
-        """The margin of a mean of paired differences; NaN where they are too few to tell.
+        """Compute the margin of a mean of paired differences; NaN where they are too few to tell.
 
         Scores are often counts, so a few differences can be equal by chance, and a t interval then has no width. Such
         differences must be numerous enough for a sign test. Where most are zero, as on short windows, all that is known
@@ -106,7 +107,7 @@ class Means:
 
 
 def pooled_means(scores: Scores, group: NDArray[np.intp], n_groups: int) -> Means:
-    """Each group's mean of its rows' means. `scores` is (rows, replicates), and `group` numbers each row's group.
+    """Average each group's rows' means. `scores` is (rows, replicates), and `group` numbers each row's group.
 
     The rows of a replicate share a mask and are not independent, so the replicate is the unit: its deviations are
     added up over the rows before they are squared.
@@ -135,7 +136,7 @@ def pooled_means(scores: Scores, group: NDArray[np.intp], n_groups: int) -> Mean
 
 
 def _with_other_lines(variance: Floats, replicates: NDArray[np.intp], shifts: Floats) -> tuple[Floats, Floats]:
-    """The variance of means over samples of lines, and its degrees of freedom by Satterthwaite's rule.
+    """Compute the variance of means over samples of lines, and its degrees of freedom by Satterthwaite's rule.
 
     `variance` is that over the splits into folds, and `shifts` is (means, replicates, shifts).
     """
@@ -150,18 +151,20 @@ def _with_other_lines(variance: Floats, replicates: NDArray[np.intp], shifts: Fl
 
 
 def row_means(scores: Scores) -> Means:
-    """The mean of each row of (rows, replicates) scores."""
+    """Average each row of (rows, replicates) scores."""
     return pooled_means(scores, np.arange(len(scores.values)), len(scores.values))
 
 
 class Interval(NamedTuple):
+    """Some means, and the ends of their 95% intervals."""
+
     mean: Floats
     low: Floats
     high: Floats
 
 
 def interval(scores: Scores, means: Means | None = None) -> Interval:
-    """The 95% intervals of `means`, which are by default those of the rows of `scores`."""
+    """Compute the 95% intervals of `means`, which are by default those of the rows of `scores`."""
     means = means or row_means(scores)
     margin = means.margin(CONFIDENCE)
     low, high = means.mean - margin, means.mean + margin
@@ -178,9 +181,9 @@ def interval(scores: Scores, means: Means | None = None) -> Interval:
 
 
 def _korn_graubard(means: Means) -> Floats:
-    """Low and high ends: the exact binomial interval of the sample size that has this standard error.
+    """Compute the low and high ends of the exact binomial interval of the sample size that has this standard error.
 
-    See Korn and Graubard (1998). Where every replicate is 0, or every one is 1, each counts as one trial.
+    See Korn and Graubard (1998). Where every replicate is 0, or every one is 1, each counts as one draw.
     """
     p = means.mean.clip(0, 1)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -193,12 +196,12 @@ def _korn_graubard(means: Means) -> Floats:
 
 
 def named_interval(name: str, scores: Scores) -> dict[str, float]:
-    """NAME, NAME_low and NAME_high, from a score for each replicate."""
+    """Give NAME, NAME_low and NAME_high, from a score for each replicate."""
     return _named(name, interval(scores[None]))
 
 
 def named_difference(name: str, differences: Scores) -> dict[str, float]:
-    """NAME, NAME_low and NAME_high, from a paired difference for each replicate."""
+    """Give NAME, NAME_low and NAME_high, from a paired difference for each replicate."""
     means = row_means(differences[None])
     margin = means.margin_of_difference(CONFIDENCE)
     return _named(name, Interval(means.mean, means.mean - margin, means.mean + margin))

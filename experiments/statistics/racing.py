@@ -7,7 +7,6 @@ numbers of replicates, so the schedule and `compare` both replay it and agree, w
 from dataclasses import dataclass, replace
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from .intervals import Means, Scores, row_means
@@ -16,11 +15,6 @@ FIRST_LOOK = 5
 SAME_FOR = 18  # replicates that make a tie where no score varies: a few can all be easy ones, such as short blocks
 MOST_FRESH = 20  # errors are skewed, and a t interval on 10 of them holds only 92% of the time
 CONFIDENCE = 0.975  # one-sided, for each setting at each look
-
-
-def error_sign(results: xr.Dataset) -> int:
-    """-1 where a higher objective is better. The objective times this is an error, which is all that a race knows."""
-    return -1 if results.attrs.get("higher_is_better") else 1
 
 
 def paired(errors: Scores, reference: int) -> tuple[Means, NDArray[np.float64]]:

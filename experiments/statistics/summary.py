@@ -1,8 +1,9 @@
 """Means and intervals over replicates."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,16 @@ from numpy.typing import NDArray
 from ...storage.errors import InputError, suggest
 from ...storage.results.layout import Status, without_shifts
 from ...storage.results.reading import parameters_of, program_of
-from .compare import compare
+from .attributes import attributes_of
+from .compare import rank
 from .intervals import interval, pooled_means, read_scores, sum_by
-from .racing import error_sign
 from .selections import with_all_dimensions
+
+_ENDS = ("", "_low", "_high")  # of the names of a mean and its interval
 
 
 def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setting")) -> xr.Dataset:
-    """The mean of every score with its 95% interval, in a Dataset whose dimensions are the coordinates in `by`.
+    """Average every score, with its 95% interval, into a Dataset whose dimensions are the coordinates in `by`.
 
     Whatever else varies is averaged over, each scenario and setting with equal weight. Rows in which a parameter of
     `by` has no value, because it does not apply or is "auto", are left out. Beside each score are SCORE_low and
@@ -49,7 +52,7 @@ def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setti
 
 
 def _groups(results: xr.Dataset, by: Sequence[str]) -> tuple[dict[str, pd.Index], NDArray[np.intp]]:
-    """The values of each coordinate in `by`, and the number of each scenario and setting's combination of them.
+    """List the values of each coordinate in `by`, and number each scenario and setting's combination of them.
 
     The number is -1 where a coordinate has no value.
     """
@@ -73,13 +76,13 @@ def _mixes_algorithms(results: xr.Dataset, by: Sequence[str], group: NDArray[np.
 
 
 def _score_names(results: xr.Dataset) -> list[str]:
-    """In the study's order, and then any that the user has added."""
-    names = dict.fromkeys([*results.attrs.get("scores", []), *map(str, results.data_vars)])
+    """Name the scores in the study's order, and then any that the user has added."""
+    names = dict.fromkeys([*attributes_of(results).scores, *map(str, results.data_vars)])
     return [name for name in without_shifts(names) if name in results and results[name].dtype.kind == "f"]
 
 
 def _summarize_groups(results: xr.Dataset, group: NDArray[np.intp], n_groups: int) -> dict[str, tuple[NDArray, dict]]:
-    """`group` (scenario, setting) numbers the group of each row, or is -1."""
+    """Give each column's values by group, and its attributes. `group` (scenario, setting) is -1 for a row left out."""
     kept = group >= 0
     status = results["status"].values[kept]
     columns = {}
@@ -98,26 +101,25 @@ def _summarize_groups(results: xr.Dataset, group: NDArray[np.intp], n_groups: in
     return columns
 
 
-def by_setting(results: xr.Dataset, comparison: xr.Dataset) -> pd.DataFrame:
-    """A row for each scenario and setting, the best first. Those with failures come after those without.
+def by_setting(results: xr.Dataset) -> pd.DataFrame:
+    """Tabulate each scenario and setting, the best first. Those with failures come after those without.
 
-    The objective is that of `comparison`, which allows for settings that had different replicates, as in a race.
+    The objective is that of `compare`, which allows for settings that had different replicates, as in a race.
     """
-    summary, objective = summarize(results), results.attrs["objective"]
-    noun = "error" if error_sign(results) > 0 else "score"
-    for end in ("", "_low", "_high"):
-        summary[objective + end].values = comparison[noun + end].values
+    summary, ranking, about = summarize(results), rank(results), attributes_of(results)
+    for end in _ENDS:
+        summary[about.objective + end].values = ranking["error" + end].values
     table = summary.to_dataframe().reset_index()
-    described = [[{**a, **b} for b in parameters_of(results, "setting")] for a in parameters_of(results, "scenario")]
-    values = pd.DataFrame([row for rows in described for row in rows], dtype=object)
+    scenarios, settings = parameters_of(results, "scenario"), parameters_of(results, "setting")
+    values = pd.DataFrame([scenario | setting for scenario in scenarios for setting in settings], dtype=object)
     table = pd.concat([table[["scenario", "setting"]], values, table.drop(columns=["scenario", "setting"])], axis=1)
-    errors = error_sign(results) * table[objective]
-    order = np.lexsort((errors, table["failures"] > 0, pd.factorize(table["scenario"])[0]))
+    scenario_numbers, _ = pd.factorize(table["scenario"])
+    order = np.lexsort((about.sign * table[about.objective], table["failures"] > 0, scenario_numbers))
     return table.iloc[order].reset_index(drop=True)
 
 
 def _quoted_objective(results: xr.Dataset) -> tuple[dict[str, NDArray[np.float64]], NDArray[np.bool_]]:
-    """Return the (scenario, setting) objective of `compare` and its interval, by the ending of their names.
+    """Return the (scenario, setting) objective of `compare` and its interval, by the names of their columns.
 
     Also mark the scenarios whose settings have had different replicates.
     """
@@ -125,39 +127,49 @@ def _quoted_objective(results: xr.Dataset) -> tuple[dict[str, NDArray[np.float64
     uneven = (done != done[:, :1]).any(axis=(1, 2))
     if not uneven.any():
         return {}, uneven
-    comparison = compare(results)
-    noun = "error" if error_sign(results) > 0 else "score"
-    return {end: comparison[noun + end].values for end in ("", "_low", "_high")}, uneven
+    ranking, objective = rank(results), attributes_of(results).objective
+    return {objective + end: ranking["error" + end].values for end in _ENDS}, uneven
 
 
-def by_parameter(results: xr.Dataset) -> pd.DataFrame:
+def by_parameter(results: xr.Dataset, counted: NDArray[np.bool_] | None = None) -> pd.DataFrame:
     """Tabulate each scenario, algorithm, swept parameter and value, averaged over the algorithm's other parameters.
 
     Where settings have had different replicates, as in a race, the objective is the mean of what `compare` gives them.
+    `counted` (scenario, setting) marks the rows to use, if not all.
     """
     quoted, uneven = _quoted_objective(results)
-    given_values = parameters_of(results, "setting")
-    settings = pd.DataFrame(given_values, dtype=object)
     scenarios = results["scenario"].values.tolist()
+    counted = np.ones(results["status"].shape[:2], bool) if counted is None else counted
     tables = []
-    for _, own in settings.groupby(np.array(list(map(program_of, given_values))), sort=False):
-        first = given_values[own.index[0]]
-        versions = {program_of(values) for values in given_values if values["algorithm"] == first["algorithm"]}
-        algorithm = program_of(first) if len(versions) > 1 else first["algorithm"]
-        part = results.isel(setting=own.index.to_numpy())
-        for parameter in own.columns[own.nunique(dropna=False) > 1]:
-            given = own[parameter].fillna("default").tolist()
-            values = sorted(set(given), key=lambda value: (isinstance(value, str), value))
-            group = np.arange(len(scenarios))[:, None] * len(values) + np.array([values.index(v) for v in given])
-            columns = _summarize_groups(part, group, len(scenarios) * len(values))
-            for end, by_row in quoted.items():
-                own_rows = by_row[:, own.index.to_numpy()].ravel()
-                means = np.asarray(pd.Series(own_rows).groupby(group.ravel()).mean())
-                np.copyto(columns[results.attrs["objective"] + end][0], means, where=uneven.repeat(len(values)))
-            rows = [(scenario, algorithm, parameter, value) for scenario in scenarios for value in values]
-            names = pd.DataFrame(rows, columns=["scenario", "algorithm", "parameter", "value"], dtype=object)
-            tables.append(names.assign(**{name: column for name, (column, _) in columns.items()}))
+    for algorithm, parameter, settings, given in _swept(parameters_of(results, "setting")):
+        values = sorted(set(given), key=lambda value: (isinstance(value, str), value))
+        n_groups, used = len(scenarios) * len(values), counted[:, settings]
+        group = np.arange(len(scenarios))[:, None] * len(values) + np.array(list(map(values.index, given)))
+        summary = _summarize_groups(results.isel(setting=settings), np.where(used, group, -1), n_groups)
+        columns = {name: column for name, (column, _) in summary.items()}
+        for name, by_row in quoted.items():
+            own = pd.Series(by_row[:, settings][used])
+            means = pd.Series(own.groupby(group[used]).mean(), range(n_groups))
+            columns[name] = np.where(uneven.repeat(len(values)), means, columns[name])
+
+        rows = [(scenario, algorithm, parameter, value) for scenario in scenarios for value in values]
+        table = pd.DataFrame(rows, columns=["scenario", "algorithm", "parameter", "value"], dtype=object)
+        tried = np.isin(np.arange(n_groups), group[used]).reshape(len(scenarios), len(values))
+        several = tried.sum(axis=1, keepdims=True) > 1
+        tables.append(table.assign(**columns)[(tried & several).ravel()])
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["scenario"])
+
+
+def _swept(settings: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str, NDArray[np.intp], list[Any]]]:
+    """Yield each program's name and each parameter that it varies, with its settings' places and their values."""
+    programs = np.array(list(map(program_of, settings)))
+    table = pd.DataFrame(settings, dtype=object)
+    for program, own in table.groupby(programs, sort=False):
+        algorithm = own["algorithm"].iloc[0]
+        versions = set(programs[table["algorithm"] == algorithm])
+        name = str(program) if len(versions) > 1 else algorithm
+        for parameter in own.columns[own.nunique(dropna=False) > 1]:
+            yield name, parameter, own.index.to_numpy(), own[parameter].fillna("default").tolist()
 
 
 @dataclass(frozen=True)
@@ -172,18 +184,19 @@ class Failure:
 
 
 def cause(message: str) -> str:
-    """What messages about the same fault have in common: all but their numbers."""
+    """Reduce a message to what those about the same fault have in common: all but their numbers."""
     return re.sub(r"\d+", "#", message)
 
 
 def failures(results: xr.Dataset) -> list[Failure]:
-    """Failed tasks grouped by cause, the commonest first."""
+    """Group the failed tasks by cause, the commonest first."""
     failed = results["status"].values == Status.FAILED
     if not failed.any():
         return []
     scenario, setting, _ = np.nonzero(failed)
     codes, messages = pd.factorize(results["message"].values[failed].astype(object))
-    causes = pd.factorize(np.array([cause(message) for message in messages], object))[0][codes]
+    cause_of_message, _ = pd.factorize(np.array(list(map(cause, messages)), object))
+    causes = cause_of_message[codes]
     _, firsts, counts = np.unique(causes, return_index=True, return_counts=True)
     logs, scenarios, settings = results["log"].values[failed], results["scenario"].values, results["setting"].values
     groups = [

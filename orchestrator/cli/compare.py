@@ -15,25 +15,26 @@ def compare(
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with a row for each scenario and setting.")] = False,
 ) -> None:
     """Name the best setting, those tied with it and the cheapest of them, and say how sure that is."""
-    from ...experiments.report.standings import standings
     from ...experiments.statistics.compare import compare as compare_settings
     from ...storage.results.reading import open_results
     from ...storage.tables.spreadsheet import to_csv
     from ..running.status import staleness
     from .shared.command_lines import commands
-    from .shared.terminal import print_answer, print_comparison
+    from .shared.terminal import print_answer, print_comparison, standings_of
 
     results = open_results(campaign)
-    comparison = compare_settings(results, tolerance=tolerance)
     for text in staleness(campaign, results):
         note(text)
     if csv:
-        rows = comparison[[name for name, values in comparison.data_vars.items() if values.ndim == 2]]
+        comparison = compare_settings(results, tolerance=tolerance)
+        rows = comparison[[name for name, values in comparison.data_vars.items() if "setting" in values.dims]]
         sys.stdout.write(to_csv(rows.reset_coords(drop=True).to_dataframe().reset_index()))
         return
-    for i, one in enumerate(standings(results, comparison)):
-        print(end="\n" if i else "")
+    for i, one in enumerate(standings_of(results, tolerance)):
+        if i:
+            print()
         print_comparison(one)
         print_answer(one)
-        for command in commands(results, campaign, one) if one.best else ():
-            print(f"{command.about}\n  {command.line}")
+        if one.best:
+            for command in commands(results, campaign, one):
+                print(f"{command.about}\n  {command.line}")

@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from ...storage.disk.outputs import writing
-from ...storage.errors import InputError, suggest
+from ...storage.errors import InputError
 from ...storage.results.folder import REPORT
 from .shared.options import CampaignFile, Tolerance
 
 
-class Format(StrEnum):
+class FigureFormat(StrEnum):
+    """The formats in which figures can be saved."""
+
     svg = "svg"
     png = "png"
 
@@ -22,7 +24,9 @@ def report(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Where to write it (default: the campaign's folder).")
     ] = None,
-    figures: Annotated[Format | None, typer.Option(help="Also save each figure, in a folder beside the page.")] = None,
+    figures: Annotated[
+        FigureFormat | None, typer.Option(help="Also save each figure, in a folder beside the page.")
+    ] = None,
     scenario: Annotated[
         list[str] | None, typer.Option(metavar="LABEL", help="Show this scenario in full; may be repeated.")
     ] = None,
@@ -32,17 +36,18 @@ def report(
     from functools import partial
 
     from ...experiments.report.page import write_report
+    from ...experiments.statistics.attributes import attributes_of
+    from ...experiments.studies import presentation_of
     from ...storage.results.folder import output_folder
     from ...storage.results.reading import open_results
     from ..running.status import staleness
     from .shared.command_lines import campaign_file, commands
+    from .shared.terminal import check_label
 
     results = open_results(campaign)
     campaign = campaign_file(campaign)
-    labels = results["scenario"].values.tolist()
     for label in scenario or ():
-        if label not in labels:
-            raise InputError(f"--scenario: the results have no scenario {label!r}; {suggest(label, labels)}")
+        check_label(results, "scenario", label)
     path = out or output_folder(campaign) / REPORT
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {path}: the name should end in .html")
@@ -54,10 +59,12 @@ def report(
             results,
             path,
             title=campaign.stem,
+            presentation=presentation_of(attributes_of(results).study),
             commands=partial(commands, results, campaign),
             notes=[f"{text}." for text in staleness(campaign, results)],
             tolerance=tolerance,
             in_full=scenario or (),
             figure_files=(folder, figures.value) if figures else None,
         )
-    print(f"Wrote {path}{f', and its figures in {folder}' if figures else ''}. Open it in a browser.")
+    written = f"{path}, and its figures in {folder}" if figures else path
+    print(f"Wrote {written}. Open it in a browser.")

@@ -11,6 +11,8 @@ from .shared.options import CampaignFile
 
 
 class Rows(StrEnum):
+    """What a table has a row for."""
+
     setting = "setting"
     parameter = "parameter"
 
@@ -21,29 +23,26 @@ def summary(
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every score.")] = False,
 ) -> None:
     """Show the mean score, its 95% interval and the CPU cost of each setting and each parameter value."""
-    from ...experiments.statistics.compare import compare
     from ...experiments.statistics.summary import by_parameter, by_setting
     from ...storage.results.reading import open_results
     from ...storage.tables.spreadsheet import to_csv
     from ..running.status import staleness
-    from .shared.terminal import print_answers, print_parameters, print_settings
+    from .shared import terminal
 
     results = open_results(campaign)
     for text in staleness(campaign, results):
         note(text)
     if csv:
-        sys.stdout.write(
-            to_csv(by_parameter(results) if by == Rows.parameter else by_setting(results, compare(results)))
-        )
+        sys.stdout.write(to_csv(by_parameter(results) if by == Rows.parameter else by_setting(results)))
         return
+    everyone = terminal.standings_of(results)
     if by != Rows.parameter:
-        print_settings(results)
+        terminal.print_settings(results, everyone)
     if by != Rows.setting:
-        print_parameters(results)
-    if results.attrs["study"] == "prediction":
-        print("Intervals allow for the sampling of lines: they describe the population that these lines stand for.")
-    else:
-        print("Intervals are over replicates: they describe these samples, not others of their kind.")
-    if results.attrs["race"]:
+        terminal.print_parameters(results, everyone)
+    first = everyone[0]
+    if not first.lacks_intervals:  # the answer says why there are none
+        print(first.presentation.coverage.in_brief)
+    if first.attributes.race:
         print("In a race, the further scores rest on different replicates; rank by the first.")
-    print_answers(results)
+    terminal.print_answers(everyone)

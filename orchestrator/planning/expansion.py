@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...experiments.contract.mask import Designed, Others
 from ...experiments.contract.population import Population
+from ...experiments.statistics.attributes import attributes_of
 from ...storage.errors import DamageError
 from ...storage.results.layout import Status
 from ...storage.results.reading import finished, lazy_results
@@ -58,7 +59,10 @@ class Expansion:
         if results.sizes["replicate"] < n or not settings.keys() >= set(self._setting_keys):
             return {}
         results = results.isel(setting=[settings[key] for key in self._setting_keys], replicate=slice(n))
-        keys, errors = results["scenario_key"].values.tolist(), finished(results, results.attrs["objective"]).values
+        keys, errors = (
+            results["scenario_key"].values.tolist(),
+            finished(results, attributes_of(results).objective).values,
+        )
         pending = (results["status"].values == Status.PENDING).any(axis=(1, 2))
         return {key: errors[s] for s, key in enumerate(keys) if not pending[s]}
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...experiments.contract.algorithm import Method
-from ...experiments.contract.parameters import Parameters
+from ...experiments.contract.parameters import Parameters, in_label
 from ...storage.messages import show
 from ...storage.results.layout import Entry
 from ..campaign.model import ScenarioRequest
@@ -19,9 +19,7 @@ _LONGEST_WORDS = 32  # characters that a list of words, such as a command, may t
 def scenario_entry(key: str, request: ScenarioRequest, parameters: Parameters, home: Path) -> Entry:
     """Describe a scenario. Its label has the mask's main parameters, and the others where they are not the default."""
     values = plain_values(dict(parameters), home)
-    fields = type(parameters).model_fields
-    shown = [name for name, field in fields.items() if field.repr or values[name] != field.default]
-    label = _label(f"{request.population} {request.mask}", values, shown)
+    label = _label(f"{request.population} {request.mask}", values, in_label(type(parameters), values))
     return Entry(key, label, {"population": request.population, "mask": request.mask, **values})
 
 

@@ -1,16 +1,15 @@
 """The layout of the results store that a plan needs: its axes, its variables and its attributes."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from importlib.metadata import version
 
 from ...experiments.contract.parameters import Parameters
 from ...experiments.contract.population import Population
+from ...experiments.statistics.attributes import Attributes
 from ...storage.results.layout import Layout, Variable
 from ...storage.results.reading import program_of
-from ..campaign.model import Campaign
+from ..campaign.model import Campaign, Simulated
 from .labels import plain_values, with_distinct_labels
 from .scenarios import PlannedScenario, PlannedSetting
 
@@ -41,7 +40,27 @@ def layout_of(
     defaults = {name: plain_values(method.defaults(), campaign.home) for name, method in programs.items()}
     maps = {}
     if any(method.algorithm.command for method in methods):  # only command lines need them
-        maps = {one.scenario.key: asdict(one.situation.map) for one in scenarios if one.situation.map}
+        maps = {one.scenario.key: one.situation.map for one in scenarios if one.situation.map}
+    recipes = {
+        name: {"simulate": given.recipe, **given.parameters.model_dump()}
+        for name, given in campaign.populations.items()
+        if isinstance(given, Simulated) and name in populations and populations[name].afresh
+    }
+    attributes = Attributes(
+        study=study.name,
+        objective=study.objective,
+        higher_is_better=study.higher_is_better,
+        baselines=study.baselines,
+        seed=options.seed,
+        race=options.race,
+        tolerance=options.tolerance,
+        waiting=waiting,
+        campaign=campaign.text,
+        defaults=defaults,
+        versions=_versions(settings),
+        maps=maps,
+        recipes=recipes,
+    )
     return Layout(
         scenarios=with_distinct_labels([one.entry for one in scenarios]),
         settings=with_distinct_labels([one.entry for one in settings]),
@@ -51,20 +70,7 @@ def layout_of(
         truths={name: population.truth for name, population in populations.items() if not population.afresh},
         counts=study.counts,
         bins=study.bins,
-        attributes={
-            "study": study.name,
-            "objective": study.objective,
-            "higher_is_better": int(study.higher_is_better),
-            "baselines": list(study.baselines),
-            "seed": options.seed,
-            "race": int(options.race),
-            "tolerance": options.tolerance,
-            "waiting": int(waiting),
-            "campaign": campaign.text,
-            "defaults": json.dumps(defaults),
-            "versions": json.dumps(_versions(settings)),
-            "maps": json.dumps(maps),
-        },
+        attributes=attributes.stored(),
     )
 
 

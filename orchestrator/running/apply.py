@@ -18,6 +18,7 @@ from ...experiments.applying.parts import Aligned, align_with, output_header, sp
 from ...experiments.contract.errors import TaskError
 from ...experiments.report.sentences import measured
 from ...experiments.report.standings import standings
+from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.compare import compare
 from ...storage.disk.files import scratch_folder
 from ...storage.disk.outputs import check_outputs, check_writable
@@ -57,11 +58,11 @@ class Request:
 
 def apply(campaign: Campaign, request: Request, connect: Connect) -> None:
     """Impute the targets and write `request.out`. Raises TaskError if the setting fails on a chromosome."""
-    if campaign.study.name != "imputation":
+    if not campaign.study.can_apply:
         raise InputError(f"{campaign.name}: is a {campaign.study.name} study, and only imputation can be applied")
     source = _as_the_campaign_reads(request.targets, campaign)
     _check_out(request, campaign, source)
-    if open_results(campaign.file or campaign.folder).attrs["campaign"] != campaign.text:
+    if attributes_of(open_results(campaign.file or campaign.folder)).campaign != campaign.text:
         raise InputError(f"{campaign.name}: has changed since its results; `imputesweep run` brings them up to date")
 
     with hold(campaign.folder) as holder, scratch_folder(campaign.folder / APPLYING) as folder:
@@ -122,7 +123,7 @@ def _plan_of_results(campaign: Campaign, results: xr.Dataset) -> Plan:
     populations = load_populations(campaign)
     with silenced():  # `run` has given the notes
         plan = make_plan(campaign, populations)
-    if results.attrs["layout"] != layout_digest(plan.layout):
+    if attributes_of(results).layout != layout_digest(plan.layout):
         raise InputError(
             f"{campaign.name}: its genotypes, a file that it names or a program has changed since its results; "
             "`imputesweep run` brings them up to date"
@@ -184,7 +185,7 @@ def _winner(campaign: Campaign, results: xr.Dataset, scenario: int) -> int:
 
 def _describe_choice(results: xr.Dataset, setting: str, *, won: bool) -> None:
     """Say what is applied, and how it did. `results` are those of the one scenario."""
-    (one,) = standings(results, compare(results))
+    (one,) = standings(results)
     result = f"its {measured(one, setting)}" if one.table.at[setting, "pairs"] else "it has no result"
     why = "the best in" if won else "as asked, with"
     log.info(f"Applying {setting!r}, {why} scenario {one.scenario!r}: {result}.")

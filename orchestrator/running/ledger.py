@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.intervals import read_scores
-from ...experiments.statistics.racing import error_sign
 from ...storage.results.commit import commit
 from ...storage.results.folder import LOGS
 from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums
@@ -114,7 +114,7 @@ def _racing(plan: Plan) -> Racing | None:
     if not campaign.options.race:
         return None
     results = lazy_results(campaign.store)
-    sign = error_sign(results)
+    sign = attributes_of(results).sign
     return Racing(objective, read_scores(results, objective).times(sign), campaign.options.tolerance, sign)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.summary import failures
 from ...storage.errors import at
 from ...storage.messages import counted
@@ -29,7 +30,7 @@ def status_lines(campaign: Path) -> Iterator[str]:
         yield from _driver_lines(folder)
         return
     results = lazy_results(campaign)
-    counts = Counts.of(results["status"].values, race=bool(results.attrs["race"]))
+    counts = Counts.of(results["status"].values, race=attributes_of(results).race)
     yield counts.describe(driver.rate if driver else 0) + "."
     yield from (f"note: {text}" for text in staleness(campaign, results))
     yield from _driver_lines(folder)
@@ -38,14 +39,15 @@ def status_lines(campaign: Path) -> Iterator[str]:
 
 def staleness(campaign: Path, results: xr.Dataset) -> Iterator[str]:
     """Say in what ways the results are not those of the campaign file as it now is."""
-    if campaign.is_file() and campaign.read_text("utf-8-sig", errors="replace") != results.attrs["campaign"]:
+    about = attributes_of(results)
+    if campaign.is_file() and campaign.read_text("utf-8-sig", errors="replace") != about.campaign:
         yield f"{campaign} has changed since these results; `imputesweep run` brings them up to date"
     if is_from_earlier_release(results):
         yield (
             "an earlier release wrote these results; "
             "`imputesweep run` keeps them, but computes again the tasks whose numbers a fix has changed"
         )
-    if results.attrs.get("waiting"):
+    if about.waiting:
         yield "the campaign is unfinished until the scenarios that are designed from these results have run too"
 
 

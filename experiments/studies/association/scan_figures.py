@@ -1,7 +1,5 @@
 """The two pictures of an association scan."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
@@ -9,19 +7,21 @@ from scipy.special import betaincinv
 
 from ....storage.genotypes import UNPLACED
 from ...report.drawing import DEFAULT, FAINT, PALETTE, new_axes, shorten
+from ...report.presentation import Frame
 
 LOG_P = "\N{MINUS SIGN}log\N{SUBSCRIPT ONE}\N{SUBSCRIPT ZERO} p"
 
 
-def manhattan(table: Any, trait: str, threshold: float) -> Figure:
-    """`table` is a DataFrame of chromosome, position and p. Unplaced markers stand in the file's order."""
+def manhattan(table: Frame, trait: str, threshold: float) -> Figure:
+    """Draw a table of chromosome, position and p along the genome. Unplaced markers stand in the file's order."""
     figure, axes = new_axes("chromosome", LOG_P)
     figure.set_size_inches(9, 3.2)
     chromosomes = table.groupby("chromosome", sort=False)
     placed = table["chromosome"] != UNPLACED
     length = (chromosomes["position"].max() - chromosomes["position"].min()).sum() or len(table)
     spacing, gap = length / (placed.sum() or len(table)), length / max(150, 3 * len(chromosomes))
-    start, ticks, points = 0.0, {}, [[], []]
+    start, ticks = 0.0, {}
+    points = [[], []]  # of every other chromosome, which share a colour
     for i, (name, own) in enumerate(chromosomes):
         x = spacing * np.arange(len(own)) if name == UNPLACED else own["position"] - own["position"].min()
         xy = np.array([start + x, -np.log10(own["p"])])
@@ -29,8 +29,10 @@ def manhattan(table: Any, trait: str, threshold: float) -> Figure:
             axes.plot(*xy, ".", color=FAINT, markersize=3.5, mew=0)
         else:
             points[i % 2].append(xy)
-        if start + x.max() / 2 - max(ticks, default=-np.inf) > length * (len(name[:10]) + 1) / 150:
-            ticks[start + x.max() / 2] = shorten(name, 10)
+        middle, label = start + x.max() / 2, shorten(name, 10)
+        label_width = length * (len(label) + 1) / 150
+        if middle - max(ticks, default=-np.inf) > label_width:
+            ticks[middle] = label
         start += x.max() + gap
     for own, colour in zip(points, (PALETTE[0], PALETTE[3]), strict=True):
         if own:
@@ -44,11 +46,12 @@ def manhattan(table: Any, trait: str, threshold: float) -> Figure:
 
 
 def quantiles(p: NDArray[np.float64], trait: str, inflation: float) -> Figure:
-    """The band holds 95% of each quantile of independent null tests."""
+    """Draw the p-values against their expected quantiles. The band holds 95% of each for independent null tests."""
     figure, axes = new_axes(f"expected {LOG_P}", f"observed {LOG_P}")
     figure.set_size_inches(4, 4)
     n = len(p)
-    expected, ranks = -np.log10(np.arange(1, n + 1) / (n + 1)), np.unique(np.geomspace(1, n, 100).round()).astype(int)
+    expected = -np.log10(np.arange(1, n + 1) / (n + 1))
+    ranks = np.unique(np.geomspace(1, n, 100).round()).astype(int)
     low, high = (-np.log10(betaincinv(ranks, n + 1 - ranks, level)) for level in (0.975, 0.025))
     axes.fill_between(expected[ranks - 1], low, high, color=FAINT, alpha=0.35, linewidth=0)
     axes.plot([0, expected[0]], [0, expected[0]], color=DEFAULT, linewidth=0.8)

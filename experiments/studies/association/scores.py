@@ -22,7 +22,7 @@ SCORES = {
 
 
 def score(answer: Answer, scan: Scan) -> Tally:
-    """The genome is one part, so the totals are the scores."""
+    """Score a scan against the simulated loci. The genome is one part, so the totals are the scores."""
     p, effect = np.full((2, len(answer.null)), np.nan)
     p[scan.markers.rows], effect[scan.markers.rows] = scan.p, scan.effect
     null = p[answer.null & ~np.isnan(p)]
@@ -39,4 +39,5 @@ def score(answer: Answer, scan: Scan) -> Tally:
 
 
 def finish(totals: NDArray[np.float64]) -> dict[str, float]:
+    """Name the totals."""
     return dict(zip(SCORES, totals.tolist(), strict=True))

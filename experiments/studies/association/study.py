@@ -13,10 +13,11 @@ from . import masks, scan, scores
 
 
 class ImputedMixedModel(scan.MixedModel, chip_imputing.Imputed):
-    pass
+    """The parameters of the scan, and the imputer that fills in a chip for it."""
 
 
 def _mixed_model(observed: masks.Visible, rng: np.random.Generator, parameters: ImputedMixedModel) -> scan.Scan:
+    """Scan all markers, or without an imputer those that the chip has."""
     if observed.gaps and parameters.imputer == chip_imputing.NO_IMPUTER:
         observed = replace(observed, genotypes=observed.gaps.only_typed(observed.genotypes))
     return scan.scan_trial(observed, parameters)

@@ -1,5 +1,6 @@
 """Figures of where an imputation's errors are: by frequency, along the genome, by sample and by estimated r2."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -9,24 +10,26 @@ from matplotlib.figure import Figure
 
 from ....storage.messages import counted
 from ....storage.results.reading import finished
-from ...report.drawing import FAINT, INK, PALETTE, Chart, fit_axis, legend, new_axes, shorten
-from ...report.numbers import share, three_digits
+from ....storage.truths.truth import Truth
+from ...report.drawing import DASHED, FAINT, INK, PALETTE, WARNING, Chart, fit_axis, legend, new_axes, shorten
+from ...report.formatting import share, three_digits
+from ...report.presentation import Frame
 from ...report.standings import Standings
 from . import breakdowns
-from .breakdowns import CRITICAL, FEWEST_CALLS, Table
+from .breakdowns import CRITICAL, FEWEST_CALLS
 
 MOST_LINES = 4
 USUAL_CUT_OFF = 0.8
 FEWEST_MARKERS = 5  # for a class to be drawn
 MOST_DOTS = 20_000
-WARNING = "#b3261e"
+MOST_POINTS = 400  # of a smooth line
+MOST_BANDS = 30  # grey ones, behind every other chromosome
 
 Shown = Mapping[str, xr.Dataset]  # each drawn setting's sums, the best first
 
 
 def where_the_errors_are(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
-    if not breakdowns.is_stored_imputation(results):
-        return
+    """Draw every breakdown, for the best setting and a few that it is worth setting against."""
     population = standings.values["population"]
     sums = breakdowns.open_sums(results, population).sel(scenario=standings.scenario)
     shown = {label: sums.sel(setting=label).load() for label in _telling(standings)}
@@ -34,19 +37,14 @@ def where_the_errors_are(results: xr.Dataset, standings: Standings) -> Iterator[
     yield from _by_frequency(shown)
     yield from _along_the_genome(shown)
     yield _by_sample(shown)
-    truth = breakdowns.find_truth(results, population)
-    tables = {label: breakdowns.by_local_ld(own, truth) for label, own in shown.items()}
-    if tables[standings.best] is not None:
-        points = {label: (t["local_r2"], 100 * t["error"]) for label, t in tables.items() if t is not None}
-        figure, _ = _lines("mean r² with the 10 nearest markers", "genotype error %", points)
-        yield Chart("Error against local LD", "Each point is a tenth of the scored markers that vary.", figure)
+    yield from _by_local_ld(shown, breakdowns.find_truth(results, population))
     yield from _by_own_r2(shown)
 
 
 def _telling(standings: Standings) -> list[str]:
-    """The best settings of two algorithms, the worst of any, which shows what tuning is worth, and a baseline."""
+    """Pick the best settings of two algorithms, the worst of any, which shows what tuning is worth, and a baseline."""
     table = standings.table[standings.table["error"].notna() & (standings.table["verdict"] != "failed")]
-    naive = table["algorithm"].isin(standings.baselines)
+    naive = table["algorithm"].isin(standings.attributes.baselines)
     firsts = ~table["algorithm"].duplicated()
     ranked = [*table.index[firsts & ~naive][:2], *table.index[~naive][-1:], *table.index[naive][:1]]
     return list(dict.fromkeys([standings.best, *ranked, *table.index[firsts]]))[:MOST_LINES]
@@ -55,35 +53,40 @@ def _telling(standings: Standings) -> list[str]:
 def _lines(
     x_label: str, y_label: str, points: Mapping[str, tuple], marker: str = "o", log: bool = True
 ) -> tuple[Figure, Axes]:
-    """A line for each setting. Zeros do not keep the axis from being logarithmic; they leave gaps in it."""
+    """Draw a line for each setting. Zeros do not keep the axis from being logarithmic; they leave gaps in it."""
     figure, axes = new_axes(x_label, y_label)
     every = np.concatenate([y for _, y in points.values()])
     if (every > 0).any():
         high, positive = np.nanmax(every), every[every > 0]
-        fit_axis(axes, "y", positive.clip(high / 1e4) if log and high > 50 * positive.min() else every, log=log)
+        wide = log and high > 50 * positive.min()
+        fit_axis(axes, "y", positive.clip(high / 1e4) if wide else every, log=log)
     for (label, (x, y)), colour in zip(points.items(), PALETTE, strict=False):
         if np.isfinite(y).any():
             y = np.where(y > 0, y, np.nan) if axes.get_yscale() == "log" else y
             axes.plot(x, y, marker=marker, color=colour, markersize=3, linewidth=1.2, label=shorten(label, 40))
     for above, line in enumerate(reversed(axes.lines)):
-        line.set_zorder(2 + above)
+        line.set_zorder(2 + above)  # the best on top
     legend(figure)
     return figure, axes
 
 
 def _other_scores(results: xr.Dataset) -> Chart:
-    names = {"allele_error": "allele error", "nrd": "NRD", "switch_error": "switch error"}
-    means = {name: finished(results, score).mean("replicate").values for score, name in names.items()}
-    means |= {
-        name: 1 - finished(results, score).mean("replicate").values
-        for score, name in {"iqs": "1 - IQS", "marker_r2": "1 - r²"}.items()
+    def mean(score: str) -> np.ndarray:
+        return finished(results, score).mean("replicate").values
+
+    means = {
+        "allele\nerror": mean("allele_error"),
+        "NRD": mean("nrd"),
+        "switch\nerror": mean("switch_error"),
+        "1 - IQS": 1 - mean("iqs"),
+        "1 - r²": 1 - mean("marker_r2"),
     }
     means = {name: 100 * values for name, values in means.items() if np.isfinite(values).any()}
     rows = zip(results["setting"].values.tolist(), np.array(list(means.values())).T, strict=True)
     figure, axes = _lines("", "%", {label: (np.arange(len(means)), y) for label, y in rows})
     for line in axes.lines:
         line.set(linestyle="", markersize=6)
-    axes.set_xticks(range(len(means)), [name.replace(" error", "\nerror") for name in means])
+    axes.set_xticks(range(len(means)), list(means))
     axes.set_xlim(-0.5, len(means) - 0.5)
     return Chart(
         "Other scores",
@@ -93,18 +96,15 @@ def _other_scores(results: xr.Dataset) -> Chart:
 
 
 def _by_frequency(shown: Shown) -> Iterator[Chart]:
-    tables = {label: breakdowns.by_frequency(own).query("hidden > 0 and maf_up_to > 0") for label, own in shown.items()}
-    middle = {label: (t["maf_above"] + t["maf_up_to"]).to_numpy() / 2 for label, t in tables.items()}
-    errors = {
-        label: (
-            np.r_[middle[label], 1 - middle[label][::-1]],
-            100 * np.r_[t["minor_allele_error"], t["major_allele_error"].to_numpy()[::-1]],
-        )
-        for label, t in tables.items()
-    }
+    errors, r2 = {}, {}
+    for label, sums in shown.items():
+        table = breakdowns.by_frequency(sums).query("hidden > 0 and maf_up_to > 0")
+        maf = (table["maf_above"] + table["maf_up_to"]).to_numpy() / 2
+        minor, major = table["minor_allele_error"].to_numpy(), table["major_allele_error"].to_numpy()
+        errors[label] = np.r_[maf, 1 - maf[::-1]], 100 * np.r_[minor, major[::-1]]
+        r2[label] = maf, table["dosage_r2"].to_numpy()
     figure, _ = _lines("frequency of the allele", "its copies that are wrong, %", errors)
     yield Chart("Error by allele frequency", "Frequencies are those of the whole population.", figure)
-    r2 = {label: (middle[label], t["dosage_r2"].to_numpy()) for label, t in tables.items()}
     figure, _ = _lines("minor allele frequency", "dosage r²", r2, log=False)
     yield Chart("Dosage r² by frequency", "Of dosage with the true genotype, over the hidden calls of a class.", figure)
 
@@ -112,8 +112,8 @@ def _by_frequency(shown: Shown) -> Iterator[Chart]:
 def _along_the_genome(shown: Shown) -> Iterator[Chart]:
     tables = {label: breakdowns.by_marker(own) for label, own in shown.items()}
     best, table = next(iter(tables.items()))
-    at = np.arange(0, len(table), -(-len(table) // 400))
-    points = {label: (at, 100 * t["smoothed_error"].to_numpy()[at]) for label, t in tables.items()}
+    at = np.arange(0, len(table), math.ceil(len(table) / MOST_POINTS))
+    points = {label: (at, 100 * own["smoothed_error"].to_numpy()[at]) for label, own in tables.items()}
     figure, axes = _lines("", "genotype error %", points, marker="")
     _chromosome_axis(axes, table)
     bandwidth = breakdowns.bandwidth(len(table))
@@ -125,7 +125,7 @@ def _along_the_genome(shown: Shown) -> Iterator[Chart]:
         error = 100 * table["error"][rows & (table["hidden"] > 0)]
         error = error.iloc[:: 1 + len(error) // MOST_DOTS]
         axes.plot(error.index, error, ".", color=colour, markersize=2.5, markeredgewidth=0, rasterized=True)
-    axes.axhline(100 * CRITICAL, color=INK, linestyle=(0, (3, 3)), linewidth=0.8)
+    axes.axhline(100 * CRITICAL, color=INK, linestyle=DASHED, linewidth=0.8)
     _chromosome_axis(axes, table)
     caption = (
         f"{best} has {counted(int(critical.sum()), 'critical marker')}, with over {share(CRITICAL)} error, among "
@@ -135,36 +135,48 @@ def _along_the_genome(shown: Shown) -> Iterator[Chart]:
     yield Chart("Error by marker", caption, figure)
 
 
-def _chromosome_axis(axes: Axes, table: Table) -> None:
-    starts = table["chromosome"].drop_duplicates()
-    axes.set(xlim=(0, len(table)), xlabel="marker" if len(starts) == 1 else "chromosome")
-    if len(starts) > 1:
-        edges, step = np.r_[starts.index, len(table)], -(-len(starts) // (40 // (1 + min(8, starts.str.len().max()))))
-        axes.set_xticks(((edges[1:] + edges[:-1]) / 2)[::step], [shorten(name, 8) for name in starts][::step])
-        for start, stop in list(zip(edges[1::2], edges[2::2], strict=False))[:30]:
-            axes.axvspan(start, stop, color=FAINT, alpha=0.15, linewidth=0, zorder=0)
+def _chromosome_axis(axes: Axes, table: Frame) -> None:
+    """Lay the table's markers along x, with the names of as many chromosomes as fit."""
+    names = table["chromosome"].drop_duplicates()  # indexed by each one's first row
+    axes.set(xlim=(0, len(table)), xlabel="marker" if len(names) == 1 else "chromosome")
+    if len(names) == 1:
+        return
+    edges = np.r_[names.index, len(table)]
+    middles = (edges[1:] + edges[:-1]) / 2
+    fitting = 40 // (1 + min(8, names.str.len().max()))
+    step = math.ceil(len(names) / fitting)
+    axes.set_xticks(middles[::step], [shorten(name, 8) for name in names][::step])
+    for start, stop in list(zip(edges[1::2], edges[2::2], strict=False))[:MOST_BANDS]:
+        axes.axvspan(start, stop, color=FAINT, alpha=0.15, linewidth=0, zorder=0)
 
 
 def _by_sample(shown: Shown) -> Chart:
     tables = {label: breakdowns.by_sample(own).dropna() for label, own in shown.items()}
     at = np.linspace(0, 100, 201)
-    points = {label: (at, 100 * np.percentile(t["error"], at)) for label, t in tables.items() if len(t)}
+    points = {label: (at, 100 * np.percentile(table["error"], at)) for label, table in tables.items() if len(table)}
     figure, _ = _lines("samples, from best to worst, %", "genotype error %", points, marker="")
     worst = next(iter(tables.values())).nlargest(3, "error")
     named = ", ".join(f"{shorten(row.sample, 40)} ({three_digits(100 * row.error)}%)" for row in worst.itertuples())
     return Chart("Error by sample", f"The worst under the best setting: {named}.", figure)
 
 
+def _by_local_ld(shown: Shown, truth: Truth | None) -> Iterator[Chart]:
+    tables = {label: breakdowns.by_local_ld(sums, truth) for label, sums in shown.items()}
+    points = {label: (table["local_r2"], 100 * table["error"]) for label, table in tables.items() if table is not None}
+    if next(iter(shown)) in points:
+        figure, _ = _lines("mean r² with the 10 nearest markers", "genotype error %", points)
+        yield Chart("Error against local LD", "Each point is a tenth of the scored markers that vary.", figure)
+
+
 def _by_own_r2(shown: Shown) -> Iterator[Chart]:
     tables = {label: breakdowns.by_own_r2(own) for label, own in shown.items()}
-    if not any(t["markers"].any() for t in tables.values()):
+    if not any(table["markers"].any() for table in tables.values()):
         return
-    x_label = "the algorithm's estimate of r² (DR2)"
-    figure, _ = _lines(
-        x_label,
-        "genotype error %",
-        {k: (t["r2_from"] + 0.025, 100 * t["error"].where(t["markers"] >= FEWEST_MARKERS)) for k, t in tables.items()},
-    )
+    points = {}
+    for label, table in tables.items():
+        middle = table["r2_from"] + 0.5 / len(table)
+        points[label] = middle, 100 * table["error"].where(table["markers"] >= FEWEST_MARKERS)
+    figure, _ = _lines("the algorithm's estimate of r² (DR2)", "genotype error %", points)
     yield Chart("Real error against DR2", "Of the untyped markers that are polymorphic in the targets.", figure)
 
     figure, axes = new_axes("cut-off on DR2", "removed, %")

@@ -1,6 +1,7 @@
 """Figures that set scenarios against each other: maps, chips, targets and reference panels."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, islice
 
 import numpy as np
@@ -8,11 +9,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...report.drawing import BEST, FAINT, INK, PALETTE, Chart, Sheet, fit_axis, legend, new_axes, shorten
-from ...report.numbers import brief, three_digits
+from ...report.drawing import FAINT, INK, PALETTE, SLANTED, Chart, Sheet, fit_axis, legend, new_axes, ring, shorten
+from ...report.formatting import brief, three_digits
+from ...report.presentation import Frame
 from ...report.standings import Standings
 from . import contrasts
-from .breakdowns import Table, is_stored_imputation
 
 MOST_CHARTS = 4  # of a kind
 MOST_ROWS = 12
@@ -20,8 +21,7 @@ PANEL_NAMES = "A: the group itself. C: all others. D: those nearer than average.
 
 
 def scenarios_compared(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
-    if not is_stored_imputation(results):
-        return
+    """Draw each comparison of maps, chips, targets and panels that the campaign's scenarios allow."""
     best = {one.scenario: one.best for one in everyone}
     yield from map(_maps, _split(contrasts.maps(results, best, MOST_CHARTS), "reference"))
     yield from map(_chips, _split(contrasts.chips(results, best, MOST_CHARTS), "reference"))
@@ -29,19 +29,17 @@ def scenarios_compared(results: xr.Dataset, everyone: Sequence[Standings]) -> It
     slopes = contrasts.slopes(results, best)
     for table in _split(contrasts.panels(results, best), "study"):
         yield from _panels(table)
-        if len(slopes) and len(own := slopes[slopes["reference"].isin(table["reference"])]):
+        own = slopes[slopes["reference"].isin(table["reference"])] if len(slopes) else slopes
+        if len(own):
             yield _distance(table, own)
 
 
 def maps_sheet(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Sheet]:
-    """Table 4 of Pook et al. (2020)."""
-    if not is_stored_imputation(results):
-        return
+    """Tabulate the maps, as Table 4 of Pook et al. (2020) does."""
     table, rows = contrasts.maps(results, {one.scenario: one.best for one in everyone}, MOST_ROWS), []
     for row in table[: MOST_CHARTS * MOST_ROWS].itertuples():
-        change = (
-            f"{row.relative_change:+.1%}" if row.verdict != "reference" and np.isfinite(row.relative_change) else ""
-        )
+        has_change = row.verdict != "reference" and np.isfinite(row.relative_change)
+        change = f"{row.relative_change:+.1%}" if has_change else ""
         counts = f"{row.scored_markers:,}", f"{row.critical:,}"
         rows.append([row.scenario, *counts, three_digits(100 * row.error), change, row.verdict])
     if rows:
@@ -50,55 +48,59 @@ def maps_sheet(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[S
         yield Sheet("Maps compared", caption, header, rows)
 
 
-def _split(table: Table, by: str) -> list[Table]:
+def _split(table: Frame, by: str) -> list[Frame]:
     return [rows for _, rows in islice(table.groupby(by, sort=False), MOST_CHARTS)] if len(table) else []
 
 
-def _names(table: Table, columns: Sequence[str], plain: str) -> list[str]:
-    rows = table[list(columns)].to_dict("records")
-    return [" ".join(f"{name}={brief(v)}" for name, v in row.items() if v is not None) or plain for row in rows]
+def _names(table: Frame, columns: Sequence[str], plain: str, bare: str = "") -> list[str]:
+    """Name each row by its values in `columns`, or `plain` if it has none. That of `bare` speaks for itself."""
+
+    def name(row: Mapping[str, object]) -> str:
+        given = {column: brief(value) for column, value in row.items() if value is not None}
+        return " ".join(text if column == bare else f"{column}={text}" for column, text in given.items())
+
+    return [name(row) or plain for row in table[list(columns)].to_dict("records")]
 
 
-def _rows(names: Sequence[str], values: Table, x_label: str = "genotype error %") -> tuple[Figure, Axes]:
-    """A dot for each name, the lowest ringed."""
-    figure, axes = new_axes(x_label, "")
+def _rows(names: Sequence[str], values: Frame) -> tuple[Figure, Axes]:
+    """Draw a dot for each name, and ring the lowest."""
+    figure, axes = new_axes("genotype error %", "")
     x = 100 * values.to_numpy()
     axes.plot(x, range(len(x)), "o", color=PALETTE[0], markersize=5)
     axes.set_yticks(range(len(x)), [shorten(name, 26) for name in names])
     axes.set_ylim(len(x) - 0.5, -0.5)
     if np.isfinite(x).any():
-        axes.plot(np.nanmin(x), np.nanargmin(x), "o", color=BEST, markersize=11, fillstyle="none", mew=1.6)
+        ring(axes, np.nanmin(x), np.nanargmin(x))
         fit_axis(axes, "x", x)
     return figure, axes
 
 
-def _levelled(table: Table) -> Table:
-    """Errors as the reference's and the paired change give them: a race leaves scenarios unequal replicates."""
+def _levelled(table: Frame) -> Frame:
+    """Make each error the reference's plus the paired change, since a race leaves scenarios unequal replicates."""
     return table.assign(error=table.groupby("reference")["error"].transform("first") + table["change"])
 
 
-def _paired(title: str, names: Sequence[str], table: Table) -> Chart:
+def _paired(title: str, names: Sequence[str], table: Frame) -> Chart:
+    """Draw each row's error, with the interval of its difference from the first row."""
     table = _levelled(table[:MOST_ROWS])
     figure, axes = _rows(names[:MOST_ROWS], table["error"])
     margin = (table["change_high"] - table["change"]).fillna(0)
     low, high = 100 * (table["error"] - margin), 100 * (table["error"] + margin)
     axes.hlines(range(len(table)), low, high, color=PALETTE[0], alpha=0.55)
     axes.axvline(100 * table["error"].iloc[0], color=FAINT, linewidth=1, zorder=1)
-    fit_axis(axes, "x", np.r_[low.clip(50 * table["error"]), high])
+    fit_axis(axes, "x", np.r_[low.clip(lower=100 * table["error"] / 2), high])  # one long bar must not flatten the rest
     caption = f"Bars are 95% intervals of the difference from the first row, which is {table['scenario'].iloc[0]}."
     return Chart(title, caption, figure)
 
 
-def _maps(table: Table) -> Chart:
-    first = table.iloc[0]
-    names = _names(table, contrasts.MAPS, "own map")
-    if first["assembly"]:
-        names = [name.replace("positions=assembly", first["assembly"]).replace("positions=", "") for name in names]
+def _maps(table: Frame) -> Chart:
+    positions = table["positions"].where(table["positions"] != "assembly", table["assembly"])
+    names = _names(table.assign(positions=positions), contrasts.MAPS, "own map", bare="positions")
     return _paired("Maps", names, table)
 
 
-def _chips(table: Table) -> Chart:
-    first, names = table.iloc[0], [name.removeprefix("markers=") for name in _names(table, contrasts.CHIPS, "")]
+def _chips(table: Frame) -> Chart:
+    first, names = table.iloc[0], _names(table, contrasts.CHIPS, "", bare="markers")
     if first["verdict"]:
         return _paired("Chips, on the same markers", names, table)
     column = "shared_error" if first["shared_markers"] else "error"
@@ -109,40 +111,44 @@ def _chips(table: Table) -> Chart:
     return Chart("Chips", f"{caption} The first is {first['scenario']}.", figure)
 
 
-def _targets(table: Table) -> Chart:
+def _targets(table: Frame) -> Chart:
     return _paired("Targets", _names(table, ["youngest"], "at random"), table)
 
 
-def _panels(table: Table) -> Iterator[Chart]:
-    trials = table["other_group"].notna()
-    table = _levelled(table).assign(panel=table["panel"].fillna("all"))[~trials]
-    if len(table) < 2 or (trials.any() and table["panel"].nunique() < 2):
+def _panels(table: Frame) -> Iterator[Chart]:
+    """Draw each target group's error with each kind of panel. Those with one other group have a chart of their own."""
+    with_b = table["other_group"].notna()
+    table = _levelled(table).assign(panel=table["panel"].fillna("all"))[~with_b]
+    if len(table) < 2 or (with_b.any() and table["panel"].nunique() < 2):
         return
     errors = 100 * table.pivot_table("error", "target_group", "panel", aggfunc="first", sort=False)
     figure, axes = new_axes(f"targets' {table['groups'].iloc[0]}", "genotype error %")
+    n_groups, n_panels = errors.shape
     for i, (panel, colour) in enumerate(zip(sorted(errors), cycle(PALETTE), strict=False)):
-        x = np.arange(len(errors)) + 0.6 * ((i + 0.5) / errors.shape[1] - 0.5)
+        x = np.arange(n_groups) + 0.6 * ((i + 0.5) / n_panels - 0.5)  # side by side
         full = "none" if panel in ("C", "D", "E") else "full"
         axes.plot(x, errors[panel], "o", color=colour, fillstyle=full, markersize=5, label=panel)
-    step = -(-len(errors) // MOST_ROWS)
+    step = math.ceil(n_groups / MOST_ROWS)
     names = [shorten(name, 16) for name in errors.index[::step]]
-    slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 36 else {}
-    axes.set_xticks(range(0, len(errors), step), names, **slant)
+    crowded = sum(map(len, names)) > 36
+    axes.set_xticks(range(0, n_groups, step), names, **(SLANTED if crowded else {}))
     fit_axis(axes, "y", errors.to_numpy())
     legend(figure)
     means = ", ".join(f"{panel} {three_digits(mean)}%" for panel, mean in errors.mean(skipna=False).dropna().items())
-    caption = f"{PANEL_NAMES} on other replicates. " if errors.shape[1] > 1 else ""
-    if errors.shape[1] > 1 and table["panel_size"].nunique() == 1:
+    caption = f"{PANEL_NAMES} on other replicates. " if n_panels > 1 else ""
+    if n_panels > 1 and table["panel_size"].nunique() == 1:
         caption += f"Each has {table['panel_size'].iloc[0]:,} samples. "
     yield Chart(f"Reference panels in {table['population'].iloc[0]}", f"{caption}Means: {means}.", figure)
 
 
-def _distance(table: Table, slopes: Table) -> Chart:
+def _distance(table: Frame, slopes: Frame) -> Chart:
+    """Draw the change that adding a group to the panel makes, against that group's distance."""
     figure, axes = new_axes("Nei's distance of the added group", "change in error, points")
     for line, colour in zip(slopes.itertuples(), cycle(PALETTE), strict=False):
         own = table[(table["reference"] == line.reference) & (table["panel"] == "A+B")]
         label = shorten(line.target_group, 16) if len(slopes) <= len(PALETTE) else None
-        axes.plot(x := own["distance"].to_numpy(float), 100 * own["change"], "o", color=colour, ms=4.5, label=label)
+        x = own["distance"].to_numpy(float)
+        axes.plot(x, 100 * own["change"], "o", color=colour, ms=4.5, label=label)
         ends = np.array([x.min(), x.max()])
         axes.plot(ends, 100 * (line.intercept + line.slope * ends), color=colour, linewidth=1, alpha=0.7)
     axes.axhline(0, color=INK, linewidth=0.7)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from ...populations.groups import Branch, neighbour_joining
 from ...populations.ld import read_linkage
 from ...report.drawing import INK, PALETTE, Chart, fit_axis, legend, new_axes, shorten
-from .breakdowns import find_truth, is_stored_imputation
+from .breakdowns import find_truth
 from .contrasts import groupings
 
 MOST_LEAVES = 100
@@ -18,9 +18,12 @@ MOST_TREES = 4
 
 
 def ld_decay(results: xr.Dataset) -> Iterator[Chart]:
-    names = dict.fromkeys(results["population"].values.tolist()) if is_stored_imputation(results) else {}
-    truths = {name: truth for name in islice(names, len(PALETTE)) if (truth := find_truth(results, name))}
-    linkages = {name: linkage for name, truth in truths.items() if len((linkage := read_linkage(truth)).by_markers)}
+    """Draw each population's mean r2 against the distance between markers."""
+    linkages = {}
+    for name in islice(dict.fromkeys(results["population"].values.tolist()), len(PALETTE)):
+        truth = find_truth(results, name)
+        if truth and len(read_linkage(truth).by_markers):
+            linkages[name] = read_linkage(truth)
     if not linkages:
         return
     for title, x_label, tables, unit in [
@@ -32,7 +35,8 @@ def ld_decay(results: xr.Dataset) -> Iterator[Chart]:
         tables = [table[(table["pairs"] >= table["pairs"].max() / 50) & (table["apart"] > 0)] for table in tables]
         for name, table, colour in zip(linkages, tables, PALETTE, strict=False):
             axes.plot(table["apart"] / unit, table["r2"], color=colour, linewidth=1.4, label=shorten(name))
-        if len(apart := np.concatenate([table["apart"] for table in tables])):
+        apart = np.concatenate([table["apart"] for table in tables])
+        if len(apart):
             fit_axis(axes, "x", apart / unit)
         axes.set_ylim(bottom=0)
         legend(figure)
@@ -40,18 +44,21 @@ def ld_decay(results: xr.Dataset) -> Iterator[Chart]:
 
 
 def trees(results: xr.Dataset) -> Iterator[Chart]:
-    for name, groups in islice(groupings(results), MOST_TREES) if is_stored_imputation(results) else ():
+    """Draw the tree of each grouping that the scenarios use."""
+    for name, groups in islice(groupings(results), MOST_TREES):
         if 2 <= len(groups.names) <= MOST_LEAVES:
             figure, axes = new_axes("Nei's distance", "")
             figure.set_figheight(max(figure.get_figheight(), 0.15 * len(groups.names)))
             _draw(axes, neighbour_joining(groups.distances), 0, groups.names, [])
-            axes.set(yticks=[], xlim=(None, 1.45 * axes.get_xlim()[1]), ylim=(len(groups.names) - 0.5, -0.5))
+            _, right = axes.get_xlim()
+            with_names = 1.45 * right
+            axes.set(yticks=[], xlim=(None, with_names), ylim=(len(groups.names) - 0.5, -0.5))
             axes.spines["left"].set_visible(False)
             yield Chart(f"Groups of {name}", "A neighbour-joining tree. Its left end is not a root.", figure)
 
 
 def _draw(axes: Axes, branch: Branch, start: float, names: tuple[str, ...], drawn: list[int]) -> float:
-    """Returns the branch's height. `drawn` are the leaves above it."""
+    """Draw a branch from `start` rightwards, and return its height. `drawn` gathers the leaves above it."""
     end = start + max(branch.length, 0)
     if branch.leaf is None:
         heights = [_draw(axes, child, end, names, drawn) for child in branch.children]

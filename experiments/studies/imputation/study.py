@@ -38,4 +38,5 @@ IMPUTATION = Study[Observed, Answer, Estimate](
     counts=scores.COUNTS,
     bins=scores.BINS,
     baselines=("mean", "major", "stochastic"),
+    can_apply=True,
 )

@@ -11,6 +11,7 @@ from ...contract.errors import TaskError
 from ...contract.observed import Estimate
 from ...contract.study import Tally
 from ...phasing.pairs import Pairs, Phased, certain, distinct
+from ...phasing.switches import count_switches
 from .masks import Answer
 
 FEWEST_COPIES = 5  # expected in the sample, for a haplotype's interval to be judged
@@ -38,15 +39,17 @@ _NONE: _Ratio = (0, 0)
 
 
 def score(answer: Answer, estimate: Estimate | Phased) -> Tally:
-    """An algorithm with no posteriors is taken to be sure of its pairs."""
+    """Score the haplotypes of one region. An algorithm with no posteriors is taken to be sure of its pairs."""
     haplotypes, (n_markers, n) = estimate.haplotypes, answer.hidden.shape
     if haplotypes is None or haplotypes.shape != answer.genotype.shape:
         raise TaskError("the algorithm did not return two haplotypes for each sample")
     if (answer.hidden & (allele_counts(haplotypes) != 1)).any():
         raise TaskError("the algorithm changed heterozygous calls, so their phase cannot be scored")
     pairs = estimate.pairs if isinstance(estimate, Phased) else certain(haplotypes)
-    by_marker, by_individual = _switches(answer, haplotypes)
+    true_phase = np.where(answer.hidden, 2 - answer.genotype[..., 0], 0).astype(np.int8)
+    by_marker, by_individual = count_switches(true_phase, np.ascontiguousarray(haplotypes, np.int8))
     n_pairs, switches = by_individual.sum(axis=1)
+
     right, heterozygous = _right(answer, pairs), allele_counts(answer.genotype) == 1
     ambiguous = heterozygous.sum(axis=0) >= 2
     # Any pair would pass for an ambiguous individual whose phase the truth lacks.
@@ -54,6 +57,7 @@ def score(answer: Answer, estimate: Estimate | Phased) -> Tally:
     complete = np.asarray(answer.known.all(axis=0))
     truth = certain(answer.genotype[:, complete]) if complete.any() else None
     is_region = answer.rows is not None and answer.samples is None
+    polymorphic = (answer.genotype == 0).any(axis=(1, 2)) & (answer.genotype == 1).any(axis=(1, 2))
     ratios: dict[str, _Ratio] = {
         "switch_error": (switches, n_pairs),
         "n_pairs": (n_pairs, 0),
@@ -63,7 +67,7 @@ def score(answer: Answer, estimate: Estimate | Phased) -> Tally:
         "interval_coverage": _coverage(answer, estimate),
         "n_individuals": (n, 1),
         "n_markers": (n_markers, 1),
-        "n_polymorphic": (np.sum((answer.genotype == 0).any(axis=(1, 2)) & (answer.genotype == 1).any(axis=(1, 2))), 1),
+        "n_polymorphic": (polymorphic.sum(), 1),
         "first_marker": (answer.rows[0], 1) if is_region and answer.rows is not None else _NONE,
         "ambiguous_share": (ambiguous.sum(), n),
         "multilocus_ld": _multilocus_ld(truth) if truth else _NONE,
@@ -73,29 +77,19 @@ def score(answer: Answer, estimate: Estimate | Phased) -> Tally:
         return Tally(totals)
     by_sample = np.zeros((len(COUNTS), answer.n_samples), np.int64)
     by_sample[:, answer.samples] = by_individual
-    return Tally(totals, slice(answer.rows[0], answer.rows[-1] + 1), by_marker, by_sample)
+    return Tally(totals, slice(answer.rows[0], answer.rows[-1] + 1), by_marker.astype(np.int64), by_sample)
 
 
 def finish(totals: NDArray[np.float64]) -> dict[str, float]:
+    """Turn the (scores, 2) totals and divisors, summed over regions, into scores. One that is undefined is NaN."""
     ratios = dict(zip(SCORES, totals.tolist(), strict=True))
     values = {name: total / count if count else math.nan for name, (total, count) in ratios.items()}
-    return values | {"n_pairs": ratios["n_pairs"][0]}
-
-
-def _switches(answer: Answer, haplotypes: NDArray[np.int8]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Pairs and switches by marker and by individual. A pair is counted at its second marker."""
-    individual, marker = np.nonzero(answer.hidden.T)
-    agrees = haplotypes[marker, individual, 0] == answer.genotype[marker, individual, 0]
-    paired = np.diff(individual) == 0
-    by_marker, by_individual = (
-        np.stack([np.bincount(index[1:][counted], minlength=size) for counted in (paired, paired & np.diff(agrees))])
-        for index, size in zip((marker, individual), answer.hidden.shape, strict=True)
-    )
-    return by_marker, by_individual
+    n_pairs, _ = ratios["n_pairs"]  # a sum, where the others are means
+    return values | {"n_pairs": n_pairs}
 
 
 def _right(answer: Answer, pairs: Pairs) -> NDArray[np.bool_]:
-    """Whether each pair agrees, in either order, with all that the truth knows of its owner."""
+    """Mark each pair that agrees, in either order, with all that the truth knows of its owner."""
     right = np.zeros(len(pairs.owner), bool)
     possible = np.flatnonzero(pairs.chance > 0)
     truth, unknown = answer.genotype.transpose(1, 2, 0), ~answer.known.T[:, None]
@@ -106,7 +100,7 @@ def _right(answer: Answer, pairs: Pairs) -> NDArray[np.bool_]:
 
 
 def _look_up(wanted: Pairs, among: Pairs, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The `values` of each haplotype of `wanted` that is `among` the others, and zeros for the rest."""
+    """Give each haplotype of `wanted` the `values` that it has `among` the others, and zeros if it is not there."""
     _, kind = distinct(np.vstack([wanted.haplotypes, among.haplotypes]))
     by_kind = np.zeros((len(kind), *values.shape[1:]))
     by_kind[kind[len(wanted.haplotypes) :]] = values
@@ -114,12 +108,12 @@ def _look_up(wanted: Pairs, among: Pairs, values: NDArray[np.float64]) -> NDArra
 
 
 def _similarity(truth: Pairs, pairs: Pairs, complete: NDArray[np.bool_]) -> float:
-    """Excoffier and Slatkin (1995), among the individuals whose haplotypes the truth knows in full."""
+    """Compute the similarity index of Excoffier and Slatkin (1995), among the individuals that are known in full."""
     return np.minimum(truth.frequencies(), _look_up(truth, pairs, pairs.frequencies(complete))).sum()
 
 
 def _coverage(answer: Answer, estimate: Estimate | Phased) -> _Ratio:
-    """A haplotype that was not found has no interval, which is a miss."""
+    """Count the common haplotypes whose interval holds their true frequency. One that was not found is a miss."""
     if answer.pool is None or not isinstance(estimate, Phased) or estimate.interval is None:
         return _NONE
     pool = certain(answer.pool)
@@ -130,7 +124,7 @@ def _coverage(answer: Answer, estimate: Estimate | Phased) -> _Ratio:
 
 
 def _multilocus_ld(truth: Pairs) -> _Ratio:
-    """Nothnagel, Fürst and Rohde (2002): the share of the markers' separate entropies that their haplotypes lack.
+    """Compute the share of the markers' separate entropies that their haplotypes lack (Nothnagel et al. 2002).
 
     That is at most 1 - 1/m for m markers that vary, so it is divided by this: complete LD then gives 1.
     """

@@ -35,7 +35,7 @@ SCORES = _SCORES | {
 
 
 def _fold_weights(fold: int, folds: int) -> NDArray[np.float64]:
-    """A fold's weight in the mean, and then in each shift.
+    """Weigh a fold in the mean, and then in each shift.
 
     Folds are samples of different lines, so a contrast between them shows how far the choice of lines moves a score.
     The cosines are orthogonal contrasts, of which k folds have k - 1. They are scaled to twice the variance of a mean
@@ -47,17 +47,19 @@ def _fold_weights(fold: int, folds: int) -> NDArray[np.float64]:
 
 
 def _moments(predicted: NDArray[np.float64], observed: NDArray[np.float64]) -> list[float]:
+    """Sum the products xy, xx and yy about the means, where x is predicted and y observed."""
     x, y = predicted - predicted[0], observed - observed.mean()  # a constant prediction becomes exactly zero
     x -= x.mean()
     return [x @ y, x @ x, y @ y]
 
 
 def _correlation(xy: float, xx: float, yy: float) -> float:
-    """A model that predicts the same for all predicts nothing."""
+    """Correlate, with 0 for a model that predicts the same for all."""
     return xy / math.sqrt(xx * yy) if xx * yy > 0 else 0.0
 
 
 def score(answer: Answer, estimate: Prediction) -> Tally:
+    """Score one fold. The totals have a row for the mean and for each shift, and `finish` names their columns."""
     with_all_markers = estimate.with_all_markers() if estimate.with_all_markers else estimate
     predicted, on_truth = estimate.predicted, with_all_markers.model.predict(answer.calls)
     if predicted.shape != answer.value.shape or not np.isfinite(predicted).all():
@@ -65,8 +67,8 @@ def score(answer: Answer, estimate: Prediction) -> Tally:
     top = max(1, round(len(predicted) / 10))
     selected, deserving = (np.argsort(-values, kind="stable")[:top] for values in (predicted, on_truth))
     shared = len(np.intersect1d(selected, deserving))
-    moments = _moments(predicted, answer.value)
-    ability = _correlation(*moments)
+    xy, xx, yy = _moments(predicted, answer.value)
+    ability = _correlation(xy, xx, yy)
     by_fold = {
         "predictive_ability": ability,
         "ability_lost": _correlation(*_moments(on_truth, answer.value)) - ability,
@@ -76,12 +78,12 @@ def score(answer: Answer, estimate: Prediction) -> Tally:
         "markers_used": len(estimate.model.markers),
         "markers_typed": answer.typed,
     }
-    values = np.array([1, *moments[:2], *(by_fold[name] for name in _MEANS)])
+    values = np.array([1, xy, xx, *(by_fold[name] for name in _MEANS)])
     return Tally(np.outer(_fold_weights(answer.fold, answer.folds), values))
 
 
 def finish(totals: NDArray[np.float64]) -> dict[str, float]:
-    """The scores and their shifts, from the sums that each of `_fold_weights` gives."""
+    """Turn the totals, summed over the folds, into the scores and their shifts."""
     folds, xy, xx, *sums = totals.T
     rows = {name: total / folds[0] for name, total in zip(_MEANS, sums, strict=True)}
     if xx[0]:

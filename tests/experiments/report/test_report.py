@@ -11,11 +11,10 @@ import numpy as np
 import pytest
 from tornado.websocket import websocket_connect
 
-from imputesweep import compare
 from imputesweep.experiments.report.page import write_report
-from imputesweep.experiments.report.sentences import details, headline
-from imputesweep.experiments.report.standings import Command, standings
-from imputesweep.experiments.report.sweeps import sweeps
+from imputesweep.experiments.report.parameter_sweeps import sweeps
+from imputesweep.experiments.report.sentences import ShellLine, details, headline
+from imputesweep.experiments.report.standings import standings
 from imputesweep.experiments.statistics.summary import by_setting
 from imputesweep.storage.results.layout import Status
 from made_up_results import made_up, raced, simulated
@@ -44,7 +43,7 @@ def report(results, folder, **options):
 
 
 def first(results):
-    return next(standings(results, compare(results)))
+    return next(standings(results))
 
 
 def awkward_results():
@@ -119,7 +118,7 @@ def test_any_objective_is_shown_in_its_own_units(tmp_path):
 
 def test_users_text_stays_text_in_the_page_and_its_figures(tmp_path):
     page = report(
-        awkward_results(), tmp_path, commands=lambda one: [Command("Run:", one.best)], figure_files=(tmp_path, "svg")
+        awkward_results(), tmp_path, commands=lambda one: [ShellLine("Run:", one.best)], figure_files=(tmp_path, "svg")
     )
     assert not {"script", "b"} & set(page.tags)
     assert all(f"beagle jar={name}" in page.text for name in AWKWARD)
@@ -168,7 +167,7 @@ async def visit(address, page):
 
 @pytest.mark.needs("chromium")
 def test_chromium_fetches_nothing_logs_nothing_and_needs_no_sideways_scrolling(tmp_path):
-    report(awkward_results(), tmp_path, commands=lambda one: [Command("Run:", "x" * 300)])
+    report(awkward_results(), tmp_path, commands=lambda one: [ShellLine("Run:", "x" * 300)])
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
     flags += " --disable-component-update --remote-debugging-port=0" + " --no-sandbox" * (os.geteuid() == 0)
     offline = "--host-resolver-rules=MAP * ~NOTFOUND"
@@ -199,7 +198,7 @@ def test_a_score_where_higher_is_better_is_never_called_an_error(tmp_path):
     results = made_up(MASKS + np.array([[0.2], [0.5], [0.3]]), settings).rename(genotype_error="power")
     results.attrs |= {"objective": "power", "scores": ["power", "cpu_seconds"], "higher_is_better": 1}
     assert first(results).table.index.tolist() == ["hmm ne=10", "hmm ne=100", "hmm"]
-    assert by_setting(results, compare(results))["setting"].tolist() == ["hmm ne=10", "hmm ne=100", "hmm"]
+    assert by_setting(results)["setting"].tolist() == ["hmm ne=10", "hmm ne=100", "hmm"]
     text = report(results, tmp_path).text
     assert "hmm ne=10 is best: its power is 51.1%" in text
     assert "Its power is 30.0 points higher than that of hmm with its defaults." in text

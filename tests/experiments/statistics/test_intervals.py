@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from imputesweep import compare, summarize
+from imputesweep.experiments.report.presentation import Coverage, Presentation
 from imputesweep.experiments.report.sentences import details
 from imputesweep.experiments.report.standings import standings
 from imputesweep.experiments.statistics.intervals import Scores, interval, named_difference, row_means
@@ -12,17 +13,19 @@ from imputesweep.experiments.statistics.racing import Race, advance
 from imputesweep.storage.results.layout import DIMENSIONS, shift_names
 from made_up_results import made_up
 
+OF_LINES = Presentation(coverage=Coverage(sampled="lines"))
+
 
 def verdicts(results):
     return compare(results)["verdict"].values[0].tolist()
 
 
 def sentences(results):
-    return " ".join(details(next(standings(results, compare(results)))))
+    return " ".join(details(next(standings(results, OF_LINES))))
 
 
 def of_prediction(errors, shifts=None):
-    results = made_up(errors).assign_attrs(study="prediction")
+    results = made_up(errors, study="prediction")
     for name, own in zip(shift_names("genotype_error"), [] if shifts is None else shifts.T, strict=False):
         results[name] = DIMENSIONS, own.T[None]
     return results
@@ -92,10 +95,12 @@ def test_a_lead_that_other_lines_would_undo_is_unclear_and_ends_the_race_without
     assert not any("shift" in name for name in summarize(of_prediction(errors, shifts)))
 
 
-def test_prediction_that_was_stored_without_shifts_keeps_its_means_and_has_no_intervals():
-    errors = np.array([[0.3], [0.7]]) + np.random.default_rng(0).normal(0, 0.001, (2, 10))
+@pytest.mark.parametrize("replicates", [3, 10])
+def test_prediction_that_was_stored_without_shifts_keeps_its_means_and_has_no_intervals(replicates):
+    errors = np.array([[0.3], [0.7]]) + np.random.default_rng(0).normal(0, 0.001, (2, replicates))
     summary = summarize(of_prediction(errors))
     assert summary["genotype_error"].values[0] == pytest.approx(errors.mean(axis=1))
     assert summary["genotype_error_low"].isnull().all()
     assert verdicts(of_prediction(errors)) == ["best", "unclear"]
-    assert "run the campaign again" in sentences(of_prediction(errors))
+    for told in sentences(of_prediction(errors)), sentences(of_prediction(errors[:1])):
+        assert "run the campaign again" in told and "More replicates" not in told

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from imputesweep import InputError, compare, summarize
+from imputesweep import InputError, summarize
 from imputesweep.experiments.statistics.summary import by_parameter, by_setting, failures
 from imputesweep.storage.tables.spreadsheet import to_csv
 from made_up_results import made_up
@@ -91,7 +91,7 @@ def test_one_algorithms_parameter_is_never_pooled_with_anothers(results):
 
 def test_a_setting_with_failures_never_heads_the_table():
     results = made_up([[0.3, 0.4], [0.0, 0.0], [0.2, 0.3]], status=[[1, 1], [2, 1], [1, 1]])
-    assert by_setting(results, compare(results))["setting"].tolist() == ["hmm ne=3", "hmm ne=1", "hmm ne=2"]
+    assert by_setting(results)["setting"].tolist() == ["hmm ne=3", "hmm ne=1", "hmm ne=2"]
 
 
 def test_parameter_rows_include_auto(results):

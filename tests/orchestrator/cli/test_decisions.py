@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import imputesweep
 from campaigns import NAIVE, RANDOM, write_campaign
+from imputesweep.experiments.contract.situation import MapFacts
 from imputesweep.experiments.report.standings import standings
 from imputesweep.orchestrator.cli import app, demo
 from imputesweep.orchestrator.cli.shared.command_lines import commands
@@ -81,11 +82,9 @@ def test_the_printed_command_line_runs(campaign, tmp_path):
 
 
 def test_beagles_own_command_line_is_quoted_for_the_shell():
-    results = made_up([[0.1]], [{"algorithm": "beagle", "jar": "my jars/b.jar", "ne": 1e3, "version": "5.4"}])
-    results["scenario_parameters"].values[0] = '{"mask": "array"}'
-    results.coords["scenario_key"] = ("scenario", ["k"])
-    results.attrs["maps"] = '{"k": {"mapped": true, "most_markers": 9, "longest_cm": 5}}'
-    own, _ = commands(results, Path("maize.toml"), next(standings(results, imputesweep.compare(results))))
+    beagle = {"algorithm": "beagle", "jar": "my jars/b.jar", "ne": 1e3, "version": "5.4"}
+    results = made_up([[0.1]], [beagle], scenario={"mask": "array"}, maps={"key0": MapFacts(True, 9, 5)})
+    own, _ = commands(results, Path("maize.toml"), next(standings(results)))
     assert own.line == "java -jar 'my jars/b.jar' gt=TARGETS.vcf.gz ref=PANEL.vcf.gz map=GENETIC.map out=OUT ne=1000"
 
 

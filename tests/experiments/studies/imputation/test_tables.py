@@ -1,6 +1,7 @@
 """One campaign with a misplaced block, three breeds and two chips, and the tables and figures that it gives."""
 
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -97,8 +98,10 @@ def test_check_and_status_tell_that_panel_e_is_still_to_come(campaign):
 
 def test_panels_of_one_size_are_set_against_the_a_of_that_size():
     sizes = [("A", 60), ("A+C", 60), ("A", 217), ("A+B", 317), ("A+E", 60)]
-    families = contrasts._by_size([{"panel": panel, "panel_size": size} for panel, size in sizes])
-    found = {size: [one["panel"] for one in family] for size, family in families}
+    families = contrasts._by_size(
+        [SimpleNamespace(values={"panel": panel, "panel_size": size}) for panel, size in sizes]
+    )
+    found = {size: [one.values["panel"] for one in family] for size, family in families}
     assert found == {None: ["A", "A+B"], 60: ["A", "A+C", "A+E"]}
 
 

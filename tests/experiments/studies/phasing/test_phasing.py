@@ -14,7 +14,10 @@ from imputesweep.experiments.contract.observed import Estimate
 from imputesweep.experiments.contract.seeds import Seeds, named_rng
 from imputesweep.experiments.phasing.pairs import Pairs, Phased
 from imputesweep.experiments.report.page import write_report
+from imputesweep.experiments.report.standings import standings
+from imputesweep.experiments.studies.phasing import figures
 from imputesweep.experiments.studies.phasing.masks import Answer
+from imputesweep.experiments.studies.phasing.presentation import PRESENTATION
 from imputesweep.experiments.studies.phasing.study import PHASING
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.genotypes import allele_counts
@@ -217,10 +220,22 @@ def test_a_campaign_on_coalescent_samples_and_its_report(tmp_path):
     assert len(set(markers[0, 0])) > 3
     with pytest.raises(InputError, match="no results by marker"):
         imputesweep.open_results(tmp_path / "c.toml", population="locus")
-    write_report(results, tmp_path / "report.html", title="c", in_full=["locus phase individuals=40"])
+    write_report(
+        results, tmp_path / "report.html", title="c", presentation=PRESENTATION, in_full=["locus phase individuals=40"]
+    )
     page = (tmp_path / "report.html").read_text()
     for title in "sample size", "share of ambiguous individuals", "multi-locus LD":
         assert f"Accuracy against {title}" in page
     assert page.count(f'data-name="pl_em">{results["similarity_index"][1, 0].mean():.3f}<') >= 2  # in both tables
     longer = plan(tmp_path / "c.toml", COALESCENT.replace("replicates = 8", "replicates = 9"))
     assert (arrange(longer.campaign.store, longer.layout) == 1).sum() == results["status"].size
+
+
+def test_coalescent_populations_that_differ_in_their_size_alone_make_one_trend(tmp_path):
+    recipes = {"small": "size = 20", "large": "size = 40, theta = 4", "other": "size = 60, rho = 2"}
+    text = "".join(f'populations.{name} = {{ simulate = "coalescent", {own} }}\n' for name, own in recipes.items())
+    text += 'study = "phasing"\n[[scenarios]]\nmask = "phase"\n[[settings]]\nalgorithm = "em"\n'
+    planned = plan(tmp_path / "c.toml", text)
+    arrange(planned.campaign.store, planned.layout)
+    trends = map(figures._without_size, standings(imputesweep.open_results(tmp_path / "c.toml")))
+    assert list(trends) == ["coalescent theta=4 phase"] * 2 + ["coalescent theta=4 rho=2 phase"]

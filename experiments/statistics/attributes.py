@@ -1,0 +1,79 @@
+"""The root attributes of a campaign's results, as one typed record. docs/reference/results.md lists them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+import xarray as xr
+
+from ...storage.results.layout import shift_names
+from ..contract.situation import MapFacts
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """What results say of the campaign that made them. The defaults serve selections that have lost attributes."""
+
+    study: str = ""
+    objective: str = ""  # the score that ranks settings
+    higher_is_better: bool = False
+    baselines: Sequence[str] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"
+    seed: int = 0
+    race: bool = False
+    tolerance: float = 0.0  # settings within this share of the best's objective are tied with it
+    waiting: bool = False  # further scenarios will be designed from these results
+    campaign: str = ""  # the campaign file's text
+    defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # of each parameter, by `program_of`
+    versions: Mapping[str, str] = field(default_factory=dict)  # of imputesweep and of the programs
+    maps: Mapping[str, MapFacts] = field(default_factory=dict)  # by scenario key, where command lines need them
+    # For each population that every replicate draws afresh: its recipe as "simulate", and that recipe's parameters.
+    recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    # The store adds these itself.
+    layout: str = ""  # a hash of all that shapes the store
+    scores: Sequence[str] = ()  # in the study's order
+    shape: Sequence[int] = ()  # of the whole campaign, also in a selection from it
+
+    @property
+    def sign(self) -> int:
+        """-1 where a higher objective is better. The objective times this is an error, which is all a race knows."""
+        return -1 if self.higher_is_better else 1
+
+    def stored(self) -> dict[str, Any]:
+        """Spell the campaign's part as a store holds it: flags as 0 or 1, and mappings as JSON."""
+        stored: dict[str, Any] = {}
+        for name, value in asdict(self).items():
+            if name in _OF_THE_STORE or (name == "recipes" and not value):
+                continue
+            if name in _JSON:
+                value = json.dumps(value)
+            elif name in _FLAGS:
+                value = int(value)
+            stored[name] = list(value) if isinstance(value, tuple) else value
+        return stored
+
+
+_FLAGS = ("higher_is_better", "race", "waiting")
+_JSON = ("defaults", "versions", "maps", "recipes")
+_OF_THE_STORE = ("layout", "scores", "shape")
+
+
+def attributes_of(results: xr.Dataset) -> Attributes:
+    """Read the attributes of results, or of a selection from them."""
+    values = {one.name: results.attrs[one.name] for one in fields(Attributes) if one.name in results.attrs}
+    values |= {name: bool(values[name]) for name in _FLAGS if name in values}
+    values |= {name: json.loads(values[name]) for name in _JSON if name in values}
+    values["maps"] = {key: MapFacts(**facts) for key, facts in values.get("maps", {}).items()}
+    return Attributes(**values)
+
+
+def has_shifts(results: xr.Dataset) -> bool:
+    """Whether the results hold the objective's shifts, which measure how far other lines would move it."""
+    return shift_names(attributes_of(results).objective)[0] in results
+
+
+def needs_shifts(results: xr.Dataset) -> bool:
+    """Whether replicates only reshuffle one sample of lines, so that an interval must also allow for that sample."""
+    # Version 0.1.0 stored no shifts, so its cross-validations can only be told by their study's name.
+    return has_shifts(results) or attributes_of(results).study == "prediction"

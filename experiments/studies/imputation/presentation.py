@@ -1,0 +1,25 @@
+"""How the imputation study's results are shown."""
+
+from ...report.formatting import three_digits
+from ...report.presentation import Column, Presentation, Sections
+from .tables import TABLES
+
+
+def _sections() -> Sections:
+    from . import breakdown_figures, contrast_figures, population_figures
+
+    return Sections(
+        overview_charts=[contrast_figures.scenarios_compared],
+        overview_sheets=[contrast_figures.maps_sheet],
+        in_depth=[breakdown_figures.where_the_errors_are],
+        in_depth_heading="Where the errors are",
+        population_charts=[population_figures.ld_decay, population_figures.trees],
+    )
+
+
+PRESENTATION = Presentation(
+    columns=[Column("correlation", "r")],
+    fault_columns=[Column("n_unfilled", "unfilled", three_digits)],
+    tables=TABLES,
+    sections=_sections,
+)
