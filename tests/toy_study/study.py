@@ -12,7 +12,6 @@ from imputesweep.experiments.contract.parameters import Count, NonNegative, Para
 from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.contract.study import Study, Tally
-from imputesweep.storage.genotypes import allele_counts
 from imputesweep.storage.results.layout import Variable
 
 
@@ -38,7 +37,7 @@ def hide(population: Population, seeds: Seeds, seen: int) -> Iterator[tuple[np.n
     """Show the (markers, seen) allele counts of a few samples, and keep the whole population's frequencies."""
     samples = seeds.rng("samples").permutation(len(population.truth.samples))[:seen]
     for chromosome in population.read():
-        yield allele_counts(chromosome.genotype)[:, samples], chromosome.frequency
+        yield chromosome.isel(samples=samples).counts, chromosome.frequency
 
 
 def shrunk(calls: np.ndarray, rng: np.random.Generator, parameters: Shrunk) -> Frequencies:
