@@ -16,7 +16,19 @@ from numpy.typing import NDArray
 from ..disk.zarr_stores import array
 from .layout import TEXTS, Entry, Layout, Row, Status
 from .salvage import OldStore
-from .summed import SUMMED, Block, bits_of, block_keys, by_block, holds_sums, rows_where, summed_tasks, within_block
+from .summed import (
+    SUMMED,
+    Block,
+    bits_of,
+    block_keys,
+    block_of,
+    block_shape,
+    by_block,
+    holds_sums,
+    rows_where,
+    summed_tasks,
+    within_block,
+)
 
 Cells = tuple[NDArray[np.intp], NDArray[np.intp], slice]  # an index of tasks: scenarios x settings x replicates
 
@@ -49,6 +61,19 @@ class Merger:
     taken: Mapping[Overlap, NDArray[np.bool_]]  # which shared tasks come from each store; a later one wins
     summed: NDArray  # (scenario, setting): the new record of summed replicates
     sums: Mapping[Row, tuple[Overlap, Row]]  # where each row's sums come from
+
+
+@dataclass(frozen=True, eq=False)
+class _OldSums:
+    """One array of sums in an old store."""
+
+    overlap: Overlap
+    sums: zarr.Array
+    rows: Mapping[Block, list[Row]]  # those that hold sums
+
+
+# What a new block takes from each old one: for each row's place in the new block, its place in the old.
+_Moves = dict[tuple[_OldSums, Block], dict[Row, Row]]
 
 
 def find_overlap(old: OldStore, layout: Layout) -> Overlap | None:
@@ -87,10 +112,11 @@ def plan_merger(layout: Layout, overlaps: Sequence[Overlap]) -> Merger:
         status[overlap.in_new] = np.where(taken[overlap], old, so_far)
     status[status == Status.NOT_NEEDED] = Status.PENDING  # the race decides again
 
-    has_sums = np.array([entry.values["population"] in layout.summed_populations for entry in layout.scenarios])
+    is_summed = np.isin([entry.values["population"] for entry in layout.scenarios], layout.summed_populations)
+    has_sums = np.broadcast_to(is_summed[:, None], layout.shape[:2])
     summed, sums = _choose_sums(layout, overlaps, has_sums)
     # A task whose counts are lost is computed again, even if its scores are not.
-    lacks_counts = has_sums[:, None, None] & ~summed_tasks(summed, layout.replicates)
+    lacks_counts = has_sums[..., None] & ~summed_tasks(summed, layout.replicates)
     status[lacks_counts & (status == Status.DONE)] = Status.PENDING
     return Merger(status, taken, summed, sums)
 
@@ -106,7 +132,7 @@ def _choose_sums(
         fuller = {
             row: old_row
             for row, old_row in overlap.rows().items()
-            if has_sums[row[0]] and bits_of(entries[old_row]).bit_count() > bits_of(summed[row]).bit_count()
+            if has_sums[row] and bits_of(entries.item(old_row)).bit_count() > bits_of(summed.item(row)).bit_count()
         }
         sound = set(overlap.old.sound_rows(fuller.values(), layout.sums))
         for row, old_row in fuller.items():
@@ -145,47 +171,46 @@ def _fill_sums(path: Path, target: zarr.Array, sources: Mapping[Row, tuple[Overl
     """Fill one array of sums, a block of rows at a time."""
 
     @cache
-    def old_array(overlap: Overlap, population: str) -> tuple[zarr.Array, dict[Block, list[Row]]]:
-        """Return the array in an old store, and the rows that hold sums in each of its blocks."""
+    def open_old(overlap: Overlap, population: str) -> _OldSums:
         sums = overlap.old.array(f"populations/{population}/{target.basename}")
         assert sums is not None
         is_own = np.array(overlap.old.populations) == population
-        return sums, by_block(sums, rows_where(holds_sums(overlap.old.summed) & is_own[:, None]))
+        return _OldSums(overlap, sums, by_block(sums, rows_where(holds_sums(overlap.old.summed) & is_own[:, None])))
 
     for block, rows in by_block(target, sources).items():
-        moves: dict[tuple[Overlap, str, Block], list[tuple[Row, Row]]] = defaultdict(list)
+        moves: _Moves = defaultdict(dict)
         for row in rows:
             overlap, old_row = sources[row]
+            old_scenario, _ = old_row
             assert overlap.old.populations is not None
-            population = overlap.old.populations[old_row[0]]
-            (old_block,) = by_block(old_array(overlap, population)[0], [old_row])
-            moves[overlap, population, old_block].append((old_row, row))
+            old = open_old(overlap, overlap.old.populations[old_scenario])
+            moves[old, block_of(old.sums, old_row)][within_block(target, row)] = within_block(old.sums, old_row)
 
-        values = np.zeros((*target.chunks[:2], *target.shape[2:]), np.int64)
-        for (overlap, population, old_block), pairs in moves.items():
-            sums, held = old_array(overlap, population)
-            places = [(within_block(sums, old_row), within_block(target, row)) for old_row, row in pairs]
-            is_same_block = (
-                len(rows) == len(pairs) == len(held[old_block])
-                and sums.chunks == target.chunks
-                and all(old_place == place for old_place, place in places)
-            )
-            # A store that stays in the archive keeps files of its own, so that one fault cannot spoil both.
-            if is_same_block and overlap.is_superseded and overlap.old.can_share_chunks:
-                for old_key, key in zip(block_keys(sums, old_block), block_keys(target, block), strict=True):
-                    _link(overlap.old.path / old_key, path / key)
-                break
-            old_values = np.asarray(sums.blocks[old_block])
-            for old_place, place in places:
-                values[place] = old_values[old_place]
+        (old, old_block), places = next(iter(moves.items()))
+        if len(moves) == 1 and _can_link(old, old_block, target, places):
+            for old_key, key in zip(block_keys(old.sums, old_block), block_keys(target, block), strict=True):
+                _link(old.overlap.old.path / old_key, path / key)
         else:
-            _write_block(target, block, values)
+            _copy_block(target, block, moves)
 
 
-def _write_block(target: zarr.Array, block: Block, values: NDArray[np.int64]) -> None:
-    """Write a block's chunks. The last blocks of an array have fewer rows than `values`."""
-    (i, j), (scenarios, settings) = block, target.chunks[:2]
-    target.blocks[i, j] = values[: target.shape[0] - i * scenarios, : target.shape[1] - j * settings]
+def _can_link(old: _OldSums, old_block: Block, target: zarr.Array, places: Mapping[Row, Row]) -> bool:
+    """Tell whether an old block's files can serve as they are, as they mostly can when a campaign only grows."""
+    # A store that stays in the archive keeps files of its own, so that one fault cannot spoil both.
+    can_share = old.overlap.is_superseded and old.overlap.old.can_share_chunks
+    has_no_other_rows = len(places) == len(old.rows[old_block])
+    rows_stay = all(place == old_place for place, old_place in places.items())
+    return can_share and old.sums.chunks == target.chunks and has_no_other_rows and rows_stay
+
+
+def _copy_block(target: zarr.Array, block: Block, moves: _Moves) -> None:
+    """Gather a block's rows from old blocks, and write all its chunks."""
+    values = np.zeros(block_shape(target, block), np.int64)
+    for (old, old_block), places in moves.items():
+        old_values = np.asarray(old.sums.blocks[old_block])
+        for place, old_place in places.items():
+            values[place] = old_values[old_place]
+    target.blocks[block] = values
 
 
 def _link(source: Path, target: Path) -> None:

@@ -18,7 +18,7 @@ from ..errors import DamageError
 from .commit import Draft, redo_path, warn_of_lost_record, write_chunks
 from .layout import TEXTS, Row, Status
 from .salvage import OldStore, chunk_regions
-from .summed import BOOKS, block_keys, by_block, with_replicates
+from .summed import BOOKS, block_keys, block_of, with_replicates
 
 _NEVER_EMPTY = ("scenario_key/", "setting_key/", "population/")
 
@@ -89,8 +89,7 @@ class Format1Store(OldStore):
         for sums, other in (both, reversed(both)):
             if sums is None or other is None:
                 return True
-            (block,) = by_block(sums, [row])
-            (key,) = block_keys(sums, block)
+            (key,) = block_keys(sums, block_of(sums, row))
             if not (self.path / key).exists() and np.any(other[row]):
                 self.damage.add(key)
                 return True

@@ -72,13 +72,25 @@ def rows_where(flags: NDArray[np.bool_]) -> list[Row]:
     return [(scenario, setting) for scenario, setting in np.argwhere(flags).tolist()]
 
 
+def block_of(sums: zarr.Array, row: Row) -> Block:
+    """Find the block of `sums` that holds a row."""
+    scenario, setting = row
+    return scenario // sums.chunks[0], setting // sums.chunks[1]
+
+
 def by_block(sums: zarr.Array, rows: Iterable[Row]) -> dict[Block, list[Row]]:
-    """Group rows by the chunks of `sums` that hold them."""
-    scenarios, settings = sums.chunks[:2]
+    """Group rows by their blocks."""
+    scenarios, settings = sums.chunks[:2]  # once, since Zarr is slow to tell
     groups = defaultdict(list)
     for scenario, setting in rows:
         groups[scenario // scenarios, setting // settings].append((scenario, setting))
     return groups
+
+
+def block_shape(sums: zarr.Array, block: Block) -> tuple[int, ...]:
+    """Give the shape of a block. The last ones of an array may have fewer rows than the others."""
+    sizes = [min(chunk, size - i * chunk) for i, chunk, size in zip(block, sums.chunks, sums.shape, strict=False)]
+    return *sizes, *sums.shape[2:]
 
 
 def within_block(sums: zarr.Array, row: Row) -> tuple[int, int]:
