@@ -16,6 +16,7 @@ from imputesweep.storage.results.layout import DIMENSIONS, FORMAT_VERSION, Entry
 DEFAULTS = {"hmm": {"ne": "auto", "err": "auto"}, "beagle": {"jar": None, "ne": 1e5}, "major": {}, "mean": {}}
 DEFAULTS["beagle 5.4"] = DEFAULTS["beagle"]
 USUAL = Attributes(
+    scores=["genotype_error", "cpu_seconds"],
     study="imputation",
     objective="genotype_error",
     baselines=["mean", "major"],
@@ -54,7 +55,6 @@ def made_up(errors, settings=None, *, status=None, cpu=1.0, scenario=None, **att
         "format_version": FORMAT_VERSION,
         "layout": "",
         "metadata_checksum": "",
-        "scores": ["genotype_error", "cpu_seconds"],
     }
     failed, done = status == Status.FAILED, status == Status.DONE
     return xr.Dataset(

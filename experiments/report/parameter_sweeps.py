@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from ...storage.results.reading import program_of
+from ..statistics.attributes import program_of
 from .formatting import is_number
 from .presentation import Frame, Values
 from .standings import Standings

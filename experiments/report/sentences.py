@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...storage.messages import counted
-from ...storage.results.reading import is_baseline
+from ..statistics.attributes import is_baseline
 from ..statistics.racing import FIRST_LOOK
 from .formatting import share
 from .presentation import Frame

@@ -1,14 +1,14 @@
 """The root attributes of a campaign's results, as one typed record. docs/reference/results.md lists them."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import xarray as xr
 
-from ...storage.results.layout import shift_names
 from ..contract.situation import MapFacts
+from .shifts import shift_names
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Attributes:
     study: str = ""
     objective: str = ""  # the score that ranks settings
     higher_is_better: bool = False
+    scores: Sequence[str] = ()  # in the study's order
     baselines: Sequence[str] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"
     seed: int = 0
     race: bool = False
@@ -32,7 +33,6 @@ class Attributes:
 
     # The store adds these itself.
     layout: str = ""  # a hash of all that shapes the store
-    scores: Sequence[str] = ()  # in the study's order
     shape: Sequence[int] = ()  # of the whole campaign, also in a selection from it
 
     @property
@@ -56,7 +56,7 @@ class Attributes:
 
 _FLAGS = ("higher_is_better", "race", "waiting")
 _JSON = ("defaults", "versions", "maps", "recipes")
-_OF_THE_STORE = ("layout", "scores", "shape")
+_OF_THE_STORE = ("layout", "shape")
 
 
 def attributes_of(results: xr.Dataset) -> Attributes:
@@ -77,3 +77,13 @@ def needs_shifts(results: xr.Dataset) -> bool:
     """Whether replicates only reshuffle one sample of lines, so that an interval must also allow for that sample."""
     # Version 0.1.0 stored no shifts, so its cross-validations can only be told by their study's name.
     return has_shifts(results) or attributes_of(results).study == "prediction"
+
+
+def program_of(values: Mapping[str, Any]) -> str:
+    """Return a setting's key in `defaults`: each version of a program has parameters and defaults of its own."""
+    return f"{values['algorithm']} {values['version']}" if "version" in values else values["algorithm"]
+
+
+def is_baseline(values: Mapping[str, Any], baselines: Collection[str]) -> bool:
+    """Tell whether a setting is one of the `baselines`, each of which is an algorithm or a "NAME=VALUE"."""
+    return values["algorithm"] in baselines or any(f"{name}={value}" in baselines for name, value in values.items())

@@ -13,9 +13,9 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from ...storage.results.layout import shift_names
 from ...storage.results.reading import finished
 from .attributes import needs_shifts
+from .shifts import shift_names
 
 CONFIDENCE = 0.975  # of each end of a 95% interval
 FEWEST_PAIRS = 3  # two differences are often equal by chance, or nearly so

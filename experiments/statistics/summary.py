@@ -11,12 +11,13 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ...storage.errors import InputError, suggest
-from ...storage.results.layout import Status, without_shifts
-from ...storage.results.reading import parameters_of, program_of
-from .attributes import attributes_of
+from ...storage.results.layout import Status
+from ...storage.results.reading import parameters_of
+from .attributes import attributes_of, program_of
 from .compare import rank
 from .intervals import interval, pooled_means, read_scores, sum_by
 from .selections import with_all_dimensions
+from .shifts import without_shifts
 
 _ENDS = ("", "_low", "_high")  # of the names of a mean and its interval
 

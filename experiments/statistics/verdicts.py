@@ -10,8 +10,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ...storage.results.layout import Status
-from ...storage.results.reading import is_baseline, parameters_of, program_of
-from .attributes import Attributes
+from ...storage.results.reading import parameters_of
+from .attributes import Attributes, is_baseline, program_of
 from .intervals import CONFIDENCE, FEWEST_PAIRS, Means, Scores, interval, named_interval, row_means
 from .racing import Race, advance, leader, looks, misses, paired, reliable
 

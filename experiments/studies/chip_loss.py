@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ...storage.messages import show
-from ...storage.results.reading import finished, parameters_of, program_of
+from ...storage.results.reading import finished, parameters_of
 from ..designs.cheap_chip import TYPED, ChipMask
 from ..designs.chips import Chip
 from ..imputation.chip_imputing import NO_IMPUTER
@@ -17,6 +17,7 @@ from ..report.drawing import DASHED, DEFAULT, PALETTE, Chart, fit_axis, legend, 
 from ..report.formatting import Scale, brief
 from ..report.presentation import Values
 from ..report.standings import Standings
+from ..statistics.attributes import program_of
 from ..statistics.intervals import Scores, interval, read_scores
 
 MOST_SERIES = 4

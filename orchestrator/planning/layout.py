@@ -6,9 +6,9 @@ from importlib.metadata import version
 
 from ...experiments.contract.parameters import Parameters
 from ...experiments.contract.population import Population
-from ...experiments.statistics.attributes import Attributes
+from ...experiments.statistics.attributes import Attributes, program_of
+from ...experiments.statistics.shifts import without_shifts
 from ...storage.results.layout import Layout, Variable
-from ...storage.results.reading import program_of
 from ..campaign.model import Campaign, Simulated
 from .labels import plain_values, with_distinct_labels
 from .scenarios import PlannedScenario, PlannedSetting
@@ -46,10 +46,12 @@ def layout_of(
         for name, given in campaign.populations.items()
         if isinstance(given, Simulated) and name in populations and populations[name].afresh
     }
+    variables = {**study.scores, **_COSTS, **chosen}
     attributes = Attributes(
         study=study.name,
         objective=study.objective,
         higher_is_better=study.higher_is_better,
+        scores=without_shifts(variables),
         baselines=study.baselines,
         seed=options.seed,
         race=options.race,
@@ -65,7 +67,7 @@ def layout_of(
         scenarios=with_distinct_labels([one.entry for one in scenarios]),
         settings=with_distinct_labels([one.entry for one in settings]),
         replicates=options.replicates,
-        variables={**study.scores, **_COSTS, **chosen},
+        variables=variables,
         descriptions=_descriptions(campaign, scenarios, settings),
         truths={name: population.truth for name, population in populations.items() if not population.afresh},
         counts=study.counts,

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from ...experiments.statistics.intervals import Scores
 from ...experiments.statistics.racing import Race, advance
+from ...experiments.statistics.shifts import shift_names
 from ...experiments.statistics.summary import cause
-from ...storage.results.layout import Cell, Result, Row, Status, shift_names
+from ...storage.results.layout import Cell, Result, Row, Status
 
 PROBATION = 3  # a setting that fails the same way on this many first replicates is given up
 AHEAD = 3  # in a race, idle workers go on to this many times the replicates that are wanted

@@ -1,6 +1,6 @@
 """The shape of a results store, and of what goes into it. docs/reference/results.md describes the format."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -14,7 +14,6 @@ FORMAT_VERSION = 2
 CURE = "`imputesweep run` repairs it, and computes again what was lost"  # of a damaged store
 DIMENSIONS = ("scenario", "setting", "replicate")
 TEXTS = ("message", "log")
-SHIFTS = 3  # of each score that rests on a sample of lines; see intervals.py
 
 
 class Status(IntEnum):
@@ -108,17 +107,6 @@ class Result:
     values: Mapping[str, float] = field(default_factory=dict)
     message: str = ""
     log: str = ""
-
-
-def shift_names(score: str) -> list[str]:
-    """The variables that hold a score's shifts."""
-    return [f"{score}_shift{number}" for number in range(1, SHIFTS + 1)]
-
-
-def without_shifts(names: Collection[str]) -> list[str]:
-    """The names of the variables that are scores in their own right."""
-    shifts = {shift for name in names for shift in shift_names(name)}
-    return [name for name in names if name not in shifts]
 
 
 def add_sums(total: dict[Row, Sums], row: Row, sums: Sums) -> None:

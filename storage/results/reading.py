@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -98,16 +98,6 @@ def check_version(store: Path) -> None:
 def finished(results: xr.Dataset, name: str) -> xr.DataArray:
     """Return a variable where its task is done, and NaN elsewhere."""
     return results[name].where(results["status"] == Status.DONE)
-
-
-def program_of(values: Mapping[str, Any]) -> str:
-    """A setting's key in the store's `defaults`: each version of a program has parameters and defaults of its own."""
-    return f"{values['algorithm']} {values['version']}" if "version" in values else values["algorithm"]
-
-
-def is_baseline(values: Mapping[str, Any], baselines: Collection[str]) -> bool:
-    """Whether a setting is one of the store's `baselines`, each of which is an algorithm or a "NAME=VALUE"."""
-    return values["algorithm"] in baselines or any(f"{name}={value}" in baselines for name, value in values.items())
 
 
 def parameters_of(results: xr.Dataset, dimension: str) -> list[dict[str, Any]]:

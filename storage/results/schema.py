@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..disk.zarr_stores import create_array, write_array
 from ..truths.truth import Truth, read_array
-from .layout import DIMENSIONS, FORMAT_VERSION, Entry, Layout, Status, without_shifts
+from .layout import DIMENSIONS, FORMAT_VERSION, Entry, Layout, Status
 from .summed import BOOKS, SUMMED
 
 TASKS_PER_CHUNK = 2**15
@@ -50,7 +50,6 @@ def create(path: Path, layout: Layout) -> None:
     attributes = {
         "format_version": FORMAT_VERSION,
         "layout": layout_digest(layout),
-        "scores": without_shifts(layout.variables),
         "shape": list(layout.shape),  # tells the whole from a selection
         **layout.attributes,
     }

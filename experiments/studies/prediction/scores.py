@@ -9,10 +9,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ....storage.results.layout import SHIFTS, Variable, shift_names
+from ....storage.results.layout import Variable
 from ...contract.errors import TaskError
 from ...contract.study import Tally
 from ...designs.cheap_chip import TYPED
+from ...statistics.shifts import SHIFTS, shift_names
 from .folds import Answer, Prediction
 
 _SCORES = {

@@ -10,7 +10,8 @@ from imputesweep.experiments.report.sentences import details
 from imputesweep.experiments.report.standings import standings
 from imputesweep.experiments.statistics.intervals import Scores, interval, named_difference, row_means
 from imputesweep.experiments.statistics.racing import Race, advance
-from imputesweep.storage.results.layout import DIMENSIONS, shift_names
+from imputesweep.experiments.statistics.shifts import shift_names
+from imputesweep.storage.results.layout import DIMENSIONS
 from made_up_results import made_up
 
 OF_LINES = Presentation(coverage=Coverage(sampled="lines"))

@@ -172,3 +172,6 @@ def test_panel_e_is_chosen_again_when_its_failed_trials_succeed(campaign):
     imputesweep.run(read, workers=1, retry_failed=True)
     plan, status = planned(read, retry_failed=False)
     assert plan.scenarios[-1].design.split.panel_size > 2 and (status == Status.DONE).all()  # A alone has 2
+
+    (read.store / "genotype_error" / "c.0.0.0").unlink()  # the choice then waits for the store to heal
+    assert planned(read)[0].waiting

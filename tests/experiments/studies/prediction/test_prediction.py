@@ -14,6 +14,7 @@ from imputesweep.experiments.contract.errors import TaskError
 from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.mixed_models.kinship import WINDOW, Filters, kinship, ld_weights, marker_scales, usable
+from imputesweep.experiments.statistics.shifts import shift_names, without_shifts
 from imputesweep.experiments.studies.prediction import blup, working_sets
 from imputesweep.experiments.studies.prediction.blanket import markov_blanket
 from imputesweep.experiments.studies.prediction.folds import Answer, LinearModel, Prediction
@@ -22,7 +23,6 @@ from imputesweep.experiments.studies.prediction.study import PREDICTION
 from imputesweep.storage.formats.source import Source
 from imputesweep.storage.genotypes import allele_counts
 from imputesweep.storage.metadata.phenotypes import PhenotypeFile
-from imputesweep.storage.results.layout import shift_names, without_shifts
 from imputesweep.storage.truths.importing import import_truth
 
 N = 120
