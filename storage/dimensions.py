@@ -70,32 +70,40 @@ def unknown(shape: int | Sequence[int], dtype: np.dtype) -> NDArray:
     return values
 
 
-def cut(record: Record, **picks: Index) -> Record:
+def cut(record: Record, **picks: Index | None) -> Record:
     """Select along the named dimensions, in every array that has them. A slice gives views, and others copies."""
+    kind = type(record)
+    values = {name: vars(record)[name] for name in _field_names(kind)}
     for dimension, index in picks.items():
-        if isinstance(index, np.ndarray) and index.dtype == np.bool_:
-            picks[dimension] = np.flatnonzero(index)
-    changed = {}
-    for name, axis, dimension in _axes(type(record), tuple(picks)):
-        values, index = changed.get(name, getattr(record, name)), picks[dimension]
-        if values is None:
+        if index is None:
             continue
-        if isinstance(index, slice):
-            changed[name] = values[(slice(None),) * axis + (index,)]
-        else:
-            changed[name] = values.take(index, axis)  # several times faster than indexing along a later axis
-    return replace(record, **changed)
+        if isinstance(index, np.ndarray) and index.dtype == np.bool_:
+            index = np.flatnonzero(index)
+        for name, axis in _axes(kind, dimension):
+            if values[name] is None:
+                continue
+            if isinstance(index, slice):
+                values[name] = values[name][(slice(None),) * axis + (index,)]
+            else:
+                values[name] = values[name].take(index, axis)  # several times faster than indexing along a later axis
+    # A mask cuts thousands of times a second, and a frozen record's constructor would take most of that time.
+    selected = object.__new__(kind)
+    vars(selected).update(values)
+    if finish := getattr(selected, "__post_init__", None):
+        finish()
+    return selected
 
 
 @cache
-def _axes(kind: type["DataclassInstance"], dimensions: tuple[str, ...]) -> list[tuple[str, int, str]]:
-    """List the arrays that have each of these dimensions, with its axis in them."""
-    return [
-        (name, declared.dimensions.index(dimension), dimension)
-        for dimension in dimensions
-        for name, declared in declarations(kind).items()
-        if dimension in declared.dimensions
-    ]
+def _field_names(kind: type["DataclassInstance"]) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
+@cache
+def _axes(kind: type["DataclassInstance"], dimension: str) -> list[tuple[str, int]]:
+    """List the arrays that have a dimension, each with its axis."""
+    declared = declarations(kind).items()
+    return [(name, about.dimensions.index(dimension)) for name, about in declared if dimension in about.dimensions]
 
 
 def join(records: Sequence[Record], dimension: str) -> Record:
@@ -105,7 +113,7 @@ def join(records: Sequence[Record], dimension: str) -> Record:
     """
     kind = type(records[0])
     joined = {}
-    for name, axis, _ in _axes(kind, (dimension,)):
+    for name, axis in _axes(kind, dimension):
         given = [values for record in records if (values := getattr(record, name)) is not None]
         if not given:
             continue
@@ -127,7 +135,7 @@ def join(records: Sequence[Record], dimension: str) -> Record:
 def length(record: "DataclassInstance", dimension: str) -> int:
     """Return a record's length along a dimension."""
     arrays = arrays_of(record)
-    return next(arrays[name].shape[axis] for name, axis, _ in _axes(type(record), (dimension,)) if name in arrays)
+    return next(arrays[name].shape[axis] for name, axis in _axes(type(record), dimension) if name in arrays)
 
 
 def widened(values: NDArray, width: int) -> NDArray:

@@ -108,8 +108,7 @@ class Genotypes:
 
     def isel(self, *, variants: Index | None = None, samples: Index | None = None) -> Self:
         """Select markers, samples or both, each by a slice, by indices or by a mask."""
-        picks = {"variants": variants, "samples": samples}
-        return cut(self, **{dimension: index for dimension, index in picks.items() if index is not None})
+        return cut(self, variants=variants, samples=samples)
 
     def core(self) -> Self:
         """Return a window without its flanks."""

@@ -19,7 +19,8 @@ Hiding = Callable[[], Iterator[Masked]]
 def placed(population: Population, hiding: Hiding, placing: Placing) -> Iterator[Masked]:
     """Yield the hidden chromosomes as `placing` shows them: with its cM, and on its assembly if it has one."""
     for observed, answer in _reassembled(population, hiding, placing) if placing.contig else hiding():
-        yield replace(observed, cm=placing.centimorgans(answer.markers, observed.position, observed.cm)), answer
+        cm = placing.centimorgans(answer.markers, observed.position, observed.cm)
+        yield observed if cm is observed.cm else replace(observed, cm=cm), answer
 
 
 def _reassembled(population: Population, hiding: Hiding, placing: Placing) -> Iterator[Masked]:
