@@ -148,7 +148,7 @@ def test_lines_and_their_hybrids_together(mask, hybrids):
     lines = simulated("dh_landrace")
     genotype, crossed = lines.call_genotype.copy(), np.arange(200) % (200 // hybrids) == 0
     genotype[:, crossed, 1] = genotype[:, np.roll(crossed, 1), 0]
-    observed, truth = mask(replace(lines, genotype=genotype))
+    observed, truth = mask(replace(lines, call_genotype=genotype))
     estimate, inbred = run(observed), ~crossed[: truth.shape[1]]
     assert error(observed, truth, estimate) < 0.03
     assert (estimate.calls[:, inbred] == 1).mean() < 0.002
@@ -159,7 +159,7 @@ def test_what_heterozygosity_selfing_has_left_is_imputed():
     genotype = lines.call_genotype.copy()
     for line, start in enumerate(rng.integers(500, size=100)):
         genotype[start : start + 100, line, 1] = lines.call_genotype[start : start + 100, 100 + line, 0]
-    observed, truth = at_random(replace(lines, genotype=genotype))
+    observed, truth = at_random(replace(lines, call_genotype=genotype))
     assert (run(observed).calls == 1)[(truth == 1) & (observed.calls == MISSING)].mean() > 0.85
 
 
