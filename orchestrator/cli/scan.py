@@ -36,7 +36,7 @@ class Kinship(StrEnum):
     speed = "speed"
 
 
-class Repeats(StrEnum):
+class RepeatRule(StrEnum):
     """The choices of --repeats."""
 
     auto = "auto"
@@ -57,7 +57,9 @@ def scan(
     max_missing: Annotated[float, typer.Option(min=0, max=1, help="Leave out markers with more gaps.")] = 0.2,
     kinship: Annotated[Kinship, typer.Option(help="How markers are weighted in the kinship.")] = Kinship.habier,
     weights: Annotated[Weights, typer.Option(help="How much of the BLUEs' covariance to use.")] = Weights.full,
-    repeats: Annotated[Repeats, typer.Option(help="Whether samples that match are one individual.")] = Repeats.auto,
+    repeats: Annotated[
+        RepeatRule, typer.Option(help="Whether samples that match are one individual.")
+    ] = RepeatRule.auto,
     refined: RefinedOption = False,
     force: ForceOption = False,
     marker_map: reading.MarkerMap = None,

@@ -1,7 +1,7 @@
 """The driver: it takes a campaign to its results. Running again is how one resumes and extends.
 
 It works in rounds, on one cluster. A further round follows where scenarios are designed from the results so far, or
-where the campaign has grown meanwhile.
+where the campaign has grown meanwhile, or where a store turned out to be damaged.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ...storage.errors import DamageError
 from ...storage.messages import log, not_repeating
 from ...storage.results.archive import arrange
 from ...storage.results.folder import PARCELS
@@ -68,6 +69,7 @@ def drive(
     """
     latest = latest or follow_file(campaign)
     said: set[str] = set()
+    damages: set[str] = set()
     cluster = None
     with hold(campaign.folder) as holder, ExitStack() as connection:
         while True:
@@ -83,7 +85,13 @@ def drive(
                 at_most = "up to " if campaign.options.race else ""
                 log.info(f"Running {at_most}{counts.pending:,} of {counts.total:,} tasks.")
                 cluster = cluster or connection.enter_context(connect())
-                _run_round(plan, ledger, cluster, holder, latest, until)
+                try:
+                    _run_round(plan, ledger, cluster, holder, latest, until)
+                except DamageError as error:
+                    if str(error) in damages:  # healing has not helped
+                        raise
+                    damages.add(str(error))
+                    continue  # planning heals the stores
                 counts = Counts.of(ledger.schedule.status)
 
             if counts.pending:  # the time is up

@@ -12,7 +12,7 @@ import scipy
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..messages import quoted, some
+from ..messages import counted, quoted, some
 from ..tables.headers import Table, caseless, word
 from ..tables.missing import NO_COVARIATE
 from ..tables.rows import Row
@@ -100,8 +100,8 @@ def check_unused(
     if not found:
         return []
     return [
-        f"not used, though they explain up to {shares[found[0]]:.0%} of the differences between lines: the columns "
-        f"{some([header[column] for column in found])}; unless that is genetic, name them in --environment or "
+        f"{counted(len(found), 'unused column')} ({some([header[column] for column in found])}) could explain up to "
+        f"{shares[found[0]]:.0%} of the differences between lines; unless that is genetic, use --environment or "
         "--covariate (`environment_column` or `covariates` in a campaign)"
     ]
 

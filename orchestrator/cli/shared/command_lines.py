@@ -30,7 +30,7 @@ def commands(results: xr.Dataset, campaign: Path, standings: Standings) -> list[
     found = []
     if own := _of_the_program(study, results, standings):
         found.append(ShellLine(own.about, shlex.join(own.words)))
-    if study.can_apply:
+    if study.can_apply and campaign_file(campaign).is_file():  # `apply` takes no campaign that is made of values
         scenario = ["--scenario", standings.scenario] if results.sizes["scenario"] > 1 else []
         words = ["imputesweep", "apply", str(campaign_file(campaign)), *scenario, "--setting", standings.best]
         words += ["--targets", "FILE", "--out", "OUT.vcf.gz"]

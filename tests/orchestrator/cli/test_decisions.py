@@ -84,7 +84,7 @@ def test_the_printed_command_line_runs(campaign, tmp_path):
 def test_beagles_own_command_line_is_quoted_for_the_shell():
     beagle = {"algorithm": "beagle", "jar": "my jars/b.jar", "ne": 1e3, "version": "5.4"}
     results = made_up([[0.1]], [beagle], scenario={"mask": "array"}, maps={"key0": MapFacts(True, 9, 5)})
-    own, _ = commands(results, Path("maize.toml"), next(standings(results)))
+    (own,) = commands(results, Path("maize.out"), next(standings(results)))
     assert own.line == "java -jar 'my jars/b.jar' gt=TARGETS.vcf.gz ref=PANEL.vcf.gz map=GENETIC.map out=OUT ne=1000"
 
 

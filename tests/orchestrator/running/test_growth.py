@@ -84,3 +84,18 @@ def test_an_addition_that_is_taken_back_in_time_never_runs(tmp_path):
 def test_a_value_that_no_file_could_hold_is_refused():
     with pytest.raises(imputesweep.InputError, match=r"x\.out: holds a value"):
         imputesweep.campaign_from({"replicates": None}, "x.out")
+
+
+def test_damage_that_a_run_meets_is_healed_by_that_run(tmp_path, caplog):
+    path = write_campaign(tmp_path)
+
+    @contextmanager
+    def connect():
+        (chunk,) = (path.with_suffix(".out") / "results.zarr" / "genotype_error").glob("c*")
+        chunk.write_bytes(b"rot")
+        with local_cluster(1) as cluster:
+            yield cluster
+
+    assert drive(read_campaign(path), connect).done == 12
+    assert "is damaged" in caplog.text
+    assert stored(path)["genotype_error"].notnull().all()
