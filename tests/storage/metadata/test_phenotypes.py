@@ -259,8 +259,8 @@ def test_an_unused_column_that_may_be_the_sites_stops_until_it_is_settled(tmp_pa
     ):
         read(tmp_path, text)
     for used in (read(tmp_path, text, environment_column="Ort"), read(tmp_path, text, covariates=["Ort"])):
-        assert "not used" not in str(used.notes)
-    assert "between lines: the columns 'Ort'" in read(tmp_path, text, environment_column=[]).notes[-1]
+        assert "unused column" not in str(used.notes)
+    assert "1 unused column ('Ort')" in read(tmp_path, text, environment_column=[]).notes[-1]
 
 
 @pytest.mark.parametrize("text", [four_sites("Family"), four_sites("Sex", "FFMM"), four_sites("Rust", "1234", 0.7)])
@@ -274,4 +274,4 @@ def test_columns_that_cannot_mislead_pass_in_silence(tmp_path):
     )
     twice = four_sites("site,town", ["W,w", "X,x", "Y,y", "Z,z"])
     for text in (four_sites("Ort", effect=0), four_sites("Height", [0.5, 1.5, 2.5, 3.5]), treated, twice):
-        assert "not used" not in str(read(tmp_path, text).notes)
+        assert "unused column" not in str(read(tmp_path, text).notes)
