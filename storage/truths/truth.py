@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -116,7 +116,7 @@ class Truth:
     def blocks(self, *, samples: Index = ALL, fields: Collection[str] | None = None) -> Iterator[Genotypes]:
         """Read all markers a chunk at a time, across chromosomes. That is the cheapest way for work on each alone."""
         group = _open(self)
-        return (_read_genotypes(group, rows, samples, fields) for rows in _chunk_rows(group))
+        return (_read_genotypes(group, rows, samples, fields) for rows in _chunk_spans(group, axis=0))
 
 
 def read_truth(path: Path) -> Truth:
@@ -160,10 +160,11 @@ def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:
     """Read the (markers, samples) allele counts of these rows of the store, which must be in order."""
     group = _open(truth)
     counts = np.empty((len(rows), len(truth.samples)), np.int8)
-    for chunk in _chunk_rows(group):
+    for chunk, samples in product(_chunk_spans(group, axis=0), _chunk_spans(group, axis=1)):
         first, last = np.searchsorted(rows, [chunk.start, chunk.stop])
         if first < last:
-            counts[first:last] = allele_counts(zarr_stores.read(group, "call_genotype", _plain(rows[first:last])))
+            genotype = zarr_stores.read(group, "call_genotype", (_plain(rows[first:last]), samples))
+            counts[first:last, samples] = allele_counts(genotype)
     return counts
 
 
@@ -180,9 +181,10 @@ def _open(truth: Truth) -> zarr.Group:
     return group
 
 
-def _chunk_rows(group: zarr.Group) -> list[slice]:
+def _chunk_spans(group: zarr.Group, axis: int) -> list[slice]:
+    """List what each chunk of calls spans: of the markers (axis 0), or of the samples (axis 1)."""
     calls = zarr_stores.array(group, "call_genotype")
-    total, step = calls.shape[0], calls.chunks[0]
+    total, step = calls.shape[axis], calls.chunks[axis]
     return [slice(start, min(start + step, total)) for start in range(0, total, step)]
 
 

@@ -132,7 +132,7 @@ def _attributes(origin: str, summary: CallSummary) -> dict:
 
 
 class _Arrays:
-    """Makes the arrays of one store. VCF Zarr wants all to be chunked alike along variants."""
+    """Makes the arrays of one store. All are chunked alike along variants and samples, as vcztools expects."""
 
     def __init__(self, root: zarr.Group, n_variants: int, n_samples: int) -> None:
         self.root, self.n_variants, self.n_samples = root, n_variants, n_samples
@@ -144,9 +144,8 @@ class _Arrays:
     def create(self, name: str, shape: Sequence[int], dtype: np.dtype, dimensions: Sequence[str]) -> zarr.Array:
         """Create an array, with no chunk written yet."""
         is_of_calls = tuple(dimensions[:2]) == ("variants", "samples")
-        chunks = [self.variant_chunk] if dimensions[0] == "variants" else []
-        if is_of_calls:
-            chunks.append(self.sample_chunk)
+        limits = {"variants": self.variant_chunk, "samples": self.sample_chunk}
+        chunks = [limits.get(dimension, length) for dimension, length in zip(dimensions, shape, strict=True)]
         compressor = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle" if is_of_calls else "noshuffle")
         return create_array(self.root, name, shape, dtype, dimensions, chunks=chunks, compressor=compressor)
 

@@ -91,4 +91,12 @@ def test_the_region_index_against_a_naive_one(truth):
         naive.append([*chunk_and_contig, positions[0], positions[-1], max(last_bases), len(own)])
     assert store["region_index"][:].tolist() == naive
     assert store["region_index"].dtype == store["variant_position"].dtype
-    assert {array.chunks[0] for _, array in store.arrays() if "variants" in array.metadata.dimension_names} == {10}
+
+
+def test_all_arrays_are_chunked_alike_as_vcztools_expects(truth):
+    arrays = [array for _, array in zarr.open_group(truth.path, mode="r").arrays()]
+    chunks = {pair for array in arrays for pair in zip(array.metadata.dimension_names, array.chunks, strict=True)}
+    assert {(name, size) for name, size in chunks if name in ("variants", "samples")} == {
+        ("variants", 10),
+        ("samples", 4),
+    }
