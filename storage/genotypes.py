@@ -40,9 +40,8 @@ class Genotypes:
     call_genotype: Annotated[NDArray[np.signedinteger], along("variants", "samples", "ploidy")]
     call_genotype_phased: Annotated[NDArray[np.bool_], along("variants", "samples")]
 
-    call_AD: Annotated[NDArray[np.int16] | None, along("variants", "samples", "alleles")] = (
-        None  # reads, of two alleles
-    )
+    # The reads of the first two alleles.
+    call_AD: Annotated[NDArray[np.int16] | None, along("variants", "samples", "alleles")] = None
     call_DS: Annotated[NDArray[np.float32] | None, along("variants", "samples")] = None  # expected copies of allele 1
     sex: Annotated[NDArray[np.int8] | None, along("samples")] = None  # MALE or FEMALE
     parent_id: Annotated[NDArray | None, along("samples", "parents")] = None  # father, mother; they need not be typed

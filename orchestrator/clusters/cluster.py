@@ -13,6 +13,7 @@ import dask.config
 from dask.system import CPU_COUNT
 from distributed import Client, Future, LocalCluster, Security
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from ...storage.errors import InputError
 from ..worker.guard import STARTED, Limits, close_task_processes, guarded
@@ -87,7 +88,8 @@ def own_scheduler(security: Security, **options: Any) -> Generator[Client]:
 
     It talks TLS alone, and its HTTP port, which has no password, is on loopback.
     """
-    with dask.config.set(DASK_SETTINGS):
+    # The cluster's own `silence_logs` ends before it has closed, and so lets a dying connection's traceback through.
+    with dask.config.set(DASK_SETTINGS), silence_logging_cmgr(logging.CRITICAL):
         try:
             cluster = LocalCluster(
                 processes=False,

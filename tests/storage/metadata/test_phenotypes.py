@@ -265,7 +265,7 @@ def test_an_unused_column_that_may_be_the_sites_stops_until_it_is_settled(tmp_pa
 
 @pytest.mark.parametrize("text", [four_sites("Family"), four_sites("Sex", "FFMM"), four_sites("Rust", "1234", 0.7)])
 def test_families_and_other_traits_that_explain_a_trait_get_a_note(tmp_path, text):
-    assert "name them in --environment or --covariate" in read(tmp_path, text).notes[-1]
+    assert "use --environment or --covariate" in read(tmp_path, text).notes[-1]
 
 
 def test_columns_that_cannot_mislead_pass_in_silence(tmp_path):
