@@ -18,7 +18,7 @@ CONFIDENCE = 0.975  # one-sided, for each setting at each look
 
 
 def paired(errors: Scores, reference: int) -> tuple[Means, NDArray[np.float64]]:
-    """Each setting's errors less one setting's, and that one's own mean, both on the replicates that the two share.
+    """Average each setting's errors less the reference's, and the reference's own, on the replicates that both have.
 
     `errors` is (settings, replicates).
     """
@@ -30,19 +30,19 @@ def paired(errors: Scores, reference: int) -> tuple[Means, NDArray[np.float64]]:
 
 
 def misses(errors: NDArray[np.float64], ended: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """For each setting, the tasks that ended without a score on a replicate where another setting has one."""
+    """Count each setting's tasks that ended without a score on a replicate where another setting has one."""
     scored = ~np.isnan(errors)
     return (ended & ~scored & scored.any(axis=0)).sum(axis=1)
 
 
 def reliable(errors: NDArray[np.float64], ended: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The settings that may win: those with a score and the fewest misses, so that failing never helps."""
+    """Mark the settings that may win: those with a score and the fewest misses, so that failing never helps."""
     missed, scored = misses(errors, ended), np.isfinite(errors).sum(axis=1) > 0
     return scored & (missed == missed[scored].min()) if scored.any() else scored
 
 
 def leader(errors: NDArray[np.float64], candidates: NDArray[np.bool_]) -> int:
-    """The candidate with the lowest error. Two are only ever compared on the replicates that they share."""
+    """Find the candidate with the lowest error. Two are only ever compared on the replicates that they share."""
     counts = (~np.isnan(errors)).sum(axis=1) * candidates
     best, *others = np.argsort(-counts, kind="stable")[: candidates.sum()].tolist()
     enough = min(FIRST_LOOK, counts[best] / 2)  # so that a newcomer does not lead on one lucky replicate
@@ -54,12 +54,12 @@ def leader(errors: NDArray[np.float64], candidates: NDArray[np.bool_]) -> int:
 
 
 def fresh_replicates(ceiling: int) -> int:
-    """How many of the replicates are kept back for measuring the winner. Under three would tell too little."""
+    """Count the replicates that are kept back for measuring the winner. Under three would tell too little."""
     return min(MOST_FRESH, ceiling // 3) if ceiling >= 9 else 0
 
 
 def looks(ceiling: int) -> list[int]:
-    """The numbers of replicates at which decisions fall.
+    """List the numbers of replicates at which decisions fall.
 
     >>> looks(100), looks(10), looks(3)
     ([5, 8, 12, 18, 27, 41, 62, 80], [5, 7], [3])
@@ -83,14 +83,16 @@ class Race:
 
     @classmethod
     def start(cls, settings: int, ceiling: int) -> "Race":
+        """Begin a race in which every setting runs up to the first look."""
         return cls(np.full(settings, looks(ceiling)[0]), np.ones(settings, bool))
 
     def wanted(self, setting: int) -> int:
+        """Count the replicates that a setting must run, a winner's fresh ones included."""
         return int(self.raced[setting]) + (self.fresh if setting == self.winner else 0)
 
 
 def advance(race: Race, errors: Scores, ended: NDArray[np.bool_], tolerance: float) -> Race:
-    """Take every decision whose tasks have all ended. Returns `race` itself if there is none.
+    """Take every decision whose tasks have all ended. Return `race` itself if there is none.
 
     `errors` is (settings, replicates up to the ceiling), with NaN where a task has no score. `ended` marks the tasks
     that are done or failed. Results beyond a look have no say in it.
