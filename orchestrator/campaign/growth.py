@@ -23,8 +23,9 @@ def only_adds(old: Campaign, new: Campaign) -> bool:
 
 def _requests(campaign: Campaign) -> set[tuple[str, ...]]:
     """Spell the scenarios and settings, so that they compare wherever they stand in the file."""
-    scenarios = {(one.population, one.mask, repr(one.parameters)) for one in campaign.scenarios}
-    settings = {(one.method.name, repr(one.method.parameters)) for one in campaign.settings}
+    # As dicts, since a model's own repr leaves out the parameters that labels do.
+    scenarios = {(one.population, one.mask, repr(dict(one.parameters))) for one in campaign.scenarios}
+    settings = {(one.method.name, repr(dict(one.method.parameters))) for one in campaign.settings}
     return scenarios | settings
 
 

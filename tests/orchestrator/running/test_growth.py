@@ -72,6 +72,14 @@ def test_any_other_edit_waits_for_the_next_run(tmp_path, caplog, body, top, said
     assert said in message
 
 
+def test_changing_a_parameter_that_labels_leave_out_is_no_addition(tmp_path):
+    body = '[[scenarios]]\nmask = "random"\ngenotyping_error = {}\n[[settings]]\nalgorithm = "mean"\n'
+    campaign = read_campaign(write_campaign(tmp_path, body.format(0.01)))
+    latest = follow_file(campaign)
+    write_campaign(tmp_path, body.format(0.025))
+    assert latest() is campaign
+
+
 def test_an_addition_that_is_taken_back_in_time_never_runs(tmp_path):
     campaign = read_campaign(write_campaign(tmp_path))
     latest = follow_file(campaign)
