@@ -59,8 +59,6 @@ def replay_format_1(store: Path) -> None:
 class Format1Store(OldStore):
     """A store of format 1 as a source of finished tasks. What it does not record is inferred."""
 
-    can_share_chunks = False
-
     def __init__(self, path: Path, history: Sequence[OldStore]) -> None:
         """`history` will hold all the campaign's stores, oldest first, this one among them."""
         super().__init__(path)
@@ -72,6 +70,11 @@ class Format1Store(OldStore):
         if objective is not None and self.status is not None:
             regions = chunk_regions(objective)
             self._required = {key for key, region in regions.items() if np.any(self.status[region] == Status.DONE)}
+
+    @cached_property
+    def can_share_chunks(self) -> bool:
+        """Never, since they have no checksums."""
+        return False
 
     def _may_be_absent(self, key: str) -> bool:
         """Allow a chunk to be absent, unless it is one that finished tasks all but certainly wrote."""

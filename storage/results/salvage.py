@@ -42,8 +42,6 @@ class _Skipping(StrictStore):
 class OldStore:
     """A results store, current or archived, as a source of finished tasks. It is never written to."""
 
-    can_share_chunks = True  # they are encoded as those of a new store
-
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damage: set[str] = set()  # what has been found missing or corrupt so far
@@ -138,6 +136,11 @@ class OldStore:
         """Tell whether a commit has begun to change sums and not finished."""
         entries = self.read(SUMMED)
         return entries is not None and bool(np.strings.endswith(entries, CHANGING).any())
+
+    @cached_property
+    def can_share_chunks(self) -> bool:
+        """Whether a new store may take chunks of sums as they are: they hold no counts beyond those in `summed`."""
+        return not self.is_half_written() and not self.lost_regions(SUMMED)
 
     def sound_rows(self, rows: Collection[Row], names: Collection[str]) -> list[Row]:
         """Keep those of `rows`, which must hold sums, whose every chunk in the arrays `names` is sound."""

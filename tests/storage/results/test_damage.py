@@ -9,6 +9,7 @@ import xarray as xr
 from campaigns import ARRAY, RANDOM, TIMES, mosaics, population, write_campaign
 from imputesweep.orchestrator.running.driver import run
 from imputesweep.storage.errors import DamageError
+from imputesweep.storage.results import commit as committing
 from imputesweep.storage.results import schema
 from imputesweep.storage.results.archive import arrange, known_status
 from imputesweep.storage.results.commit import commit
@@ -148,6 +149,22 @@ def test_only_the_tasks_of_a_damaged_chunk_are_computed_again(truth, tmp_path, m
     assert known_status(store, wanted).tolist() == [[[1, 0, 1], [0, 0, 0]]]
     assert finish(store, wanted) == 4
     assert_exact(store, [2, 3], 3)
+
+
+def test_half_written_sums_are_not_kept_for_sharing_a_chunk_with_sound_ones(truth, tmp_path, monkeypatch):
+    store, wanted = tmp_path / "results.zarr", layout(truth, [2, 3], 2)
+    finish(store, layout(truth, [2], 2))
+    write_chunks = committing.write_chunks
+
+    def only_the_marks_and_the_sums(store, chunks):
+        last = max(number for number, (key, _) in enumerate(chunks) if key.startswith("populations/"))
+        write_chunks(store, chunks[: last + 1])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(committing, "write_chunks", only_the_marks_and_the_sums)
+        finish(store, wanted)  # this deletes the redo record too
+    assert finish(store, wanted) == 2
+    assert_exact(store, [2, 3], 2)
 
 
 def test_sums_keep_archived_replicates_whichever_store_is_damaged(truth, tmp_path, caplog):
