@@ -5,8 +5,8 @@ NOTE, and what may spoil a result is a WARNING. Errors are raised, and not logge
 """
 
 import logging
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 log = logging.getLogger("imputesweep")
 NOTE = 25  # a level between INFO and WARNING
@@ -18,8 +18,7 @@ def note(text: str) -> None:
     log.log(NOTE, text)
 
 
-@contextmanager
-def not_repeating(said: set[str]) -> Generator[None]:
+def not_repeating(said: set[str]) -> AbstractContextManager[None]:
     """Drop the messages that are in `said`, and add the others to it. For work that is done more than once."""
 
     def is_new(record: logging.LogRecord) -> bool:
@@ -29,25 +28,29 @@ def not_repeating(said: set[str]) -> Generator[None]:
         said.add(text)
         return True
 
-    log.addFilter(is_new)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_new)
+    return _keeping_only(is_new)
+
+
+def silenced() -> AbstractContextManager[None]:
+    """Drop all messages. For work that repeats what an earlier command has told of."""
+    return _keeping_only(lambda record: False)
 
 
 @contextmanager
-def silenced() -> Generator[None]:
-    """Drop all messages. For work that repeats what an earlier command has told of."""
-
-    def never(record: logging.LogRecord) -> bool:
-        return False
-
-    log.addFilter(never)
+def _keeping_only(is_wanted: Callable[[logging.LogRecord], bool]) -> Generator[None]:
+    log.addFilter(is_wanted)
     try:
         yield
     finally:
-        log.removeFilter(never)
+        log.removeFilter(is_wanted)
+
+
+def log_all(lines: Iterable[str], warnings: Iterable[str]) -> None:
+    """Tell the user what was done, and then what looks wrong."""
+    for line in lines:
+        log.info(line)
+    for warning in warnings:
+        log.warning(warning)
 
 
 def quoted(text: str) -> str:

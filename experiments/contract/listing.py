@@ -1,6 +1,11 @@
-"""A study's entry in the registry. It imports nothing heavy, so that `--help` can read it."""
+"""A study's entry in the registry, and those of other packages. Nothing heavy is imported, so `--help` can read it."""
 
 from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 
 @dataclass(frozen=True)
@@ -10,3 +15,11 @@ class Listing:
     study: str  # its `Study`: what workers run
     presentation: str | None = None  # its `Presentation`: how its results are shown, if more than the objective is
     tables: tuple[str, ...] = ()  # the names of that presentation's tables, for `imputesweep table --help`
+
+
+@cache
+def installed(group: str) -> dict[str, "EntryPoint"]:
+    """Find what other packages name in the entry point group `imputesweep.GROUP`, by the names that campaigns use."""
+    from importlib.metadata import entry_points
+
+    return {entry.name.lower().replace("-", "_"): entry for entry in entry_points(group=f"imputesweep.{group}")}

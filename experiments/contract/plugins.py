@@ -7,12 +7,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import cast
 
 from ...storage.errors import InputError
 from .algorithm import Algorithm, Found, Program, Seen
+from .listing import installed
 from .parameters import Parameters
 from .processes import checksum
 
@@ -29,20 +29,15 @@ class WithPlugins(Mapping[str, Algorithm[Seen, Found]]):
         return cast(Algorithm[Seen, Found], _load(self.study, name))  # the entry point's group is its author's word
 
     def __iter__(self) -> Iterator[str]:
-        return iter({**self.own, **_installed(self.study)})
+        return iter({**self.own, **installed(self.study)})
 
     def __len__(self) -> int:
         return len(list(iter(self)))
 
 
 @cache
-def _installed(study: str) -> dict[str, EntryPoint]:
-    return {entry.name.lower().replace("-", "_"): entry for entry in entry_points(group=f"imputesweep.{study}")}
-
-
-@cache
 def _load(study: str, name: str) -> Algorithm[object, object]:
-    entry = _installed(study)[name]
+    entry = installed(study)[name]
     which = f"the plug-in {name} ({entry.value})"
     try:
         algorithm = entry.load()
@@ -84,7 +79,7 @@ def _digest(parts: Iterable[str]) -> str:
 @cache
 def _source(study: str, name: str) -> Program:
     """Take the checksum of a plug-in's package, so that editing it never reuses stale results."""
-    entry = _installed(study)[name]
+    entry = installed(study)[name]
     entry.load()
     package = sys.modules[entry.module.partition(".")[0]]
     folders = [Path(folder) for folder in getattr(package, "__path__", [])]

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
 
 from ...storage.errors import InputError, suggest
+from ...storage.formats.writers.vcf import index_vcf
 from ...storage.genotypes import unphased_genotype
 from ...storage.messages import show
 from ..contract.algorithm import CommandLine, Program
@@ -206,12 +207,12 @@ def _write_inputs(folder: Path, observed: Observed, rng: np.random.Generator, pa
         others = vcf_exchange.names("panel", observed.panel.shape[1])
         if "panel" in parameters.placeholders:
             vcf_exchange.write_vcf(folder / "panel.vcf", position, observed.panel, others, phased=True)
-            vcf_exchange.compress(folder / "panel.vcf")
+            index_vcf(folder / "panel.vcf")
         else:  # a program that knows no panel gets its samples among the targets, and every marker
             reference = observed.panel if parameters.phase_targets else np.sort(observed.panel)
             genotype, samples, rows = np.hstack([genotype, reference]), samples + others, slice(None)
     vcf_exchange.write_vcf(
         folder / "targets.vcf", position[rows], genotype[rows], samples, phased=parameters.phase_targets
     )
-    vcf_exchange.compress(folder / "targets.vcf")
+    index_vcf(folder / "targets.vcf")
     vcf_exchange.write_map(folder / FILES["map"], position, observed.cm)

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from ...storage.errors import InputError
+from ...storage.formats.writers.vcf import index_vcf
 from ...storage.messages import show
 from ..contract.algorithm import CommandLine, Program
 from ..contract.errors import TaskError
@@ -87,7 +88,7 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Minimac) ->
         targets = vcf_exchange.names("target", chip.calls.shape[1])
         panel = vcf_exchange.names("panel", observed.panel.shape[1])
         vcf_exchange.write_vcf(folder / "targets.vcf", position[typed], chip.haplotypes, targets, phased=True)
-        vcf_exchange.compress(folder / "targets.vcf")
+        index_vcf(folder / "targets.vcf")
         vcf_exchange.write_vcf(folder / "panel.vcf", position, observed.panel, panel, phased=True)
         vcf_exchange.write_map(folder / "markers.map", position, observed.cm)
         _run([program, "--compress-reference", "panel.vcf", "--output", "panel.msav"], folder)

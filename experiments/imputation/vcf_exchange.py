@@ -51,11 +51,6 @@ def write_vcf(path: Path, position: NDArray, genotype: NDArray[np.int8], samples
     vcf_writer.write_plain(path, replace(block, sample_id=text(samples), variant_filters=text(["PASS"] * n)))
 
 
-def compress(path: Path) -> None:
-    """Replace NAME.vcf by NAME.vcf.gz, in BGZF, and its index."""
-    vcf_writer.index_vcf(path)
-
-
 def write_map(path: Path, position: NDArray, cm: NDArray) -> None:
     """Write a genetic map in PLINK's format."""
     rising = cm + 1e-9 * np.arange(len(cm))  # Beagle refuses a map that is flat throughout

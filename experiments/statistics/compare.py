@@ -21,25 +21,24 @@ class _Variable:
     name: str
     empty: object  # its value where there is no answer
     meaning: str
-    has_units: bool = False  # those of the objective
+
+    @property
+    def has_units(self) -> bool:
+        """Whether it is a value of the objective or a difference of two, and so has the objective's units."""
+        return "{noun}" in self.name or self.name.startswith("difference")
 
 
 _BY_SCENARIO = [
     _Variable("best", "", "the setting with the best {noun}; empty while there is none"),
     _Variable("cheapest", "", "the tied setting with the least CPU time; the best, unless another saves a fifth"),
     _Variable("finished", False, "no task is pending"),
-    _Variable(
-        "best_{noun}",
-        math.nan,
-        "its mean {noun} on the replicates that chose it, which is a little optimistic",
-        has_units=True,
-    ),
-    _Variable("best_{noun}_low", math.nan, "low end of its 95% interval", has_units=True),
-    _Variable("best_{noun}_high", math.nan, "high end of its 95% interval", has_units=True),
+    _Variable("best_{noun}", math.nan, "its mean {noun} on the replicates that chose it, which is a little optimistic"),
+    _Variable("best_{noun}_low", math.nan, "low end of its 95% interval"),
+    _Variable("best_{noun}_high", math.nan, "high end of its 95% interval"),
     _Variable("fresh_replicates", 0, "replicates of a race's winner that had no part in choosing it"),
-    _Variable("fresh_{noun}", math.nan, "the winner's mean {noun} on them", has_units=True),
-    _Variable("fresh_{noun}_low", math.nan, "low end of its 95% interval", has_units=True),
-    _Variable("fresh_{noun}_high", math.nan, "high end of its 95% interval", has_units=True),
+    _Variable("fresh_{noun}", math.nan, "the winner's mean {noun} on them"),
+    _Variable("fresh_{noun}_low", math.nan, "low end of its 95% interval"),
+    _Variable("fresh_{noun}_high", math.nan, "high end of its 95% interval"),
     _Variable("default", "", "the best setting's program with its default parameters; empty if not in the campaign"),
     _Variable("default_gain", math.nan, "the best setting's lead over the default, as a share of the default's {noun}"),
     _Variable("baseline", "", "the best of the naive algorithms; empty if none has a result"),
@@ -49,26 +48,17 @@ _BY_SETTING = [
     _Variable("verdict", "", "best, tied, unclear, dropped, worse or failed; empty before the first result"),
     _Variable("tied", False, "its {noun} is within the tolerance of the best's; true of the best too"),
     _Variable(
-        "{noun}",
-        math.nan,
-        "mean {noun}, as the best's and the difference give it: easy replicates flatter no one",
-        has_units=True,
+        "{noun}", math.nan, "mean {noun}, as the best's and the difference give it: easy replicates flatter no one"
     ),
-    _Variable("{noun}_low", math.nan, "low end of its 95% interval", has_units=True),
-    _Variable("{noun}_high", math.nan, "high end of its 95% interval", has_units=True),
+    _Variable("{noun}_low", math.nan, "low end of its 95% interval"),
+    _Variable("{noun}_high", math.nan, "high end of its 95% interval"),
     _Variable(
-        "difference",
-        math.nan,
-        "how far its {noun} trails the best setting's, on the replicates that they share",
-        has_units=True,
+        "difference", math.nan, "how far its {noun} trails the best setting's, on the replicates that they share"
     ),
     _Variable(
-        "difference_low",
-        math.nan,
-        "low end of the difference's 95% interval, corrected for the number of comparisons",
-        has_units=True,
+        "difference_low", math.nan, "low end of the difference's 95% interval, corrected for the number of comparisons"
     ),
-    _Variable("difference_high", math.nan, "high end of that interval", has_units=True),
+    _Variable("difference_high", math.nan, "high end of that interval"),
     _Variable("pairs", 0, "replicates shared with the best setting"),
     _Variable("misses", 0, "replicates on which it gave no score and another setting did"),
     _Variable("failures", 0, "tasks that failed"),

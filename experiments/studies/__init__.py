@@ -11,12 +11,10 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar
 
 from ...storage.errors import InputError
-from ..contract.listing import Listing
+from ..contract.listing import Listing, installed
 from . import association, imputation, phasing, prediction
 
 if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
-
     from ..contract.study import Study
     from ..report.presentation import Presentation
 
@@ -37,7 +35,7 @@ class _Studies(Mapping[str, "Study"]):
         return _study(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter({**BUILT_IN, **_installed()})
+        return iter({**BUILT_IN, **installed("studies")})
 
     def __len__(self) -> int:
         return len(list(iter(self)))
@@ -50,7 +48,7 @@ def presentation_of(name: str) -> "Presentation":
     """Return how a study's results are shown. One that is not installed here is shown by its objective alone."""
     from ..report.presentation import PLAIN, Presentation
 
-    place = _listing(name).presentation if name in BUILT_IN or name in _installed() else None
+    place = _listing(name).presentation if name in BUILT_IN or name in installed("studies") else None
     return _load(name, place, Presentation) if place else PLAIN
 
 
@@ -66,14 +64,7 @@ def _study(name: str) -> "Study":
 
 
 def _listing(name: str) -> Listing:
-    return BUILT_IN[name] if name in BUILT_IN else _load(name, _installed()[name].value, Listing)
-
-
-@cache
-def _installed() -> dict[str, "EntryPoint"]:
-    from importlib.metadata import entry_points
-
-    return {entry.name.lower().replace("-", "_"): entry for entry in entry_points(group="imputesweep.studies")}
+    return BUILT_IN[name] if name in BUILT_IN else _load(name, installed("studies")[name].value, Listing)
 
 
 def _load(study: str, place: str, kind: type[T]) -> T:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from ...storage.messages import note
 from .shared.options import CampaignFile, Tolerance
 
 
@@ -16,15 +15,12 @@ def compare(
 ) -> None:
     """Name the best setting, those tied with it and the cheapest of them, and say how sure that is."""
     from ...experiments.statistics.compare import compare as compare_settings
-    from ...storage.results.reading import open_results
     from ...storage.tables.spreadsheet import to_csv
-    from ..running.status import staleness
+    from ..running.status import open_with_notes
     from .shared.command_lines import commands
     from .shared.terminal import print_answer, print_comparison, standings_of
 
-    results = open_results(campaign)
-    for text in staleness(campaign, results):
-        note(text)
+    results = open_with_notes(campaign)
     if csv:
         comparison = compare_settings(results, tolerance=tolerance)
         rows = comparison[[name for name, values in comparison.data_vars.items() if "setting" in values.dims]]

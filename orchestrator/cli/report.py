@@ -1,8 +1,7 @@
 """The `report` command."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,20 +11,13 @@ from ...storage.results.folder import REPORT
 from .shared.options import CampaignFile, Tolerance
 
 
-class FigureFormat(StrEnum):
-    """The formats in which figures can be saved."""
-
-    svg = "svg"
-    png = "png"
-
-
 def report(
     campaign: CampaignFile,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Where to write it (default: the campaign's folder).")
     ] = None,
     figures: Annotated[
-        FigureFormat | None, typer.Option(help="Also save each figure, in a folder beside the page.")
+        Literal["svg", "png"] | None, typer.Option(help="Also save each figure, in a folder beside the page.")
     ] = None,
     scenario: Annotated[
         list[str] | None, typer.Option(metavar="LABEL", help="Show this scenario in full; may be repeated.")
@@ -64,7 +56,7 @@ def report(
             notes=[f"{text}." for text in staleness(campaign, results)],
             tolerance=tolerance,
             in_full=scenario or (),
-            figure_files=(folder, figures.value) if figures else None,
+            figure_files=(folder, figures) if figures else None,
         )
     written = f"{path}, and its figures in {folder}" if figures else path
     print(f"Wrote {written}. Open it in a browser.")

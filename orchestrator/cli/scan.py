@@ -1,9 +1,8 @@
 """The `scan` command."""
 
 import gc
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,30 +19,6 @@ from .shared.trial_options import (
 )
 
 
-class Weights(StrEnum):
-    """The choices of --weights."""
-
-    full = "full"
-    diagonal = "diagonal"
-    none = "none"
-
-
-class Kinship(StrEnum):
-    """The choices of --kinship."""
-
-    habier = "habier"
-    astle_balding = "astle_balding"
-    speed = "speed"
-
-
-class RepeatRule(StrEnum):
-    """The choices of --repeats."""
-
-    auto = "auto"
-    merge = "merge"
-    keep = "keep"
-
-
 @reading.with_reading_options
 def scan(
     genotypes: reading.GenotypeFile,
@@ -55,11 +30,15 @@ def scan(
     ] = None,
     maf: Annotated[float, typer.Option(min=0, max=0.49, help="Leave out markers with a rarer minor allele.")] = 0.01,
     max_missing: Annotated[float, typer.Option(min=0, max=1, help="Leave out markers with more gaps.")] = 0.2,
-    kinship: Annotated[Kinship, typer.Option(help="How markers are weighted in the kinship.")] = Kinship.habier,
-    weights: Annotated[Weights, typer.Option(help="How much of the BLUEs' covariance to use.")] = Weights.full,
+    kinship: Annotated[
+        Literal["habier", "astle_balding", "speed"], typer.Option(help="How markers are weighted in the kinship.")
+    ] = "habier",
+    weights: Annotated[
+        Literal["full", "diagonal", "none"], typer.Option(help="How much of the BLUEs' covariance to use.")
+    ] = "full",
     repeats: Annotated[
-        RepeatRule, typer.Option(help="Whether samples that match are one individual.")
-    ] = RepeatRule.auto,
+        Literal["auto", "merge", "keep"], typer.Option(help="Whether samples that match are one individual.")
+    ] = "auto",
     refined: RefinedOption = False,
     force: ForceOption = False,
     marker_map: reading.MarkerMap = None,
@@ -79,10 +58,10 @@ def scan(
     from ...storage.disk.outputs import check_outputs
 
     source = reading.source_of(path=genotypes, map=marker_map, **how_to_read)
-    options = {"maf": maf, "max_missing": max_missing, "kinship": kinship.value, "weights": weights.value}
+    options = {"maf": maf, "max_missing": max_missing, "kinship": kinship, "weights": weights}
     model = validate(MixedModel, options | {"first_stage": "refined" if refined else "blue"})
     check_outputs([out / name for name in real_trait.SCAN_FILES], [genotypes, phenotypes], force=force)
     file = phenotype_file(phenotypes, line, environment, replicate, block, decimal, link_by)
-    table = real_trait.scan(source, file, trait, covariate or [], model, repeats.value)
+    table = real_trait.scan(source, file, trait, covariate or [], model, repeats)
     print("\n".join(real_trait.write_scan(table, trait, out)))
     gc.freeze()  # collecting the libraries' objects at exit would add a tenth to the time

@@ -8,7 +8,6 @@ import typer
 
 from ...experiments.studies import BUILT_IN, presentation_of
 from ...storage.errors import InputError, suggest
-from ...storage.messages import note
 from .shared.options import CampaignFile
 
 _CHOICES = " ".join(f"Of {study}: {', '.join(own.tables)}." for study, own in BUILT_IN.items() if own.tables)
@@ -24,20 +23,17 @@ def table(
     from ...experiments.report.presentation import Selection
     from ...experiments.statistics.attributes import attributes_of
     from ...experiments.statistics.compare import compare
-    from ...storage.results.reading import open_results
     from ...storage.tables.spreadsheet import to_csv
-    from ..running.status import staleness
+    from ..running.status import open_with_notes
     from .shared.terminal import check_label
 
-    results = open_results(campaign)
+    results = open_with_notes(campaign)
     study = attributes_of(results).study
     tables = presentation_of(study).tables
     if name not in tables:
         raise InputError(f"{campaign}: {_why_not(name, study, tables)}")
     check_label(results, "scenario", scenario)
     check_label(results, "setting", setting)
-    for text in staleness(campaign, results):
-        note(text)
 
     winners = zip(results["scenario"].values.tolist(), compare(results)["best"].values.tolist(), strict=True)
     selection = Selection({label: setting or best for label, best in winners}, only=scenario)

@@ -1,15 +1,13 @@
 """Scenarios and settings as workers get them: all that a task depends on, with the keys that identify it."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
-from ...experiments.contract.algorithm import Method, Prepared
+from ...experiments.contract.algorithm import Found, Method, Prepared
 from ...experiments.contract.population import Population
 from ...experiments.contract.situation import Situation
 from ...experiments.contract.study import Reporting
 from ...storage.results.layout import Entry
-
-Found = TypeVar("Found", covariant=True)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import xarray as xr
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.summary import failures
 from ...storage.errors import at
-from ...storage.messages import counted
+from ...storage.messages import counted, note
 from ...storage.results.folder import JOB_LOGS, RESULTS, output_folder
-from ...storage.results.reading import is_from_earlier_release, lazy_results
+from ...storage.results.reading import is_from_earlier_release, lazy_results, open_results
 from ..campaign.toml_files import read_toml
 from .lock import live_driver, read_heartbeat
 from .progress import Counts
@@ -49,6 +49,14 @@ def staleness(campaign: Path, results: xr.Dataset) -> Iterator[str]:
         )
     if about.waiting:
         yield "the campaign is unfinished until the scenarios that are designed from these results have run too"
+
+
+def open_with_notes(campaign: Path) -> xr.Dataset:
+    """Open a campaign's results, and tell the user of their `staleness`."""
+    results = open_results(campaign)
+    for text in staleness(campaign, results):
+        note(text)
+    return results
 
 
 def _driver_lines(folder: Path) -> Iterator[str]:

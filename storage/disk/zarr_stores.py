@@ -161,6 +161,19 @@ class StrictStore(LocalStore):
                 raise self.damage(f"a chunk of {chunk['array']} is corrupt ({key})")
         return content
 
+    def members(self) -> dict[str, dict[str, Any]]:
+        """Return the root's copy of each array's and group's metadata, by its path. Reading relies on that copy."""
+        root = json.loads(self.read_file(METADATA) or b"")
+        return (root.get("consolidated_metadata") or {}).get("metadata", {})
+
+    def has_own_metadata(self, name: str, in_root: Mapping[str, Any]) -> bool:
+        """Tell whether a member's own file, on which other programs may rely, says what the root says of it."""
+        try:
+            own = dict(json.loads(self.read_file(f"{name}/{METADATA}") or b""))
+        except (ValueError, TypeError):
+            return False
+        return {**own, "consolidated_metadata": None} == {**in_root, "consolidated_metadata": None}
+
     def damage(self, what: str) -> DamageError:
         """Make the error that names this store, what is wrong with it, and the cure."""
         return DamageError(f"{self.root}: is damaged: {what}; {self.cure}")
@@ -213,6 +226,11 @@ def array(group: zarr.Group, name: str) -> zarr.Array:
     member = group[name]
     assert isinstance(member, zarr.Array)
     return member.with_config({"write_empty_chunks": True})
+
+
+def chunk_key(values: zarr.Array, index: tuple[int, ...]) -> str:
+    """Name a chunk's file, relative to the store."""
+    return f"{values.path}/{values.metadata.encode_chunk_key(index)}"
 
 
 def read(group: zarr.Group, name: str, selection: Any = ...) -> NDArray:

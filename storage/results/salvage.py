@@ -1,6 +1,5 @@
 """Reading what can still be trusted of a store that may be damaged. Each missing or corrupt file is noted."""
 
-import json
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
@@ -11,10 +10,10 @@ import zarr
 from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 
-from ..disk.zarr_stores import METADATA, StrictStore, open_group
+from ..disk.zarr_stores import METADATA, StrictStore, chunk_key, open_group
 from ..errors import DamageError
 from .layout import CURE, TEXTS, Row, Status
-from .summed import BOOKS, CHANGING, SUMMED, block_keys, by_block, chunk_key, holds_sums, rows_where, sums_arrays
+from .summed import BOOKS, CHANGING, SUMMED, block_keys, by_block, holds_sums, rows_where, sums_arrays
 
 Region = tuple[slice, ...]
 
@@ -166,21 +165,12 @@ class OldStore:
         if self._root is None or not self._files.has_checksums:
             self.damage.add(METADATA)
             return False
-        members = json.loads((self.path / METADATA).read_bytes())["consolidated_metadata"]["metadata"]
         names_of_sums = {name for own in set(self.populations or ()) for name in sums_arrays(self._root, own)}
-        for name, metadata in members.items():
-            if not self._has_own_copy(name, metadata):
+        for name, metadata in self._files.members().items():
+            if not self._files.has_own_metadata(name, metadata):
                 self.damage.add(f"{name}/{METADATA}")
             is_sums = name.startswith("populations/") and name.rpartition("/")[2] in names_of_sums
             if not is_sums:
                 self.lost_regions(name)
         self.sound_rows(rows_where(holds_sums(self.summed)), names_of_sums)
         return not self.damage
-
-    def _has_own_copy(self, name: str, metadata: dict[str, object]) -> bool:
-        """Tell whether an array's or a group's own file says what the root says of it."""
-        try:
-            own = dict(json.loads(self._files.read_file(f"{name}/{METADATA}") or b""))
-        except (ValueError, TypeError):
-            return False
-        return {**own, "consolidated_metadata": None} == {**metadata, "consolidated_metadata": None}

@@ -12,6 +12,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from ..disk.zarr_stores import chunk_key
 from .layout import Row
 
 BOOKS = "book-keeping"  # the group of the record; no parameter's name has a hyphen, so none can clash with it
@@ -102,8 +103,3 @@ def within_block(sums: zarr.Array, row: Row) -> tuple[int, int]:
 def block_keys(sums: zarr.Array, block: Block) -> list[str]:
     """Name the chunks of a block, in their order along the markers, samples or bins."""
     return [chunk_key(sums, (*block, 0, piece)) for piece in range(sums.cdata_shape[-1])]
-
-
-def chunk_key(values: zarr.Array, index: tuple[int, ...]) -> str:
-    """Name a chunk's file, relative to the store."""
-    return f"{values.path}/{values.metadata.encode_chunk_key(index)}"

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..disk.files import rename, sync_tree
+from ..disk.outputs import writing
 from ..errors import InputError
 from .store import is_truth
 
@@ -25,20 +26,19 @@ def whole_store(path: Path) -> Generator[Path]:
     target = path.resolve()
     work = _scratch_name(target)
     try:
-        _sweep(target)
-        (work / "new").mkdir(parents=True)
-        (work / "unswept").touch()
-        yield work / "new"
-        # Zarr makes folders again as it writes, so a store that another import swept away would look whole.
-        if not (work / "unswept").exists():
-            raise InputError(f"{path}: another import began to write it; run one at a time")
-        sync_tree(work / "new")
-        check_replaceable(path)
-        if target.exists():
-            rename(target, work / "old")
-        rename(work / "new", target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+        with writing(path):
+            _sweep(target)
+            (work / "new").mkdir(parents=True)
+            (work / "unswept").touch()
+            yield work / "new"
+            # Zarr makes folders again as it writes, so a store that another import swept away would look whole.
+            if not (work / "unswept").exists():
+                raise InputError(f"{path}: another import began to write it; run one at a time")
+            sync_tree(work / "new")
+            check_replaceable(path)
+            if target.exists():
+                rename(target, work / "old")
+            rename(work / "new", target)
     finally:
         shutil.rmtree(work, ignore_errors=True)
 

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..formats.reading import read_source, source_files
 from ..formats.source import Reading, Source, failed_filter, option
 from ..genotypes import UNPLACED, Genotypes, split_alleles
-from ..messages import counted, log, some
+from ..messages import counted, log_all, some
 from ..metadata.genetic_maps import read_genetic_map
 from ..metadata.maps import unit_in_name
 from .checks import hazards, remarks
@@ -40,10 +40,7 @@ class ImportSummary:
 
     def log(self) -> None:
         """Tell the user what was read, what was set aside and what looks wrong."""
-        for line in (self.read, *self.notes):
-            log.info(line)
-        for warning in self.warnings:
-            log.warning(warning)
+        log_all([self.read, *self.notes], self.warnings)
 
 
 @dataclass

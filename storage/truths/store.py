@@ -1,13 +1,12 @@
 """Knowing a truth store, opening it so that damage is an error, and searching it for damage."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
 
-from ..disk.zarr_stores import METADATA, StrictStore, open_group, peek_attributes
+from ..disk.zarr_stores import METADATA, StrictStore, chunk_key, open_group, peek_attributes
 from ..errors import InputError
 
 FORMAT_VERSION = 2
@@ -44,18 +43,9 @@ def check_whole(path: Path) -> None:
     """Raise DamageError if any file of a truth store is missing or corrupt. Checksums spare decompressing them."""
     group, _ = open_store(path)
     store = strict_store(path)
-    root = json.loads(store.read_file(METADATA) or b"")
-    consolidated = (root.get("consolidated_metadata") or {}).get("metadata", {})
-    for name, array in group.arrays():
-        # Reading relies on the root's copy of an array's metadata, but other programs may not.
-        if name in consolidated and _parsed(store.read_file(f"{name}/{METADATA}")) != consolidated[name]:
+    for name, metadata in store.members().items():
+        if not store.has_own_metadata(name, metadata):
             raise store.damage(f"the metadata of {name} is missing or corrupt ({name}/{METADATA})")
+    for _, array in group.arrays():
         for chunk in np.ndindex(array.cdata_shape):
-            store.read_file(f"{name}/{array.metadata.encode_chunk_key(chunk)}")
-
-
-def _parsed(content: bytes | None) -> object:
-    try:
-        return json.loads(content or b"")
-    except ValueError:
-        return None
+            store.read_file(chunk_key(array, chunk))

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..formats.reading import read_source
 from ..formats.source import Source
 from ..genotypes import MISSING, Genotypes, text
-from ..messages import counted, log
+from ..messages import counted, log_all
 from .truth import Truth
 
 
@@ -49,10 +49,7 @@ def read_targets(source: Source, calls_path: Path) -> tuple[Targets, Genotypes]:
     markers = join(described, "variants")
 
     size = f"{counted(len(reading.samples), 'sample')} x {counted(markers.n_variants, 'marker')}"
-    for line in (f"Read {size} from {source.path}.", *reading.notes):
-        log.info(line)
-    for warning in reading.warnings:
-        log.warning(warning)
+    log_all([f"Read {size} from {source.path}.", *reading.notes], reading.warnings)
     return Targets(calls_path, tuple(reading.samples), missing / (markers.n_variants * len(reading.samples))), markers
 
 

@@ -14,7 +14,7 @@ from ....storage.errors import InputError, at
 from ....storage.formats.reading import read_source
 from ....storage.formats.source import Reading, Source
 from ....storage.genotypes import UNPLACED
-from ....storage.messages import counted, log
+from ....storage.messages import counted, log, log_all
 from ....storage.metadata.phenotypes import PhenotypeFile, Phenotypes, read_phenotypes
 from ....storage.metadata.repeat_records import pool_records
 from ....storage.tables.headers import natural_order
@@ -50,11 +50,7 @@ def scan(
         raise InputError(f"{file.phenotypes}: the scan needs {needed} genotyped lines, and has {len(lines)}")
     calls = calls.take(np.searchsorted(typed, lines), axis=1)
     size = f"{counted(len(reading.samples), 'sample')} x {counted(len(calls), 'biallelic marker')}"
-    log.info(f"Read {size} from {source.path} ({reading.format}).")
-    for line in reading.notes:
-        log.info(line)
-    for warning in reading.warnings:
-        log.warning(warning)
+    log_all([f"Read {size} from {source.path} ({reading.format}).", *reading.notes], reading.warnings)
     for line in [*read.notes, *notes]:
         log.info(line)
     try:
@@ -82,7 +78,7 @@ def _without_repeats(
 
 
 def _read_genotypes(source: Source, reading: Reading, lines: NDArray[np.intp]) -> tuple[pd.DataFrame, NDArray[np.int8]]:
-    """The markers and these samples' (markers, lines) allele counts, in the order of the genome."""
+    """Read the markers and these samples' (markers, lines) allele counts, in the order of the genome."""
     rows, calls = [], []
     for block in biallelic_blocks(source, reading):
         places = block.variant_id, block.variant_chromosome, block.variant_position.tolist()

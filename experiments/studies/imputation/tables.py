@@ -9,7 +9,7 @@ import xarray as xr
 from ....storage.messages import note
 from ...populations.ld import read_linkage
 from ...report.presentation import CsvTable, Frame, Selection
-from . import TableName, breakdowns, contrasts
+from . import breakdowns, contrasts
 
 _SUMS = "finished tasks, and the campaign's truths"
 _GROUPS = "a scenario with `groups`"
@@ -78,20 +78,20 @@ def _contrast(
 
 
 TABLES: dict[str, CsvTable] = {
-    TableName.MARKERS: CsvTable(partial(_by_scenario, breakdowns.by_marker), _SUMS),
-    TableName.CRITICAL: CsvTable(partial(_by_scenario, _critical), _SUMS),
-    TableName.SAMPLES: CsvTable(partial(_by_scenario, breakdowns.by_sample), _SUMS),
-    TableName.FREQUENCY: CsvTable(partial(_by_scenario, breakdowns.by_frequency), _SUMS),
-    TableName.R2: CsvTable(partial(_by_scenario, _own_r2), "an array mask, and an algorithm that estimates its own r2"),
-    TableName.LOCAL_LD: CsvTable(_local_ld, _SUMS),
-    TableName.LD: CsvTable(_ld, _SUMS),
-    TableName.DISTANCES: CsvTable(_distances, _GROUPS),
-    TableName.MAPS: CsvTable(
+    "markers": CsvTable(partial(_by_scenario, breakdowns.by_marker), _SUMS),
+    "critical": CsvTable(partial(_by_scenario, _critical), _SUMS),
+    "samples": CsvTable(partial(_by_scenario, breakdowns.by_sample), _SUMS),
+    "frequency": CsvTable(partial(_by_scenario, breakdowns.by_frequency), _SUMS),
+    "r2": CsvTable(partial(_by_scenario, _own_r2), "an array mask, and an algorithm that estimates its own r2"),
+    "local-ld": CsvTable(_local_ld, _SUMS),
+    "ld": CsvTable(_ld, _SUMS),
+    "distances": CsvTable(_distances, _GROUPS),
+    "maps": CsvTable(
         partial(_contrast, contrasts.maps),
         "an `assembly`, or scenarios that differ in `cm_per_mb` or `genetic_map` alone",
     ),
-    TableName.CHIPS: CsvTable(partial(_contrast, contrasts.chips), "scenarios that differ in their chip alone"),
-    TableName.TARGETS: CsvTable(partial(_contrast, contrasts.targets), "scenarios that differ in `youngest` alone"),
-    TableName.PANELS: CsvTable(partial(_contrast, contrasts.panels), _GROUPS),
-    TableName.SLOPES: CsvTable(partial(_contrast, contrasts.slopes), 'panel = ["A", "A+B"] on three or more groups'),
+    "chips": CsvTable(partial(_contrast, contrasts.chips), "scenarios that differ in their chip alone"),
+    "targets": CsvTable(partial(_contrast, contrasts.targets), "scenarios that differ in `youngest` alone"),
+    "panels": CsvTable(partial(_contrast, contrasts.panels), _GROUPS),
+    "slopes": CsvTable(partial(_contrast, contrasts.slopes), 'panel = ["A", "A+B"] on three or more groups'),
 }

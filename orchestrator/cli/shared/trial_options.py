@@ -1,8 +1,7 @@
 """The options of the commands that analyse a real field trial."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,37 +13,16 @@ _DESIGN = 'Columns of the phenotypes (usual headings are found; repeat an option
 ColumnOption = Annotated[list[str] | None, typer.Option(metavar="COLUMN", rich_help_panel=_DESIGN)]
 LineOption = Annotated[str | None, typer.Option(metavar="COLUMN", rich_help_panel=_DESIGN)]
 TraitOption = Annotated[str, typer.Option(metavar="COLUMN", help="The trait's column.")]
-
-
 RefinedOption = Annotated[
     bool, typer.Option("--refined", help="Estimate the variances with lines random first; for sparse trials.")
 ]
-
-
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace existing output.")]
-
-
-class LinkBy(StrEnum):
-    """The choices of --link-by."""
-
-    checks = "checks"
-    means = "means"
-
-
-class DecimalMark(StrEnum):
-    """The choices of --decimal."""
-
-    point = "."
-    comma = ","
-
-
 LinkByOption = Annotated[
-    LinkBy | None, typer.Option(help="Compare groups of lines that share few checks by those, or give them one mean.")
+    Literal["checks", "means"] | None,
+    typer.Option(help="Compare groups of lines that share few checks by those, or give them one mean."),
 ]
-
-
 DecimalOption = Annotated[
-    DecimalMark | None,
+    Literal[".", ","] | None,
     typer.Option(help="The phenotypes' decimal mark, where numbers such as 1,234 leave it in doubt."),
 ]
 
@@ -55,8 +33,8 @@ def phenotype_file(
     environment: list[str] | None,
     replicate: list[str] | None,
     block: list[str] | None,
-    decimal: DecimalMark | None,
-    link_by: LinkBy | None,
+    decimal: str | None,
+    link_by: str | None,
 ) -> "PhenotypeFile":
     """Gather the options that say how to read a table of phenotypes."""
     from ....storage.metadata.phenotypes import PhenotypeFile

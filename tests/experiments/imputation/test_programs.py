@@ -91,7 +91,7 @@ def folder(tmp_path, monkeypatch):
 
 def forget_plugins():
     sys.modules.pop("theirs", None)
-    for cached in plugins._installed, plugins._load, plugins._source:
+    for cached in plugins.installed, plugins._load, plugins._source:
         cached.cache_clear()
 
 

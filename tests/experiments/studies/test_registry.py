@@ -32,7 +32,7 @@ def command(*arguments):
 
 
 def forget_studies():
-    studies._installed.cache_clear()
+    studies.installed.cache_clear()
     studies._study.cache_clear()
 
 
