@@ -8,7 +8,7 @@ import typer
 
 from ..running.console import show_messages
 from .shared.options import CampaignFile, ClusterProfile, SchedulerAddress, Workers
-from .shared.reading import MarkerMap, Options, source_of, with_reading_options
+from .shared.reading import HowToRead, MarkerMap, source_of, with_reading_options
 
 
 @with_reading_options
@@ -26,7 +26,7 @@ def apply(
     scheduler: SchedulerAddress = None,
     marker_map: MarkerMap = None,
     *,
-    how_to_read: Options,
+    how_to_read: HowToRead,
 ) -> None:
     """Impute real genotypes with the campaign's best setting: fill missing calls, or lift a chip to full density."""
     from ...experiments.contract.errors import TaskError

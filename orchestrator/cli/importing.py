@@ -19,7 +19,7 @@ def import_genotypes(
     genetic_map: reading.GeneticMap = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing truth store.")] = False,
     *,
-    how_to_read: reading.Options,
+    how_to_read: reading.HowToRead,
 ) -> None:
     """Read genotypes into a truth store, and say what was found."""
     from ...storage.truths.importing import import_truth

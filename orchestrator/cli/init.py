@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..running.console import show_messages
-from .shared.reading import GeneticMap, GenotypeFile, MarkerMap, Options, SampleInfo, source_of, with_reading_options
+from .shared.reading import GeneticMap, GenotypeFile, HowToRead, MarkerMap, SampleInfo, source_of, with_reading_options
 
 
 @with_reading_options
@@ -21,7 +21,7 @@ def init(
     genetic_map: GeneticMap = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing campaign file.")] = False,
     *,
-    how_to_read: Options,
+    how_to_read: HowToRead,
 ) -> None:
     """Look at genotypes, and write a campaign that races sensible candidates on them."""
     from ..campaign.starter import start_campaign

@@ -49,7 +49,7 @@ def scan(
     link_by: LinkByOption = None,
     decimal: DecimalOption = None,
     *,
-    how_to_read: reading.Options,
+    how_to_read: reading.HowToRead,
 ) -> None:
     """Scan a real trait for loci with a mixed model, and draw Manhattan and QQ plots."""
     from ...experiments.contract.parameters import validate

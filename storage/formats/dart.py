@@ -13,7 +13,7 @@ from ..messages import counted, quoted, some
 from ..metadata.maps import marker_map
 from ..tables.headers import Table, as_table, check_unique, find_column, word
 from ..tables.missing import NO_GENOTYPE
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from .call_tables.matrix_calls import Dialect, read_calls
 from .call_tables.matrix_layout import stated_layout
 from .call_tables.spellings import Decoded, NotACall, Spellings, by_marker, new_spool, text_blocks
@@ -34,7 +34,7 @@ def is_dart(file: Opened) -> bool:
     return any(map(_is_header, file.head))
 
 
-def _is_header(row: Row) -> bool:
+def _is_header(row: TableRow) -> bool:
     marks = ("allelesequence", "allelesequenceref", "trimmedsequence", "snpposition", "repavg", "cloneid")
     return find_column(row.cells, NAME) is not None and find_column(row.cells, marks) is not None
 
@@ -44,7 +44,7 @@ def is_dartag(file: Opened) -> bool:
     return any(map(_is_dose_header, file.head))
 
 
-def _is_dose_header(row: Row) -> bool:
+def _is_dose_header(row: TableRow) -> bool:
     return word(row.cells[0]) == "markerid" and find_column(row.cells, ["avgcountref"]) is not None
 
 
@@ -54,7 +54,7 @@ def read_dartag(file: Opened) -> Reading:
     line, header = table.header
     start = _first_sample(table, LAST_DOSE_DESCRIPTION)
     samples, warnings = _name_replicates(table, header[start:])
-    table = replace(table, header=Row(line, header[:start] + samples))
+    table = replace(table, header=TableRow(line, header[:start] + samples))
     layout = stated_layout(table, file.source, 0, range(start, len(header)), rows=False)
     reading = read_calls(file, table, layout, Dialect("DArTag doses", coding="0/1/2", unit="bp"))
     reading.notes.append("The doses count DArT's reference allele, which is named B here.")
@@ -76,7 +76,7 @@ def read_dart(file: Opened) -> Reading:
     paired = len(table.head) > 1 and _is_pair(table.head[0], table.head[1], name_at, snp_at)
     spellings = Spellings[str, int](lambda cell: _score(cell, "01" if paired else "012", source.missing))
 
-    def scores(row: Row) -> NDArray[np.int8]:
+    def scores(row: TableRow) -> NDArray[np.int8]:
         where = f"{path}, line {row.line}: marker {quoted(row.cells[name_at])}"
         codes = spellings.codes(row.cells[start:], lambda index: f"{where} of sample {quoted(samples[index])}")
         return np.array(spellings.meanings, np.int8)[codes]
@@ -94,7 +94,7 @@ def read_dart(file: Opened) -> Reading:
             raise InputError(f"{path}, line {row.line}: the SNP column is empty, and no second row follows to fill it")
         else:
             spool.append(ONE_ROW[scores(row)] - MISSING)
-        described.append(Row(row.line, row.cells[:start]))
+        described.append(TableRow(row.line, row.cells[:start]))
 
     def decode(span: slice, codes: NDArray[np.uint16]) -> Decoded:
         changes = (re.search(r"([ACGT])>([ACGT])", row.cells[snp_at]) for row in described[span])
@@ -139,7 +139,7 @@ def _name_replicates(table: Table, names: list[str]) -> tuple[list[str], list[st
     return samples, [f"numbered {counted(len(again), 'repeated sample name')}: {some(again)}."] if again else []
 
 
-def _is_pair(first: Row, second: Row, name_at: int, snp_at: int) -> bool:
+def _is_pair(first: TableRow, second: TableRow, name_at: int, snp_at: int) -> bool:
     """Tell whether two rows are the reference allele and the SNP allele of one marker."""
     first_clone, second_clone = (re.split(r"[|-]", row.cells[name_at])[0] for row in (first, second))
     change = second.cells[snp_at]
@@ -154,7 +154,7 @@ def _score(cell: str, allowed: str, missing: str | None) -> int:
     return int(cell[0])
 
 
-def _places(table: Table, rows: list[Row]) -> tuple[tuple[list[str], NDArray[np.int64]] | None, list[str]]:
+def _places(table: Table, rows: list[TableRow]) -> tuple[tuple[list[str], NDArray[np.int64]] | None, list[str]]:
     """Read the places on the first genome that DArT aligned the tags to, from columns such as Chrom_Maize_v4."""
     header = table.header.cells[: len(rows[0].cells)]
     for column, name in enumerate(header):

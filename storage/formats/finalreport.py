@@ -10,10 +10,10 @@ from ..errors import InputError
 from ..messages import counted, quoted
 from ..metadata.maps import marker_map
 from ..tables.headers import CHROMOSOME_WORDS, POSITION_WORDS, Table, as_table, find_column, word
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from .call_tables.matrix import read_matrix
 from .call_tables.matrix_calls import Dialect
-from .call_tables.spellings import ALLELE, NO_CALL, Call, NotACall, Spellings, letter_decoder, text_blocks
+from .call_tables.spellings import ALLELE, NO_CALL, AllelePair, NotACall, Spellings, letter_decoder, text_blocks
 from .opened import Opened
 from .source import Reading, spans
 
@@ -27,11 +27,11 @@ def is_finalreport(file: Opened) -> bool:
     return any(_is_header(row) or _is_section(row) for row in file.head)
 
 
-def _is_header(row: Row) -> bool:
+def _is_header(row: TableRow) -> bool:
     return find_column(row.cells, ["snpname"]) is not None and find_column(row.cells, SAMPLE) is not None
 
 
-def _is_section(row: Row) -> bool:
+def _is_section(row: TableRow) -> bool:
     return row.cells[0].casefold() == "[data]"
 
 
@@ -41,7 +41,7 @@ def read_finalreport(file: Opened) -> Reading:
     if not any(map(_is_header, file.head)):
         if not any(map(_is_section, rows)):
             raise InputError(f"{file.path}: has neither a [Data] line nor the columns 'SNP Name' and 'Sample ID'")
-        bare = (Row(line, [cell.partition("|")[0] for cell in cells]) for line, cells in rows)  # "AB|0.93"
+        bare = (TableRow(line, [cell.partition("|")[0] for cell in cells]) for line, cells in rows)  # "AB|0.93"
         return read_matrix(file, bare, Dialect("Illumina FinalReport", samples_in="columns"))
     table = as_table(source.path, rows, is_header=_is_header)
     spellings = Spellings(_call)
@@ -81,7 +81,7 @@ def _allele_columns(table: Table) -> tuple[str, tuple[int, int]]:
     )
 
 
-def _call(pair: tuple[str, str]) -> Call:
+def _call(pair: tuple[str, str]) -> AllelePair:
     first, second = ("" if allele in ("-", "0", ".", "N", "NA") else allele for allele in map(str.upper, pair))
     if not all(
         len(allele) == 1 and ALLELE.fullmatch(allele) and allele not in "+?" for allele in (first, second) if allele
@@ -91,15 +91,15 @@ def _call(pair: tuple[str, str]) -> Call:
 
 
 def _gather(
-    table: Table, alleles: tuple[int, int], spellings: Spellings[tuple[str, str], Call]
-) -> tuple[dict[str, array], dict[str, Row]]:
+    table: Table, alleles: tuple[int, int], spellings: Spellings[tuple[str, str], AllelePair]
+) -> tuple[dict[str, array], dict[str, TableRow]]:
     """Collect each sample's codes, in the order in which markers first appear, and each marker's first line."""
     marker_at = table.column(["snpname"]) or 0
     naming = [column for heading in SAMPLE if (column := table.column([heading])) is not None]
     sample_at = next((column for column in naming if any(row.cells[column] for row in table.head)), naming[0])
     first, second = alleles
     calls: dict[str, array] = {}
-    firsts: dict[str, Row] = {}
+    firsts: dict[str, TableRow] = {}
     numbers: dict[str, int] = {}
     for row in table.rows:
         cells = row.cells
@@ -127,7 +127,7 @@ def _gather(
     return calls, firsts
 
 
-def _places(table: Table, firsts: list[Row]) -> tuple[list[str], NDArray[np.int64]] | None:
+def _places(table: Table, firsts: list[TableRow]) -> tuple[list[str], NDArray[np.int64]] | None:
     chromosome, position = table.column(CHROMOSOME_WORDS), table.column(POSITION_WORDS)
     if chromosome is None or position is None:
         return None

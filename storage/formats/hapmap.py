@@ -4,7 +4,7 @@ from ..errors import InputError
 from ..messages import quoted
 from ..metadata.maps import marker_map
 from ..tables.headers import CHROMOSOME_WORDS, POSITION_WORDS, as_table, check_unique, word
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from .call_tables.spellings import (
     by_marker,
     compare_alleles,
@@ -26,17 +26,17 @@ def is_hapmap(file: Opened) -> bool:
     return any(map(_is_header, file.head)) and not _holds_numbers(file.head)
 
 
-def _is_header(row: Row) -> bool:
+def _is_header(row: TableRow) -> bool:
     return _first_column(row) is not None
 
 
-def _holds_numbers(head: list[Row]) -> bool:
+def _holds_numbers(head: list[TableRow]) -> bool:
     """Tell whether the calls were recoded as numbers, which makes the table a numeric matrix."""
     calls = [cell for row in head[1:] for cell in row.cells[STANDARD + 1 : 100]]
     return sum(cell in ("1", "2", "-1") for cell in calls) > sum(cell[:1] in tuple("ACGT+") for cell in calls)
 
 
-def _first_column(header: Row) -> int | None:
+def _first_column(header: TableRow) -> int | None:
     """Find the column of marker names, if this is a HapMap header. R and pandas put row numbers before it."""
     for first in (0, 1):
         names = [word(cell) for cell in header.cells[first + 1 : first + 5]]

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..messages import counted, quoted
 from ..metadata.maps import MarkerMap, marker_map
 from ..tables.headers import fit, marker_key, table_of
-from ..tables.rows import Row, read_rows
+from ..tables.rows import TableRow, read_rows
 from ..tables.text import read_lines
 from .call_tables.matrix_calls import Dialect, read_calls
 from .call_tables.matrix_layout import stated_layout
@@ -24,10 +24,15 @@ ALPHAIMPUTE_CODES = frozenset("0129")
 
 
 def _read(
-    file: Opened, name: str, about: list[str], markers: Sequence[str], rows: Iterator[Row], places: Places | None = None
+    file: Opened,
+    name: str,
+    about: list[str],
+    markers: Sequence[str],
+    rows: Iterator[TableRow],
+    places: Places | None = None,
 ) -> Reading:
     """Read rows that hold the columns `about` a sample, its name first, and then a call for each of `markers`."""
-    table = table_of(file.path, Row(1, [*about, *markers]), rows)
+    table = table_of(file.path, TableRow(1, [*about, *markers]), rows)
     layout = stated_layout(table, file.source, 0, range(len(about), len(about) + len(markers)), rows=True)
     return read_calls(file, table, layout, Dialect(name, coding="0/1/2"), places)
 
@@ -66,7 +71,7 @@ def read_digit_strings(file: Opened) -> Reading:
     return reading
 
 
-def _spread(file: Opened, markers: MarkerMap, about: int) -> Iterator[Row]:
+def _spread(file: Opened, markers: MarkerMap, about: int) -> Iterator[TableRow]:
     """Give each call a cell, under its marker. A marker that an animal's chip lacks gets an empty one."""
     orders = {chip: _chip_order(markers, chip) for chip in markers.chips}
     sizes = {chip: int(order.max()) for chip, order in orders.items()}
@@ -90,7 +95,7 @@ def _spread(file: Opened, markers: MarkerMap, about: int) -> Iterator[Row]:
         calls = digits.replace(missing, ".") if missing else digits
         if orders:
             calls = np.array([".", *calls])[orders[chip]].tolist()
-        yield Row(line, [*cells[:about], *calls])
+        yield TableRow(line, [*cells[:about], *calls])
 
 
 def _chip_order(markers: MarkerMap, chip: str) -> np.ndarray:
@@ -160,13 +165,13 @@ def read_012(file: Opened) -> Reading:
     columns = {"chromosome": [row.cells[0] for row in sites], "bp": [row.cells[1] for row in sites]}
     places = marker_map(files["pos"], [row.line for row in sites], columns).places()
 
-    def named() -> Iterator[Row]:
+    def named() -> Iterator[TableRow]:
         for number, (sample, row) in enumerate(zip_longest(samples, file.rows)):
             if sample is None or row is None or row.cells[0] != str(number):
                 raise InputError(
                     f"{file.path}: must have a line for each of the {counted(len(samples), 'sample')} "
                     f"of {files['indv']}, numbered from 0; it is cut short, or the files do not belong together"
                 )
-            yield Row(row.line, [sample, *row.cells[1:]])
+            yield TableRow(row.line, [sample, *row.cells[1:]])
 
     return _read(file, "vcftools 012", ["sample"], [":".join(row.cells) for row in sites], named(), places)

@@ -6,11 +6,11 @@ from itertools import chain, dropwhile
 from ..errors import InputError
 from ..messages import counted, some
 from ..tables.headers import Table, as_table, table_of, word
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from .call_tables.matrix import read_matrix
 from .call_tables.matrix_calls import Dialect, read_calls
 from .call_tables.matrix_layout import stated_layout
-from .call_tables.spellings import NO_CALL, WATER, Call, letter_spellings
+from .call_tables.spellings import NO_CALL, WATER, AllelePair, letter_spellings
 from .opened import Opened
 from .source import Reading
 
@@ -28,11 +28,11 @@ def _is_report(file: Opened) -> bool:
     return any(word(row.cells[0]) == REPORT_TITLE or _is_wells_header(row) for row in file.head)
 
 
-def _is_wells_header(row: Row) -> bool:
+def _is_wells_header(row: TableRow) -> bool:
     return set(map(word, row.cells[:20])).issuperset(WELL_COLUMNS)
 
 
-def _is_grid_header(row: Row) -> bool:
+def _is_grid_header(row: TableRow) -> bool:
     return word(row.cells[0]) == GRID_CORNER
 
 
@@ -57,11 +57,11 @@ def _read_report(file: Opened) -> Reading:
     if not markers:
         raise InputError(f"{file.path}, line {header.line}: no well below names a sample")
 
-    def grid() -> Iterator[Row]:
+    def grid() -> Iterator[TableRow]:
         for sample, own in calls.items():
-            yield Row(header.line, [sample, *(own.get(marker, "") for marker in markers)])
+            yield TableRow(header.line, [sample, *(own.get(marker, "") for marker in markers)])
 
-    table = table_of(file.path, Row(header.line, ["sample", *markers]), grid())
+    table = table_of(file.path, TableRow(header.line, ["sample", *markers]), grid())
     layout = stated_layout(table, file.source, 0, range(1, len(markers) + 1), rows=True)
     reading = read_calls(file, table, layout, Dialect("KASP report", deletions=True))
     if untested := sum(len(markers) - len(own) for own in calls.values()):
@@ -78,7 +78,7 @@ def _gather(wells: Table, missing: str | None) -> tuple[dict[str, dict[str, str]
     columns = [wells.column([heading]) or 0 for heading in WELL_COLUMNS]
     spellings = letter_spellings(missing)
     calls: dict[str, dict[str, str]] = {}
-    genotypes: dict[tuple[str, str], Call] = {}
+    genotypes: dict[tuple[str, str], AllelePair] = {}
     disputed: dict[tuple[str, str], None] = {}
     for line, cells in wells.rows:
         sample, marker, cell = (cells[column] for column in columns)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ..metadata.maps import MarkerMap, read_map
 from ..tables.headers import marker_key
-from ..tables.rows import Row, first_line, peek_rows, read_rows
+from ..tables.rows import TableRow, first_line, peek_rows, read_rows
 from ..tables.text import open_bytes
 from .source import Source
 
@@ -29,12 +29,12 @@ class Opened:
         return first_line(self.path)
 
     @property
-    def head(self) -> list[Row]:
+    def head(self) -> list[TableRow]:
         """Give enough of the first rows to judge a layout by."""
         return self._peeked[0]
 
     @property
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[TableRow]:
         """Give all rows. They can be gone through once."""
         return self._peeked[1]
 
@@ -50,5 +50,5 @@ class Opened:
         return frozenset(map(marker_key, names or []))
 
     @cached_property
-    def _peeked(self) -> tuple[list[Row], Iterator[Row]]:
+    def _peeked(self) -> tuple[list[TableRow], Iterator[TableRow]]:
         return peek_rows(read_rows(self.path))

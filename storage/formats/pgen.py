@@ -12,7 +12,7 @@ from ..genotypes import MISSING, Genotypes, text
 from ..messages import counted
 from ..metadata.maps import marker_map
 from ..tables.headers import fit
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from ..tables.text import read_lines
 from .opened import Opened
 from .plink import beside, read_pedigree
@@ -38,7 +38,9 @@ def read_pgen(file: Opened) -> Reading:
     files = companions(file.source)
     lines, people = _read_columns(files["psam"], FAM, needed=["IID"], optional=["FID", "PAT", "MAT", "SEX"])
     columns = [people.get(heading, ["0"] * len(lines)) for heading in FAM[:-1]]
-    samples = read_pedigree(files["psam"], [Row(line, cells) for line, *cells in zip(lines, *columns, strict=True)])
+    samples = read_pedigree(
+        files["psam"], [TableRow(line, cells) for line, *cells in zip(lines, *columns, strict=True)]
+    )
     if "FID" not in people:
         samples = replace(samples, columns={})
 
@@ -65,7 +67,7 @@ def _read_columns(path: Path, header: list[str], needed: list[str], optional: li
                 where = {name: header.index(name) for name in (*needed, *optional) if name in header}
                 columns = {name: [] for name in where}
             width = max(where.values()) + 1
-            cells = fit(path, Row(number, cells[:width]), width).cells
+            cells = fit(path, TableRow(number, cells[:width]), width).cells
             lines.append(number)
             for name, column in where.items():
                 columns[name].append(cells[column])

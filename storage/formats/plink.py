@@ -17,9 +17,18 @@ from ..messages import counted, quoted
 from ..metadata.maps import MarkerMap, read_map
 from ..tables.headers import check_unique, word
 from ..tables.missing import NO_ALLELE
-from ..tables.rows import BLANKS, Row, read_rows
+from ..tables.rows import BLANKS, TableRow, read_rows
 from ..tables.text import open_bytes, suffix
-from .call_tables.spellings import NO_CALL, Call, NotACall, Spellings, by_marker, letter_decoder, new_spool, text_blocks
+from .call_tables.spellings import (
+    NO_CALL,
+    AllelePair,
+    NotACall,
+    Spellings,
+    by_marker,
+    letter_decoder,
+    new_spool,
+    text_blocks,
+)
 from .opened import Opened
 from .samples import parent_names, sex_codes
 from .source import Reading, Source, new_block, option, spans
@@ -64,7 +73,7 @@ class Pedigree:
         return Reading(format_name, self.names, described, self.columns, [*self.notes, *notes])
 
 
-def read_pedigree(path: Path, rows: Sequence[Row]) -> Pedigree:
+def read_pedigree(path: Path, rows: Sequence[TableRow]) -> Pedigree:
     """Read rows that begin with a family, a name, a father, a mother and a sex."""
     if not rows:
         raise InputError(f"{path}: holds no samples")
@@ -133,7 +142,7 @@ def read_ped(file: Opened) -> Reading:
     markers = read_map(ped_companions(source)["map"], source.map_unit)
     if (names := markers.name) is None:
         raise InputError(f"{markers.path}: has no marker names; head their column 'marker'")
-    spellings = Spellings[tuple[str, str], Call](lambda pair: _ped_call(pair, source.missing))
+    spellings = Spellings[tuple[str, str], AllelePair](lambda pair: _ped_call(pair, source.missing))
     spool, pedigree = new_spool(len(names)), []
     for line, cells in read_rows(path, BLANKS):
         if not pedigree and [word(cell) for cell in cells[:2]] == ["fid", "iid"]:
@@ -149,14 +158,14 @@ def read_ped(file: Opened) -> Reading:
         where = f"{path}, line {line}: sample {quoted(cells[1])}"
         pairs = list(zip(alleles[::2], alleles[1::2], strict=True))
         spool.append(spellings.codes(pairs, lambda index, where=where: f"{where} at marker {quoted(names[index])}"))
-        pedigree.append(Row(line, cells[:PEDIGREE]))
+        pedigree.append(TableRow(line, cells[:PEDIGREE]))
     samples = read_pedigree(path, pedigree)
     decode = letter_decoder(spellings.meanings)
     blocks = text_blocks(by_marker(spool, samples_in_rows=True), decode, names, markers.places())
     return samples.reading("PLINK ped", blocks, markers.notes(source.genetic_map))
 
 
-def _ped_call(pair: tuple[str, str], missing: str | None) -> Call:
+def _ped_call(pair: tuple[str, str], missing: str | None) -> AllelePair:
     first, second = (allele.upper() for allele in pair)
     unknown = [allele.upper() in NO_ALLELE or allele == missing for allele in pair]
     if all(unknown):

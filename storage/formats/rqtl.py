@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..metadata.genetic_maps import bare_name
 from ..metadata.maps import EVENLY, marker_map
 from ..tables.headers import MARKER_WORDS, NAME_WORDS, SAMPLE_WORDS, Table, as_table, find_column, fit, marker_key, word
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from .call_tables.cells import cell_kind
 from .call_tables.codings import as_number
 from .call_tables.matrix_calls import Dialect, read_calls
@@ -46,14 +46,14 @@ def _is_rotated(file: Opened) -> bool:
     rows = _below_titles(file.head)
     if file.source.samples_in == "rows" or len({len(row.cells) for row in rows}) != 1:
         return False
-    return _is_cross(file, _rotate(file.path, [Row(line, cells[:WIDE]) for line, cells in rows]))
+    return _is_cross(file, _rotate(file.path, [TableRow(line, cells[:WIDE]) for line, cells in rows]))
 
 
-def _below_titles(rows: Iterable[Row]) -> list[Row]:
+def _below_titles(rows: Iterable[TableRow]) -> list[TableRow]:
     return list(dropwhile(lambda row: len(row.cells) - row.cells.count("") < 3, rows))
 
 
-def _is_cross(file: Opened, rows: list[Row]) -> bool:
+def _is_cross(file: Opened, rows: list[TableRow]) -> bool:
     """Tell whether the rows begin as R/qtl's do, and not as a table with a row that describes its samples."""
     if len(rows) < 3 or word(rows[0].cells[0]) in ("", *MARKER_WORDS):
         return False
@@ -72,22 +72,22 @@ def _is_cross(file: Opened, rows: list[Row]) -> bool:
     return not rows[1].cells[0] or len(chromosomes) >= FEWEST_SORTED or _is_lettered(file.source, rows[2:], phenotypes)
 
 
-def _is_lettered(source: Source, rows: Sequence[Row], phenotypes: int) -> bool:
+def _is_lettered(source: Source, rows: Sequence[TableRow], phenotypes: int) -> bool:
     """Tell whether any call in these rows is written in letters."""
     calls = {cell for row in rows if row.cells[0] for cell in row.cells[phenotypes:][:WIDE]}
     return any(as_number(cell) is None and cell_kind(cell, source) != "missing" for cell in calls)
 
 
-def _phenotypes(chromosomes: Row) -> int:
+def _phenotypes(chromosomes: TableRow) -> int:
     """Count the columns of phenotypes, under which the row of chromosomes is empty."""
     return len(list(takewhile(BLANK.__contains__, chromosomes.cells)))
 
 
-def _rotate(path: Path, rows: list[Row]) -> list[Row]:
+def _rotate(path: Path, rows: list[TableRow]) -> list[TableRow]:
     """Turn columns into rows. They all get the first line's number, and messages name the sample and the marker."""
     width = len(rows[0].cells) if rows else 0
     columns = zip(*(fit(path, row, width).cells for row in rows), strict=True)
-    return [Row(rows[0].line, list(cells)) for cells in columns if any(cells)]
+    return [TableRow(rows[0].line, list(cells)) for cells in columns if any(cells)]
 
 
 def read_rqtl(file: Opened) -> Reading:
@@ -140,7 +140,7 @@ def _own_coding(table: Table, phenotypes: int) -> str | None:
     return "1/2/3" if values - {None} == {1, 2, 3} else None
 
 
-def _has_cm(row: Row, phenotypes: int) -> bool:
+def _has_cm(row: TableRow, phenotypes: int) -> bool:
     """Tell a row of cM from a first sample that has no phenotype."""
     if _phenotypes(row) < phenotypes:
         return False

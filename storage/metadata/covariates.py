@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..messages import quoted, some
 from ..tables.headers import Table
 from ..tables.missing import NO_COVARIATE
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from .levels import Levels, number_levels
 from .measurements import CODES_FOR_MISSING, DecimalMark, read_numbers, readings
 
@@ -45,7 +45,7 @@ class Covariate:
 
 
 def read_covariate(
-    table: Table, rows: list[Row], column: int, lines: Levels, decimal: DecimalMark | None
+    table: Table, rows: list[TableRow], column: int, lines: Levels, decimal: DecimalMark | None
 ) -> tuple[Covariate, list[str]]:
     """Read a column that has one value for all the plots of a line, and give notes. `lines` numbers the `rows`."""
     heading = table.header.cells[column]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..messages import quoted, some
 from ..tables.headers import Table, caseless, name_key, natural_order
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 
 _STRAY = " .,;:"  # at either end of a name
 _INVISIBLE = re.compile("[\u200b-\u200d\u2060\ufeff\xad]")
@@ -59,7 +59,7 @@ def _lines_alike(lines: list[str], n_samples: int) -> list[str]:
 
 
 def number_levels(
-    table: Table, rows: list[Row], columns: Sequence[int], within: NDArray[np.intp] | None = None
+    table: Table, rows: list[TableRow], columns: Sequence[int], within: NDArray[np.intp] | None = None
 ) -> Levels:
     """Number the combinations that these columns hold. Without columns, all rows are of one level.
 
@@ -78,7 +78,7 @@ def number_cells(*terms: Levels) -> NDArray[np.intp]:
     return np.unique(np.column_stack([term.number for term in terms]), axis=0, return_inverse=True)[1].ravel()
 
 
-def _number_column(table: Table, rows: list[Row], column: int, within: NDArray[np.intp] | None) -> Levels:
+def _number_column(table: Table, rows: list[TableRow], column: int, within: NDArray[np.intp] | None) -> Levels:
     heading = quoted(table.header.cells[column])
     cells = [row.cells[column] for row in rows]
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
@@ -90,7 +90,7 @@ def _number_column(table: Table, rows: list[Row], column: int, within: NDArray[n
 
     letters = [_letters_and_numbers(key) for key in keys]
     scopes = [0] * len(rows) if within is None else within.tolist()
-    first_rows: dict[tuple[int, str], Row] = {}
+    first_rows: dict[tuple[int, str], TableRow] = {}
     for row, cell, scope in zip(rows, cells, scopes, strict=True):
         first = first_rows.setdefault((scope, letters[number_of[cell]]), row)
         if number_of[first.cells[column]] != number_of[cell] and letters[number_of[cell]]:

@@ -24,7 +24,7 @@ from ..tables.headers import (
     word,
 )
 from ..tables.missing import NO_FACT
-from ..tables.rows import Row, commonest, first_line, peek_rows, read_rows
+from ..tables.rows import TableRow, commonest, first_line, peek_rows, read_rows
 from ..tables.text import suffix
 
 MAX_POSITION = 10**15
@@ -220,24 +220,24 @@ def _spaced_evenly(chromosomes: Sequence[str], ranks: NDArray) -> NDArray[np.flo
     return cm.round(6)
 
 
-def _is_header(row: Row) -> bool:
+def _is_header(row: TableRow) -> bool:
     roles = find_roles(row.cells)
     return len(roles) > 1 and not roles.keys().isdisjoint(["bp", "cm", "mb"])
 
 
-def _without_header(path: Path, rows: list[Row]) -> tuple[dict[str, int], list[Row]]:
+def _without_header(path: Path, rows: list[TableRow]) -> tuple[dict[str, int], list[TableRow]]:
     """Tell the roles of a map's columns from their number and content, and give its rows less any titles."""
     if any(" " in cell for cell in rows[-1].cells[:2]):  # PLINK's files may mix tabs and spaces
-        rows = [Row(line, " ".join(cells).split()) for line, cells in rows]
+        rows = [TableRow(line, " ".join(cells).split()) for line, cells in rows]
     width, _ = commonest(len(cells) - cells.count("") for _, cells in rows)
 
-    def is_title(row: Row) -> bool:
+    def is_title(row: TableRow) -> bool:
         filled = len(row.cells) - row.cells.count("")
         return filled < width and not any(NUMBER.fullmatch(cell) for cell in row.cells[1:])
 
     rows = list(dropwhile(is_title, rows))
     if suffix(path) == ".info" and width > 1:
-        return {"name": 0, "bp": 1}, [fit(path, Row(line, cells[:2]), 2) for line, cells in rows]
+        return {"name": 0, "bp": 1}, [fit(path, TableRow(line, cells[:2]), 2) for line, cells in rows]
     rows = [fit(path, row, width) for row in rows]
     first = rows[0].cells
     roles = COLUMNS_BY_WIDTH.get(width)

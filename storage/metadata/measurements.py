@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..messages import counted, quoted
 from ..tables.headers import Table
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 
 DecimalMark = Literal[".", ","]
 
@@ -50,7 +50,7 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def read_numbers(
-    table: Table, rows: list[Row], column: int, decimal: DecimalMark | None
+    table: Table, rows: list[TableRow], column: int, decimal: DecimalMark | None
 ) -> tuple[NDArray[np.float64], list[str]]:
     """Read the numbers in a column, and give notes. A code for a missing value, such as -9, gives NaN."""
     heading = quoted(table.header.cells[column])

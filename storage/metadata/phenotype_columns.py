@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..errors import InputError
 from ..messages import quoted, some
 from ..tables.headers import SAMPLE_WORDS, Table, caseless, word
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from .sample_info import name_column
 
 # Headings of the design's columns, as `word` spells them, the surest first.
@@ -29,7 +29,7 @@ _LINE_WORDS = (*(name for name in SAMPLE_WORDS if name != "entry"), "gen", "geno
 _VAGUE_LINE_WORDS = ("name", "names", "entry", "id")  # entries are often numbered anew in each trial
 
 
-def line_column(table: Table, rows: list[Row], samples: Sequence[str], trait: int) -> int:
+def line_column(table: Table, rows: list[TableRow], samples: Sequence[str], trait: int) -> int:
     """Find the column that names the lines: by its content if there are genotyped `samples`, or else by its heading."""
     if samples:
         return _column_of_samples(table, rows, samples, trait)
@@ -38,7 +38,7 @@ def line_column(table: Table, rows: list[Row], samples: Sequence[str], trait: in
     return column
 
 
-def _column_of_samples(table: Table, rows: list[Row], samples: Sequence[str], trait: int) -> int:
+def _column_of_samples(table: Table, rows: list[TableRow], samples: Sequence[str], trait: int) -> int:
     """Find the column that names the genotyped samples.
 
     Plot numbers, entry numbers and parents may name samples too, so only a heading can settle between such columns.
@@ -74,7 +74,7 @@ def _line_rank(heading: str) -> int:
 
 
 def design_columns(
-    table: Table, rows: list[Row], role: str, given: Sequence[str] | None, taken: Sequence[int]
+    table: Table, rows: list[TableRow], role: str, given: Sequence[str] | None, taken: Sequence[int]
 ) -> list[int]:
     """Find the columns of a role in `DESIGN_WORDS`: those `given`, or else those with its usual headings.
 
@@ -96,7 +96,7 @@ def design_columns(
     return columns
 
 
-def _kinds(rows: list[Row], columns: list[int]) -> int:
+def _kinds(rows: list[TableRow], columns: list[int]) -> int:
     """Count the different combinations that these columns hold."""
     return len({tuple(caseless(row.cells[i]) for i in columns) for row in rows})
 

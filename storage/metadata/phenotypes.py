@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..messages import counted, quoted, some
 from ..tables.headers import Table, as_table
 from ..tables.missing import NO_MEASUREMENT, NO_NAME
-from ..tables.rows import WORKBOOKS, Row, read_rows
+from ..tables.rows import WORKBOOKS, TableRow, read_rows
 from ..tables.text import read_lines, suffix
 from .covariates import Covariate, read_covariate
 from .levels import Levels, number_cells, number_levels, number_lines
@@ -140,7 +140,7 @@ def read_phenotypes(
     return Phenotypes(file, trial, lines.names, environments.names, headings, [own for own, _ in found], notes)
 
 
-def _plain_table(path: Path, rows: list[Row]) -> Table:
+def _plain_table(path: Path, rows: list[TableRow]) -> Table:
     table = as_table(path, iter(rows))
     as_written = next(row for row in rows if row.line == table.header.line)
     if as_written.cells[0] and not table.header.cells[0] and suffix(path) not in WORKBOOKS:
@@ -168,8 +168,8 @@ def _check_no_number_is_split(table: Table) -> None:
 
 
 def _records(
-    table: Table, rows: list[Row], column: int, decimal: DecimalMark | None
-) -> tuple[list[Row], NDArray[np.float64], list[str]]:
+    table: Table, rows: list[TableRow], column: int, decimal: DecimalMark | None
+) -> tuple[list[TableRow], NDArray[np.float64], list[str]]:
     """Give the rows that have a value of the trait, those values, and notes."""
     rows = [row for row in rows if row.cells[column].upper() not in NO_MEASUREMENT]
     values, notes = read_numbers(table, rows, column, decimal)
@@ -181,7 +181,7 @@ def _records(
 
 
 def _check_filled(
-    table: Table, rows: list[Row], columns: list[int], *, names: Sequence[str] = (), remedy: str = ""
+    table: Table, rows: list[TableRow], columns: list[int], *, names: Sequence[str] = (), remedy: str = ""
 ) -> None:
     """Refuse a record with a gap in these columns. `names` are no gaps, even if one is spelt "NA"."""
     absent = NO_NAME.difference(names)

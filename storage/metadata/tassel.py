@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..messages import quoted
 from ..tables.headers import Table, caseless, fit
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 
 _TYPES = ("taxa", "data", "factor", "covariate")  # TASSEL reads only their first three letters
 _FIRST_TAG = re.compile(r"<(phenotype|trait|header|covariate|factor|data)\b", re.IGNORECASE)
@@ -27,7 +27,7 @@ class TasselFile:
     effects: list[int]  # the columns that TASSEL would fit as factors or covariates
 
 
-def read_tassel(path: Path, rows: list[Row]) -> TasselFile | None:
+def read_tassel(path: Path, rows: list[TableRow]) -> TasselFile | None:
     """Read the phenotypes in these rows; None if they are in neither of TASSEL's layouts."""
     start = next((i for i, row in enumerate(rows) if not row.cells[0].startswith("#")), None)
     if start is None or not (tag := _FIRST_TAG.match(rows[start].cells[0])):
@@ -37,7 +37,7 @@ def read_tassel(path: Path, rows: list[Row]) -> TasselFile | None:
     return _read_trait_columns(path, rows[start:])
 
 
-def _read_typed_columns(path: Path, rows: list[Row]) -> TasselFile:
+def _read_typed_columns(path: Path, rows: list[TableRow]) -> TasselFile:
     if len(rows) < 4:
         raise InputError(f"{path}: <Phenotype> must be followed by a row of types, a row of names and the records")
     types_row, names_row, *records = rows[1:]
@@ -52,13 +52,13 @@ def _read_typed_columns(path: Path, rows: list[Row]) -> TasselFile:
         types += known
     if types.count("taxa") != 1:
         raise InputError(f"{path}, line {types_row.line}: exactly one column must have the type taxa")
-    header = fit(path, Row(names_row.line, _words(names_row)), len(types))
+    header = fit(path, TableRow(names_row.line, _words(names_row)), len(types))
     body = [fit(path, row, len(types)) for row in records]
     effects = [column for column, kind in enumerate(types) if kind in ("factor", "covariate")]
     return TasselFile(_table(path, header, body), types.index("taxa"), effects)
 
 
-def _read_trait_columns(path: Path, rows: list[Row]) -> TasselFile:
+def _read_trait_columns(path: Path, rows: list[TableRow]) -> TasselFile:
     """Read the older layout. Each line gets a row for each combination of the `<Header>` rows' values."""
     n_tagged = next((i for i, row in enumerate(rows) if not row.cells[0].startswith("<")), len(rows))
     traits, factors = _read_tags(path, rows[:n_tagged])
@@ -82,19 +82,19 @@ def _read_trait_columns(path: Path, rows: list[Row]) -> TasselFile:
         cells = fit(path, row, 1 + len(traits.cells)).cells
         for levels, columns in places.items():
             values = [cells[columns[trait]] if trait in columns else "" for trait in names]
-            body.append(Row(row.line, [cells[0], *levels, *values]))
-    header = Row(traits.line, ["Taxa", *factors, *names.values()])
+            body.append(TableRow(row.line, [cells[0], *levels, *values]))
+    header = TableRow(traits.line, ["Taxa", *factors, *names.values()])
     return TasselFile(_table(path, header, body), 0, list(range(1, 1 + len(factors))))
 
 
-def _read_tags(path: Path, rows: list[Row]) -> tuple[Row, dict[str, Row]]:
+def _read_tags(path: Path, rows: list[TableRow]) -> tuple[TableRow, dict[str, TableRow]]:
     """Read the row of traits, and the `<Header>` rows by their names, all without their tags."""
     traits, factors = None, {}
     for row in rows:
         text = "\t".join(_words(row))  # a file that is separated by spaces has its tags in pieces
         if not (tag := _TAG.match(text)):
             raise InputError(f"{path}, line {row.line}: expected a tag such as <Trait> or <Header name=env>")
-        rest = Row(row.line, [cell for cell in text[tag.end() :].split("\t") if cell])
+        rest = TableRow(row.line, [cell for cell in text[tag.end() :].split("\t") if cell])
         if tag["kind"].lower() == "trait":
             traits = rest
         elif tag["kind"].lower() == "header":
@@ -111,11 +111,11 @@ def _read_tags(path: Path, rows: list[Row]) -> tuple[Row, dict[str, Row]]:
     return traits, factors
 
 
-def _words(row: Row) -> list[str]:
+def _words(row: TableRow) -> list[str]:
     """Split a row of the header into cells. It may be typed with spaces above records that have tabs."""
     cells = [cell for cell in row.cells if cell]
     return cells[0].split() if len(cells) == 1 else cells
 
 
-def _table(path: Path, header: Row, body: list[Row]) -> Table:
+def _table(path: Path, header: TableRow, body: list[TableRow]) -> Table:
     return Table(path, header, above=[], head=body[:100], rows=iter(body))

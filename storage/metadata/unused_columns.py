@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..messages import counted, quoted, some
 from ..tables.headers import Table, caseless, word
 from ..tables.missing import NO_COVARIATE
-from ..tables.rows import Row
+from ..tables.rows import TableRow
 from .measurements import readings
 from .phenotype_columns import DESIGN_WORDS
 
@@ -38,7 +38,11 @@ _NO_ENVIRONMENTS = {*_ABOUT_LINES, *DESIGN_WORDS["replicate"], *DESIGN_WORDS["bl
 
 
 def explaining_columns(
-    rows: Sequence[Row], columns: Collection[int], value: NDArray, line: NDArray[np.intp], fitted: Sequence[NDArray]
+    rows: Sequence[TableRow],
+    columns: Collection[int],
+    value: NDArray,
+    line: NDArray[np.intp],
+    fitted: Sequence[NDArray],
 ) -> dict[int, float]:
     """Find the `columns` with a few classes that explain much of the variance between lines, and give their shares.
 
@@ -72,7 +76,7 @@ def _class_means(values: NDArray, classes: NDArray[np.intp]) -> NDArray[np.float
 
 
 def check_unused(
-    table: Table, rows: Sequence[Row], shares: Mapping[int, float], environment: Sequence[str], *, settled: bool
+    table: Table, rows: Sequence[TableRow], shares: Mapping[int, float], environment: Sequence[str], *, settled: bool
 ) -> list[str]:
     """Stop if one of the columns in `shares` may be an environment, or else give a note on them.
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import InputError, suggest
 from ..genotypes import UNPLACED
 from ..messages import counted, quoted, some
-from .rows import Row, commonest, peek_rows, read_rows
+from .rows import TableRow, commonest, peek_rows, read_rows
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -48,10 +48,10 @@ class Table:
     """A header and the rows below it. `rows` can be gone through once."""
 
     path: Path
-    header: Row
-    above: list[Row]  # titles and the like
-    head: list[Row]  # the first of `rows`
-    rows: Iterator[Row]  # each as wide as the header
+    header: TableRow
+    above: list[TableRow]  # titles and the like
+    head: list[TableRow]  # the first of `rows`
+    rows: Iterator[TableRow]  # each as wide as the header
 
     def column(self, words: Sequence[str]) -> int | None:
         """Find the column that is headed by one of `words`, trying them in order; None if there is none."""
@@ -101,7 +101,11 @@ def read_table(path: Path, *, short_rows: bool = False) -> Table:
 
 
 def as_table(
-    path: Path, rows: Iterator[Row], *, is_header: Callable[[Row], bool] | None = None, short_rows: bool = False
+    path: Path,
+    rows: Iterator[TableRow],
+    *,
+    is_header: Callable[[TableRow], bool] | None = None,
+    short_rows: bool = False,
 ) -> Table:
     """Find the header among `rows`: the first that `is_header`, or else the first that spans the table."""
     head, rows = peek_rows(rows)
@@ -116,7 +120,7 @@ def as_table(
     # R writes row names with no heading above them.
     if all(len(row.cells) == len(names) + 1 for row in body) and any(row.cells[-1] for row in body):
         names = ["", *names]
-    header = Row(line, names[: _extent(names)])
+    header = TableRow(line, names[: _extent(names)])
     width = len(header.cells)
     return Table(
         path,
@@ -127,12 +131,12 @@ def as_table(
     )
 
 
-def table_of(path: Path, header: Row, rows: Iterator[Row]) -> Table:
+def table_of(path: Path, header: TableRow, rows: Iterator[TableRow]) -> Table:
     """Make a table of `rows` under a header that is not the file's own."""
     return as_table(path, chain([header], (fit(path, row, len(header.cells)) for row in rows)), is_header=bool)
 
 
-def fit(path: Path, row: Row, width: int, short_rows: bool = False) -> Row:
+def fit(path: Path, row: TableRow, width: int, short_rows: bool = False) -> TableRow:
     """Give a row exactly `width` cells. Only empty cells are dropped, and none is added unless `short_rows`."""
     found = len(row.cells)
     if found == width:
@@ -142,7 +146,7 @@ def fit(path: Path, row: Row, width: int, short_rows: bool = False) -> Row:
             f"{path}, line {row.line}: the row of {quoted(row.cells[0])} has {counted(found, 'column')} "
             f"where the table has {width:,}"
         )
-    return Row(row.line, row.cells[:width] + [""] * (width - found))
+    return TableRow(row.line, row.cells[:width] + [""] * (width - found))
 
 
 def check_unique(path: Path, samples: Sequence[str]) -> None:
@@ -156,7 +160,7 @@ def _extent(cells: list[str]) -> int:
     return next((index + 1 for index in range(len(cells) - 1, -1, -1) if cells[index]), 0)
 
 
-def _header_index(head: list[Row]) -> int:
+def _header_index(head: list[TableRow]) -> int:
     """Find the header below any titles: the first row that is about as full as the later rows are."""
     filled = [len(row.cells) - row.cells.count("") for row in head]
     usual, _ = commonest(filled[len(filled) // 2 :])

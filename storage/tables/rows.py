@@ -20,14 +20,14 @@ COMMENTS = ("# ", "##", "#%", "#Calls:")  # the last two are Axiom's. "#" alone 
 BLANKS = " "  # as a separator: any run of spaces and tabs
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """The cells of one row, and the number of its line in the file."""
 
     line: int
     cells: list[str]  # without quotes or the spaces around them
 
 
-def read_rows(path: Path, separator: str | None = None) -> Iterator[Row]:
+def read_rows(path: Path, separator: str | None = None) -> Iterator[TableRow]:
     """Read the rows that are neither empty nor comments. Unless given, the separator is told from the first lines."""
     rows = _sheet_rows(path) if suffix(path) in WORKBOOKS else _text_rows(path, separator)
     return (row for row in rows if any(row.cells) and not _is_comment(row.cells))
@@ -54,7 +54,7 @@ def peek(items: Iterator[T], size: Callable[[T], int]) -> tuple[list[T], Iterato
     return head, chain(head, items)
 
 
-def peek_rows(rows: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
+def peek_rows(rows: Iterator[TableRow]) -> tuple[list[TableRow], Iterator[TableRow]]:
     """Give enough of the first rows to judge a layout by, and then all the rows again."""
     return peek(rows, lambda row: len(row.cells))
 
@@ -70,20 +70,20 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith(COMMENTS) and not any(cells[1:])
 
 
-def _text_rows(path: Path, separator: str | None) -> Iterator[Row]:
+def _text_rows(path: Path, separator: str | None) -> Iterator[TableRow]:
     head, lines = peek(read_lines(path), len)
     separator = separator or _separator(head)
     if separator == BLANKS:
         for number, line in enumerate(lines, 1):
             if '"' in line:  # R quotes names, which may then hold spaces
-                yield Row(number, [inner.strip() or bare for inner, bare in re.findall(r'"([^"]*)"|(\S+)', line)])
+                yield TableRow(number, [inner.strip() or bare for inner, bare in re.findall(r'"([^"]*)"|(\S+)', line)])
             elif not line.startswith(COMMENTS):
-                yield Row(number, line.split())
+                yield TableRow(number, line.split())
         return
     yield from _delimited_rows(path, lines, separator)
 
 
-def _delimited_rows(path: Path, lines: Iterator[str], separator: str) -> Iterator[Row]:
+def _delimited_rows(path: Path, lines: Iterator[str], separator: str) -> Iterator[TableRow]:
     taken: list[str] = []
     parse = partial(csv.reader, delimiter=separator, skipinitialspace=True)
     number = 1
@@ -91,7 +91,7 @@ def _delimited_rows(path: Path, lines: Iterator[str], separator: str) -> Iterato
         for cells in parse(taken.append(line) or line for line in lines):
             if len(taken) > 1:  # a cell with a line break, or a stray quote that has swallowed rows
                 list(parse(taken, strict=True))
-            yield Row(number, list(map(str.strip, cells)))
+            yield TableRow(number, list(map(str.strip, cells)))
             number += len(taken)
             taken.clear()
     except csv.Error as error:
@@ -114,7 +114,7 @@ def _separator(lines: list[str]) -> str:
     return best
 
 
-def _sheet_rows(path: Path) -> Iterator[Row]:
+def _sheet_rows(path: Path) -> Iterator[TableRow]:
     import openpyxl  # a fifth of a second that text files need not pay
 
     try:
@@ -124,7 +124,7 @@ def _sheet_rows(path: Path) -> Iterator[Row]:
             width = 0
             for number, values in enumerate(_table_sheet(path, book).iter_rows(values_only=True), 1):
                 width = max(width, len(values))  # a sheet does not store the empty cells that end a row
-                yield Row(number, [*map(_cell_text, values), *[""] * (width - len(values))])
+                yield TableRow(number, [*map(_cell_text, values), *[""] * (width - len(values))])
         finally:
             book.close()
     except InputError:

@@ -18,7 +18,7 @@ MarkerMap = Annotated[Path | None, typer.Option("--map", help="Each marker's chr
 SampleInfo = Annotated[Path | None, typer.Option(help="A table with a row for each sample.")]
 GeneticMap = Annotated[Path | None, typer.Option(help="Positions in cM; otherwise 1 cM per Mb.")]
 
-Options = Mapping[str, str | bool | None]  # values of OPTIONS, by name
+HowToRead = Mapping[str, str | bool | None]  # values of OPTIONS, by name
 
 # The fields of `Source` that are not files: each with its default and its help.
 OPTIONS: dict[str, tuple[bool | None, str]] = {

@@ -23,7 +23,7 @@ from . import frequencies
 from .codings import CALLS_EXAMPLE, CODINGS, GT, listed_copies, parse_calls
 from .linkage import Transitions, count_neighbours
 from .names import first_pair
-from .spellings import HETEROZYGOUS, IUPAC, NO_CALL, Call, Style, style_of
+from .spellings import HETEROZYGOUS, IUPAC, NO_CALL, AllelePair, Style, style_of
 
 COMMON = 0.1  # of a table's calls
 MOST_MULTIALLELIC = 0.2  # of the markers
@@ -58,7 +58,12 @@ def _may_be_single_alleles(source: Source, spellings: Collection[str], *, numeri
 
 
 def check_letters(
-    source: Source, tally: Counter[str], written: Sequence[Call], read: Sequence[Call], *, dashes_settled: bool
+    source: Source,
+    tally: Counter[str],
+    written: Sequence[AllelePair],
+    read: Sequence[AllelePair],
+    *,
+    dashes_settled: bool,
 ) -> None:
     """Stop if a spelling may be a genotype other than it is read as.
 
@@ -120,7 +125,7 @@ def _is_lone_iupac(cell: str, homozygotes: set[str]) -> bool:
     return cell.isalpha() and cell.upper() in IUPAC and not homozygotes.issuperset(IUPAC[cell.upper()])
 
 
-def _check_dashes(source: Source, calls: Mapping[str, Call]) -> None:
+def _check_dashes(source: Source, calls: Mapping[str, AllelePair]) -> None:
     """Stop if "A/-" and "-/-" both occur: they may be an indel's genotypes, or a half-missing and a missing call."""
     halves = [cell for cell, call in calls.items() if call.count("-") == 1 and max(call).isalpha()]
     wholes = [cell for cell, call in calls.items() if call == ("-", "-") and len(cell) > 1]
@@ -170,7 +175,7 @@ def check_frequencies(blocks: Iterator[Genotypes], source: Source, coding: str) 
         _check_coding(source, coding, np.concatenate(counts), np.concatenate(neighbours))
 
 
-def _check_coding(source: Source, coding: str, counts: frequencies.Counts, neighbours: Transitions) -> None:
+def _check_coding(source: Source, coding: str, counts: frequencies.Tallies, neighbours: Transitions) -> None:
     low, middle, high = coding.split("/")
     if coding == "0/1/2" and frequencies.highest_lies_between(neighbours):
         cause, rival, backcross = "along the markers, 2 lies between 0 and 1", DART, None

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from ...errors import InputError
 from ...tables.headers import MARKER_WORDS, word
-from ...tables.rows import Row
+from ...tables.rows import TableRow
 from ..opened import Opened
 from ..source import Reading
 from .matrix import read_matrix
@@ -42,7 +42,7 @@ def is_flapjack(file: Opened) -> bool:
 def read_flapjack(file: Opened) -> Reading:
     """Read Flapjack's genotypes, whose column of names has no heading."""
     rows = (row for row in file.rows if not re.match(r"#\s*fj", row.cells[0]))  # such as "# fjPedigree"
-    headed = [Row(line, [cells[0] or "sample", *cells[1:]]) for line, cells in islice(rows, 1)]
+    headed = [TableRow(line, [cells[0] or "sample", *cells[1:]]) for line, cells in islice(rows, 1)]
     return read_matrix(file, chain(headed, rows), Dialect("Flapjack", samples_in="rows"))
 
 
@@ -67,5 +67,5 @@ def read_bcftools_query(file: Opened) -> Reading:
             "format, or import the VCF itself"
         )
     sites = (row for row in file.rows if not row.cells[0].startswith("#"))
-    rows = chain([Row(1, headings)], sites)
+    rows = chain([TableRow(1, headings)], sites)
     return read_matrix(file, rows, Dialect("bcftools query", samples_in="columns", unit="bp"))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .linkage import Transitions, gain_with_highest_between, step_to_lowest
 
-Counts = NDArray[np.integer]  # (markers, 3) how many calls have 0, 1 and 2 copies, as they were read
+Tallies = NDArray[np.integer]  # (markers, 3) how many calls have 0, 1 and 2 copies, as they were read
 
 INBREEDING = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995)
 RARER_THAN_IN_F2 = 0.15  # of the calls; an F2 has a quarter of each homozygote, at every marker alike
@@ -20,7 +20,7 @@ F2_AGAINST_MISSING, F2_AGAINST_SWAPPED = 0.02, 0.07
 UNEVEN_MISSING = 0.06  # what that rival may lose for each call, as some markers fail more often than others
 
 
-def lowest_may_be_missing(counts: Counts, neighbours: Transitions) -> bool:
+def lowest_may_be_missing(counts: Tallies, neighbours: Transitions) -> bool:
     """Tell whether the lowest code looks like a mark for missing calls, and the other two like the only genotypes."""
     lowest, middle, highest = counts.sum(axis=0)
     total = counts.sum()
@@ -35,7 +35,7 @@ def lowest_may_be_missing(counts: Counts, neighbours: Transitions) -> bool:
     return _missing_fits_better(counts, margin_for_a_cross=0)
 
 
-def minus_one_may_be_missing(counts: Counts, neighbours: Transitions) -> bool:
+def minus_one_may_be_missing(counts: Tallies, neighbours: Transitions) -> bool:
     """Tell the same where the lowest code is -1, which many programs write for a missing call, however common."""
     lowest, middle, highest = counts.sum(axis=0)
     if counts.sum() < 10 * FEWEST_CALLS or not middle:
@@ -47,7 +47,7 @@ def minus_one_may_be_missing(counts: Counts, neighbours: Transitions) -> bool:
     return not like_f2 and _missing_fits_better(counts, margin_for_a_cross=-0.5)
 
 
-def _lowest_falls_at_random(counts: Counts, neighbours: Transitions) -> bool:
+def _lowest_falls_at_random(counts: Tallies, neighbours: Transitions) -> bool:
     """Tell whether the lowest code ignores linkage or the allele frequencies, as not even an F2's homozygote does."""
     lowest, middle, highest = counts.sum(axis=0)
     if middle < 0.15 * (middle + highest):  # the stray heterozygotes of inbred lines follow no rule either
@@ -62,12 +62,12 @@ def _lowest_falls_at_random(counts: Counts, neighbours: Transitions) -> bool:
     return _advantage(_fit_with_lowest_missing(counts) - F2_AGAINST_MISSING * counts.sum(), counts) > 1
 
 
-def _missing_fits_better(counts: Counts, margin_for_a_cross: float) -> bool:
+def _missing_fits_better(counts: Tallies, margin_for_a_cross: float) -> bool:
     margin = margin_for_a_cross if _like_two_parents(counts) else 1
     return _advantage(_fit_with_lowest_missing(counts), counts) > margin
 
 
-def _like_two_parents(counts: Counts) -> bool:
+def _like_two_parents(counts: Tallies) -> bool:
     """Tell whether the two higher codes are about equally common, as in a backcross or in lines from one cross."""
     _, middle, highest = counts.sum(axis=0)
     return bool(middle + highest >= 10 * FEWEST_CALLS and abs(middle - highest) < 0.15 * (middle + highest))
@@ -78,7 +78,7 @@ def highest_lies_between(neighbours: Transitions) -> bool:
     return gain_with_highest_between(neighbours) > 4
 
 
-def highest_may_be_heterozygous(counts: Counts) -> bool:
+def highest_may_be_heterozygous(counts: Tallies) -> bool:
     """Tell whether the highest code looks like the heterozygote, and the middle one like a homozygote.
 
     That is so of a backcross with a few errors too, whose numbers are those of inbred lines with a few heterozygotes.
@@ -89,20 +89,20 @@ def highest_may_be_heterozygous(counts: Counts) -> bool:
     return _advantage(_fit_of_genotypes(counts[:, [0, 2, 1]]) - allowance * counts.sum(), counts) > 1
 
 
-def _advantage(rival: float, counts: Counts) -> float:
+def _advantage(rival: float, counts: Tallies) -> float:
     """Measure by how much a rival coding's log likelihood is the higher, so that 1 is clearly more than chance."""
     # The margin grows with the markers, since linked ones repeat the same chance.
     return (rival - _fit_of_genotypes(counts)) / (10 + 0.25 * len(counts))
 
 
-def _fit_with_lowest_missing(counts: Counts) -> float:
+def _fit_with_lowest_missing(counts: Tallies) -> float:
     """Give the log likelihood if the lowest code is as common at every marker, as missing calls roughly are."""
     rate = counts[:, 0].sum() / counts.sum()
     called = counts[:, 1:] / np.maximum(counts[:, 1:].sum(axis=1, keepdims=True), 1)
     return _log_likelihood(counts, np.column_stack([np.full(len(counts), rate), (1 - rate) * called]))
 
 
-def _fit_of_genotypes(counts: Counts) -> float:
+def _fit_of_genotypes(counts: Tallies) -> float:
     """Give the log likelihood of the counts as genotypes, at the best inbreeding coefficient."""
     q = (counts[:, 1] + 2 * counts[:, 2]) / np.maximum(2 * counts.sum(axis=1), 1)
     p = 1 - q
@@ -112,5 +112,5 @@ def _fit_of_genotypes(counts: Counts) -> float:
     )
 
 
-def _log_likelihood(counts: Counts, expected: NDArray[np.float64]) -> float:
+def _log_likelihood(counts: Tallies, expected: NDArray[np.float64]) -> float:
     return float((counts * np.log(np.maximum(expected, 1e-12))).sum())

@@ -8,7 +8,7 @@ from ...errors import InputError
 from ...messages import some
 from ...metadata.maps import find_roles
 from ...tables.headers import Table, as_table, word
-from ...tables.rows import Row
+from ...tables.rows import TableRow
 from ..opened import Opened
 from ..source import Reading, Source
 from .cells import SAMPLE_FACTS, TOTALS, marker_facts
@@ -24,7 +24,7 @@ def read_plain_table(file: Opened) -> Reading:
     return read_matrix(file, file.rows, PLAIN)
 
 
-def read_matrix(file: Opened, rows: Iterator[Row], dialect: Dialect) -> Reading:
+def read_matrix(file: Opened, rows: Iterator[TableRow], dialect: Dialect) -> Reading:
     """Find the layout of `rows`, and read them. The map only helps with that here; `read_source` places markers."""
     source = file.source
     table, place_rows = _split_places(as_table(file.path, rows), source)
@@ -51,9 +51,9 @@ def read_matrix(file: Opened, rows: Iterator[Row], dialect: Dialect) -> Reading:
     return reading
 
 
-def _split_places(table: Table, source: Source) -> tuple[Table, dict[str, Row]]:
+def _split_places(table: Table, source: Source) -> tuple[Table, dict[str, TableRow]]:
     """Take off any rows under the header that place the markers. They are keyed as a map's ROLES are."""
-    places: dict[str, Row] = {}
+    places: dict[str, TableRow] = {}
     for row in table.head[:-1]:
         role = next(iter(find_roles(row.cells[:1])), "name")
         if role == "name" or role in places:
@@ -70,7 +70,7 @@ def _without_rows(table: Table, words: Collection[str], left_out: list[str]) -> 
     if len(head) <= len(table.head) / 2:  # then the first column is not the rows' names
         return table
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         for row in table.rows:
             if word(row.cells[0]) in words:
                 left_out.append(row.cells[0])

@@ -15,7 +15,7 @@ from ...errors import InputError
 from ...messages import counted, quoted, some
 from ...metadata.sample_info import variables
 from ...tables.headers import Table, check_unique, find_column, marker_key
-from ...tables.rows import Row
+from ...tables.rows import TableRow
 from ..opened import Opened
 from ..source import Places, Reading, Source, option
 from . import annotation, checks
@@ -147,7 +147,7 @@ def _spool(table: Table, layout: TableLayout, spellings: Spellings) -> _Spooled:
     calls = _picker(layout.calls)
     spool, counts = new_spool(len(layout.calls)), np.zeros(0, np.int64)
     names: list[str] = []
-    described: list[Row] = []
+    described: list[TableRow] = []
     for line, cells in table.rows:
         name = str(len(names) + 1) if layout.name is None else cells[layout.name]
         if not name:
@@ -164,7 +164,7 @@ def _spool(table: Table, layout: TableLayout, spellings: Spellings) -> _Spooled:
         more[: len(counts)] += counts
         counts = more
         names.append(name)
-        described.append(Row(line, [cells[column] for column in layout.descriptions]))
+        described.append(TableRow(line, [cells[column] for column in layout.descriptions]))
     if layout.name in layout.descriptions:  # the markers have a place and no name
         names = [""] * len(names)
     elif not layout.samples_in_rows:  # as VCF writes a marker that has no name

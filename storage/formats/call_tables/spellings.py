@@ -15,14 +15,14 @@ from ...messages import counted, quoted, some
 from ...tables.missing import NO_GENOTYPE
 from ..source import Places, new_block, option, spans
 
-Cell = TypeVar("Cell")
+Spelt = TypeVar("Spelt")
 Meaning = TypeVar("Meaning")
-Call = tuple[str, str]  # "" for an unknown allele
+AllelePair = tuple[str, str]  # "" for an unknown allele
 Decoded = tuple[Sequence[tuple[str, ...]], NDArray[np.signedinteger]]  # a block's alleles and genotype
 Decoder = Callable[[slice, NDArray[np.uint16]], Decoded]  # from a span of markers and their (markers, samples) codes
 
-NO_CALL: Call = ("", "")
-HETEROZYGOUS: Call = ("?", "?")  # of whichever two alleles the marker has
+NO_CALL: AllelePair = ("", "")
+HETEROZYGOUS: AllelePair = ("?", "?")  # of whichever two alleles the marker has
 WATER = "NTC"  # a no-template control, as KASP results mark one
 IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC", "0": "+-"}
 ALLELE = re.compile(r"[ACGT]+|[BDIN+.?-]|INS|DEL")
@@ -37,7 +37,7 @@ class NotACall(Exception):
     """A cell is no genotype. The message says why, and follows the cell in a sentence."""
 
 
-def letter_call(cell: str) -> Call:
+def letter_call(cell: str) -> AllelePair:
     """Read "AG", "A/G", "A / G", "R", "A" or "H"."""
     text = cell.upper()
     if text in NO_GENOTYPE or text in ("00", "0/0"):
@@ -76,21 +76,21 @@ def style_of(cell: str) -> Style | None:
     return Style(call == HETEROZYGOUS or call[0] != call[1], written)
 
 
-class Spellings(dict[Cell, int], Generic[Cell, Meaning]):
+class Spellings(dict[Spelt, int], Generic[Spelt, Meaning]):
     """The code of each spelling, numbered as it is met. A file has few, so each is parsed only once."""
 
-    def __init__(self, parse: Callable[[Cell], Meaning]) -> None:
+    def __init__(self, parse: Callable[[Spelt], Meaning]) -> None:
         self.parse = parse
         self.meanings: list[Meaning] = []
 
-    def __missing__(self, cell: Cell) -> int:
+    def __missing__(self, cell: Spelt) -> int:
         if len(self) == MAX_SPELLINGS:
             raise NotACall(f"is past the limit of {MAX_SPELLINGS:,} different genotypes in a file")
         self.meanings.append(self.parse(cell))
         self[cell] = len(self)
         return self[cell]
 
-    def codes(self, cells: Sequence[Cell], place: Callable[[int], str]) -> NDArray[np.uint16]:
+    def codes(self, cells: Sequence[Spelt], place: Callable[[int], str]) -> NDArray[np.uint16]:
         """Give the code of each cell. For a message, `place` says where the cell with a given index is."""
         try:
             return np.fromiter(map(self.__getitem__, cells), np.uint16, len(cells))
@@ -127,7 +127,7 @@ def text_blocks(
 
 
 def letter_decoder(
-    calls: Sequence[Call], declared: Sequence[tuple[str, ...]] | None = None, *, deletions: bool = False
+    calls: Sequence[AllelePair], declared: Sequence[tuple[str, ...]] | None = None, *, deletions: bool = False
 ) -> Decoder:
     """Make the decoder for letters, in which code `i` stands for `calls[i]`.
 
@@ -159,12 +159,12 @@ def declared_alleles(cell: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(part for part in map(str.strip, parts) if ALLELE.fullmatch(part) and part not in "N.?"))
 
 
-def letter_spellings(missing: str | None) -> Spellings[str, Call]:
+def letter_spellings(missing: str | None) -> Spellings[str, AllelePair]:
     """Start the spellings of a table of letters, in which the user's mark `missing` is no call."""
-    return Spellings[str, Call](lambda cell: NO_CALL if cell == missing else letter_call(cell))
+    return Spellings[str, AllelePair](lambda cell: NO_CALL if cell == missing else letter_call(cell))
 
 
-def without_dominant(calls: Sequence[Call]) -> list[Call]:
+def without_dominant(calls: Sequence[AllelePair]) -> list[AllelePair]:
     """Make the dominant scores missing. Among A, H and B, linkage programs write C for "not A" and D for "not B"."""
     alleles = {allele for call in calls for allele in call}
     if "B" not in alleles or alleles & {"G", "T"}:
@@ -207,7 +207,7 @@ def compare_alleles(
 
 
 def _number_alleles(
-    listed: tuple[str, ...], calls: list[Call], deletions: bool
+    listed: tuple[str, ...], calls: list[AllelePair], deletions: bool
 ) -> tuple[tuple[str, ...], NDArray[np.int16]]:
     """Give one marker's alleles, and its (calls, 2) `calls` as indices into them."""
     if "-" not in listed and not deletions:  # then "-" and "0" mark what is missing
