@@ -9,6 +9,7 @@ from typing import Generic, Protocol, get_args
 import numpy as np
 from typing_extensions import TypeVar
 
+from ...storage.errors import suggest
 from .parameters import Auto, Parameters
 from .situation import USUAL_KINDS, Kind, Resource, Situation
 
@@ -66,6 +67,16 @@ class Algorithm(Generic[Seen, Found, Given]):
     # Returns the parameters that can have no effect in a situation, each with the reason.
     # Raises InputError where these parameters cannot serve there at all.
     review: Callable[[Given, Situation], Mapping[str, str]] | None = None
+
+    def __post_init__(self) -> None:
+        """Refuse a slip in the declarations here, where its author can see which."""
+        for name, known in [("needs", get_args(Resource)), ("accepts", get_args(Kind)), ("reports", None)]:
+            given = getattr(self, name)
+            if isinstance(given, str):
+                raise TypeError(f"`{name}` is a list of words, such as [{given!r}]")
+            for word in given:
+                if known and word not in known:
+                    raise ValueError(f"`{name}` has {word!r}; {suggest(word, known)}")
 
     @cached_property
     def reported(self) -> list[str]:

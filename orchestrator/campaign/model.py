@@ -92,6 +92,10 @@ class Campaign:
     folder: Path  # the absolute folder of its results
     file: Path | None = None  # where it was read from, as the user named that
 
+    def __fspath__(self) -> str:
+        """Stand for its folder where a path is wanted, as in `open_results`."""
+        return str(self.folder)
+
     @property
     def name(self) -> str:
         """What messages call it."""

@@ -18,6 +18,8 @@ T = TypeVar("T")
 def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
     """Return a file's text and its top table. Errors do not name the file: call it inside `at(path)`."""
     try:
+        if path.is_dir():
+            raise InputError("is a folder, and a TOML file belongs here")
         if path.stat().st_size > LARGEST_FILE:
             raise InputError(f"over {LARGEST_FILE >> 20} MiB, so not the TOML file that belongs here")
         text = path.read_text(encoding="utf-8-sig")

@@ -40,7 +40,9 @@ def check(
         plan = make_plan(read, load_populations(read, Path(scratch)))
         status = known_status(read.store, plan.layout)
         size = " x ".join(map(counted, plan.layout.shape, ("scenario", "setting", "replicate")))
-        print(f"{campaign} is valid: {size} = {counted(status.size, 'task')}, {Counts.of(status).pending:,} to run.")
+        pending = Counts.of(status).pending
+        to_run = f"up to {pending:,}" if read.options.race and pending else f"{pending:,}"  # a race spares most
+        print(f"{campaign} is valid: {size} = {counted(status.size, 'task')}, {to_run} to run.")
         if plan.waiting:
             left_out = "Not counted or estimated" if pilot else "Not counted"
             print(f"{left_out}: the scenarios that are designed from the results of these.")

@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ...storage.errors import DamageError
+from ...storage.errors import DamageError, InputError
 from ...storage.messages import log, not_repeating
 from ...storage.results.archive import arrange
 from ...storage.results.folder import PARCELS
@@ -98,9 +98,23 @@ def drive(
                 return counts
             grown = latest()
             results_may_change_plan = plan.waiting or (plan.reads_results and had_work)
-            if grown is campaign and not results_may_change_plan:
+            with not_repeating(said):
+                has_grown = grown is not campaign and _can_run(grown)
+            if has_grown:
+                campaign = grown
+            elif not results_may_change_plan:
                 return counts
-            campaign = grown
+
+
+def _can_run(grown: Campaign) -> bool:
+    """Check what was added during a run. A mistake there must not stop the rest, which may have a round to go."""
+    try:
+        check_programs(grown)
+        make_plan(grown, load_populations(grown))
+    except InputError as error:
+        log.warning(f"what was added during this run is left out: {error}")
+        return False
+    return True
 
 
 def planned(campaign: Campaign, *, retry_failed: bool = False) -> tuple[Plan, NDArray[np.int8]]:

@@ -22,7 +22,7 @@ from .levels import Levels, number_cells, number_levels, number_lines
 from .measurements import DecimalMark, read_numbers
 from .phenotype_columns import DESIGN_WORDS, design_columns, how_to_ignore, line_column
 from .tassel import read_tassel
-from .unused_columns import check_unused, explaining_columns
+from .unused_columns import check_unused, describing_lines, explaining_columns
 
 MOST_LISTED = 100  # environments in a note
 
@@ -132,7 +132,10 @@ def read_phenotypes(
     unused = [column for column, heading in enumerate(header) if heading and column not in used]
     fitted = [number_cells(environments, replicates, blocks), *(own.as_classes()[lines.number] for own, _ in found)]
     shares = explaining_columns(rows, unused, values, lines.number, fitted)
-    notes += check_unused(table, rows, shares, headings["environment"], settled=file.environment_column is not None)
+    settled = describing_lines(rows, shares, lines.number, environments.number)
+    if file.environment_column is not None:  # the user chose the environments, and so left the other columns out
+        settled = set(shares)
+    notes += check_unused(table, rows, shares, headings["environment"], settled=settled)
     if tassel and (effects := [header[column] for column in tassel.effects if column in unused]):
         notes.append(f"factors and covariates of TASSEL's that are not fitted unless they are named: {some(effects)}")
     if samples:

@@ -33,6 +33,11 @@ _KINDS_OF_LINE = (
     "sire", "dam", "father", "mother", "parent", "tester", "male", "female", "check", "sex", "gender",
 )  # fmt: skip
 _ABOUT_LINES = {kind + ending for kind in _KINDS_OF_LINE for ending in ("", "id", "name", "code", "1", "2")}
+_ENDINGS_OF_TRAITS = (*_KINDS_OF_LINE, "class", "habit", "colour", "color", "score", "breeder", "releaseyear")
+_OF_GROWING = (
+    "management", "treatment", "trial", "test", "site", "field", "soil", "farm", "herd", "housing", "feed", "sowing",
+    "planting", "harvest", "age", "yearclass",
+)  # fmt: skip
 # A column of replicates or blocks is unused only where the user has chosen another, or none.
 _NO_ENVIRONMENTS = {*_ABOUT_LINES, *DESIGN_WORDS["replicate"], *DESIGN_WORDS["block"]}
 
@@ -75,12 +80,31 @@ def _class_means(values: NDArray, classes: NDArray[np.intp]) -> NDArray[np.float
     return np.bincount(classes, values) / np.maximum(np.bincount(classes), 1)
 
 
+def describing_lines(
+    rows: Sequence[TableRow], columns: Collection[int], line: NDArray[np.intp], environment: NDArray[np.intp]
+) -> set[int]:
+    """Find the `columns` that cannot name sites: each line keeps its value as it moves between known environments."""
+    n_lines = len(np.unique(line))
+    if len(set(zip(line.tolist(), environment.tolist(), strict=True))) < 1.5 * n_lines:  # most lines grew in one
+        return set()
+    return {
+        column
+        for column in columns
+        if len({(own, caseless(row.cells[column])) for own, row in zip(line.tolist(), rows, strict=True)}) == n_lines
+    }
+
+
 def check_unused(
-    table: Table, rows: Sequence[TableRow], shares: Mapping[int, float], environment: Sequence[str], *, settled: bool
+    table: Table,
+    rows: Sequence[TableRow],
+    shares: Mapping[int, float],
+    environment: Sequence[str],
+    *,
+    settled: Collection[int],
 ) -> list[str]:
     """Stop if one of the columns in `shares` may be an environment, or else give a note on them.
 
-    `environment` holds the headings in use. `settled` says that the user chose those, and so left these out.
+    `environment` holds the headings in use. The columns in `settled` are known to be no environments.
     """
     header = table.header.cells
     found = []
@@ -92,22 +116,30 @@ def check_unused(
         found.append(column)
         like_scores = len(numbers) == len(cells) and not all(int(number) in YEARS for number in numbers)
         like_a_trait = like_scores and (shares[column] < MOST or len(cells) > MOST_NUMBERED)
-        if settled or like_a_trait or word(header[column]) in _NO_ENVIRONMENTS:
+        if column in settled or like_a_trait or _is_about_lines(header[column]):
             continue
         heading = header[column]
         raise InputError(
             f"{table.path}: the column {quoted(heading)} explains {shares[column]:.0%} of the differences between "
             f"lines, and is not used; if it says where or when they grew, say {_naming([*environment, heading])}; "
-            f"to fit it as a covariate, name it in --covariate or `covariates`; to leave it out, as for families or "
-            f"another trait, say {_naming(environment)}"
+            f"to fit it as a covariate, name it in `scan --covariate` or a scenario's `covariates`; to leave it "
+            f"out, as for families or another trait, say {_naming(environment)}"
         )
     if not found:
         return []
     return [
         f"{counted(len(found), 'unused column')} ({some([header[column] for column in found])}) could explain up to "
         f"{shares[found[0]]:.0%} of the differences between lines; unless that is genetic, use --environment or "
-        "--covariate (`environment_column` or `covariates` in a campaign)"
+        "`scan --covariate` (`environment_column` or `covariates` in a campaign)"
     ]
+
+
+def _is_about_lines(heading: str) -> bool:
+    """Tell whether a heading names something of the lines, as "family" and "Kernel colour" do, and "Soil type" not."""
+    spelled = word(heading)
+    if spelled in _NO_ENVIRONMENTS:
+        return True
+    return spelled.endswith(_ENDINGS_OF_TRAITS) and not any(part in spelled for part in _OF_GROWING)
 
 
 def _naming(headings: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Collection
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from .migration import any_chunk, is_format_1
 from .summed import SUMMED, block_keys, by_block, holds_sums, rows_where, summed_tasks, sums_arrays
 
 
-def open_results(path: str | Path, *, population: str | None = None) -> xr.Dataset:
+def open_results(path: str | PathLike[str], *, population: str | None = None) -> xr.Dataset:
     """Open a campaign's results, also while it runs. `path` is the campaign file, its folder or the store.
 
     The dimensions are (scenario, setting, replicate), and all is read into memory, so later runs do not change it.

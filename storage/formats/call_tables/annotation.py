@@ -120,8 +120,7 @@ def _single_alleles(samples: Sequence[str], codes: NDArray, spellings: Sequence[
     """
     is_base = np.array([cell.upper() in ("A", "C", "G", "T") for cell in spellings])
     is_gap = np.array([style_of(cell) is None for cell in spellings])
-    odd = out_of_pattern(samples)
-    apart = [sample for sample in _edges(range(len(samples))) if odd[sample] and not PARENT.fullmatch(samples[sample])]
+    apart = _named_apart(samples)
     if named := [sample for sample in apart if "allele" in word(samples[sample])]:
         return named, "is named like the markers' alleles"
 
@@ -132,10 +131,40 @@ def _single_alleles(samples: Sequence[str], codes: NDArray, spellings: Sequence[
         if second == first + 1 and (codes[:, first] != codes[:, second]).all():
             return [first, second], "differs from the next at every marker, as the markers' two alleles would"
 
-    gaps = np.delete(is_gap[codes].sum(axis=0), whole)
-    if len(gaps) and np.median(gaps) >= USUAL_GAPS and np.mean(gaps == 0) * len(apart) <= CHANCE:
+    if _too_complete(is_gap[codes].sum(axis=0), whole, len(apart)):
         return whole, "has a base at every marker where the samples have gaps, as a list of alleles would"
     return [], ""
+
+
+def check_statistics(table: Table, layout: TableLayout, samples: Sequence[str], is_gap: NDArray[np.bool_]) -> list[str]:
+    """Stop if a column of numbers may be a count for each marker, such as its errors. Else give a note on any doubt.
+
+    `is_gap` marks the missing calls among (markers, samples).
+    """
+    if not layout.guessed or layout.samples_in_rows:
+        return []
+    wordy = [sample for sample in _named_apart(samples) if not re.search(r"\d", samples[sample])]
+    gaps = is_gap.sum(axis=0)
+    whole = [sample for sample in wordy if not gaps[sample]]
+    if whole and _too_complete(gaps, whole, len(wordy)):
+        cause = "would be read as calls, but has a number at every marker where the samples have gaps"
+        raise _column_doubt(table, layout, [layout.calls[sample] for sample in whole], cause)
+    if not wordy:
+        return []
+    names = some([samples[sample] for sample in wordy])
+    return [f"Read as samples, though named unlike the others: {names}; {option('call_columns')} can leave them out."]
+
+
+def _named_apart(samples: Sequence[str]) -> list[int]:
+    """Find the samples at either edge whose names are out of the others' pattern, and are not those of parents."""
+    odd = out_of_pattern(samples)
+    return [sample for sample in _edges(range(len(samples))) if odd[sample] and not PARENT.fullmatch(samples[sample])]
+
+
+def _too_complete(gaps: NDArray[np.intp], whole: Sequence[int], tried: int) -> bool:
+    """Tell whether chance does not explain that the samples `whole`, of `tried` suspects, have none of the `gaps`."""
+    others = np.delete(gaps, whole)
+    return bool(len(others) and np.median(others) >= USUAL_GAPS and np.mean(others == 0) * tried <= CHANCE)
 
 
 def _edges(columns: Sequence[int]) -> list[int]:

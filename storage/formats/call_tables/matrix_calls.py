@@ -106,6 +106,9 @@ def read_calls(
         _check_dart(source, markers)
         coding = choose_coding(source, spellings.meanings, list(spooled.tally.values()))
         kind, decode = _numbers(source, coding, spooled.tally, spellings, declared, notes)
+        _, first_codes = next(by_marker(spooled.codes, samples_in_rows=layout.samples_in_rows))
+        is_gap = np.array([meaning is None for meaning in spellings.meanings])
+        notes += annotation.check_statistics(table, layout, samples, is_gap[first_codes])
     else:
         coding, kind = "letters", "table of letter calls"
         decode = _letters(source, dialect, spooled.tally, spellings, declared, notes)

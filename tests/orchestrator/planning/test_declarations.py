@@ -33,3 +33,12 @@ def test_an_unsuitable_scenario_is_refused(planned, scenario, declared, message)
 
 def test_what_it_reports_gets_a_variable(planned):
     assert "chosen_depth" in planned(ARRAY, needs=["panel", "positions"], reports=["depth"]).layout.variables
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [({"needs": ["pannel"]}, "did you mean 'panel'"), ({"reports": "depth"}, r"a list of words, such as \['depth'\]")],
+)
+def test_a_slip_in_a_declaration_is_named(declared, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        Algorithm(naive.mean, **declared)

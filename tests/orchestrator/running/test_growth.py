@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import imputesweep
-from campaigns import NAIVE, RANDOM, TIMES, stored, write_campaign
+from campaigns import ARRAY, NAIVE, RANDOM, TIMES, stored, write_campaign
 from imputesweep.orchestrator.campaign.growth import follow_file
 from imputesweep.orchestrator.campaign.reading import read_campaign
 from imputesweep.orchestrator.clusters.cluster import local_cluster
@@ -46,7 +46,9 @@ def test_a_setting_that_is_added_during_a_run_runs_on_the_same_cluster(tmp_path,
     }
     caplog.clear()
     logging.getLogger("imputesweep").setLevel(logging.ERROR)
-    results = imputesweep.run(imputesweep.campaign_from(values, "values.out"), workers=1)
+    campaign = imputesweep.campaign_from(values, "values.out")
+    results = imputesweep.run(campaign, workers=1)
+    xr.testing.assert_equal(results, imputesweep.open_results(campaign))
     assert not [record for record in caplog.records if record.name == "imputesweep"]
     xr.testing.assert_equal(results.drop_vars(TIMES), stored(path).drop_vars(TIMES))
     xr.testing.assert_equal(stored(tmp_path / "values.toml", "populations/herd"), stored(path, "populations/herd"))
@@ -107,3 +109,10 @@ def test_damage_that_a_run_meets_is_healed_by_that_run(tmp_path, caplog):
     assert drive(read_campaign(path), connect).done == 12
     assert "is damaged" in caplog.text
     assert stored(path)["genotype_error"].notnull().all()
+
+
+def test_an_addition_that_cannot_run_is_named_and_stops_nothing(tmp_path, caplog):
+    campaign = read_campaign(write_campaign(tmp_path, RANDOM + MEAN))
+    unsuitable = read_campaign(write_campaign(tmp_path, RANDOM + MEAN + ARRAY.replace("6", "600")))
+    assert drive(campaign, lambda: local_cluster(1), latest=lambda: unsuitable).done == 4
+    assert "left out: " in caplog.text and "targets = 600" in caplog.text

@@ -6,6 +6,7 @@ import pytest
 import genotype_files as files
 from genotype_files import delimited, herd, read_back, save
 from imputesweep.storage.errors import InputError
+from imputesweep.storage.formats.reading import read_source
 from random_tables import HALVES, genotypes
 
 LINES, SNPS = [f"L{number:03}" for number in range(1, 21)], [f"snp{number:04}" for number in range(1, 101)]
@@ -123,3 +124,13 @@ def test_a_row_of_chromosomes_among_numbers_may_be_a_sample(tmp_path):
 def test_a_haploid_call_from_bcftools_is_no_heterozygote(tmp_path):
     with pytest.raises(InputError, match=r"'1', among calls such as '0/1', may be a haploid call.*--calls"):
         read_back(save(tmp_path, files.bcftools_query(herd(), ("0/0", "0/1", "1", "."))))
+
+
+def test_a_count_for_each_marker_is_not_taken_for_a_sample_in_silence(tmp_path):
+    rng = np.random.default_rng(0)
+    cells = rng.binomial(2, rng.uniform(0.2, 0.8, (len(SNPS), 1)), (len(SNPS), 1 + len(LINES))).astype("U2")
+    names = ["Mendel errors", *LINES]
+    assert "unlike the others: 'Mendel errors'" in str(read_source(save(tmp_path, table(names, SNPS, cells))).notes)
+    cells[:, 1:][rng.random((len(SNPS), len(LINES))) < 0.15] = "NA"
+    with pytest.raises(InputError, match="'Mendel errors' would be read as calls, but has a number at every marker"):
+        read_source(save(tmp_path, table(names, SNPS, cells)))

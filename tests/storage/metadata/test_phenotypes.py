@@ -263,9 +263,20 @@ def test_an_unused_column_that_may_be_the_sites_stops_until_it_is_settled(tmp_pa
     assert "1 unused column ('Ort')" in read(tmp_path, text, environment_column=[]).notes[-1]
 
 
-@pytest.mark.parametrize("text", [four_sites("Family"), four_sites("Sex", "FFMM"), four_sites("Rust", "1234", 0.7)])
+@pytest.mark.parametrize(
+    "text", [four_sites("Family"), four_sites("Row type"), four_sites("Sex", "FFMM"), four_sites("Rust", "1234", 0.7)]
+)
 def test_families_and_other_traits_that_explain_a_trait_get_a_note(tmp_path, text):
-    assert "use --environment or --covariate" in read(tmp_path, text).notes[-1]
+    assert "use --environment or `scan --covariate`" in read(tmp_path, text).notes[-1]
+
+
+def test_a_column_that_stays_with_a_line_from_site_to_site_is_no_site(tmp_path):
+    _, *rows = four_sites("Country").splitlines()
+    text = "site,line,Country,yield\n" + "".join(f"{site},{row}\n" for site in ("north", "south") for row in rows)
+    assert "1 unused column ('Country')" in read(tmp_path, text).notes[-1]
+    for heading in ("Country", "Soil type", "Management group"):
+        with pytest.raises(InputError, match=f"'{heading}' explains"):
+            read(tmp_path, four_sites(heading))
 
 
 def test_columns_that_cannot_mislead_pass_in_silence(tmp_path):
