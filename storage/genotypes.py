@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 MISSING = -1
 ABSENT = -2  # the second allele of a haploid call
 UNPLACED = "unplaced"  # the contig that holds markers with no position
+FEWEST_TYPED = 2  # one marker carries no linkage, and Beagle refuses such a chromosome
 MALE, FEMALE = 1, 2
 
 

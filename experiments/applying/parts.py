@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ...storage.alignment.aligned import Aligned
+from ...storage.alignment.markers import Verdict
 from ...storage.dimensions import join, unknown
 from ...storage.formats.writers.header import Header
 from ...storage.genotypes import UNPLACED, Genotypes, allele_table, text
 from ...storage.messages import counted, log, some
-from ...storage.truths.targets import Targets, truth_markers
-from ...storage.truths.truth import Truth
+from ...storage.truths.targets import Targets
 from ..contract.algorithm import Method
 from ..designs.maps import FEWEST_TYPED
-from .alignment import Alignment, Verdict, align
-from .alignment_checks import check_alignment, describe_alignment
 from .info import INFO, INFO_DTYPE
 
 if TYPE_CHECKING:
@@ -38,37 +37,6 @@ class OutputPart:
     def imputed(self) -> bool:
         """Whether an algorithm runs on it."""
         return bool((self.truth_row >= 0).any())
-
-
-@dataclass(frozen=True)
-class Aligned:
-    """The markers of a population and of the targets, and how they match."""
-
-    truth: Truth
-    population: Genotypes
-    targets: Genotypes
-    alignment: Alignment
-
-    @property
-    def pooled(self) -> bool:
-        """Whether the population has no positions, so that all records are imputed together and keep their own."""
-        return list(self.truth.chromosomes) == [UNPLACED]
-
-    @property
-    def density(self) -> float:
-        """The share of the population's markers that the targets have, on the chromosomes that both have."""
-        shared = set(self.alignment.chromosome[self.alignment.used].tolist())
-        sizes = [rows.stop - rows.start for name, rows in self.truth.chromosomes.items() if name in shared]
-        return len(self.alignment.used) / sum(sizes)
-
-
-def align_with(truth: Truth, targets: Genotypes, *, own: bool, keep_filtered: bool) -> Aligned:
-    """Align the targets with a population, and tell the user how that went. `own` says that they are its own file."""
-    population = truth_markers(truth)
-    alignment = align(targets, population, keep_filtered=keep_filtered)
-    check_alignment(targets, population, alignment)
-    describe_alignment(targets, population, alignment, own=own)
-    return Aligned(truth, population, targets, alignment)
 
 
 def output_header(targets: Targets, aligned: Aligned, chromosomes: Sequence[str], about: Mapping[str, str]) -> Header:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from ...storage.errors import InputError
-from ...storage.genotypes import UNPLACED
+from ...storage.genotypes import FEWEST_TYPED, UNPLACED
 from ...storage.messages import some
 from ...storage.metadata.genetic_maps import read_genetic_map
 from ...storage.metadata.maps import read_map
@@ -24,8 +24,6 @@ from ...storage.truths.truth import read_array
 from ..contract.parameters import Parameters, Positive
 from ..contract.population import Population
 from ..contract.situation import MapFacts
-
-FEWEST_TYPED = 2  # one marker carries no linkage, and Beagle refuses such a chromosome
 
 
 class MapChoice(Parameters):

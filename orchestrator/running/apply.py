@@ -14,12 +14,13 @@ import xarray as xr
 from ...experiments.applying import choice
 from ...experiments.applying.choice import Candidate, Likeness
 from ...experiments.applying.imputing import describe_filling, prepare_application
-from ...experiments.applying.parts import Aligned, align_with, output_header, split
+from ...experiments.applying.parts import output_header, split
 from ...experiments.contract.errors import TaskError
 from ...experiments.report.sentences import measured
 from ...experiments.report.standings import standings
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.compare import compare
+from ...storage.alignment.aligned import Aligned, align_with
 from ...storage.disk.files import scratch_folder
 from ...storage.disk.outputs import check_outputs, check_writable
 from ...storage.errors import InputError, at, suggest
@@ -162,7 +163,7 @@ def _align(plan: Plan, request: Request, source: Source, folder: Path) -> tuple[
     first = candidates[0]
     with at(source.path):
         is_own = first.population_name in own
-        aligned = align_with(first.population.truth, markers, own=is_own, keep_filtered=source.keep_filtered)
+        aligned = align_with(first.population.truth, targets, markers, own=is_own, keep_filtered=source.keep_filtered)
 
     likeness = Likeness(aligned.density, targets.missing)
     with at(campaign.name):

@@ -7,7 +7,7 @@ import xarray
 from campaigns import genotypes_of, mosaics, population
 from imputesweep.experiments.applying.choice import Candidate
 from imputesweep.experiments.applying.imputing import impute_part, prepare_application
-from imputesweep.experiments.applying.parts import align_with, split
+from imputesweep.experiments.applying.parts import split
 from imputesweep.experiments.contract.algorithm import Method
 from imputesweep.experiments.contract.parameters import Parameters
 from imputesweep.experiments.contract.seeds import Seeds
@@ -16,6 +16,7 @@ from imputesweep.experiments.designs.splits import draw, pack
 from imputesweep.experiments.imputation.imputers import IMPUTERS
 from imputesweep.experiments.populations.curation import Curation
 from imputesweep.experiments.studies.imputation import masks
+from imputesweep.storage.alignment.aligned import align_with
 from imputesweep.storage.dimensions import arrays_of
 from imputesweep.storage.formats.source import Source
 from imputesweep.storage.formats.writers.vcf import write_plain
@@ -32,7 +33,7 @@ def shown_by_apply(herd, design, given, folder):
     targets, markers = read_targets(Source(path=folder / "targets.vcf"), folder / "calls")
     scenario, method = Candidate(0, "", "herd", herd, design), Method("mean", IMPUTERS["mean"], Parameters())
     sums = xarray.DataArray(np.zeros((2, 60), int), {"count": ["hidden", "wrong"]}, ["count", "variants"])
-    aligned = align_with(herd.truth, markers, own=False, keep_filtered=False)
+    aligned = align_with(herd.truth, targets, markers, own=False, keep_filtered=False)
     (part,) = split(aligned, sums, method, lift=scenario.lifts)
     shown = []
 

@@ -10,9 +10,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.formats.source import failed_filter
-from ...storage.genotypes import UNPLACED, Genotypes
-from ...storage.metadata.genetic_maps import bare_name
+from ..formats.source import failed_filter
+from ..genotypes import UNPLACED, Genotypes
+from ..metadata.genetic_maps import bare_name
 
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A", "": ""}
 ODDS = 100  # by which a strand must be the likelier

@@ -6,11 +6,10 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.errors import InputError
-from ...storage.genotypes import Genotypes
-from ...storage.messages import counted, log, quoted, some
-from ..designs.maps import FEWEST_TYPED
-from .alignment import MOST_ALLELES, Alignment, Verdict, allele_tallies, expected_frequency
+from ..errors import InputError
+from ..genotypes import FEWEST_TYPED, Genotypes
+from ..messages import counted, log, quoted, some
+from .markers import MOST_ALLELES, Alignment, Verdict, allele_tallies, expected_frequency
 
 # How readers name the alleles of a matrix of numbers, Illumina those of a chip, and `plink --recode 12` any.
 UNNAMED = (("A", "B"), ("1", "2"))

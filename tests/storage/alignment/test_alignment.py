@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from imputesweep.experiments.applying.alignment import COMPLEMENT, Verdict, align
-from imputesweep.experiments.applying.alignment_checks import check_alignment, describe_alignment
+from imputesweep.storage.alignment.checks import check_alignment, describe_alignment
+from imputesweep.storage.alignment.markers import COMPLEMENT, Verdict, align
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.source import new_block
 from support import heard

@@ -1,0 +1,40 @@
+"""The targets, aligned with a population."""
+
+from dataclasses import dataclass
+
+from ..genotypes import UNPLACED, Genotypes
+from ..truths.targets import Targets, truth_markers
+from ..truths.truth import Truth
+from .checks import check_alignment, describe_alignment
+from .markers import Alignment, align
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """The markers of a population and of the targets, and how they match."""
+
+    truth: Truth
+    population: Genotypes
+    targets: Genotypes
+    alignment: Alignment
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the population has no positions, so that all records are imputed together and keep their own."""
+        return list(self.truth.chromosomes) == [UNPLACED]
+
+    @property
+    def density(self) -> float:
+        """The share of the population's markers that the targets have, on the chromosomes that both have."""
+        shared = set(self.alignment.chromosome[self.alignment.used].tolist())
+        sizes = [rows.stop - rows.start for name, rows in self.truth.chromosomes.items() if name in shared]
+        return len(self.alignment.used) / sum(sizes)
+
+
+def align_with(truth: Truth, targets: Targets, markers: Genotypes, *, own: bool, keep_filtered: bool) -> Aligned:
+    """Align the targets with a population, and tell the user how that went. `own` says that they are its own file."""
+    population = truth_markers(truth)
+    alignment = align(markers, population, keep_filtered=keep_filtered)
+    check_alignment(markers, population, alignment)
+    describe_alignment(markers, population, alignment, own=own)
+    return Aligned(truth, population, markers, alignment)
