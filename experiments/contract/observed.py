@@ -29,6 +29,10 @@ class Observed:
     # The heterozygous calls whose phase is known, for the preparation to keep.
     # None where the population has none, or where the panel is not going to be phased.
     panel_phased: Annotated[NDArray[np.bool_] | None, along("variants", "panel_samples")] = None
+    # Where the targets are on several chips: each one's chip, and the markers of each. `typed` is then their union.
+    # An algorithm never meets these, since `imputation.stages` gives it one chip at a time.
+    chip_index: Annotated[NDArray[np.int32] | None, along("samples")] = None
+    chip_typed: Annotated[NDArray[np.bool_] | None, along("variants", "chips")] = None
 
     def __post_init__(self) -> None:
         for array in arrays_of(self).values():

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from ...storage.results.layout import Bins, Variable
-from .algorithm import Algorithm, Method
+from .algorithm import Algorithm, Method, Prepared
 from .mask import Mask
 from .parameters import Parameters
 
@@ -61,6 +61,8 @@ class Study(Generic[Seen, Hidden, Found]):
     finish: Callable[[NDArray[np.float64]], Mapping[str, float]]  # turns a task's summed totals into its scores
     scores: Mapping[str, Variable]
     objective: str  # the score that ranks settings
+    # How a method is run on a part. A study may cut the part up further, as imputation does by chip.
+    run: Callable[[Method[Seen, Found], Seen, np.random.Generator, Prepared[Seen] | None], Found] = Method.run
     higher_is_better: bool = False  # of the objective
     counts: tuple[str, ...] = ()  # the rows of `by_marker` and `by_sample`
     bins: Mapping[str, Bins] = field(default_factory=dict)

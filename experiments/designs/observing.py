@@ -13,6 +13,7 @@ def observe(
     *,
     hidden: NDArray[np.bool_] | None = None,
     typed: NDArray[np.bool_] | None = None,
+    chips: tuple[NDArray[np.int32], NDArray[np.bool_]] | None = None,
     panel: Genotypes | None = None,
     panel_phase: bool = False,
 ) -> Observed:
@@ -21,13 +22,18 @@ def observe(
     - The markers' positions and cM.
     - The targets' allele counts, less the (markers, targets) calls that are `hidden` and the markers that are not
       `typed`. Their phase is never shown.
+    - With `chips` in place of `typed`, each target's chip and the (markers, chips) that each has. This needs a panel.
     - The alleles of the `panel`, which is diploid and has the same markers.
     - With `panel_phase`, which of the panel's calls have a known phase.
     """
     calls = targets.counts
     if hidden is not None:
         calls = np.where(hidden, np.int8(MISSING), calls)
-    if typed is None:
+    chip_index, chip_typed = chips or (None, None)
+    if chip_typed is not None:
+        typed = np.asarray(chip_typed.any(axis=1))
+        calls = np.where(chip_typed[:, chip_index], calls, np.int8(MISSING))
+    elif typed is None:
         typed = np.ones(targets.n_variants, bool)
     else:
         calls = np.where(typed[:, None], calls, np.int8(MISSING))
@@ -36,4 +42,5 @@ def observe(
     if panel is not None:
         alleles = np.ascontiguousarray(panel.call_genotype, np.int8)
         anchors = anchors_of(panel.counts, panel.call_genotype_phased) if panel_phase else None
-    return Observed(targets.variant_position, targets.variant_cm, calls, typed, alleles, anchors)
+    position, cm = targets.variant_position, targets.variant_cm
+    return Observed(position, cm, calls, typed, alleles, anchors, chip_index=chip_index, chip_typed=chip_typed)

@@ -94,8 +94,5 @@ def _combined(observed: Observed, stages: list[Stage], rng: np.random.Generator)
     if not stages:
         return whole
     sparsest = stages[-1].estimate  # it has the most to impute, so it speaks for all
-    return replace(sparsest, calls=whole.calls, dosage=whole.dosage, haplotypes=_phased(stages, haplotypes))
-
-
-def _phased(stages: list[Stage], haplotypes: NDArray[np.int8]) -> NDArray[np.int8] | None:
-    return haplotypes if all(stage.estimate.haplotypes is not None for stage in stages) else None
+    phased = all(stage.estimate.haplotypes is not None for stage in stages)
+    return replace(sparsest, calls=whole.calls, dosage=whole.dosage, haplotypes=haplotypes if phased else None)

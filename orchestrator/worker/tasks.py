@@ -169,7 +169,7 @@ def _run_together(
             prepared = task.preparation.parts[part] if task.preparation else None
             try:
                 with metered(task.cost, timeout):
-                    estimate = task.method.run(observed, task.rng, prepared)
+                    estimate = study.run(task.method, observed, task.rng, prepared)
                 _add_tally(task, study.score(answer, estimate), scenario.population)
                 _add_chosen(task, estimate.chosen)
             except Exception as error:

@@ -4,6 +4,7 @@ from ...contract.mask import Mask
 from ...contract.observed import Estimate, Observed
 from ...contract.study import Study
 from ...designs import panel
+from ...imputation import stages
 from ...imputation.imputers import IMPUTERS
 from . import expansion, masks, scores
 from .answer import Answer
@@ -35,6 +36,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
     finish=scores.finish,
     scores=scores.SCORES,
     objective="genotype_error",
+    run=stages.impute,
     counts=scores.COUNTS,
     bins=scores.BINS,
     baselines=("mean", "major", "stochastic"),

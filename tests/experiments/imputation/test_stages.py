@@ -36,5 +36,7 @@ def test_every_target_is_answered_and_keeps_its_calls():
     known = observed.calls >= 0
     assert (estimate.calls == observed.calls)[known].all()
     assert (estimate.haplotypes.sum(axis=2) == estimate.calls).all()
-    dense, sparse, none = ((estimate.calls != TARGETS.counts)[:, chip::3][~known[:, chip::3]].mean() for chip in range(3))
+    dense, sparse, none = (
+        (estimate.calls != TARGETS.counts)[:, chip::3][~known[:, chip::3]].mean() for chip in range(3)
+    )
     assert dense < sparse < 0.8 * none
