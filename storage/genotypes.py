@@ -56,6 +56,12 @@ class Genotypes:
     # From a file: VCF's FILTER column, with "" for ".", and the calls that no read supports.
     variant_filters: Annotated[NDArray | None, along("variants", stored=False)] = None
     call_no_reads: Annotated[NDArray[np.bool_] | None, along("variants", "samples", stored=False)] = None
+    # From the targets' VCF, on their way to the output: QUAL, INFO's text, and each call's further FORMAT fields.
+    # A call has its own keys, such as "AD:DP", so that samples of different files can be joined.
+    variant_quality: Annotated[NDArray[np.float32] | None, along("variants", stored=False)] = None
+    variant_given_info: Annotated[NDArray | None, along("variants", stored=False)] = None
+    call_given_keys: Annotated[NDArray[np.object_] | None, along("variants", "samples", stored=False)] = None
+    call_given_values: Annotated[NDArray | None, along("variants", "samples", stored=False)] = None
     # For markers whose calls stay on disk: the copies of allele 1, and all alleles that were called.
     variant_AC: Annotated[NDArray[np.int64] | None, along("variants", stored=False)] = None
     variant_AN: Annotated[NDArray[np.int64] | None, along("variants", stored=False)] = None

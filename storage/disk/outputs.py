@@ -1,7 +1,7 @@
 """The files that a command writes for the user: checking their names first, and saying why one cannot be written."""
 
 import os
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,8 +9,17 @@ from ..errors import InputError
 from .files import whole_file
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path] = (), *, force: bool) -> None:
-    """Refuse outputs that would replace an input, each other, a folder or, without `force`, any file."""
+def check_outputs(
+    outputs: Sequence[Path],
+    inputs: Iterable[Path] = (),
+    *,
+    force: bool,
+    is_replaceable: Callable[[Path], bool] = lambda folder: False,
+) -> None:
+    """Refuse outputs that would replace an input, each other, a folder or, without `force`, any file.
+
+    A folder that `is_replaceable` counts as a file.
+    """
     read = {path.resolve() for path in inputs}
     written = set()
     for path in outputs:
@@ -18,8 +27,10 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path] = (), *, force
             raise InputError(f"{path}: is an input, and inputs are never written over; choose another name")
         if path.resolve() in written:
             raise InputError(f"{path}: is named twice, and would be overwritten")
-        if path.is_dir():
+        if path.is_dir() and not is_replaceable(path):
             raise InputError(f"{path}: is a folder; choose another name")
+        if path.is_dir() and any(file.is_relative_to(path.resolve()) for file in read):
+            raise InputError(f"{path}: holds an input, and inputs are never written over; choose another name")
         if path.exists() and not force:
             raise InputError(f"{path}: exists already; add --force to replace it")
         written.add(path.resolve())

@@ -13,9 +13,10 @@ from .source import Source
 class Opened:
     """A file that is read only as far as the formats ask, since a binary file has no rows."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, keep_fields: bool = False) -> None:
         self.source = source
         self.path = source.path
+        self.keep_fields = keep_fields  # a VCF's QUAL, INFO and all FORMAT fields, which no truth store holds
 
     @cached_property
     def start(self) -> bytes:

@@ -83,9 +83,9 @@ def source_files(source: Source) -> dict[str, Path]:
     return files | {role: path for role, path in given.items() if path}
 
 
-def read_source(source: Source) -> Reading:
+def read_source(source: Source, *, keep_fields: bool = False) -> Reading:
     """Open genotypes of any format, joined to their map and sample table. No marker is left out."""
-    file = Opened(source)
+    file = Opened(source, keep_fields=keep_fields)
     name = _evident_format(source) or next(name for name, kind in FORMATS.items() if kind.recognises(file))
     kind = FORMATS[name]
     for given in TABLE_OPTIONS:

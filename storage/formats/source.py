@@ -96,6 +96,7 @@ class Reading:
     sample_info: Mapping[str, Sequence[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # choices that the reader made
     warnings: list[str] = field(default_factory=list)
+    header_lines: list[str] = field(default_factory=list)  # a VCF's, where its fields are kept; it grows as `notes` do
 
 
 def block_size(samples: int) -> int:

@@ -19,10 +19,13 @@ from ..tables.text import read_lines
 from . import depths
 from .opened import Opened
 from .source import Reading, block_size, new_block
+from .vcf_fields import FieldReader, given_arrays
 
 FIXED = 9  # columns before the first sample
 NO_INTEGER = -(2**31)  # htslib's missing value
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+
+Records = Iterator[tuple[str, Any, str]]  # each record's place, the record, and its line unless the file is binary
 
 
 def is_vcf(file: Opened) -> bool:
@@ -31,7 +34,7 @@ def is_vcf(file: Opened) -> bool:
 
 
 def read_vcf(file: Opened) -> Reading:
-    """Read GT with its phase, FILTER, and AD where there is any."""
+    """Read GT with its phase, FILTER, and AD where there is any. The other fields are read only on request."""
     path, start = file.path, file.start
     binary = start.startswith(b"BCF")
     _check_last_block(path)
@@ -50,10 +53,12 @@ def read_vcf(file: Opened) -> Reading:
         raise InputError(f"{path}: has no samples, so it holds no genotypes")
     records = _binary_records(path, vcf) if binary else _text_records(path, vcf, lines, samples)
     has_sets = "##FORMAT=<ID=PS," in vcf.raw_header
+    header_lines = [line for line in vcf.raw_header.split("\n") if line.startswith("##")]
     if not binary:
         _declare_depths(vcf)
-    blocks = _blocks(records, samples, has_sets=has_sets, find_no_reads=not file.source.keep_no_reads)
-    return Reading("BCF" if binary else "VCF", samples, blocks)
+    fields = FieldReader(header_lines) if file.keep_fields else None
+    blocks = _blocks(records, samples, fields, has_sets=has_sets, find_no_reads=not file.source.keep_no_reads)
+    return Reading("BCF" if binary else "VCF", samples, blocks, header_lines=header_lines if fields else [])
 
 
 def _declare_depths(vcf: Any) -> None:
@@ -87,10 +92,8 @@ def _check_header(path: Path, start: bytes, lines: Iterator[tuple[int, str]]) ->
         raise InputError(f"{path}, line {number}: more than one sample is named {some(repeated)}")
 
 
-def _text_records(
-    path: Path, vcf: Any, lines: Iterator[tuple[int, str]], samples: list[str]
-) -> Iterator[tuple[str, Any]]:
-    """Yield each record's place and the record. htslib drops surplus columns and names no line, so text is read too."""
+def _text_records(path: Path, vcf: Any, lines: Iterator[tuple[int, str]], samples: list[str]) -> Records:
+    """Yield the records of a VCF. htslib drops surplus columns and names no line, so the text is read too."""
     contigs = set(re.findall(r"^##contig=<ID=([^,>]+)", vcf.raw_header, re.MULTILINE))
     blank = None
     for number, line in lines:
@@ -127,7 +130,7 @@ def _text_records(
             raise InputError(f"{place} is not valid VCF{_fault(fields, samples)}") from None
         if not line.endswith("\n") and record.genotype.array()[-1, 1] == ABSENT:
             raise InputError(f"{place} seems cut short in its last call; if it is whole, end the line")
-        yield place, record
+        yield place, record, line
 
 
 def _check_ahead(lines: Iterator[tuple[int, str]]) -> None:
@@ -147,17 +150,17 @@ def _fault(fields: list[str], samples: list[str]) -> str:
     return ": a value does not have the type that the header declares"
 
 
-def _binary_records(path: Path, vcf: Any) -> Iterator[tuple[str, Any]]:
+def _binary_records(path: Path, vcf: Any) -> Records:
     number = 0
     try:
         for number, record in enumerate(vcf, 1):
-            yield f"{path}, record {number}: the record at {record.CHROM}:{record.start + 1}", record
+            yield f"{path}, record {number}: the record at {record.CHROM}:{record.start + 1}", record, ""
     except Exception:
         raise InputError(f"{path}, record {number + 1}: the file is cut short or damaged") from None
 
 
 def _blocks(
-    records: Iterator[tuple[str, Any]], samples: list[str], *, has_sets: bool, find_no_reads: bool
+    records: Records, samples: list[str], fields: FieldReader | None, *, has_sets: bool, find_no_reads: bool
 ) -> Iterator[Genotypes]:
     size, first_sets = block_size(len(samples)), {}
     while True:
@@ -165,7 +168,8 @@ def _blocks(
         no_reads = np.zeros((size, len(samples)), bool)
         reads = None  # made at the first record with AD
         places, names, chromosomes, positions, alleles, filters = [], [], [], [], [], []
-        for row, (place, record) in enumerate(islice(records, size)):
+        given = []
+        for row, (place, record, line) in enumerate(islice(records, size)):
             calls[row] = _calls(place, record, samples)
             if has_sets:
                 _keep_first_phase_set(record, calls[row], first_sets)
@@ -176,6 +180,8 @@ def _blocks(
                     reads[row] = depths.first_depths(allele_depths)
                 if find_no_reads and (found := depths.lack_reads(calls[row], field)) is not None:
                     no_reads[row] = found
+            if fields:
+                given.append(fields.read(line or str(record)))
             filters.append(";".join(record.FILTERS))
             places.append(place)
             names.append(record.ID or "")
@@ -196,6 +202,7 @@ def _blocks(
             variant_filters=text(filters),
             call_AD=None if reads is None else depths.whole_depths(reads[: len(names)], alleles),
             call_no_reads=no_reads[: len(names)] if no_reads.any() else None,
+            **given_arrays(given, len(given), len(samples)),
         )
 
 

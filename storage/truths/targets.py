@@ -1,6 +1,8 @@
 """The genotypes that `apply` fills: their markers in memory, and their calls in a file that workers read."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,48 +11,105 @@ from numpy.typing import NDArray
 from ..dimensions import join
 from ..errors import InputError
 from ..formats.reading import read_source
-from ..formats.source import Source
-from ..genotypes import MISSING, Genotypes, text
+from ..formats.source import Reading, Source, spans
+from ..genotypes import MISSING, Genotypes, allele_counts, text
 from ..messages import counted, log_all
+from .target_fields import FieldsFile, read_fields
 from .truth import Truth
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Targets:
-    """The targets' calls on disk, as they were read: with any number of alleles, and haploid or half missing."""
+    """The targets' calls on disk, as they were read: with any number of alleles, and haploid or half missing.
+
+    The arrays are those of `Genotypes`, and None where the file says nothing.
+    """
 
     path: Path  # int16 (markers, samples, 2): each allele shifted left by a bit, which in the first holds the phase
     samples: tuple[str, ...]
     missing: float  # share of all calls
+    sex: NDArray[np.int8] | None = None
+    parent_id: NDArray | None = None
+    sample_info: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the samples' columns, such as "family"
+    chip_id: NDArray | None = None
+    chip_index: NDArray[np.int32] | None = None
+    chip_typed: NDArray[np.bool_] | None = None  # by row of the file
+    header_lines: tuple[str, ...] = ()  # a VCF's, for `Header` and `exchange_alleles`
+    fields_path: Path | None = None  # a VCF's QUAL, INFO and further FORMAT fields, if it has any
 
-    def read(self, markers: Genotypes, rows: NDArray[np.intp]) -> Genotypes:
-        """Give `markers` the calls in these rows of the targets' file. Where a row is -1, all calls are missing."""
-        given = rows >= 0
-        words = np.memmap(self.path, np.int16, "r").reshape(-1, len(self.samples), 2)[rows[given]]
-        genotype = np.full((len(rows), len(self.samples), 2), MISSING, np.int16)
-        phased = np.zeros(genotype.shape[:2], bool)
-        genotype[given], phased[given] = words >> 1, words[..., 0] & 1 > 0
-        return markers.with_samples(text(self.samples), genotype, phased)
+    @property
+    def families(self) -> Sequence[str] | None:
+        """Each sample's family, if the file or the table of samples has such a column."""
+        return self.sample_info.get("family")
+
+    def read(self, markers: Genotypes, rows: NDArray[np.intp], *, fields: bool = True) -> Genotypes:
+        """Give `markers` the calls in these rows of the targets' file. Where a row is -1, all calls are missing.
+
+        Sex, parents and chips come with them. So do a VCF's QUAL, INFO and further FORMAT fields, which take several
+        times the memory of the calls, unless `fields` is false.
+        """
+        words = self._words(rows)
+        read = markers.with_samples(text(self.samples), words >> 1, words[..., 0] & 1 > 0)
+        typed = None if self.chip_typed is None else self.chip_typed[rows] & (rows >= 0)[:, None]
+        read = replace(read, chip_id=self.chip_id, chip_index=self.chip_index, chip_typed=typed)
+        read = replace(read, sex=self.sex, parent_id=self.parent_id)
+        if fields and self.fields_path:
+            return replace(read, **read_fields(self.fields_path, rows, read, self.header_lines))
+        return read
+
+    def counts(self, rows: NDArray[np.intp]) -> NDArray[np.int8]:
+        """Read the (markers, samples) `allele_counts` in these rows, or none for -1. A further allele makes MISSING."""
+        counts = np.empty((len(rows), len(self.samples)), np.int8)
+        for span in spans(*counts.shape):
+            genotype = self._words(rows[span]) >> 1
+            genotype[genotype > 1] = MISSING
+            counts[span] = allele_counts(genotype)
+        return counts
+
+    def _words(self, rows: NDArray[np.intp]) -> NDArray[np.int16]:
+        words = np.asarray(np.memmap(self.path, np.int16, "r").reshape(-1, len(self.samples), 2)[rows])
+        words[rows < 0] = MISSING << 1
+        return words
 
 
 def read_targets(source: Source, calls_path: Path) -> tuple[Targets, Genotypes]:
     """Copy the calls of a file to `calls_path`, and tell the user what was read. Also returns the file's markers."""
-    reading = read_source(source)
-    described, missing = [], 0
-    with calls_path.open("wb") as file:
+    reading = read_source(source, keep_fields=True)
+    targets, markers = store_targets(reading, calls_path, origin=source.path)
+    size = f"{counted(len(reading.samples), 'sample')} x {counted(markers.n_variants, 'marker')}"
+    log_all([f"Read {size} from {source.path}.", *reading.notes], reading.warnings)
+    return targets, markers
+
+
+def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tuple[Targets, Genotypes]:
+    """Copy a reading's calls to `calls_path`, and any further fields to a file beside it. Also returns the markers."""
+    described, missing, samples = [], 0, None
+    with calls_path.open("wb") as file, closing(FieldsFile(calls_path.with_name(f"{calls_path.name}.fields"))) as given:
         for block in reading.blocks:
             words = block.call_genotype.astype(np.int16) << 1
             words[..., 0] |= block.call_genotype_phased
             file.write(words.tobytes())
-            described.append(_tallied(block))
+            given.append(block)
+            described.append(replace(_tallied(block), variant_quality=None, variant_given_info=None))
             missing += int(np.count_nonzero(block.call_genotype[..., 0] < 0))
-    if not described:
-        raise InputError(f"{source.path}: holds no markers")
+            samples = samples or block.isel(variants=np.arange(0))
+    if samples is None:
+        raise InputError(f"{origin}: holds no markers")
     markers = join(described, "variants")
-
-    size = f"{counted(len(reading.samples), 'sample')} x {counted(markers.n_variants, 'marker')}"
-    log_all([f"Read {size} from {source.path}.", *reading.notes], reading.warnings)
-    return Targets(calls_path, tuple(reading.samples), missing / (markers.n_variants * len(reading.samples))), markers
+    targets = Targets(
+        calls_path,
+        tuple(reading.samples),
+        missing / (markers.n_variants * len(reading.samples)),
+        sex=samples.sex,
+        parent_id=samples.parent_id,
+        sample_info=dict(reading.sample_info),
+        chip_id=samples.chip_id,
+        chip_index=samples.chip_index,
+        chip_typed=markers.chip_typed,
+        header_lines=tuple(reading.header_lines),
+        fields_path=given.path if given.holds_any else None,
+    )
+    return targets, markers
 
 
 def truth_markers(truth: Truth) -> Genotypes:

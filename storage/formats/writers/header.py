@@ -4,6 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 @dataclass(frozen=True)
 class InfoField:
@@ -17,7 +20,7 @@ class InfoField:
 Info = Mapping[str, InfoField]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Header:
     """All that holds for a whole output."""
 
@@ -27,3 +30,8 @@ class Header:
     info: Info = field(default_factory=dict)
     about: Mapping[str, str] = field(default_factory=dict)  # how the genotypes were imputed
     has_dosages: bool = False
+    # For each sample, as `Genotypes` and `Targets` have them. None where nothing is known.
+    sex: NDArray[np.int8] | None = None
+    parent_id: NDArray | None = None
+    families: Sequence[str] | None = None
+    header_lines: Sequence[str] = ()  # those of `Targets`. Several files' can be put end to end

@@ -17,8 +17,6 @@ from ..source import spans
 from ..vcf import BGZF_END
 from .header import Header, Info
 
-INDEX_ENDING = ".csi"  # the older TBI cannot hold the chromosomes of wheat or barley
-
 _COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 _GT_LINE = '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">'
 _DS_LINE = '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Expected copies of each ALT allele">'
@@ -45,7 +43,7 @@ def write_part(path: Path, genotypes: Genotypes, info: Info) -> None:
     _write_bgzf(path, _record_lines(genotypes, info))
 
 
-def join_parts(out: Path, header: Header, parts: Sequence[Path]) -> None:
+def join_parts(out: Path, header: Header, parts: Sequence[Path], index: Path) -> None:
     """Write the header and the parts as one bgzipped VCF, and index it. The parts are not decompressed."""
     _write_bgzf(out, [_header_lines(header)])
     with out.open("r+b") as file:
@@ -53,15 +51,15 @@ def join_parts(out: Path, header: Header, parts: Sequence[Path]) -> None:
             file.seek(-len(BGZF_END), 2)  # only the last piece keeps its end-of-file block
             with part.open("rb") as source:
                 shutil.copyfileobj(source, file)
-    index_vcf(out)
+    index_vcf(out, index)
 
 
-def index_vcf(path: Path) -> None:
+def index_vcf(path: Path, index: Path | None = None) -> None:
     """Index a bgzipped VCF. A plain NAME.vcf is first replaced by NAME.vcf.gz."""
     import pysam  # most workers never need it
 
     pysam.set_verbosity(1)  # htslib would warn of every unplaced marker's position 0
-    pysam.tabix_index(str(path), preset="vcf", csi=True)
+    pysam.tabix_index(str(path), preset="vcf", index=index and str(index), csi=True)  # TBI cannot hold wheat
 
 
 def _write_bgzf(path: Path, pieces: Iterable[bytes]) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from campaigns import genotypes_of
 from imputesweep.storage.dimensions import unknown
+from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.writers.header import Header, InfoField
 from imputesweep.storage.formats.writers.table import publish
 from imputesweep.storage.formats.writers.vcf import write_part, write_plain
@@ -45,7 +46,7 @@ def test_a_replaced_file_never_keeps_an_old_index(tmp_path):
     out, index, part = tmp_path / "out.vcf.gz", tmp_path / "out.vcf.gz.csi", one_record(tmp_path / "part", "1")
     for old in (out, index, tmp_path / "out.vcf.gz.tbi"):
         old.write_text("old")
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(InputError, match="cannot be written"):
         publish(out, header("ab", "1"), [part, tmp_path / "lost"])
     assert out.read_text() == index.read_text() == "old"
 
