@@ -21,6 +21,8 @@ RESIDUAL_HETEROZYGOSITY = 0.02  # what inbred lines show with no filling
 
 def remarks(truth: Truth) -> Iterator[str]:
     """Say what is unusual but harmless."""
+    if len(truth.chips.names) > 1:
+        yield f"Found {len(truth.chips.names)} chips: {truth.chips.describe()}."
     contig, position = (read_array(truth, name) for name in ("variant_contig", "variant_position"))
     again = np.flatnonzero((np.diff(contig) == 0) & (np.diff(position) == 0) & (position[1:] > 0))
     if len(again):

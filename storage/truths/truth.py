@@ -12,10 +12,11 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from ..chips import Chips, find_chips, one_chip
 from ..dimensions import Index, declarations
 from ..disk import zarr_stores
 from ..errors import InputError
-from ..genotypes import UNPLACED, Genotypes, allele_counts, text
+from ..genotypes import MISSING, UNPLACED, Genotypes, allele_counts, text
 from .repeats import Repeats, Rule, compared_markers, find_repeats
 from .store import open_store, strict_store
 
@@ -55,6 +56,16 @@ class Truth:
         cm, position = read_array(self, "variant_cm"), read_array(self, "variant_position")
         lengths = [float(np.ptp(cm[rows])) for name, rows in self.chromosomes.items() if name != UNPLACED]
         return find_repeats(read_counts(self, compared), self.first_copy, lengths, self.repeat_rule, position[compared])
+
+    @cached_property
+    def chips(self) -> Chips:
+        """Each sample's chip, found from the calls on first use. Where none is missing, no call is read."""
+        group, declared = _open(self), None
+        if "chip_index" in group:
+            declared = zarr_stores.read(group, "chip_id")[zarr_stores.read(group, "chip_index")].tolist()
+        if not self.missing:
+            return one_chip(self.n_markers, len(self.samples), declared)
+        return find_chips(lambda rows: read_counts(self, rows) != MISSING, self.n_markers, declared)
 
     @property
     def individual(self) -> NDArray[np.intp]:
