@@ -53,6 +53,8 @@ class Genotypes:
     # From a truth store: each marker's row there, and in a window whether it is in the core, and not in a flank.
     variant_row: Annotated[NDArray[np.intp] | None, along("variants", stored=False)] = None
     variant_in_core: Annotated[NDArray[np.bool_] | None, along("variants", stored=False)] = None
+    # On a sex chromosome, the copies that the sample has: 0, 1 or 2. A call of one copy is shown as a homozygote.
+    call_ploidy: Annotated[NDArray[np.int8] | None, along("variants", "samples", stored=False)] = None
     # From a file: VCF's FILTER column, with "" for ".", and the calls that no read supports.
     variant_filters: Annotated[NDArray | None, along("variants", stored=False)] = None
     call_no_reads: Annotated[NDArray[np.bool_] | None, along("variants", "samples", stored=False)] = None

@@ -33,6 +33,10 @@ class Observed:
     # An algorithm never meets these, since `imputation.stages` gives it one chip at a time.
     chip_index: Annotated[NDArray[np.int32] | None, along("samples")] = None
     chip_typed: Annotated[NDArray[np.bool_] | None, along("variants", "chips")] = None
+    # On a sex chromosome, the copies that each sample has: 0, 1 or 2. None on an autosome, and -1 at an autosome's
+    # markers that another assembly puts among them. One copy is shown as a homozygote. An algorithm may ignore these.
+    ploidy: Annotated[NDArray[np.int8] | None, along("variants", "samples")] = None
+    panel_ploidy: Annotated[NDArray[np.int8] | None, along("variants", "panel_samples")] = None
 
     def __post_init__(self) -> None:
         for array in arrays_of(self).values():

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.genotypes import MISSING, Genotypes
+from ...storage.sexes.karyotypes import impossible
 from ..contract.observed import Observed
 from .known_phase import anchors_of
 
@@ -25,10 +26,13 @@ def observe(
     - With `chips` in place of `typed`, each target's chip and the (markers, chips) that each has. This needs a panel.
     - The alleles of the `panel`, which is diploid and has the same markers.
     - With `panel_phase`, which of the panel's calls have a known phase.
+    - On a sex chromosome, the ploidy of both. The targets' calls which that rules out are not shown.
     """
     calls = targets.counts
     if hidden is not None:
         calls = np.where(hidden, np.int8(MISSING), calls)
+    if targets.call_ploidy is not None:
+        calls = np.where(impossible(calls, targets.call_ploidy), np.int8(MISSING), calls)
     chip_index, chip_typed = chips or (None, None)
     if chip_typed is not None:
         typed = np.asarray(chip_typed.any(axis=1))
@@ -42,5 +46,15 @@ def observe(
     if panel is not None:
         alleles = np.ascontiguousarray(panel.call_genotype, np.int8)
         anchors = anchors_of(panel.counts, panel.call_genotype_phased) if panel_phase else None
-    position, cm = targets.variant_position, targets.variant_cm
-    return Observed(position, cm, calls, typed, alleles, anchors, chip_index=chip_index, chip_typed=chip_typed)
+    return Observed(
+        targets.variant_position,
+        targets.variant_cm,
+        calls,
+        typed,
+        alleles,
+        anchors,
+        chip_index=chip_index,
+        chip_typed=chip_typed,
+        ploidy=targets.call_ploidy,
+        panel_ploidy=None if panel is None else panel.call_ploidy,
+    )

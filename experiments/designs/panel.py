@@ -8,7 +8,8 @@ from .known_phase import has_phase
 
 def needs_phasing(population: Population, design: object) -> bool:
     """Tell whether a panel from this population has missing or unphased calls. The design makes no difference."""
-    return population.truth.missing > 0 or not population.truth.phased
+    truth = population.truth
+    return truth.missing > 0 or not truth.phased or truth.karyotypes.impossible_calls(population.chromosomes) > 0
 
 
 @lru_cache(maxsize=8)

@@ -18,8 +18,9 @@ from ..contract.parameters import Parameters, validate
 from ..contract.plugins import WithPlugins
 from ..designs.cheap_chip import Gaps
 from ..designs.maps import FEWEST_TYPED
-from . import naive
+from . import naive, stages
 from .imputers import IMPUTERS, Imputer
+from .ploidy import within_ploidy
 
 REVISION = 1
 NO_IMPUTER = "none"  # nothing is imputed, and the analysis uses the chip's markers alone
@@ -116,9 +117,9 @@ def _impute(
     dosages = []
     for chromosome in observed.gaps.chromosomes:
         if chromosome.typed.sum() < FEWEST_TYPED or chromosome.calls.min() > MISSING:
-            estimate = naive.mean(chromosome, rng, parameters)
+            estimate = within_ploidy(lambda shown: naive.mean(shown, rng, parameters), chromosome)
         else:
-            estimate = imputer.run(chromosome, rng, phaser.run(chromosome, rng) if phaser else None)
+            estimate = stages.impute(imputer, chromosome, rng, phaser.run(chromosome, rng) if phaser else None)
         unfilled = (estimate.calls == MISSING) | np.isnan(estimate.dosage)
         dosages.append(np.where(unfilled, MISSING, estimate.dosage).astype(np.float16))
     return ChipDosages(np.concatenate(dosages))

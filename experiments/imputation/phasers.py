@@ -17,6 +17,7 @@ from ..designs.known_phase import anchors_of, turned
 from . import beagle, hmm
 from .beagle.parameters import Beagle
 from .beagle.program import find as find_beagle
+from .ploidy import within_ploidy
 
 P = TypeVar("P", bound=Parameters)
 
@@ -47,8 +48,11 @@ def phase_panel(
     if anchors is not None and (anchors | (calls == 0) | (calls == 2)).all():
         return PhasedPanel(np.packbits(observed.panel))  # the population's gaps are in other samples or chromosomes
 
-    alone = Observed(observed.position, observed.cm, calls, np.ones_like(observed.typed))
-    haplotypes = imputer(alone, rng, parameters).haplotypes
+    ploidy = observed.panel_ploidy
+    if ploidy is not None:  # a sample that has any of the chromosome stays in the panel, which must be complete
+        ploidy = np.where((ploidy == 0) & ploidy.any(axis=0), np.int8(1), ploidy)
+    alone = Observed(observed.position, observed.cm, calls, np.ones_like(observed.typed), ploidy=ploidy)
+    haplotypes = within_ploidy(lambda shown: imputer(shown, rng, parameters), alone).haplotypes
     assert haplotypes is not None
     if anchors is not None:
         haplotypes = turned(haplotypes, observed.panel, anchors)

@@ -17,6 +17,7 @@ from ..contract.observed import Estimate, Observed
 from ..contract.parameters import Parameters
 from ..designs.maps import FEWEST_TYPED
 from . import naive
+from .ploidy import with_donors, within_ploidy
 
 KNOWS_MORE = 1.5  # a chip joins the panel of one that it exceeds by this factor; below it, its errors outweigh its news
 
@@ -41,13 +42,17 @@ def impute(
         observed = prepared.into(observed)
     if observed.chip_index is None:
         return impute_one_chip(method, observed, rng)
-    stages = lift_chips(observed, lambda one: impute_one_chip(method, one, rng), needs_phase=needs_phase(method))
-    return _combined(observed, list(stages), rng)
+
+    def in_stages(shown: Observed) -> Estimate:
+        stages = lift_chips(shown, lambda one: impute_one_chip(method, one, rng), needs_phase=needs_phase(method))
+        return _combined(shown, list(stages), rng)
+
+    return within_ploidy(in_stages, observed)
 
 
 def impute_one_chip(method: Imputing, observed: Observed, rng: np.random.Generator) -> Estimate:
     """Run the imputer itself."""
-    return method.run(observed, rng)
+    return within_ploidy(lambda shown: method.run(shown, rng), observed)
 
 
 def needs_phase(method: Imputing) -> bool:
@@ -68,7 +73,7 @@ def lift_chips(observed: Observed, run: Callable[[Observed], Estimate], *, needs
         one = replace(cut(observed, samples=samples), typed=observed.chip_typed[:, chip].copy())
         one = replace(one, chip_index=None, chip_typed=None)
         if donors := [alleles for size, alleles in lifted if size >= KNOWS_MORE * sizes[chip]]:
-            one = replace(one, panel=np.concatenate([observed.panel, *donors], axis=1), panel_phased=None)
+            one = with_donors(one, donors)
         estimate = run(one)
         yield Stage(chip, samples, one, estimate)
         if sizes[chip] >= KNOWS_MORE * sparsest and (alleles := _as_donors(estimate, needs_phase)) is not None:

@@ -24,6 +24,8 @@ def digest(*parts: object) -> str:
 def scenario_key(study: Study, seed: int, population: Population, mask: str, design: object) -> str:
     """Key a scenario by its study, its seed, the content of its genotypes, and its design."""
     content = population.truth.origin if population.afresh else _content(population.truth)
+    if ploidy := _ploidy(study, population, mask, design):
+        content = digest(content, ploidy)
     return digest(study.name, study.revision, seed, content, population.chromosomes, mask, design_values(design))
 
 
@@ -32,6 +34,16 @@ def _content(truth: Truth) -> str:
     if not truth.repeats.merged:
         return truth.digest
     return digest(truth.digest, truth.individual.astype("<i4").tobytes())
+
+
+def _ploidy(study: Study, population: Population, mask: str, design: object) -> list[object]:
+    """List the samples' copies of the sex chromosomes in use, where those rule calls out or bind an imputer."""
+    karyotypes = population.truth.karyotypes
+    ploidy = karyotypes.key(population.chromosomes)
+    if not ploidy or study.can_apply or karyotypes.impossible_calls(population.chromosomes):
+        return ploidy
+    is_prepared = study.masks[mask].needs_preparation  # in other studies, that is the imputing of a chip
+    return ploidy if is_prepared and is_prepared(population, design) else []
 
 
 def design_values(design: object) -> object:

@@ -14,6 +14,7 @@ from ...storage.errors import DamageError, at, check_keys
 from ...storage.genotypes import UNPLACED, Genotypes
 from ...storage.messages import log, note
 from ...storage.results.folder import truth_path
+from ...storage.sexes import karyotypes
 from ...storage.truths.importing import fingerprint, import_truth
 from ...storage.truths.repeats import describe
 from ...storage.truths.store import FORMAT_VERSION, check_whole
@@ -55,9 +56,12 @@ def _truth(name: str, given: FromFile | Simulated, kept: Path, new: Path) -> Tru
         just_imported = given.curation == curation.Curation()
     if isinstance(given, Simulated) or given.curation.pseudo_s0:
         return replace(truth, repeat_rule="keep")  # each sample was made once
-    if not just_imported:  # an import tells of the repeats itself
+    if not just_imported:  # an import tells of the repeats and the sexes itself
         truth = replace(truth, repeat_rule=given.curation.repeats)
         for line in describe(truth.repeats, truth.samples):
+            note(f"{name}: {line}")
+        notes, warnings = karyotypes.describe(truth.karyotypes, truth.samples)
+        for line in (*notes, *warnings):
             note(f"{name}: {line}")
     return truth
 

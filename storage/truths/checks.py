@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..genotypes import MISSING, UNPLACED
 from ..inbreeding import LINES, genotype_tallies, heterozygosity
 from ..messages import counted, some
+from ..sexes import karyotypes
 from .repeats import describe
 from .truth import Truth, read_array, read_thinned
 
@@ -29,6 +30,7 @@ def remarks(truth: Truth) -> Iterator[str]:
         chromosomes = list(truth.chromosomes)
         sites = list(dict.fromkeys(f"{chromosomes[contig[row]]}:{position[row]}" for row in again))
         yield f"Kept all markers at {counted(len(sites), 'shared position')}: {some(sites)}."
+    yield from karyotypes.describe(truth.karyotypes, truth.samples)[0]
 
 
 def hazards(truth: Truth) -> Iterator[str]:
@@ -42,6 +44,7 @@ def hazards(truth: Truth) -> Iterator[str]:
     if empty := [truth.samples[sample] for sample in np.flatnonzero((counts == MISSING).mean(axis=0) > 0.99)]:
         yield f"{counted(len(empty), 'sample')} with next to no calls: {some(empty)}."
     yield from describe(truth.repeats, truth.samples)
+    yield from karyotypes.describe(truth.karyotypes, truth.samples)[1]
     if len(counts) >= MIN_MARKERS and counts.size >= 10_000:
         yield from _filled(truth, counts)
 

@@ -6,6 +6,7 @@ ones with no tight match. A sample matches one original at most, so one with few
 A pair's *distance* is its share of differing calls, over the share at which two random samples differ.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,10 +79,7 @@ def find_neighbours(calls: NDArray[np.int8], samples: NDArray[np.intp], position
 
     pairs, has_near_miss = [], np.zeros(len(called), bool)
     for turn, sample in enumerate(order.tolist()):
-        near = [
-            Pair(sample, int(order[other]), differing, shared, distance, index.scatter(turn, other, distance))
-            for other, differing, shared, distance in index.near(turn)
-        ]
+        near = index.pairs(turn, order)
         if match := next((pair for pair in near if pair.matches), None):
             pairs.append(match)
         elif near:
@@ -90,6 +88,23 @@ def find_neighbours(calls: NDArray[np.int8], samples: NDArray[np.intp], position
         if not (match and match.is_tight and match.scatter >= SUSPECT):
             index.add_original(turn)
     return Neighbours(pairs, has_near_miss, evidence)
+
+
+def find_near(
+    calls: NDArray[np.int8], n_originals: int, usual: float, position: NDArray | None = None
+) -> Iterator[list[Pair]]:
+    """Hold each later sample of (markers, samples) counts against the first `n_originals`, and against no other.
+
+    For each that has any, yield its pairs within NEAR, nearest first. `usual` is the `usual_difference`.
+    """
+    samples = np.arange(calls.shape[1])
+    index = _Index(np.ascontiguousarray(calls.T), usual, np.zeros(len(calls), int) if position is None else position)
+    for turn in range(n_originals):
+        index.add_original(turn)
+    for turn in range(n_originals, len(samples)):
+        has_evidence = np.count_nonzero(index.calls[turn] != MISSING) * usual >= LEAST_EVIDENCE
+        if has_evidence and (near := index.pairs(turn, samples)):
+            yield near
 
 
 def usual_difference(calls: NDArray[np.int8]) -> float:
@@ -118,13 +133,13 @@ def chance_matches(calls: NDArray[np.int8], samples: NDArray[np.intp]) -> float:
 def _matching_pairs(half: NDArray[np.int8]) -> NDArray[np.bool_]:
     """Tell for each pair of samples whether it is within MATCH on this half of the markers."""
     planes, usual = bit_planes(half.T), usual_difference(half)
-    counts = [_compare(planes[:, sample], planes[:, :sample]) for sample in range(1, half.shape[1])]
+    counts = [compare(planes[:, sample], planes[:, :sample]) for sample in range(1, half.shape[1])]
     differing, shared = np.hstack(counts)
     return (shared * usual >= LEAST_EVIDENCE / 2) & (differing <= MATCH * shared * usual)
 
 
-def _compare(own: NDArray[np.uint64], others: NDArray[np.uint64]) -> tuple[NDArray, NDArray]:
-    """Count the calls at which one sample's bit planes differ from each other's, and the markers that both have."""
+def compare(own: NDArray[np.uint64], others: NDArray[np.uint64]) -> tuple[NDArray, NDArray]:
+    """Count the calls at which bit planes differ, and the markers that both have. `own` is one sample, or as many."""
     both = own[0] & others[0]
     differs = both & ((own[1] ^ others[1]) | (own[2] ^ others[2]))
     return np.bitwise_count(differs).sum(axis=1), np.bitwise_count(both).sum(axis=1)
@@ -170,10 +185,18 @@ class _Index:
         self.n_originals += 1
         self.originals_called += self.calls[turn] != MISSING
 
+    def pairs(self, turn: int, samples: NDArray[np.intp]) -> list[Pair]:
+        """Pair a sample with each original that is `near`. `samples` has the sample of each turn."""
+        sample = int(samples[turn])
+        return [
+            Pair(sample, int(samples[other]), differing, shared, distance, self.scatter(turn, other, distance))
+            for other, differing, shared, distance in self.near(turn)
+        ]
+
     def near(self, turn: int) -> list[tuple[int, int, int, float]]:
         """Find the originals within NEAR, nearest first: their turn, differing calls, shared markers, distance."""
         others = self._candidates(turn)
-        differing, shared = _compare(self.by_sample[:, turn], self.by_sample[:, others])
+        differing, shared = compare(self.by_sample[:, turn], self.by_sample[:, others])
         expected = shared * self.usual
         distance = differing / np.maximum(expected, 1)
         close = np.flatnonzero((expected >= LEAST_EVIDENCE) & (distance <= NEAR))

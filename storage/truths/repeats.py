@@ -156,7 +156,7 @@ def describe(repeats: Repeats, names: Sequence[str], option: str = 'repeats = "{
     stands_for: list[int] = repeats.individual.tolist()
     listed = {pair.sample for pair in repeats.merged}
     if copies := [sample for sample, first in enumerate(stands_for) if first != sample and sample not in listed]:
-        shown = _first_few(f"{quoted(names[copy])} = {quoted(names[stands_for[copy]])}" for copy in copies)
+        shown = first_few(f"{quoted(names[copy])} = {quoted(names[stands_for[copy]])}" for copy in copies)
         yield (
             f"{counted(len(copies), 'sample')} with the same calls as an earlier one ({shown}); "
             "such samples count as one individual."
@@ -183,11 +183,12 @@ def describe(repeats: Repeats, names: Sequence[str], option: str = 'repeats = "{
 
 
 def _matching(pairs: Sequence[Pair], names: Sequence[str], link: str) -> str:
-    shown = _first_few(f"{quoted(names[pair.sample])} {link} {quoted(names[pair.original])}" for pair in pairs)
+    shown = first_few(f"{quoted(names[pair.sample])} {link} {quoted(names[pair.original])}" for pair in pairs)
     most = max(pair.differing / pair.shared for pair in pairs)
     return f"{counted(len(pairs), 'sample')} with nearly the same calls as another ({shown}; up to {most:.2%} differ)"
 
 
-def _first_few(pairs: Iterable[str]) -> str:
+def first_few(pairs: Iterable[str]) -> str:
+    """List the first three pairs."""
     listed = list(pairs)
     return ", ".join(listed if len(listed) <= 3 else [*listed[:3], "..."])

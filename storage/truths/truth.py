@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise, product
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,11 @@ from ..chips import Chips, find_chips, one_chip
 from ..dimensions import Index, declarations
 from ..disk import zarr_stores
 from ..errors import InputError
-from ..genotypes import MISSING, UNPLACED, Genotypes, allele_counts, text
+from ..genotypes import ABSENT, MISSING, UNPLACED, Genotypes, allele_counts, text
+from ..sexes.evidence import Calls
+from ..sexes.finding import find_karyotypes
+from ..sexes.karyotypes import Karyotypes, with_ploidy
+from ..sexes.names import read_hints
 from .repeats import Repeats, Rule, compared_markers, find_repeats
 from .store import open_store, strict_store
 
@@ -66,6 +70,18 @@ class Truth:
         if not self.missing:
             return one_chip(self.n_markers, len(self.samples), declared)
         return find_chips(lambda rows: read_counts(self, rows) != MISSING, self.n_markers, declared)
+
+    @cached_property
+    def karyotypes(self) -> Karyotypes:
+        """The sex chromosomes and the sexes. They are found on first use and travel with the record, as repeats do."""
+        group = _open(self)
+        given = zarr_stores.read(group, "sex") if "sex" in group else np.full(len(self.samples), MISSING, np.int8)
+        if read_hints(self.chromosomes).is_empty:
+            return Karyotypes(given, given)
+        position = read_array(self, "variant_position")
+        haploid = partial(_read_haploid, self) if self.haploid else None
+        rows, counts = np.arange(len(position)), partial(read_counts, self)
+        return find_karyotypes(Calls(self.chromosomes, position, rows, given, counts, haploid=haploid))
 
     @property
     def individual(self) -> NDArray[np.intp]:
@@ -162,9 +178,12 @@ def read_array(truth: Truth, name: str) -> NDArray:
 
 
 def read_chromosome(truth: Truth, name: str, fields: Collection[str] = ()) -> Genotypes:
-    """Read a chromosome as masks and algorithms see it, with haploid calls as homozygotes."""
+    """Read a chromosome as masks and algorithms see it, with haploid calls as homozygotes.
+
+    A sex chromosome has its `call_ploidy`, and the calls which that rules out are missing.
+    """
     chromosome = truth.read(name, fields=fields)
-    return chromosome.as_diploid() if truth.haploid else chromosome
+    return with_ploidy(chromosome.as_diploid() if truth.haploid else chromosome, truth.karyotypes.ploidy(name))
 
 
 def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:
@@ -183,6 +202,10 @@ def read_thinned(truth: Truth, markers: int) -> NDArray[np.int8]:
     """Read the (markers, samples) allele counts of at most so many markers, evenly spread over the store."""
     step = -(-truth.n_markers // markers)
     return read_counts(truth, np.arange(0, truth.n_markers, step))
+
+
+def _read_haploid(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    return truth.read(rows, fields=()).call_genotype[..., 1] == ABSENT
 
 
 def _open(truth: Truth) -> zarr.Group:
