@@ -151,8 +151,10 @@ def _without_chance(
 ) -> list[Group]:
     """Drop the small groups that are alike by chance, as bad samples are that fail at the same weak markers.
 
-    Those have most markers of a larger group, or as many calls as a crowd of samples with gaps.
+    Those have most markers of a larger group, or are lost in a crowd of samples with gaps or of other such groups.
     """
+    if len(groups) > MOST_CHIPS:
+        groups = [group for group in groups if 50 * len(group.samples) >= len(usable)]
     of_crowd = patterns.calls[_left(usable, [group for group in groups if len(group.samples) >= FEW])]
 
     def is_sound(group: Group) -> bool:
@@ -161,6 +163,8 @@ def _without_chance(
         larger = [other for other in groups if len(other.samples) > len(group.samples) and other.size > group.size]
         is_exact = patterns.seen_once(group.samples) <= 0.01 * group.size
         if not is_exact and any(SPARSE * other.size < group.size and _covers(other, group) for other in larger):
+            return False
+        if len(of_crowd) >= max(4 * FEW, len(usable) / 2) and group.size < of_crowd.max():
             return False
         similar = np.count_nonzero((of_crowd > group.size / 2) & (of_crowd < group.size * 2)) - len(group.samples)
         return similar < max(FEW, len(usable) / 50)

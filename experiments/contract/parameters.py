@@ -28,6 +28,7 @@ Whole = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]
 NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_not_boolean)]
 Fraction = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_not_boolean)]
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]  # family = 12
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from ...storage.errors import InputError
 from ...storage.genotypes import UNPLACED
-from ...storage.tables.headers import read_marker_list
+from ...storage.tables.headers import read_name_list
 from ...storage.truths.truth import read_array
 from ..contract.parameters import Count, Parameters
 from ..contract.population import Population
@@ -39,34 +39,43 @@ class Chip(Parameters):
         return self
 
 
-def on_chip(population: Population, chip: Chip) -> tuple[NDArray[np.bool_], list[str]]:
-    """Tell for each marker of the truth store whether the chip holds it. Also returns notes for the user."""
+def on_chip(
+    population: Population, chip: Chip, among: NDArray[np.bool_] | None = None
+) -> tuple[NDArray[np.bool_], list[str]]:
+    """Tell for each marker of the truth store whether the chip holds it. Also returns notes for the user.
+
+    The chip is made from the markers `among`, which are by default all.
+    """
     truth = population.truth
+    among = np.ones(truth.n_markers, bool) if among is None else among
     if chip.markers is not None:
         names = read_array(truth, "variant_id").tolist()
         known = set(names)
-        listed, notes = set(read_marker_list(chip.markers, known)), []
+        listed, notes = set(read_name_list(chip.markers, known)), []
         if unknown := sorted(listed - known):
             notes = [f"markers of {chip.markers.name} not in the population: {len(unknown):,}, such as {unknown[0]!r}"]
-        return np.array([name in listed for name in names]), notes
+        return np.array([name in listed for name in names]) & among, notes
     held = np.zeros(truth.n_markers, bool)
+    usable = {name: rows.start + np.flatnonzero(among[rows]) for name, rows in truth.chromosomes.items()}
     if chip.chip_size is None:
-        for rows in truth.chromosomes.values():
-            held[rows][:: chip.every] = True
+        for rows in usable.values():
+            held[rows[:: chip.every]] = True
         return held, []
-    for name, picked in _picked(population, chip.chip_size, by_maf=chip.pick == "maf").items():
-        held[truth.chromosomes[name]][picked] = True
+    for name, picked in _picked(population, usable, chip.chip_size, by_maf=chip.pick == "maf").items():
+        held[usable[name][picked]] = True
     if held.sum() == chip.chip_size:
         return held, []
     return held, [f"the nearest that windows come to chip_size = {chip.chip_size} is {held.sum():,} markers"]
 
 
-def _picked(population: Population, size: int, *, by_maf: bool) -> dict[str, NDArray[np.intp]]:
-    """Pick one marker of each window that has any. Windows get the width that gives `size` such markers."""
+def _picked(
+    population: Population, usable: dict[str, NDArray[np.intp]], size: int, *, by_maf: bool
+) -> dict[str, NDArray[np.intp]]:
+    """Pick one `usable` row of each window that has any. Windows get the width that gives `size` such markers."""
     if UNPLACED in population.chromosomes:
         raise InputError("chip_size needs the markers' positions; give the population a `map`, or use `every`")
     whole = read_array(population.truth, "variant_position").astype(np.int64)
-    positions = {name: whole[population.truth.chromosomes[name]] for name in population.chromosomes}
+    positions = {name: whole[usable[name]] for name in population.chromosomes if len(usable[name])}
 
     def in_windows(position: NDArray[np.int64], width: float) -> NDArray[np.float64]:
         """Measure positions in windows, which are stretched to fit the chromosome a whole number of times."""
@@ -86,7 +95,9 @@ def _picked(population: Population, size: int, *, by_maf: bool) -> dict[str, NDA
 
     mafs = {}
     for chromosome in population.read() if by_maf else ():
-        mafs[chromosome.chromosome] = np.minimum(chromosome.frequency, 1 - chromosome.frequency).round(9)
+        name = chromosome.chromosome
+        frequency = chromosome.frequency[usable[name] - population.truth.chromosomes[name].start]
+        mafs[name] = np.minimum(frequency, 1 - frequency).round(9)
     picked = {}
     for name, position in positions.items():
         window, within = np.divmod(in_windows(position, wide), 1)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -11,14 +12,17 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, model_validator
 
 from ...storage.errors import InputError
-from ...storage.messages import counted, quoted
+from ...storage.messages import counted, quoted, some
+from ...storage.tables.headers import read_name_list
 from ...storage.truths.sample_columns import read_column, with_repeats
 from ...storage.truths.truth import Truth
-from ..contract.parameters import Count, Parameters
-from ..contract.seeds import Seeds
+from ..contract.mask import keyed_when_set
+from ..contract.parameters import Count, Name, Parameters
 from ..populations.groups import Groups, read_groups
 
-Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]  # family = 12
+MOST_LEFT_OUT = 0.15  # of the samples; small groups leave the panel together up to this share
+USUAL_LEFT_OUT = 50  # targets of a replicate, at most
+
 Panel = Annotated[
     Literal["A", "B", "C", "D", "E", "A+B", "A+C", "A+D", "A+E"],
     BeforeValidator(lambda value: str(value).upper().replace(" ", "")),
@@ -37,6 +41,8 @@ class Sides(Parameters):
     targets: Count | Literal["all"] | None = Field(default=None, description="samples that are typed on the chip alone")
     panel_size: Count | None = Field(default=None, description="samples in the reference panel")
     youngest: Name | None = Field(default=None, description="column of years or dates; the latest are the targets")
+    target_list: Path | None = Field(default=None, description="file that lists the samples to take targets from")
+    leave_out: Name | None = Field(default=None, description="column whose groups leave the panel in turn, pooled")
     groups: Name | None = Field(default=None, description="column that puts the samples in groups")
     subpopulations: Annotated[Count, Field(ge=2)] | None = Field(
         default=None, description="the groups are merged into so many"
@@ -50,7 +56,10 @@ class Sides(Parameters):
     @model_validator(mode="after")
     def _groups_are_named(self) -> Self:
         needing = [name for name in ("subpopulations", "target_group", "panel") if getattr(self, name) is not None]
-        if self.groups is None and (needing or self.targets == "all"):
+        if self.leave_out is not None and (needing or self.groups is not None or self.youngest is not None):
+            raise ValueError("`leave_out` chooses the targets and the panel, so give it no `groups` or `youngest`")
+        has_pool = self.leave_out is not None or self.target_list is not None
+        if self.groups is None and (needing or (self.targets == "all" and not has_pool)):
             what = needing[0] if needing else 'targets = "all"'
             raise ValueError(f'`{what}` needs a column of `sample_info` that groups the samples: groups = "breed"')
         if self.other_group is not None and self.panel is None:
@@ -84,37 +93,62 @@ class Split:
     age: bytes  # if any: each sample's rank as int32, the youngest first
     targets: int
     panel_size: int
+    left_out: bytes = keyed_when_set(b"")  # if groups leave the panel in turn: each sample's as int32, or -1
+    middle: int = keyed_when_set(0)  # donors that are put on a middle chip, and not in the panel
+    company: tuple[bytes, ...] = keyed_when_set(())  # for each of `donors`, the samples on other chips that come along
 
     def whole_panel(self) -> NDArray[np.intp]:
         """List every sample that any replicate may have in its panel. Real targets get them all."""
         return np.flatnonzero(np.any([unpack(own) for own in self.donors], axis=0))
 
 
-def design_split(truth: Truth, sides: Sides, helpful: Helpful | None = None) -> tuple[Split, list[str]]:
-    """Check that the samples suffice for both sides, and return the split with notes for the user."""
+def design_split(
+    truth: Truth,
+    sides: Sides,
+    helpful: Helpful | None = None,
+    *,
+    dense: NDArray[np.bool_] | bool = True,
+    company: NDArray[np.bool_] | bool = False,
+    middle: int = 0,
+) -> tuple[Split, list[str]]:
+    """Check that the samples suffice for both sides, and return the split with notes for the user.
+
+    Both sides are of `dense` samples, and so are the `middle` ones. Those of `company` come along as they are.
+    """
     everyone = np.isin(np.arange(len(truth.samples)), truth.distinct)
-    eligible, donors, notes, whose = everyone, [everyone], [], "the population"
+    eligible, donors, notes, whose = everyone & dense, [everyone], [], "the population"
+    if not np.all(dense):
+        whose = "the dense chip"
     if copies := len(everyone) - len(truth.distinct):
         notes.append(f"samples left out because their calls copy another's: {copies}")
+    if sides.target_list is not None:
+        eligible, whose = _listed(truth, sides.target_list, eligible, notes), sides.target_list.name
     if sides.groups is not None:
         groups = sides.read_groups(truth)
         own = groups.index(sides.target_group or "")
-        eligible, whose = groups.of_sample == own, f"the group {quoted(groups.names[own])}"
+        eligible, whose = eligible & (groups.of_sample == own), f"the group {quoted(groups.names[own])}"
         if sides.panel:
             donors = [np.isin(groups.of_sample, chosen) for chosen in _panel_groups(groups, own, sides, helpful)]
         if ungrouped := np.count_nonzero(everyone & (groups.of_sample < 0)):
             notes.append(f"samples with no {sides.groups}, which are neither targets nor in panels A to E: {ungrouped}")
+    along = tuple(pack(own & company) for own in donors) if np.any(donors & np.asarray(company)) else ()
+    donors = [own & dense for own in donors]
+    if sides.leave_out is not None:
+        split = _leaving_out(truth, sides, eligible, donors[0], middle, notes)
+        return replace(split, company=along), notes
+
     age = b""
     if sides.youngest is not None:
-        born = _births(truth, sides.youngest)
+        born = read_births(truth, sides.youngest)
         _, rank = np.unique(-born, return_inverse=True)
         eligible, age = eligible & ~np.isnan(born), rank.astype("<i4").tobytes()
         notes.append("the youngest are much the same in every replicate, so the intervals hold for those samples only")
-    if sides.targets == "all":
+    takes_all = sides.targets == "all" or (sides.targets is None and sides.target_list is not None and not age)
+    if takes_all:
         notes.append("the targets are the same in every replicate, so the intervals hold for those samples only")
 
     n = int(eligible.sum())
-    targets = n if sides.targets == "all" else sides.targets or max(1, n // 5)
+    targets = n if takes_all or sides.targets == "all" else sides.targets or max(1, n // 5)
     noun = "distinct sample" if copies else "sample"
     have = counted(n, noun)
     # The targets are taken out of a panel that could hold them.
@@ -127,7 +161,60 @@ def design_split(truth: Truth, sides: Sides, helpful: Helpful | None = None) -> 
     if sides.panel_size and sides.panel_size > min(sizes):
         total = counted(targets + min(sizes), noun)
         raise TooFew(f"targets = {targets} and panel_size = {sides.panel_size} need more than the {total} there are")
-    return Split(pack(eligible), tuple(map(pack, donors)), age, targets, sides.panel_size or max(sizes)), notes
+    _check_middle(middle, sides.panel_size, min(sizes))
+    panel_size = sides.panel_size or max(sizes) - middle
+    return Split(
+        pack(eligible), tuple(map(pack, donors)), age, targets, panel_size, middle=middle, company=along
+    ), notes
+
+
+def _check_middle(middle: int, panel_size: int | None, donors: int) -> None:
+    if middle + (panel_size or 1) > donors:
+        raise TooFew(
+            f"middle_size = {middle} and a panel of {panel_size or 1} need more than the "
+            f"{counted(donors, 'sample')} beside the targets"
+        )
+
+
+def _listed(truth: Truth, path: Path, usable: NDArray[np.bool_], notes: list[str]) -> NDArray[np.bool_]:
+    """Mark the `usable` individuals that a file lists, under any of their names, and add to `notes`."""
+    column = {name: number for number, name in enumerate(truth.samples)}
+    names = read_name_list(path, column, "sample")
+    if unknown := [name for name in names if name not in column]:
+        notes.append(f"samples of {path.name} not in the population: {some(unknown)}")
+    individual = {name: truth.individual[column[name]] for name in names if name in column}
+    if sparse := [name for name, own in individual.items() if not usable[own]]:
+        notes.append(f"samples of {path.name} that are not on the dense chip, so cannot be scored: {some(sparse)}")
+    if len(sparse) == len(individual):
+        raise InputError(f"{path}: lists no sample of the dense chip, and only those can be scored")
+    return usable & np.isin(np.arange(len(usable)), list(individual.values()))
+
+
+def _leaving_out(
+    truth: Truth, sides: Sides, eligible: NDArray[np.bool_], donors: NDArray[np.bool_], middle: int, notes: list[str]
+) -> Split:
+    """Design a split whose groups leave the panel in turn, and add to `notes`."""
+    assert sides.leave_out is not None
+    group = read_groups(truth, sides.leave_out).of_sample
+    if ungrouped := np.count_nonzero(eligible & (group < 0)):
+        notes.append(f"samples with no {sides.leave_out}, which are always in the panel: {ungrouped}")
+    eligible = eligible & (group >= 0)
+    n, n_donors = int(eligible.sum()), int(donors.sum())
+    targets = n if sides.targets == "all" else sides.targets or max(1, min(n // 5, USUAL_LEFT_OUT))
+    if not 0 < targets <= n:
+        raise TooFew(f"targets = {targets} needs more than the {counted(n, 'sample')} with a {sides.leave_out}")
+    sizes = np.bincount(group[donors & (group >= 0)])[np.unique(group[eligible])]
+    fewest = n_donors - max(int(sizes.max()), int(MOST_LEFT_OUT * n_donors))
+    if fewest < (sides.panel_size or 1):
+        wanted = f", and panel_size = {sides.panel_size}" if sides.panel_size else ""
+        raise TooFew(f"leave_out = {quoted(sides.leave_out)} can leave {counted(fewest, 'sample')} for a panel{wanted}")
+    _check_middle(middle, sides.panel_size, fewest)
+    cycle = counted(-(-n // targets), "replicate")
+    notes.append(
+        f"the {counted(n, 'sample')} in {counted(len(sizes), 'group')} of {sides.leave_out} take turns over {cycle}"
+    )
+    panel_size = sides.panel_size or n_donors - int(sizes.min()) - middle
+    return Split(pack(eligible), (pack(donors),), b"", targets, panel_size, group.astype("<i4").tobytes(), middle)
 
 
 def _panel_groups(groups: Groups, own: int, sides: Sides, helpful: Helpful | None) -> list[list[int]]:
@@ -164,7 +251,7 @@ def helpful_groups(alone: NDArray[np.float64], added: dict[int, NDArray[np.float
     return chosen(slice(1, None, 2)), chosen(slice(0, None, 2))
 
 
-def _births(truth: Truth, column: str) -> NDArray[np.float64]:
+def read_births(truth: Truth, column: str) -> NDArray[np.float64]:
     """Read a column of years or dates as numbers, with NaN where unknown. The first value decides which it holds."""
     values = with_repeats(truth, read_column(truth, column))
     if not any(values):
@@ -182,20 +269,6 @@ def _births(truth: Truth, column: str) -> NDArray[np.float64]:
 
     cells = zip(truth.samples, values, strict=True)
     return np.array([number(sample, value) if value else np.nan for sample, value in cells])
-
-
-def draw(truth: Truth, seeds: Seeds, split: Split) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Draw one replicate's targets and panel. The targets do not depend on the panel, and smaller panels nest."""
-    order = seeds.rng("samples").permutation(truth.distinct)
-    order = order[unpack(split.eligible)[order]]
-    if split.age:
-        order = order[np.argsort(np.frombuffer(split.age, "<i4")[order], kind="stable")]
-    targets = order[: split.targets]
-    donors = unpack(split.donors[seeds.replicate % len(split.donors)])
-    donors[targets] = False
-    # Not the same order: its head has just been emptied of the targets' group.
-    order = seeds.rng("panel").permutation(truth.distinct)
-    return np.sort(targets), np.sort(order[donors[order]][: split.panel_size])
 
 
 def pack(members: NDArray[np.bool_]) -> bytes:

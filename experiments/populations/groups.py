@@ -11,12 +11,14 @@ from ...storage.errors import InputError, suggest
 from ...storage.genotypes import MISSING, allele_frequency
 from ...storage.messages import counted, quoted
 from ...storage.tables.headers import name_key
-from ...storage.truths.sample_columns import read_labels, with_repeats
+from ...storage.truths.sample_columns import read_columns, read_labels, with_repeats
 from ...storage.truths.truth import Truth, read_thinned
 
 MOST_GROUPS = 300  # for work on every pair of them
 MOST_MARKERS = 20_000  # evenly spread, for distances
 MOST_CALLS = 100_000_000
+# Stand in for columns of these names: the parents that samples share, by their place in `parent_id`.
+SHARED_PARENTS = {"family": [0, 1], "parents": [0, 1], "father": [0], "sire": [0], "mother": [1], "dam": [1]}
 STARTS = 60  # of the search for subpopulations, as in Pook et al. (2020)
 
 
@@ -52,7 +54,7 @@ class Groups:
 @lru_cache(maxsize=16)
 def read_groups(truth: Truth, column: str, subpopulations: int | None = None) -> Groups:
     """Read the groups of a column of `sample_info`, and merge them into so many subpopulations if that is given."""
-    values = np.array(with_repeats(truth, read_labels(truth, column)), object)[truth.distinct]
+    values = np.array(with_repeats(truth, _labels(truth, column)), object)[truth.distinct]
     names, numbers = np.unique(values[values != ""], return_inverse=True)
     if not len(names):
         raise InputError(f"no sample has a value in the column {quoted(column)}")
@@ -66,6 +68,15 @@ def read_groups(truth: Truth, column: str, subpopulations: int | None = None) ->
     merged = merge(groups.distances, subpopulations)
     joined = tuple(_joined(names[merged == number].tolist()) for number in range(subpopulations))
     return Groups(truth, joined, np.where(of_sample < 0, -1, merged[of_sample]))
+
+
+def _labels(truth: Truth, column: str) -> list[str]:
+    """Read a column. Without one of that name, the pedigree gives families of full or half sibs."""
+    if column in SHARED_PARENTS and column not in read_columns(truth):
+        parents = truth.read(slice(0), fields=["parent_id"]).parent_id
+        if parents is not None:
+            return [" x ".join(own) if all(own) else "" for own in parents[:, SHARED_PARENTS[column]].tolist()]
+    return read_labels(truth, column)
 
 
 def _joined(names: Sequence[str]) -> str:

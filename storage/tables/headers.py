@@ -172,19 +172,19 @@ def _header_index(head: list[TableRow]) -> int:
     return wide[0]
 
 
-def read_marker_list(path: Path, known: Collection[str]) -> list[str]:
-    """Read the markers that a file lists, each once: a bare list, or the column with most of the `known` names.
+def read_name_list(path: Path, known: Collection[str], noun: str = "marker") -> list[str]:
+    """Read the markers or samples that a file lists, each once: a bare list, or the column with most `known` names.
 
     Listed names that are not known are returned too, for the caller to report.
     """
     spelled = {name_key(name): name for name in known}
     rows = [[spelled.get(name_key(cell), cell) for cell in row.cells] for row in read_rows(path)]
     if not rows:
-        raise InputError(f"{path}: lists no markers")
+        raise InputError(f"{path}: lists no {noun}s")
     hits = Counter(column for cells in rows for column, cell in enumerate(cells) if name_key(cell) in spelled)
     if not hits:
         raise InputError(
-            f"{path}: names no marker of the genotypes, whose names are like {some(list(islice(known, 3)))}"
+            f"{path}: names no {noun} of the genotypes, whose names are like {some(list(islice(known, 3)))}"
         )
     (column, most), *_ = hits.most_common()
     side_by_side = hits.total() > 1.5 * most and hits.total() > sum(map(_extent, rows)) / 2
@@ -192,7 +192,7 @@ def read_marker_list(path: Path, known: Collection[str]) -> list[str]:
         return list(dict.fromkeys(cell for cells in rows for cell in cells if cell))
     names = [cells[column] if column < len(cells) else "" for cells in rows]
     first = next(index for index, name in enumerate(names) if name_key(name) in spelled)
-    # Above the first known name, unknown markers are told from titles and headers by their shape and their digits.
+    # Above the first known name, unknown ones are told from titles and headers by their shape and their digits.
     start = first
     while start and _extent(rows[start - 1]) == _extent(rows[first]) and re.fullmatch(r"\S*\d\S*", names[start - 1]):
         start -= 1

@@ -91,6 +91,12 @@ def test_uneven_sequencing_makes_no_chip(n, spread, seed):
     assert len(found(known).names) == 1
 
 
+@pytest.mark.parametrize("times", [2, 6])
+def test_gaps_that_were_copied_from_fewer_lines_make_no_chip(times):
+    known, _ = herd((ALL, 80, (0.3, 0.7)), (ALL, 1, 0.95))
+    assert len(found(known.repeat(times, axis=1)).names) == 1
+
+
 def test_lines_with_gaps_that_keep_to_some_markers_are_a_chip():
     known, batch = herd((ALL, 40, 0.01), (every(3), 60, (0.4, 0.8)))
     chips = found(known)

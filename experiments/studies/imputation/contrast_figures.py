@@ -26,6 +26,7 @@ def scenarios_compared(results: xr.Dataset, everyone: Sequence[Standings]) -> It
     yield from map(_maps, _split(contrasts.maps(results, best, MOST_CHARTS), "reference"))
     yield from map(_chips, _split(contrasts.chips(results, best, MOST_CHARTS), "reference"))
     yield from map(_targets, _split(contrasts.targets(results, best), "reference"))
+    yield from map(_mixtures, _split(contrasts.mixtures(results, best), "reference"))
     slopes = contrasts.slopes(results, best)
     for table in _split(contrasts.panels(results, best), "study"):
         yield from _panels(table)
@@ -52,12 +53,12 @@ def _split(table: Frame, by: str) -> list[Frame]:
     return [rows for _, rows in islice(table.groupby(by, sort=False), MOST_CHARTS)] if len(table) else []
 
 
-def _names(table: Frame, columns: Sequence[str], plain: str, bare: str = "") -> list[str]:
-    """Name each row by its values in `columns`, or `plain` if it has none. That of `bare` speaks for itself."""
+def _names(table: Frame, columns: Sequence[str], plain: str, bare: Sequence[str] = ()) -> list[str]:
+    """Name each row by its values in `columns`, or `plain` if it has none. Those of `bare` need no name."""
 
     def name(row: Mapping[str, object]) -> str:
         given = {column: brief(value) for column, value in row.items() if value is not None}
-        return " ".join(text if column == bare else f"{column}={text}" for column, text in given.items())
+        return " ".join(text if column in bare else f"{column}={text}" for column, text in given.items())
 
     return [name(row) or plain for row in table[list(columns)].to_dict("records")]
 
@@ -95,12 +96,12 @@ def _paired(title: str, names: Sequence[str], table: Frame) -> Chart:
 
 def _maps(table: Frame) -> Chart:
     positions = table["positions"].where(table["positions"] != "assembly", table["assembly"])
-    names = _names(table.assign(positions=positions), contrasts.MAPS, "own map", bare="positions")
+    names = _names(table.assign(positions=positions), contrasts.MAPS, "own map", bare=["positions"])
     return _paired("Maps", names, table)
 
 
 def _chips(table: Frame) -> Chart:
-    first, names = table.iloc[0], _names(table, contrasts.CHIPS, "", bare="markers")
+    first, names = table.iloc[0], _names(table, contrasts.CHIPS, "", bare=["markers", "chip", "like"])
     if first["verdict"]:
         return _paired("Chips, on the same markers", names, table)
     column = "shared_error" if first["shared_markers"] else "error"
@@ -112,7 +113,12 @@ def _chips(table: Frame) -> Chart:
 
 
 def _targets(table: Frame) -> Chart:
-    return _paired("Targets", _names(table, ["youngest"], "at random"), table)
+    return _paired("Targets", _names(table, contrasts.TARGETS, "at random"), table)
+
+
+def _mixtures(table: Frame) -> Chart:
+    differing = [name for name in contrasts.MIXTURES if table[name].map(str).nunique() > 1]
+    return _paired("Samples on other chips", _names(table, differing, "none"), table)
 
 
 def _panels(table: Frame) -> Iterator[Chart]:

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from ....storage.results.reading import finished, parameters_of
 from ....storage.truths.truth import Truth
-from ...designs.chips import Chip
 from ...designs.maps import MapChoice
+from ...designs.real_chips import AnyChip
 from ...populations.groups import Groups, read_groups
 from ...report.presentation import Frame, Values
 from ...statistics.compare import compare
@@ -27,8 +27,10 @@ from .breakdowns import find_truth, hidden_and_wrong, is_critical, open_sums, ra
 
 # The parameters in which the scenarios of one comparison differ. Each assembly has a comparison of its own.
 MAPS = ("positions", *(name for name in MapChoice.model_fields if name not in ("positions", "assembly")))
-CHIPS = tuple(Chip.model_fields)
+CHIPS = tuple(AnyChip.model_fields)
 PANELS = ("panel", "other_group", "panel_size")
+TARGETS = ("youngest", "leave_out", "target_list")
+MIXTURES = ("middle_size", "middle_every", "middle_markers", "other_chips")
 _QUOTED = ("error", "error_low", "error_high")
 
 
@@ -78,10 +80,30 @@ def chips(results: xr.Dataset, chosen: Mapping[str, str], most: int | None = Non
 
 
 def targets(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
-    """Set the youngest samples as targets against random ones."""
-    families = _rivals(results, chosen, ["youngest"])
-    ordered = (sorted(family, key=lambda one: one.values["youngest"] or "") for family in families)
-    return _stacked([_against_first(family, ["youngest"]) for family in ordered])
+    """Set the youngest samples, left-out groups or listed samples as targets against random ones."""
+    return _against_plainest(results, chosen, TARGETS)
+
+
+def mixtures(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
+    """Set the targets' error with samples on other chips against that with the fewest of those."""
+    return _against_plainest(results, chosen, MIXTURES)
+
+
+def _against_plainest(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> Frame:
+    """Set the scenarios that differ in `varied` against the one with the least of it. The panel's size may follow."""
+
+    def place(one: _Member) -> tuple[tuple[bool, object], ...]:
+        return tuple((bool(value), value or "") for value in map(one.values.get, varied))
+
+    tables = []
+    for family in _rivals(results, chosen, [*varied, "panel_size"]):
+        if len(set(map(place, family))) == len(family):
+            parts = [family]
+        else:  # the panel's size is swept as well
+            sizes = dict.fromkeys(one.values["panel_size"] for one in family)
+            parts = [[one for one in family if one.values["panel_size"] == size] for size in sizes]
+        tables += [_against_first(sorted(part, key=place), varied) for part in parts if len(part) > 1]
+    return _stacked(tables)
 
 
 def panels(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:

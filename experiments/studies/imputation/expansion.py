@@ -1,4 +1,4 @@
-"""The scenarios that one set of parameters stands for: both sides of an assembly, each group, and panel E's tryouts."""
+"""The scenarios that one set of parameters stands for: each chip, assembly and group, and panel E's tryouts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,11 +8,13 @@ from ....storage.errors import InputError
 from ....storage.messages import counted
 from ...contract.mask import Designed, Others
 from ...contract.population import Population
+from ...designs.real_chips import chip_names, dense_chip
 from ...designs.splits import Helpful, TooFew, helpful_groups
 from ...populations.groups import Groups
+from .gaps import GapsDesign, GapsMask, design_gaps
 from .masks import ArrayDesign, ArrayMask, RandomDesign, RandomMask, design_array, design_random
 
-M = TypeVar("M", RandomMask, ArrayMask)
+M = TypeVar("M", RandomMask, GapsMask, ArrayMask)
 ArrayScenario = Designed[ArrayMask, ArrayDesign]
 OtherArrays = Others[ArrayMask, ArrayDesign]
 
@@ -24,8 +26,28 @@ def of_random(
     return [Designed(one, *design_random(population, one)) for one in _each_assembly(mask)]
 
 
+def of_gaps(
+    population: Population, mask: GapsMask, others: Others[GapsMask, GapsDesign]
+) -> list[Designed[GapsMask, GapsDesign]]:
+    """Design the scenarios of a gaps mask: one, or one for each side of an assembly."""
+    designs = [(one, *design_gaps(population, one)) for one in _each_assembly(mask)]
+    return [
+        Designed(one.model_copy(update={"targets": design.targets}), design, notes) for one, design, notes in designs
+    ]
+
+
 def of_array(population: Population, mask: ArrayMask, others: OtherArrays) -> list[ArrayScenario]:
-    """Design the scenarios of an array mask. A group that is too small is passed over with a note, unless all are."""
+    """Design the scenarios of an array mask, for each chip that it stands for."""
+    return [scenario for one in _each_chip(population, mask) for scenario in _of_chip(population, one, others)]
+
+
+def _each_chip(population: Population, mask: ArrayMask) -> list[ArrayMask]:
+    names = chip_names(population, mask, dense_chip(population.truth, mask.panel_chip))
+    return [mask.model_copy(update={"chip": name}) for name in names]
+
+
+def _of_chip(population: Population, mask: ArrayMask, others: OtherArrays) -> list[ArrayScenario]:
+    """Design the scenarios of one chip. A group that is too small is passed over with a note, unless all are."""
     if mask.groups is None:
         return [_designed(population, one, others) for one in _each_assembly(mask)]
     if mask.has("E") and others.replicates < 2:
@@ -56,10 +78,12 @@ def _designed(
 ) -> ArrayScenario:
     rivals: Sequence[ArrayMask] = ()
     if mask.same_markers:
-        rivals = [other for other in others.parameters if other.same_markers]
+        rivals = [one for other in others.parameters if other.same_markers for one in _each_chip(population, other)]
     design, notes = design_array(population, mask, helpful, rivals)
     # The design knows, say, how many "all the other samples" are.
-    sizes = {"targets": design.split.targets, "panel_size": design.split.panel_size}
+    sizes: dict[str, object] = {"targets": design.split.targets, "scored": design.scored}
+    if mask.leave_out is None:  # or the panel's size differs from group to group
+        sizes["panel_size"] = design.split.panel_size
     return Designed(mask.model_copy(update=sizes), design, notes)
 
 

@@ -6,7 +6,7 @@ from ...contract.study import Study
 from ...designs import panel
 from ...imputation import stages
 from ...imputation.imputers import IMPUTERS
-from . import expansion, masks, scores
+from . import expansion, gaps, masks, scores
 from .answer import Answer
 
 IMPUTATION = Study[Observed, Answer, Estimate](
@@ -20,6 +20,14 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             provides=["gaps"],
             map_facts=masks.map_facts_of,
             expand=expansion.of_random,
+        ),
+        "gaps": Mask(
+            gaps.GapsMask,
+            gaps.design_gaps,
+            gaps.hide_gaps,
+            provides=["gaps"],
+            map_facts=masks.map_facts_of,
+            expand=expansion.of_gaps,
         ),
         "array": Mask(
             masks.ArrayMask,

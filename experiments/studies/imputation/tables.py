@@ -91,7 +91,12 @@ TABLES: dict[str, CsvTable] = {
         "an `assembly`, or scenarios that differ in `cm_per_mb` or `genetic_map` alone",
     ),
     "chips": CsvTable(partial(_contrast, contrasts.chips), "scenarios that differ in their chip alone"),
-    "targets": CsvTable(partial(_contrast, contrasts.targets), "scenarios that differ in `youngest` alone"),
+    "targets": CsvTable(
+        partial(_contrast, contrasts.targets), "scenarios that differ in `youngest`, `leave_out` or `target_list` alone"
+    ),
+    "mixtures": CsvTable(
+        partial(_contrast, contrasts.mixtures), "scenarios that differ in their middle chip or in `other_chips` alone"
+    ),
     "panels": CsvTable(partial(_contrast, contrasts.panels), _GROUPS),
     "slopes": CsvTable(partial(_contrast, contrasts.slopes), 'panel = ["A", "A+B"] on three or more groups'),
 }

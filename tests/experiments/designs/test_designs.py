@@ -10,7 +10,7 @@ from campaigns import mosaics, population
 from imputesweep.experiments.contract.mask import Others
 from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds
-from imputesweep.experiments.designs import splits
+from imputesweep.experiments.designs import casts
 from imputesweep.experiments.studies.imputation import masks
 from imputesweep.experiments.studies.imputation.study import IMPUTATION
 from imputesweep.storage.errors import InputError
@@ -40,7 +40,8 @@ def variants(herd, mask="array", errors=lambda design: None, rivals=(), **values
 
 
 def sides(herd, design, replicate=0):
-    targets, panel = splits.draw(herd.truth, Seeds(1, replicate), design.split)
+    (cast,) = casts.draw(herd.truth, Seeds(1, replicate), design.split)
+    targets, panel = cast.targets, cast.panel
     assert not set(targets) & set(panel)
     return targets, "".join(sorted(set(BREEDS[panel])))
 
@@ -75,7 +76,7 @@ def test_each_group_is_left_out_in_turn_and_one_too_small_is_told(herd):
 
 def test_a_small_panel_has_its_share_of_the_targets_group(herd):
     ((_, design, _),) = variants(herd, every=3, groups="breed", target_group="a", targets=5, panel_size=5)
-    panels = [splits.draw(herd.truth, Seeds(1, r), design.split)[1] for r in range(200)]
+    panels = [next(casts.draw(herd.truth, Seeds(1, r), design.split)).panel for r in range(200)]
     assert np.mean(BREEDS[np.array(panels)] == "a") == pytest.approx(5 / 25, abs=0.04)
 
 

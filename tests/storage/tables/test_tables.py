@@ -14,7 +14,7 @@ from imputesweep.storage.formats.reading import read_source
 from imputesweep.storage.metadata.genetic_maps import read_genetic_map
 from imputesweep.storage.metadata.maps import read_map
 from imputesweep.storage.metadata.sample_info import read_sample_info
-from imputesweep.storage.tables.headers import read_marker_list
+from imputesweep.storage.tables.headers import read_name_list
 
 HERD = herd(["Éclair", "0042", "NA", "B 73", "O'Hara, late"])
 
@@ -88,7 +88,7 @@ def test_sample_table_as_saved(saved):
 
 
 def test_chip_list_as_saved(saved):
-    assert read_marker_list(saved([["marker"], ["k9"], ["k3"], ["k1"]]), HERD.names) == ["k9", "k3", "k1"]
+    assert read_name_list(saved([["marker"], ["k9"], ["k3"], ["k1"]]), HERD.names) == ["k9", "k3", "k1"]
 
 
 @pytest.mark.parametrize(
@@ -102,12 +102,12 @@ def test_chip_list_as_saved(saved):
     ],
 )
 def test_kinds_of_chip_list(text, content):
-    assert read_marker_list(text(content), HERD.names) == ["k9", "k3", "k1"]
+    assert read_name_list(text(content), HERD.names) == ["k9", "k3", "k1"]
 
 
 def test_a_chip_list_of_other_markers_is_refused(text):
     with pytest.raises(InputError, match="names no marker of the genotypes"):
-        read_marker_list(text("rs1\nrs2\n"), HERD.names)
+        read_name_list(text("rs1\nrs2\n"), HERD.names)
 
 
 @pytest.mark.parametrize(
