@@ -36,6 +36,10 @@ SCENARIOS = {
     "imputation from a picked chip": 'mask = "array"\nchip_size = 12\npick = "maf"\npanel_size = 20',
     "imputation of a group": 'mask = "array"\nevery = 4\ngroups = "breed"\ntarget_group = "b0"\npanel = "A+C"',
     "imputation of the youngest": 'mask = "array"\nevery = 4\ntargets = 9\nyoungest = "born"',
+    "imputation of new groups": 'mask = "array"\nevery = 4\ntargets = 9\nleave_out = "breed"',
+    "imputation beside a middle chip": 'mask = "array"\nevery = 6\nmiddle_every = 2\nmiddle_size = 20',
+    "imputation of mixed chips": 'mask = "array"\nchip = 10',
+    "imputation of gaps on mixed chips": 'mask = "gaps"',
     "phasing": 'mask = "windows"\nmarkers = 14',
     "phasing of chromosomes": 'mask = "phase"\nindividuals = 30\nmissing = 0.05',
     "phasing of blocks": 'mask = "blocks"\nmax_kb = 2000\nshort_spans = false\ndraw = "haplotypes"',
@@ -52,6 +56,9 @@ def computed(case, folder):
     study = case.split()[0]
     population, score, quick = STUDY_CASES[study]
     genotype = mosaics(samples=45, inbred=study != "phasing")
+    if "mixed chips" in case:
+        genotype[mosaics(2, samples=45, missing=0.04) < 0] = -1
+        genotype[1::2, 25:] = genotype[2::6, 35:] = genotype[4::6, 35:] = -1
     write_vcf(folder / "herd.vcf", genotype, separator="|")
     values = genotype[::7].sum(axis=(0, 2)) + mosaics(1, samples=45)[0, :, 0]
     (folder / "yield.csv").write_text("line,yield\n" + "".join(f"s{i},{value}\n" for i, value in enumerate(values)))
