@@ -13,7 +13,7 @@ from ...experiments.populations.curation import Curation
 from ...experiments.populations.simulate import SIMULATIONS
 from ...experiments.studies import STUDIES
 from ...storage.errors import InputError, at, check_keys
-from ...storage.formats.source import Source
+from ...storage.formats.source import SOURCE_KEYS, Source
 from ...storage.metadata.phenotypes import PhenotypeFile
 from ...storage.results.folder import output_folder
 from .grids import Grid, read_grid
@@ -127,7 +127,7 @@ def _read_population(table: dict[str, Any], folder: Path, seed: int) -> FromFile
         if recipe.afresh and (keys := curation.model_dump(exclude_defaults=True)):
             raise InputError(f"{min(keys)} cannot apply to a population that is drawn afresh for each replicate")
         return Simulated(name, validate(recipe.parameters, table, folder), curation, seed)
-    known = [key for model in (Source, Curation, PhenotypeFile) for key in model.model_fields]
+    known = [*SOURCE_KEYS, *Curation.model_fields, *PhenotypeFile.model_fields]
     check_keys(table, [*known, "chromosomes", "simulate", "seed"])
     chromosomes = _names("chromosomes", table.pop("chromosomes")) if "chromosomes" in table else None
     about_phenotypes = {key: table.pop(key) for key in PhenotypeFile.model_fields if key in table}

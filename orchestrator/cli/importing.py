@@ -12,9 +12,9 @@ from .shared import reading
 
 @reading.with_reading_options
 def import_genotypes(
-    file: reading.GenotypeFile,
+    files: reading.GenotypeFiles,
     out: Annotated[Path, typer.Option(help="The truth store to write, such as maize.zarr.")],
-    marker_map: reading.MarkerMap = None,
+    marker_map: reading.MarkerMaps = None,
     sample_info: reading.SampleInfo = None,
     genetic_map: reading.GeneticMap = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing truth store.")] = False,
@@ -25,8 +25,8 @@ def import_genotypes(
     from ...storage.truths.importing import import_truth
     from ...storage.truths.store import is_truth
 
-    files = {"path": file, "map": marker_map, "sample_info": sample_info, "genetic_map": genetic_map}
-    source = reading.source_of(**files, **how_to_read)
+    named = {"path": files, "map": marker_map, "sample_info": sample_info, "genetic_map": genetic_map}
+    source = reading.source_of(**named, **how_to_read)
     if not force and is_truth(out):
         raise InputError(f"{out}: exists already; add --force to replace it")
     show_messages(on_stdout=True)

@@ -1,12 +1,19 @@
 """The targets, aligned with a population."""
 
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..genotypes import UNPLACED, Genotypes
 from ..truths.targets import Targets, truth_markers
 from ..truths.truth import Truth
 from .checks import check_alignment, describe_alignment
+from .linkage import Calls
 from .markers import Alignment, align
+from .stored import calls_of_targets
+from .verifying import Verification, verify
 
 
 @dataclass(frozen=True)
@@ -36,5 +43,14 @@ def align_with(truth: Truth, targets: Targets, markers: Genotypes, *, own: bool,
     population = truth_markers(truth)
     alignment = align(markers, population, keep_filtered=keep_filtered)
     check_alignment(markers, population, alignment)
-    describe_alignment(markers, population, alignment, own=own)
-    return Aligned(truth, population, markers, alignment)
+    verification = Verification(alignment)
+    if not own:
+        ours = Calls(population, len(truth.samples), partial(_counts, truth))
+        verification = verify(alignment, calls_of_targets(targets, markers), ours, stated=targets.counted_allele)
+    describe_alignment(markers, population, verification, own=own)
+    return Aligned(truth, population, markers, verification.alignment)
+
+
+def _counts(truth: Truth, rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.int8]:
+    order = np.argsort(rows)
+    return truth.read(rows[order], samples=samples, fields=()).counts[np.argsort(order)]

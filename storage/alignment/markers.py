@@ -1,7 +1,6 @@
 """Matching the targets' markers and alleles with the population's."""
 
-import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -12,24 +11,26 @@ from numpy.typing import NDArray
 
 from ..formats.source import failed_filter
 from ..genotypes import UNPLACED, Genotypes
-from ..metadata.genetic_maps import bare_name
+from .chromosomes import match_chromosomes
 
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A", "": ""}
-ODDS = 100  # by which a strand must be the likelier
-MOST_ALLELES = 20  # that a frequency counts for: two samples of one population differ by drift, however large
+# How readers name the alleles of a matrix of numbers, Illumina those of a chip, and `plink --recode 12` any.
+PLACEHOLDERS = (frozenset("AB"), frozenset("12"))
 
 
 class Verdict(IntEnum):
-    """What became of a marker of the targets. Those up to FLIPPED are used; the others are written as they are."""
+    """What became of a marker of the targets. Those up to OPPOSITE are used; the others are written as they are."""
 
     SAME = 0
     SWAPPED = 1
     FLIPPED = 2  # on the other strand, and perhaps swapped as well
-    UNKNOWN_STRAND = 3
-    OTHER_ALLELES = 4
-    MULTIALLELIC = 5
-    UNMATCHED = 6
-    FILTERED = 7
+    OPPOSITE = 3  # its calls count the other allele than the names of its alleles suggest
+    UNKNOWN_STRAND = 4
+    UNKNOWN_CODING = 5
+    OTHER_ALLELES = 6
+    MULTIALLELIC = 7
+    UNMATCHED = 8
+    FILTERED = 9
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,12 @@ class Alignment:
     match: NDArray[np.intp]  # the population's row; -1 for a marker that is not used
     recode: NDArray[np.bool_]  # the alleles 0 and 1 change places
     ambiguous: NDArray[np.bool_]  # the alleles fit on either strand
+    unnamed: NDArray[np.bool_]  # the alleles are A/B or the like, which say nothing of what is counted
     alleles: Sequence[tuple[str, ...]]  # as they are written
+    given_alleles: Sequence[tuple[str, ...]]
     chromosome: NDArray  # as it is written
-    renamed: dict[str, str]  # chromosomes that the population spells otherwise
+    renamed: dict[str, str]  # chromosomes that the population names otherwise
+    other_strand: float  # the chance that an ambiguous marker is not on the strand that most markers are
 
     @property
     def used(self) -> NDArray[np.intp]:
@@ -66,30 +70,46 @@ class _Fits:
     flipped: _Fit | None
     named: bool  # both sides name both alleles, so the fit is evidence of the strand
 
+    @property
+    def any(self) -> bool:
+        return bool(self.direct or self.flipped)
+
+
+_Fitting = Callable[[int, int], _Fits]  # for a row of the targets and one of the population
+
 
 def align(targets: Genotypes, population: Genotypes, *, keep_filtered: bool = False) -> Alignment:
-    """Match the targets' markers with the population's, and find each one's strand and order of alleles.
+    """Match the targets' markers with the population's, and lay their alleles on those by their names alone.
 
-    Both have `variant_AC` and `variant_AN` in place of calls. Sites that failed a filter get no match, unless kept.
+    An A/T or C/G marker goes on the strand that most others are on. Sites that failed a filter get no match, unless
+    they are kept.
     """
-    renamed = _renamed(targets, population)
-    chromosome = targets.variant_chromosome.copy()
-    chromosome[:] = [renamed.get(name, name) for name in chromosome.tolist()]
-    chromosome[~targets.placed] = UNPLACED
-    match, verdict = _pair(targets, chromosome, population, failed_filter(targets) & (not keep_filtered))
-    paired = np.flatnonzero(match >= 0).tolist()
-    fits = {row: _fits(targets.alleles[row], population.alleles[match[row]]) for row in paired}
+    kinds = placeholders(targets), placeholders(population)
+    # A/B against bases: any marker fits, and only its calls can tell which way round.
+    apart = kinds[0] != kinds[1] and all(any(map(all, set(side.alleles))) for side in (targets, population))
+
+    def fitting(row: int, other: int) -> _Fits:
+        theirs, ours = targets.alleles[row], population.alleles[other]
+        if len(theirs) != len(ours):
+            return _Fits(None, None, False)
+        return _Fits(_Fit(False, both_named(ours)), None, False) if apart else _fits(theirs, ours)
+
+    chromosome, renamed = match_chromosomes(targets, population, lambda row, other: fitting(row, other).any)
+    match, verdict = _pair(targets, chromosome, population, failed_filter(targets) & (not keep_filtered), fitting)
+    fits = {row: fitting(row, match[row]) for row in np.flatnonzero(match >= 0).tolist()}
     # Of the markers whose alleles tell their strand, the share that is on the other one.
     is_flipped = [fit.direct is None for fit in fits.values() if fit.named and not (fit.direct and fit.flipped)]
     flips = sum(is_flipped) / max(len(is_flipped), 1)
 
-    recode, ambiguous = np.zeros((2, len(match)), bool)
+    recode, ambiguous, unnamed = np.zeros((3, len(match)), bool)
     alleles = list(targets.alleles)
     for row, both in fits.items():
         fit = both.direct or (both.flipped if flips else None)
         if both.direct and both.flipped:
             ambiguous[row] = True
-            fit = _likelier(both.direct, both.flipped, flips, targets, row, population, match[row])
+            fit = both.flipped if flips > 0.5 else both.direct
+            if 0 < flips < 1 and both.direct.alleles != both.flipped.alleles:
+                fit = None  # neither side varies, so no call can tell
         if fit is None:
             verdict[row] = Verdict.UNKNOWN_STRAND if ambiguous[row] else Verdict.OTHER_ALLELES
             match[row] = -1
@@ -99,35 +119,27 @@ def align(targets: Genotypes, population: Genotypes, *, keep_filtered: bool = Fa
         else:
             verdict[row] = Verdict.SWAPPED if fit.recode else Verdict.SAME
         recode[row], alleles[row] = fit.recode, fit.alleles
+        unnamed[row] = apart or any(kinds) or not any(fit.alleles) or frozenset(fit.alleles) in PLACEHOLDERS
     chromosome[match >= 0] = population.variant_chromosome[match[match >= 0]]
-    return Alignment(verdict, match, recode, ambiguous, alleles, chromosome, renamed)
-
-
-def allele_tallies(markers: Genotypes, rows: int | NDArray[np.intp]) -> tuple[NDArray, NDArray]:
-    """Return the copies of allele 1 at these markers, and all alleles that were called there."""
-    assert markers.variant_AC is not None and markers.variant_AN is not None
-    return markers.variant_AC[rows], markers.variant_AN[rows]
-
-
-def expected_frequency(population: Genotypes, rows: int | NDArray[np.intp]) -> NDArray:
-    """Estimate the frequency of allele 1 at these markers by Laplace's rule, which never gives 0 or 1."""
-    copies, called = allele_tallies(population, rows)
-    return (copies + 1) / (called + 2)
-
-
-def _renamed(targets: Genotypes, population: Genotypes) -> dict[str, str]:
-    """Find the population's name for each chromosome that the targets spell otherwise, as "chr1" for "1"."""
-    ours, theirs = (
-        dict.fromkeys(markers.variant_chromosome[markers.placed].tolist()) for markers in (population, targets)
+    other_strand = min(flips, 1 - flips)
+    return Alignment(
+        verdict, match, recode, ambiguous, unnamed, alleles, targets.alleles, chromosome, renamed, other_strand
     )
-    alike = defaultdict(list)
-    for name in ours:
-        alike[bare_name(name)].append(name)
-    return {name: found[0] for name in theirs if name not in ours and len(found := alike[bare_name(name)]) == 1}
+
+
+def placeholders(markers: Genotypes) -> frozenset[str] | None:
+    """Find which of PLACEHOLDERS names the alleles of most markers that have two, if any does."""
+    pairs = Counter(frozenset(alleles) for alleles in markers.alleles if all(alleles))
+    return next((kind for kind in PLACEHOLDERS if pairs[kind] > pairs.total() / 2), None)
+
+
+def both_named(alleles: Sequence[str]) -> tuple[str, str]:
+    """Name as N an allele that one file never saw, and that the other has no base for."""
+    return alleles[0] or "N", alleles[1] or "N"
 
 
 def _pair(
-    targets: Genotypes, chromosome: NDArray, population: Genotypes, failed: NDArray[np.bool_]
+    targets: Genotypes, chromosome: NDArray, population: Genotypes, failed: NDArray[np.bool_], fits: _Fitting
 ) -> tuple[NDArray[np.intp], NDArray[np.int8]]:
     """Find each marker's partner, and the verdict on those with none. No row of the population is taken twice."""
     candidates = _candidates(targets, chromosome, population)
@@ -138,9 +150,6 @@ def _pair(
     placed = targets.placed
     waiting = sorted(np.flatnonzero(verdict == Verdict.OTHER_ALLELES).tolist(), key=lambda row: not placed[row])
     taken = set()
-
-    def fits(row: int, other: int) -> _Fits:
-        return _fits(targets.alleles[row], population.alleles[other])
 
     # Several probes may share a site, so the surest pairs go first.
     tests: list[Callable[[int, int], object]] = [
@@ -202,23 +211,3 @@ def _fit(theirs: Sequence[str], ours: Sequence[str]) -> _Fit | None:
             first, second = (our or their for our, their in pairs)
             best, most_agreeing = _Fit(recode, (first, second)), len(agree)
     return best
-
-
-def _likelier(
-    direct: _Fit, flipped: _Fit, flips: float, targets: Genotypes, row: int, population: Genotypes, other: int
-) -> _Fit | None:
-    """Choose the strand of an A/T or C/G marker, by the share of others that are flipped and by its frequency."""
-    if flips in (0, 1):
-        return flipped if flips else direct
-    expected = float(expected_frequency(population, other))
-    copies, called = map(int, allele_tallies(targets, row))
-    seen, weight = copies / max(called, 1), min(called, MOST_ALLELES)
-
-    def log_likelihood(fit: _Fit) -> float:
-        share = 1 - seen if fit.recode else seen
-        return weight * (share * math.log(expected) + (1 - share) * math.log(1 - expected))
-
-    log_odds = math.log(flips / (1 - flips)) + log_likelihood(flipped) - log_likelihood(direct)
-    if abs(log_odds) < math.log(ODDS):
-        return None
-    return flipped if log_odds > 0 else direct

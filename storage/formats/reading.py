@@ -74,6 +74,12 @@ INSTEAD = {
 
 def source_files(source: Source) -> dict[str, Path]:
     """List every file that an import of `source` reads, by its role."""
+    if source.further:
+        return {
+            f"{role} {number}": path
+            for number, part in enumerate(_parts(source), 1)
+            for role, path in source_files(part).items()
+        }
     name = _evident_format(source)
     if name == "zarr":
         files = vcf_zarr.store_files(source.path)
@@ -84,9 +90,49 @@ def source_files(source: Source) -> dict[str, Path]:
 
 
 def read_source(source: Source, *, keep_fields: bool = False) -> Reading:
-    """Open genotypes of any format, joined to their map and sample table. No marker is left out."""
+    """Open genotypes of any format, joined to their map and sample table. No marker is left out.
+
+    Several files are merged by sample and marker.
+    """
+    reading = _read_several(source, keep_fields) if source.further else _read_file(source, keep_fields)
+    info = {}
+    if source.sample_info:
+        info, warnings = read_sample_info(source.sample_info, reading.samples)
+        reading.warnings.extend(warnings)
+    return with_sample_table(reading, info)
+
+
+def _parts(source: Source) -> list[Source]:
+    """Give each of several files its own source. `format` is for those whose name does not tell theirs."""
+    parts = []
+    for part in source.parts:
+        unstated = part.model_copy(update={"format": None})
+        is_evident = suffix(part.path) not in INSTEAD and _evident_format(unstated)
+        parts.append(unstated if is_evident else part)
+        _evident_format(parts[-1])
+        if twin := next((earlier.path for earlier in parts[:-1] if earlier.path.samefile(part.path)), None):
+            raise InputError(f"{part.path}: is given twice" + ("" if twin == part.path else f", also as {twin}"))
+    return parts
+
+
+def _read_several(source: Source, keep_fields: bool) -> Reading:
+    """Merge the files. An option for tables goes to those that take it; if none does, the first refuses it."""
+    from ..alignment.merging import merge  # it stores the files as `apply` does its targets, by way of this module
+
+    parts = _parts(source)
+    takes = [FORMATS[_format(Opened(part))].takes for part in parts]
+    taken = {given for own in takes for given in own}
+    parts = [part.model_copy(update=dict.fromkeys(taken - set(own))) for part, own in zip(parts, takes, strict=True)]
+    return merge(source, (with_sample_table(_read_file(part, keep_fields), {}) for part in parts))
+
+
+def _format(file: Opened) -> str:
+    return _evident_format(file.source) or next(name for name, kind in FORMATS.items() if kind.recognises(file))
+
+
+def _read_file(source: Source, keep_fields: bool) -> Reading:
     file = Opened(source, keep_fields=keep_fields)
-    name = _evident_format(source) or next(name for name, kind in FORMATS.items() if kind.recognises(file))
+    name = _format(file)
     kind = FORMATS[name]
     for given in TABLE_OPTIONS:
         if getattr(source, given) and given not in kind.takes:
@@ -98,11 +144,7 @@ def read_source(source: Source, *, keep_fields: bool = False) -> Reading:
     if "map" not in kind.companions(source) and file.markers:
         reading.notes.extend(file.markers.notes(source.genetic_map))
         reading = replace(reading, blocks=_placed(reading.blocks, file.markers, reading.warnings))
-    info = {}
-    if source.sample_info:
-        info, warnings = read_sample_info(source.sample_info, reading.samples)
-        reading.warnings.extend(warnings)
-    return with_sample_table(reading, info)
+    return reading
 
 
 def _evident_format(source: Source) -> str | None:

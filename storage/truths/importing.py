@@ -63,9 +63,12 @@ def fingerprint(source: Source) -> str:
                 contents[role] = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    given = source.model_dump(exclude_defaults=True)
+    given = source.model_dump(exclude_defaults=True, exclude={"further"})
     options = {name: value for name, value in given.items() if not isinstance(value, Path)}
-    if source.map and (unit := unit_in_name(source.map)):
+    if source.further:
+        options["chips"] = source.stems
+        options["units_in_names"] = [part.map and unit_in_name(part.map) for part in source.parts]
+    elif source.map and (unit := unit_in_name(source.map)):
         options["unit_in_name"] = unit
     return hashlib.sha256(json.dumps([READER_REVISION, contents, options], sort_keys=True).encode()).hexdigest()
 
@@ -94,7 +97,7 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
     size = f"{counted(len(truth.samples), 'sample')} x {counted(tally.markers, 'marker')}"
     return ImportSummary(
         truth,
-        read=f"Read {size} from {source.path} ({reading.format}).",
+        read=f"Read {size} from {source.name} ({reading.format}).",
         notes=(*reading.notes, *_account(truth, tally), *remarks(truth)),
         warnings=(*reading.warnings, *(genetic_map.warnings() if genetic_map else ()), *hazards(truth)),
     )
@@ -159,7 +162,7 @@ def _kept(block: Genotypes, tally: _Tally, *, keep_filtered: bool) -> Genotypes:
 def _biallelic(source: Source, reading: Reading, tally: _Tally) -> Iterator[Genotypes]:
     for block in reading.blocks:
         yield _kept(block, tally, keep_filtered=source.keep_filtered)
-    _check_some_kept(source.path, tally)
+    _check_some_kept(source.name, tally)
     if tally.failed:
         reading.notes.append(
             f"Set aside {counted(tally.failed.total(), 'site')} that failed FILTER ({_failures(tally)}); "
@@ -172,7 +175,7 @@ def _failures(tally: _Tally) -> str:
     return ", ".join(commonest + (["..."] if len(tally.failed) > 4 else []))
 
 
-def _check_some_kept(path: Path, tally: _Tally) -> None:
+def _check_some_kept(path: str, tally: _Tally) -> None:
     if not tally.markers:
         raise InputError(f"{path}: holds no markers")
     if tally.failed and tally.markers == tally.failed.total() + len(tally.multiallelic):

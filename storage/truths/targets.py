@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..dimensions import join
 from ..errors import InputError
 from ..formats.reading import read_source
-from ..formats.source import Reading, Source, spans
+from ..formats.source import CountedAllele, Reading, Source, spans
 from ..genotypes import MISSING, Genotypes, allele_counts, text
 from ..messages import counted, log_all
 from .target_fields import FieldsFile, read_fields
@@ -36,6 +36,7 @@ class Targets:
     chip_typed: NDArray[np.bool_] | None = None  # by row of the file
     header_lines: tuple[str, ...] = ()  # a VCF's, for `Header` and `exchange_alleles`
     fields_path: Path | None = None  # a VCF's QUAL, INFO and further FORMAT fields, if it has any
+    counted_allele: CountedAllele | None = None  # the user's word on the coding
 
     @property
     def families(self) -> Sequence[str] | None:
@@ -75,10 +76,10 @@ class Targets:
 def read_targets(source: Source, calls_path: Path) -> tuple[Targets, Genotypes]:
     """Copy the calls of a file to `calls_path`, and tell the user what was read. Also returns the file's markers."""
     reading = read_source(source, keep_fields=True)
-    targets, markers = store_targets(reading, calls_path, origin=source.path)
+    targets, markers = store_targets(reading, calls_path, origin=source.name)
     size = f"{counted(len(reading.samples), 'sample')} x {counted(markers.n_variants, 'marker')}"
-    log_all([f"Read {size} from {source.path}.", *reading.notes], reading.warnings)
-    return targets, markers
+    log_all([f"Read {size} from {source.name}.", *reading.notes], reading.warnings)
+    return replace(targets, counted_allele=source.counted_allele), markers
 
 
 def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tuple[Targets, Genotypes]:

@@ -1,7 +1,7 @@
 """The options that say how to read a genotype file."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +15,19 @@ GenotypeFile = Annotated[
     Path, typer.Argument(help="VCF, BCF, PLINK, HapMap, VCF Zarr, a lab's report, a linkage program's file or a table.")
 ]
 MarkerMap = Annotated[Path | None, typer.Option("--map", help="Each marker's chromosome and position.")]
+GenotypeFiles = Annotated[
+    list[Path],
+    typer.Argument(
+        help="VCF, BCF, PLINK, HapMap, VCF Zarr, a lab's report, a linkage program's file or a table. "
+        "Several are merged by sample and marker."
+    ),
+]
+MarkerMaps = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--map", help="Each marker's chromosome and position. One for all files, or one for each (- for none)."
+    ),
+]
 SampleInfo = Annotated[Path | None, typer.Option(help="A table with a row for each sample.")]
 GeneticMap = Annotated[Path | None, typer.Option(help="Positions in cM; otherwise 1 cM per Mb.")]
 
@@ -34,6 +47,10 @@ OPTIONS: dict[str, tuple[bool | None, str]] = {
     "contigs": (None, "loci pools the markers of short contigs, as RAD data need; chromosomes keeps them apart."),
     "keep_filtered": (False, "Use the sites that failed FILTER."),
     "keep_no_reads": (False, "Take 0/0 calls that have no reads for calls."),
+    "counted_allele": (
+        None,
+        "same or opposite: the allele that is counted, against the other file (default: verified).",
+    ),
 }
 
 
@@ -60,8 +77,8 @@ def _parameter(name: str) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def source_of(**options: Path | str | bool | None) -> "Source":
-    """Check the options that name a genotype file and say how to read it."""
+def source_of(**options: Path | Sequence[Path] | str | bool | None) -> "Source":
+    """Check the options that name one or several genotype files and say how to read them."""
     from ....experiments.contract.parameters import validate
     from ....storage.formats.source import Source
 

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from imputesweep.storage.alignment.checks import check_alignment, describe_alignment
-from imputesweep.storage.alignment.markers import COMPLEMENT, Verdict, align
+from imputesweep.storage.alignment.markers import Verdict, align
+from imputesweep.storage.alignment.verifying import Verification
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.source import new_block
 from support import heard
@@ -54,28 +53,6 @@ def test_each_way_that_alleles_can_differ(theirs, ours, outcome, recode, written
     assert (outcomes(alignment), alignment.recode[0], "/".join(alignment.alleles[0])) == ([outcome], recode, written)
 
 
-def test_with_mixed_strands_an_ambiguous_marker_is_used_only_if_its_frequency_tells():
-    population = markers("a 1 1 A/G", "b 1 2 A/G", "c 1 3 A/T .1", "d 1 4 A/T .1", "e 1 5 C/G .45")
-    targets = markers("a 1 1 A/G", "b 1 2 T/C", "c 1 3 A/T .15", "d 1 4 A/T .85", "e 1 5 C/G .4")
-    alignment = align(targets, population)
-    assert outcomes(alignment) == ["SAME", "FLIPPED", "SAME", "FLIPPED", "UNKNOWN_STRAND"]
-    assert alignment.recode.tolist() == [False, False, False, True, False]
-    assert alignment.match[-1] == -1
-
-
-@given(st.lists(st.tuples(st.permutations("ACGT"), st.booleans(), st.booleans(), st.integers(0, 100)), min_size=1))
-def test_among_mixed_strands_no_marker_is_recoded_wrongly(draws):
-    ours, theirs = ["a 1 1 A/G", "b 1 2 A/G"], ["a 1 1 A/G", "b 1 2 T/C"]
-    for i, (bases, swap, flip, percent) in enumerate(draws, 3):
-        alleles = [COMPLEMENT[base] if flip else base for base in bases[:2]][:: -1 if swap else 1]
-        ours.append(f"k{i} 1 {i} {bases[0]}/{bases[1]} {percent / 100}")
-        theirs.append(f"k{i} 1 {i} {'/'.join(alleles)} {abs(swap - percent / 100)}")
-    alignment = align(markers(*theirs), markers(*ours))
-    used = alignment.match[2:] >= 0
-    assert (alignment.recode[2:] == [swap for _, swap, _, _ in draws])[used].all()
-    assert alignment.ambiguous[2:][~used].all()
-
-
 def test_probes_that_share_a_site_pair_by_name_and_then_by_alleles():
     population = markers("p 1 5 A/G", "q 1 5 A/G", "r 1 5 A/C")
     targets = markers("x 1 5 C/A", "q 1 5 A/G", "y 1 5 A/G", "z 1 5 A/G")
@@ -91,7 +68,7 @@ def test_names_match_only_where_a_position_is_lacking():
     assert alignment.match.tolist() == [0, 1, -1, 3]
     assert alignment.chromosome.tolist() == ["1", "1", "1", "unplaced"]
     with heard() as said:
-        describe_alignment(targets, population, alignment, own=False)
+        describe_alignment(targets, population, Verification(alignment), own=False)
     told = "\n".join(said)
     assert "'chr01' to '1'" in told
     assert "1 marker not used for having another position" in told
@@ -102,7 +79,7 @@ def test_names_match_only_where_a_position_is_lacking():
     [
         (["a 1 2 A/G", "b 1 3 A/G", "c 1 14 A/G", "d 1 15 A/G", "e 1 16 A/G", "f 1 17 A/G"], "another assembly"),
         (["a NC_1 1 A/G", "b NC_1 2 A/G"], "'a' is at NC_1:1 here and at 1:1 there"),
-        (["a 1 1 A/B", "b 1 2 A/B", "c 1 3 A/.", "d 1 4 A/."], "A/B or numbers cannot be aligned"),
+        (["a 1 1 A/C", "b 1 2 I/D", "c 1 3 A/.", "d 1 4 A/."], "2 markers have other alleles"),
         (["x 2 1 A/G", "y 2 2 A/G"], "no chromosome shares 2 markers"),
     ],
 )
@@ -112,10 +89,28 @@ def test_targets_that_match_only_by_chance_are_refused(targets, cause):
         check_alignment(markers(*targets), population, align(markers(*targets), population))
 
 
-def test_unnamed_alleles_that_are_counted_the_other_way_are_warned_of():
-    population, targets = markers("a 1 1 A/B .1", "b 1 2 A/B .1"), markers("a 1 1 A/B .1", "b 1 2 A/B .9")
-    with heard() as said:
-        describe_alignment(targets, population, align(targets, population), own=False)
-    told = "\n".join(said)
-    assert "2 markers with the alleles A/B" in told
-    assert "1 marker whose commoner allele is rare in the population, so it may be misnamed: '1:2'" in told
+def sites(chromosome, positions, name="m"):
+    return [f"{name}{position} {chromosome} {position} A/G" for position in positions]
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [("23", "X"), ("chrX", "30"), ("26", "chrM"), ("MT", "chrM"), ("39", "Z")])
+@pytest.mark.parametrize("name", ["m", "other"])
+def test_plinks_number_is_matched_with_the_letter_where_the_markers_show_it(theirs, ours, name):
+    population = markers(*sites("1", [1, 2]), *sites(ours, [11, 12, 13, 14]), *sites("Y", [21, 22, 23]))
+    alignment = align(markers(*sites("1", [1, 2]), *sites(theirs, [11, 12, 13, 15], name)), population)
+    assert alignment.match.tolist() == [0, 1, 2, 3, 4, -1]
+    assert alignment.chromosome[2:].tolist() == [ours] * 4
+
+
+def test_an_autosome_is_not_taken_for_x():
+    population = markers(*sites("23", [1, 2]), *sites("24", [11, 12, 13]), *sites("X", [11, 12, 13], "x"))
+    assert align(markers(*sites("24", [11, 12, 13])), population).match.tolist() == [2, 3, 4]
+    without = markers(*sites("23", [1, 2]), *sites("X", range(13, 40), "x"))
+    assert align(markers(*sites("24", range(1, 14))), without).chromosome.tolist() == ["24"] * 13
+
+
+@pytest.mark.parametrize(("x", "xy"), [("23", "25"), ("X", "XY"), ("X", "PAR1")])
+def test_pseudoautosomal_markers_match_those_of_x_in_both_directions(x, xy):
+    whole = markers(*sites("1", [1, 2]), *sites("X", [11, 12, 13, 14]))
+    split = markers(*sites("1", [1, 2]), *sites(xy, [11, 12]), *sites(x, [13, 14]))
+    assert align(split, whole).match.tolist() == align(whole, split).match.tolist() == list(range(6))
