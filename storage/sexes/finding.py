@@ -23,7 +23,9 @@ from .x_chromosome import (
     other_sex,
 )
 
-LONGEST_MITOCHONDRIAL = 3_000_000  # base pairs; those of plants are the long ones
+# The longest mitochondrial genomes, in base pairs. Only those of animals go by a number.
+IN_PLANTS = 3_000_000
+IN_ANIMALS = 25_000
 # A sample's call rate on Y, as a share of that on other chromosomes:
 WITH_Y = 0.5
 WITHOUT_Y = 0.2
@@ -64,7 +66,7 @@ def find_karyotypes(calls: Calls, population: Karyotypes | None = None) -> Karyo
             y = None
         break
     for name in dict.fromkeys([*_named(known, "MT"), *hints.mitochondrial, *_after_x(hints, x_name, [1, 2, 3])]):
-        if name not in found and (name in known or _is_mitochondrial(calls, name)):
+        if name not in found and (name in known or _is_mitochondrial(calls, hints, name)):
             span = calls.chromosomes[name]
             found[name] = SexChromosome("MT", span.stop - span.start)
 
@@ -88,7 +90,7 @@ def _find_x(
         # A population that has an X by name and does not take it for one has refuted it.
         is_named = name in hints.x and not hints.has_roman_ten and population is None
         is_hinted = is_named or _has_empty_y(calls, hints, name)
-        if not is_hinted and (_is_short(calls, name) or not may_be_x(calls, name)):
+        if not is_hinted and (_is_short(calls, name, IN_ANIMALS) or not may_be_x(calls, name)):
             continue
         found = examine_x(calls, name, controls, hemizygous_sex)
         if is_hinted and not is_refuted(found, calls.given):
@@ -166,14 +168,16 @@ def _is_y(calls: Calls, name: str, y: _YEvidence, x: XEvidence | None, *, is_num
     carriers = y.has if x is None else y.has | x.one
     if _is_heterozygous(tally.heterozygous[carriers], tally.expected[carriers]):
         return False
-    if is_numbered and x is not None and x.two.any():
-        return bool(tally.called[x.two].mean() < WITH_Y * len(surveyed(own))) and not _is_short(calls, name, 20_000)
-    return True
+    if not is_numbered:
+        return True
+    if x is not None and x.two.any():
+        return bool(tally.called[x.two].mean() <= WITH_Y * max(tally.called.max(), len(surveyed(own)) / 2))
+    return not _is_short(calls, name, IN_ANIMALS)
 
 
-def _is_mitochondrial(calls: Calls, name: str) -> bool:
+def _is_mitochondrial(calls: Calls, hints: Hints, name: str) -> bool:
     """Tell whether a chromosome is short, and homozygous but for errors."""
-    if not _is_short(calls, name):
+    if not _is_short(calls, name, IN_ANIMALS if name in hints.numbered else IN_PLANTS):
         return False
     tally = calls.by_sample(surveyed(calls.on(name)))
     return not _is_heterozygous(tally.heterozygous, tally.expected)
@@ -183,7 +187,7 @@ def _is_heterozygous(heterozygous: NDArray[np.float64], expected: NDArray[np.flo
     return bool(heterozygous.sum() > LINES * expected.sum() + CERTAIN)
 
 
-def _is_short(calls: Calls, name: str, length: int = LONGEST_MITOCHONDRIAL) -> bool:
+def _is_short(calls: Calls, name: str, length: int) -> bool:
     return bool(calls.position[calls.chromosomes[name].stop - 1] <= length)
 
 
