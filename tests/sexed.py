@@ -43,5 +43,7 @@ def truth_of(path, chromosomes, sex=None, phased=False):
     blocks = []
     for name, genotype in chromosomes.items():
         position = np.arange(1, len(genotype) + 1) * (1000 if len(genotype) == 10 else 400_000)
-        blocks.append(genotypes_of(genotype, name, phased, sex=sex, variant_position=position, variant_cm=position / 1e6))
+        blocks.append(
+            genotypes_of(genotype, name, phased, sex=sex, variant_position=position, variant_cm=position / 1e6)
+        )
     return write_truth(path, blocks, origin=f"test {sex}")

@@ -16,18 +16,18 @@ from .matches import (
     LEAST_EVIDENCE,
     MATCH,
     NEAR,
-    SUSPECT,
+    TIGHT,
     chance_of_crowding,
     compare,
     find_near,
     usual_difference,
 )
-from .repeats import EVIDENCE_OF_COPIES, Repeats, find_repeats, first_few
+from .repeats import EVIDENCE_OF_COPIES, SHORT_GENOME, Repeats, find_repeats, first_few, matches_per_near_miss
 
 MARKERS_PER_PAIR = 1500  # that are compared for a chip of the targets and one of the population
 # Evidence is the number of differences that two random samples would show at the markers that a pair shares.
 EVIDENCE_WITH_PROVEN_NAMES = 3
-EVIDENCE_OF_LINES = 150  # under another name, since sister lines may differ in a few hundredths of the genome
+EVIDENCE_OF_LINES = 150  # for inbred lines under another name
 MOST_FALSE_NAMES = 0.05  # of the shared names, for the others to be trusted
 
 
@@ -97,8 +97,8 @@ def identify(
         )
     if unsure := named((namesake >= 0) & (match < 0) & ~different):
         notes.append(
-            f"{counted(len(unsure), 'target')} named as a sample of the population, with too few calls in common to "
-            f"tell whether it is the same: {some(unsure)}. They are taken for different individuals."
+            f"{counted(len(unsure), 'target')} named as a sample of the population, with calls that do not "
+            f"prove it the same: {some(unsure)}. They are taken for different individuals."
         )
     return Identities(match, tuple(notes), tuple(warnings))
 
@@ -128,6 +128,9 @@ def _judge_namesakes(
     beyond_errors = scipy.special.pdtrc(np.maximum(differing - 1, 0), MATCH * evidence) < 1e-3
     disagrees = ~agrees & (is_judged | (~is_near & beyond_errors))
 
+    if disagrees.mean() > 0.5:  # the names meet by chance, and among many relatives some namesakes are close
+        agrees[:] = False
+
     # Pairs that are too sparse to judge alone are judged together, with the other names as witnesses.
     is_open = ~agrees & ~disagrees
     are_names_proven = (
@@ -150,12 +153,14 @@ def _under_other_names(
     position: NDArray | None,
 ) -> NDArray[np.intp]:
     """Find for each target the one of the population's `originals` that it repeats beyond doubt, or -1."""
-    are_lines = heterozygosity(genotype_tallies(population)).is_under(LINES)
-    least = EVIDENCE_OF_LINES if are_lines else EVIDENCE_OF_COPIES
+    least, farthest = EVIDENCE_OF_COPIES, TIGHT
+    if heterozygosity(genotype_tallies(population)).is_under(LINES):
+        # Sister lines may differ in a hundredth of the genome, and on a few chromosomes at a single marker.
+        least, farthest = EVIDENCE_OF_LINES, 0.0 if matches_per_near_miss(lengths) > SHORT_GENOME else TIGHT / 2
     calls = np.hstack([population.take(originals, axis=1), targets])
     match = np.full(targets.shape[1], -1, np.intp)
     for pair, *rivals in find_near(calls, len(originals), usual, position):
-        if not rivals and pair.is_tight and pair.scatter >= SUSPECT / 10 and pair.shared * usual >= least:
+        if not rivals and pair.distance <= farthest and pair.shared * usual >= least:
             match[pair.sample - len(originals)] = pair.original
     if (match < 0).all():
         return match
