@@ -21,7 +21,7 @@ def within_ploidy(impute: Callable[[Observed], Estimate], observed: Observed) ->
     if observed.ploidy is None and observed.panel_ploidy is None:
         return impute(observed)
     ploidy = np.full(observed.calls.shape, 2, np.int8) if observed.ploidy is None else observed.ploidy
-    carriers = ploidy.any(axis=0)
+    carriers = np.asarray(ploidy.any(axis=0))
     shown = _with_possible_panel(observed)
     if not carriers.all():
         shown = cut(shown, samples=carriers)
@@ -48,7 +48,7 @@ def _with_possible_panel(observed: Observed) -> Observed:
     if panel is None or ploidy is None:
         return observed
     panel = np.where((ploidy == 1)[..., None], panel[..., :1], panel)
-    return cut(replace(observed, panel=panel), panel_samples=ploidy.any(axis=0))
+    return cut(replace(observed, panel=panel), panel_samples=np.asarray(ploidy.any(axis=0)))
 
 
 def _as_observed(calls: NDArray[np.int8], ploidy: NDArray[np.int8]) -> Estimate:

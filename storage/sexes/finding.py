@@ -200,7 +200,7 @@ def _sexes(
     one = two = surely_one = surely_two = nobody
     if x is not None:
         one, two = x.one, x.two
-        surely_one = (certainly_one(x, given, controls) & ~lacks_y) | (one & has_y) | x.haploid
+        surely_one = (certainly_one(x, controls) & ~lacks_y) | (one & has_y) | x.haploid
         surely_two = two & x.tally.has_two_copies(CERTAIN)
         if lacks_y.any() and often_alike(x, controls):
             one = one & ~lacks_y

@@ -108,14 +108,14 @@ def describe(karyotypes: Karyotypes, names: Sequence[str]) -> tuple[list[str], l
         how = f"{inferred:,} inferred from the calls" if inferred else "as given"
         if males or females:
             notes.append(f"Sex: {counted(males, 'male')} and {counted(females, 'female')}, {how}.")
-        if unknown := [names[sample] for sample in np.flatnonzero(sex == MISSING)]:
+        if unknown := [names[sample] for sample in np.flatnonzero(sex == MISSING).tolist()]:
             x, y = _letters(karyotypes)["X"], _letters(karyotypes)["Y"]
             notes.append(
                 f"{counted(len(unknown), 'sample')} of unknown sex, taken as diploid on {x} and as having no {y}: "
                 f"{some(unknown)}. A column `sex` in a table of samples would tell."
             )
         for code, said, shown in (MALE, "male", "female"), (FEMALE, "female", "male"):
-            if wrong := [names[sample] for sample in np.flatnonzero((given == code) & (sex != code))]:
+            if wrong := [names[sample] for sample in np.flatnonzero((given == code) & (sex != code)).tolist()]:
                 warnings.append(
                     f"{counted(len(wrong), 'sample')} given as {said}, with the calls of a {shown}: {some(wrong)}. "
                     "The calls are followed; check for a mix-up."

@@ -93,15 +93,14 @@ def may_be_x(calls: Calls, name: str) -> bool:
 
 
 def examine_x(
-    calls: Calls, name: str, controls: Controls, hemizygous_sex: int, known: NDArray[np.bool_] | None = None
+    calls: Calls, name: str, controls: Controls, hemizygous_sex: int, prior: NDArray[np.bool_] | None = None
 ) -> XEvidence:
     """Find the pseudoautosomal markers, and count each sample's heterozygous calls at the others.
 
-    `hemizygous_sex` holds unless the samples of given sex show otherwise. Markers may be `known` to be pseudoautosomal.
+    `hemizygous_sex` holds unless the samples of given sex show otherwise. The `prior` markers are pseudoautosomal.
     """
     rows, span = calls.on(name), calls.chromosomes[name]
-    if known is None:
-        known = np.zeros(span.stop - span.start, bool)
+    known = np.zeros(span.stop - span.start, bool) if prior is None else prior
     inner = middle(rows[~known[rows - span.start]])
     haploid = calls.written_haploid(inner)
     if haploid.any() and controls.rows:
@@ -157,13 +156,11 @@ def is_proven(found: XEvidence, given: NDArray[np.int8], controls: Controls, *, 
     )
 
 
-def certainly_one(found: XEvidence, given: NDArray[np.int8], controls: Controls) -> NDArray[np.bool_]:
+def certainly_one(found: XEvidence, controls: Controls) -> NDArray[np.bool_]:
     """Find the samples that have one copy beyond doubt. None has where two copies are often alike."""
     tally = found.tally
     is_plain = tally.has_one_copy(CERTAIN) & (tally.heterozygous <= 2 * IN_ONE_COPY * tally.expected)
-    if not (is_plain & (given != found.hemizygous_sex)).any() or often_alike(found, controls):
-        return found.haploid
-    return found.haploid | is_plain
+    return found.haploid if often_alike(found, controls) else found.haploid | is_plain
 
 
 def often_alike(found: XEvidence, controls: Controls) -> bool:

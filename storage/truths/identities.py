@@ -79,13 +79,13 @@ def identify(
         match[~same] = _under_other_names(left, population_counts, originals, usual, lengths, position)
 
     def named(which: NDArray[np.bool_]) -> list[str]:
-        return [targets[target] for target in np.flatnonzero(which)]
+        return [targets[target] for target in np.flatnonzero(which).tolist()]
 
     notes, warnings = [], []
     if found := named((match == namesake) & (match >= 0)):
         notes.append(f"{counted(len(found), 'target')} found in the population, by name and calls: {some(found)}.")
     if renamed := np.flatnonzero((match != namesake) & (match >= 0)).tolist():
-        pairs = first_few(f"{quoted(targets[target])} = {quoted(population[match[target]])}" for target in renamed)
+        pairs = first_few(f"{quoted(targets[target])} = {quoted(population[int(match[target])])}" for target in renamed)
         notes.append(
             f"{counted(len(renamed), 'target')} with the calls of a sample that the population names otherwise "
             f"({pairs}): taken for the same individual."
