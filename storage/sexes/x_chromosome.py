@@ -17,6 +17,7 @@ LEAST_CHANCE = 0.005  # that a whole autosome looks as if there were one copy
 COMMON = 0.05  # where that chance is higher, as in a cross, a homozygous X does not overrule the file
 MOST = 0.8  # of the samples of a given sex, which must agree for their calls to say something of the chromosome
 FEWEST_WITNESSES = 3  # samples, for the calls to overrule a chromosome's name
+RARE = 0.02  # a share of heterozygotes at a marker, of which errors may give a good part
 MOST_PSEUDOAUTOSOMAL = 0.75  # of the markers; the Z of an ostrich is about two thirds
 
 
@@ -116,9 +117,7 @@ def examine_x(
         witnesses = is_given  # the pseudoautosomal region may reach into the middle
     log_odds = np.zeros(len(known))
     if witnesses.any():
-        by_marker = calls.by_marker(rows, witnesses)
-        # Where an allele is rare, errors alone give many of the few heterozygotes that are expected.
-        log_odds[rows - span.start] = replace(by_marker, expected=by_marker.expected + 0.02 * by_marker.called).log_odds
+        log_odds[rows - span.start] = _marker_log_odds(calls.by_marker(rows, witnesses))
     pseudoautosomal = known | diploid_stretches(log_odds)
     if pseudoautosomal[rows - span.start].sum() > MOST_PSEUDOAUTOSOMAL * len(rows):
         pseudoautosomal = known
@@ -167,6 +166,12 @@ def often_alike(found: XEvidence, controls: Controls) -> bool:
     """Tell whether a sample's two copies are often the same throughout, as in a cross or on a short segment."""
     between = found.tally.is_between()
     return controls.chance > COMMON or (between.sum() > 1 and _share(between, found.two & ~between) > 2 * COMMON)
+
+
+def _marker_log_odds(tally: Tally) -> NDArray[np.float64]:
+    """Give each marker's log odds of two copies. One whose few heterozygotes may be errors or rare alleles gets 0."""
+    beyond_errors = replace(tally, expected=tally.expected + RARE * tally.called).log_odds
+    return np.where(beyond_errors > 0, beyond_errors, np.minimum(tally.log_odds, 0))
 
 
 def _is_reversed(found: XEvidence, given: NDArray[np.int8]) -> bool:

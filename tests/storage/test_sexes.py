@@ -78,6 +78,14 @@ def test_a_pseudoautosomal_region_of_most_of_the_z_is_found_from_given_sexes():
     assert found.is_hemizygous.tolist() == HALF.tolist()
 
 
+def test_rare_alleles_neither_break_a_pseudoautosomal_region_nor_make_one():
+    single = np.arange(3000) % 2 == 0
+    chromosomes = herd(single, names=("1", "X"))
+    chromosomes["X"][[100, 101, 220, 221]] = 0
+    chromosomes["X"][[100, 101, 220], :8:2, 0] = 1
+    assert found_in(chromosomes).chromosomes["X"].pseudoautosomal == ((X_MARKERS - PSEUDOAUTOSOMAL, X_MARKERS),)
+
+
 @pytest.mark.parametrize("sex", [None, sexes(HALF)])
 @pytest.mark.parametrize("names", [("IX", "X"), ("2", "24"), ("22", "23"), ("L", "M"), ("1", "Y")])
 def test_an_autosome_with_a_suspicious_name_stays_one(names, sex):
