@@ -44,7 +44,11 @@ def replacing(folder: Path, names: Sequence[str]) -> Generator[Path]:
         else:
             _replace_in_turn(work, names)
     finally:
-        _settle(work)
+        try:
+            _settle(work)
+        except KeyboardInterrupt:  # it would leave links that lead into a hidden folder
+            _settle(work)
+            raise
 
 
 def _prepare_links(work: Path, names: Sequence[str]) -> bool:
@@ -113,9 +117,16 @@ def _exchange(first: Path, second: Path) -> bool:
 
 def _replace_in_turn(work: Path, names: Sequence[str]) -> None:
     """Replace the files without links. The first is absent while the others change, so no mixture can be read."""
-    for name in names:
-        if os.path.lexists(work.parent / name):
-            rename(work.parent / name, work / f"former {name}")
-    for name in reversed(names):
-        if (work / _NEW / name).exists():
-            rename(work / _NEW / name, work.parent / name)
+    aside = [(work.parent / name, work / f"former {name}") for name in names]
+    in_place = [(work / _NEW / name, work.parent / name) for name in reversed(names)]
+    moves = [(source, target) for source, target in [*aside, *in_place] if os.path.lexists(source)]
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            rename(source, target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not os.path.lexists(source):
+                rename(target, source)
+        raise

@@ -58,8 +58,7 @@ def _exchanged_calls(genotype: NDArray[np.signedinteger], phased: NDArray[np.boo
 def _exchanged_info(old: Genotypes, infos: NDArray, numbers: Mapping[str, str]) -> NDArray:
     exchanged = infos.copy()
     for row, alleles in enumerate(old.alleles):
-        fields = parse_info(infos[row])
-        exchanged[row] = info_text(_exchanged_fields(fields, numbers, len(alleles), fields.get("AN") or "."))
+        exchanged[row] = info_text(_exchanged_fields(parse_info(infos[row]), numbers, len(alleles), ""))
     return exchanged
 
 
@@ -82,8 +81,8 @@ def _exchanged_cells(old: Genotypes, ploidy: NDArray, numbers: Mapping[str, str]
     return keys, values
 
 
-def _exchanged_fields(fields: Fields, numbers: Mapping[str, str], n_alleles: int, copies: str) -> Fields:
-    """Exchange the alleles in one record's INFO or one call's values. `copies` counts the alleles that were called."""
+def _exchanged_fields(fields: Fields, numbers: Mapping[str, str], n_alleles: int, ploidy: str) -> Fields:
+    """Exchange the alleles in one record's INFO or one call's values. `ploidy` is the call's."""
     exchanged: Fields = {}
     for key, value in fields.items():
         meaning, number = given_key(key), numbers.get(key)
@@ -96,7 +95,8 @@ def _exchanged_fields(fields: Fields, numbers: Mapping[str, str], n_alleles: int
         elif meaning == "HDS":  # a value for each haplotype
             exchanged[key] = ",".join(_rest("1", share) for share in value.split(","))
         elif meaning in SHARES or meaning in COPIES:
-            exchanged[key] = ",".join([_rest("1" if meaning in SHARES else copies, value), *value.split(",")[1:]])
+            whole = "1" if meaning in SHARES else ploidy or fields.get(key.removesuffix(meaning) + "AN") or "."
+            exchanged[key] = ",".join([_rest(whole, value), *value.split(",")[1:]])
         elif number == "A" or numbers.get(key.removeprefix(OF_REF)) == "A":
             exchanged |= _with_ref(fields, key.removeprefix(OF_REF) if number != "A" else key)
         else:

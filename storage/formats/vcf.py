@@ -20,6 +20,7 @@ from . import depths
 from .opened import Opened
 from .source import Reading, block_size, new_block
 from .vcf_fields import FieldReader, given_arrays
+from .vcf_names import ALLELES, ALLELES_LINE, NOT_IN_ID, NOT_IN_SAMPLE, named_alleles, sample_columns, unescaped
 
 FIXED = 9  # columns before the first sample
 NO_INTEGER = -(2**31)  # htslib's missing value
@@ -34,7 +35,10 @@ def is_vcf(file: Opened) -> bool:
 
 
 def read_vcf(file: Opened) -> Reading:
-    """Read GT with its phase, FILTER, and AD where there is any. The other fields are read only on request."""
+    """Read GT with its phase, FILTER, and AD where there is any. The other fields are read only on request.
+
+    In a file that we wrote, alleles and other names that VCF could not hold are given back as they were.
+    """
     path, start = file.path, file.start
     binary = start.startswith(b"BCF")
     _check_last_block(path)
@@ -56,9 +60,14 @@ def read_vcf(file: Opened) -> Reading:
     header_lines = [line for line in vcf.raw_header.split("\n") if line.startswith("##")]
     if not binary:
         _declare_depths(vcf)
+    columns = sample_columns(header_lines, samples)
+    if is_ours := ALLELES_LINE in header_lines:
+        header_lines.remove(ALLELES_LINE)
+        samples = [unescaped(sample, NOT_IN_SAMPLE) for sample in samples]
     fields = FieldReader(header_lines) if file.keep_fields else None
-    blocks = _blocks(records, samples, fields, has_sets=has_sets, find_no_reads=not file.source.keep_no_reads)
-    return Reading("BCF" if binary else "VCF", samples, blocks, header_lines=header_lines if fields else [])
+    find_no_reads = not file.source.keep_no_reads
+    blocks = _blocks(records, samples, fields, is_ours=is_ours, has_sets=has_sets, find_no_reads=find_no_reads)
+    return Reading("BCF" if binary else "VCF", samples, blocks, columns, header_lines=header_lines if fields else [])
 
 
 def _declare_depths(vcf: Any) -> None:
@@ -160,7 +169,13 @@ def _binary_records(path: Path, vcf: Any) -> Records:
 
 
 def _blocks(
-    records: Records, samples: list[str], fields: FieldReader | None, *, has_sets: bool, find_no_reads: bool
+    records: Records,
+    samples: list[str],
+    fields: FieldReader | None,
+    *,
+    is_ours: bool,
+    has_sets: bool,
+    find_no_reads: bool,
 ) -> Iterator[Genotypes]:
     size, first_sets = block_size(len(samples)), {}
     while True:
@@ -180,16 +195,20 @@ def _blocks(
                     reads[row] = depths.first_depths(allele_depths)
                 if find_no_reads and (found := depths.lack_reads(calls[row], field)) is not None:
                     no_reads[row] = found
+            listed = record.REF, *record.ALT
+            named = named_alleles(listed, entry) if is_ours and (entry := record.INFO.get(ALLELES)) else None
             if fields:
-                given.append(fields.read(line or str(record)))
+                given.append(fields.read(line or str(record), without=ALLELES if named else ""))
             filters.append(";".join(record.FILTERS))
             places.append(place)
             names.append(record.ID or "")
             chromosomes.append(record.CHROM)
             positions.append(record.start + 1)  # POS overflows on chromosomes longer than 2**31
-            alleles.append((record.REF, *record.ALT))
+            alleles.append(named or listed)
         if not names:
             return
+        if is_ours:
+            names, chromosomes = [unescaped(name, NOT_IN_ID) for name in names], list(map(unescaped, chromosomes))
         calls = calls[: len(names)]
         _check_alleles(calls, alleles, places, samples)
         yield new_block(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..dimensions import unknown
 from ..genotypes import text
+from . import depths
 from .vcf_header import RESERVED, Kind, definitions
 
 # A field's text by its key. A flag's is None.
@@ -87,20 +88,19 @@ class FieldReader:
     """Takes the fields out of a file's records, and adds to `header_lines` those that the file fails to declare."""
 
     header_lines: list[str]
-    left_out: str = ""  # a key of INFO that is read in another way
     declared: dict[Kind, set[str]] = field(init=False)
 
     def __post_init__(self) -> None:
         self.declared = {kind: {found.id for found in definitions(self.header_lines, kind)} for kind in RESERVED}
 
-    def read(self, line: str) -> GivenRecord:
-        """Read one line of a VCF."""
+    def read(self, line: str, *, without: str = "") -> GivenRecord:
+        """Read one line of a VCF, `without` one key of INFO."""
         quality, _, info, layout, samples = line.split("\t", 9)[5:]
         if quality == info == "." and layout == "GT":
             return NOTHING_GIVEN
         fields = parse_info(info)
-        fields.pop(self.left_out, None)
-        for key in fields.keys() - self.declared["INFO"]:
+        fields.pop(without, None)
+        for key in sorted(fields.keys() - self.declared["INFO"]):
             self._declare("INFO", key, is_flag=fields[key] is None)
         keys, cells = _without_gt(layout.split(":"), samples)
         for key in keys:
@@ -109,7 +109,10 @@ class FieldReader:
         return GivenRecord(_quality(quality), info_text(fields), ":".join(keys), cells)
 
     def _declare(self, kind: Kind, key: str, *, is_flag: bool) -> None:
-        number, type_name = ("0", "Flag") if is_flag else RESERVED[kind].get(key, (".", "String"))
+        """Declare a field as text, which holds any value, or as numbers if the reader has found it to be so."""
+        is_numeric = kind == "FORMAT" and key in depths.FIELDS
+        number = "0" if is_flag else RESERVED[kind].get(key, ".")
+        type_name = "Flag" if is_flag else "Float" if is_numeric else "String"
         described = 'Description="As in the targets\' file"'
         self.header_lines.append(f"##{kind}=<ID={key},Number={number},Type={type_name},{described}>")
         self.declared[kind].add(key)

@@ -13,21 +13,10 @@ OF_REF = "REF_"  # before the key of a value for ALT, where that allele has beco
 _STRUCTURED = re.compile(r"##([^=]+)=<(.*)>\s*$")
 _PAIR = re.compile(r'([^=,\s]+)=("(?:[^"\\]|\\.)*"|[^,]*)')
 
-# The Number and the Type that the VCF specification reserves, for files that do not declare these fields.
-RESERVED: dict[Kind, dict[str, tuple[str, str]]] = {
-    "INFO": {
-        **dict.fromkeys(["AN", "DP", "END", "NS"], ("1", "Integer")),
-        **dict.fromkeys(["AD", "ADF", "ADR"], ("R", "Integer")),
-        "AC": ("A", "Integer"),
-        "AF": ("A", "Float"),
-    },
-    "FORMAT": {
-        **dict.fromkeys(["AD", "ADF", "ADR"], ("R", "Integer")),
-        **dict.fromkeys(["GL", "GP"], ("G", "Float")),
-        **dict.fromkeys(["DP", "GQ"], ("1", "Integer")),
-        "DS": ("A", "Float"),
-        "PL": ("G", "Integer"),
-    },
+# The Numbers that the VCF specification reserves, for files that do not declare them.
+RESERVED: dict[Kind, dict[str, str]] = {
+    "INFO": {"AC": "A", "AF": "A", "AD": "R", "ADF": "R", "ADR": "R"},
+    "FORMAT": {"DS": "A", "AD": "R", "ADF": "R", "ADR": "R", "GL": "G", "GP": "G", "PL": "G"},
 }
 
 
@@ -85,7 +74,7 @@ def allele_numbers(lines: Iterable[str], kind: Kind) -> dict[str, str]:
     for field in definitions(lines, kind):
         number = field.values.get("Number", ".")
         if number == ".":  # as AD and PL were declared before VCF had R and G
-            number, _ = RESERVED[kind].get(given_key(field.id), (".", ""))
+            number = RESERVED[kind].get(given_key(field.id), ".")
         if number in ("A", "R", "G"):
             numbers.setdefault(field.id, number)
     return numbers

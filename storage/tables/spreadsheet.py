@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     """Put an apostrophe before a name such as `=1+1`, which a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
@@ -13,6 +13,6 @@ def _as_text(value: Any) -> Any:
 def to_csv(table: pd.DataFrame) -> str:
     """Write a table as CSV in which no text can be taken for a formula."""
     safe = pd.DataFrame(
-        {_as_text(name): pd.Series(map(_as_text, column), dtype=object) for name, column in table.items()}
+        {as_text(name): pd.Series(map(as_text, column), dtype=object) for name, column in table.items()}
     )
     return safe.to_csv(index=False, lineterminator="\n")

@@ -24,6 +24,7 @@ from .spooling import CallSummary, SpooledCalls
 from .store import ATTRIBUTE, FORMAT_VERSION
 from .truth import Truth, read_truth
 
+VCF_ZARR_VERSION = "0.4"
 SAMPLE_CHUNK = 1024  # the most samples in a chunk of calls
 
 # Gives the cM of one chromosome's markers from its name, their names and their sorted positions.
@@ -65,8 +66,9 @@ def write_truth(
                 raise DamageError(f"{path}: is damaged: its genotypes are not those that were stored")
 
             root = zarr.create_group(folder, zarr_format=3, attributes=_attributes(origin, summary))
-            arrays = _Arrays(root, markers.n_variants, samples.n_samples)
-            _write_markers(arrays, markers)
+            arrays = StoreArrays(root, markers.n_variants, samples.n_samples)
+            write_markers(arrays, markers)
+            _write_no_filters(arrays)
             _write_samples(arrays, samples, sample_info or {}, summary.copy_of)
             _write_calls(arrays, calls, order, type(samples))
         consolidate(folder)
@@ -125,13 +127,13 @@ def _digested(markers: Genotypes, n_samples: int) -> bytes:
 def _attributes(origin: str, summary: CallSummary) -> dict:
     about = {name: getattr(summary, name) for name in ("digest", "missing", "heterozygosity", "phased", "haploid")}
     return {
-        "vcf_zarr_version": "0.4",
+        "vcf_zarr_version": VCF_ZARR_VERSION,
         "source": f"imputesweep-{version('imputesweep')}",
         ATTRIBUTE: {"format_version": FORMAT_VERSION, "origin": origin, **about},
     }
 
 
-class _Arrays:
+class StoreArrays:
     """Makes the arrays of one store. All are chunked alike along variants and samples, as vcztools expects."""
 
     def __init__(self, root: zarr.Group, n_variants: int, n_samples: int) -> None:
@@ -164,7 +166,8 @@ class _Arrays:
                 self.write(name, values, *about.dimensions)
 
 
-def _write_markers(arrays: _Arrays, markers: Genotypes) -> None:
+def write_markers(arrays: StoreArrays, markers: Genotypes) -> None:
+    """Write the stored arrays of sorted markers, their contigs and their index."""
     names, contig = markers.contigs()
     length = np.maximum(np.strings.str_len(text(markers.variant_allele[:, 0])), 1).astype(np.int32)  # BCF's rlen
     fits_32_bits = (markers.variant_position + length).max() < 2**31
@@ -177,9 +180,12 @@ def _write_markers(arrays: _Arrays, markers: Genotypes) -> None:
     arrays.write("variant_length", length, "variants")
     index = region_index(contig, position, length, arrays.variant_chunk)
     arrays.write("region_index", index, "region_index_values", "region_index_fields")
+
+
+def _write_no_filters(arrays: StoreArrays) -> None:
     arrays.write("filter_id", text(["PASS"]), "filters")
     arrays.write("filter_description", text(["All filters passed"]), "filters")
-    arrays.write("variant_filter", np.zeros((len(position), 1), np.bool_), "variants", "filters")
+    arrays.write("variant_filter", np.zeros((arrays.n_variants, 1), np.bool_), "variants", "filters")
 
 
 def region_index(contig: NDArray[np.int32], position: NDArray, length: NDArray[np.int32], chunk_size: int) -> NDArray:
@@ -196,7 +202,7 @@ def region_index(contig: NDArray[np.int32], position: NDArray, length: NDArray[n
 
 
 def _write_samples(
-    arrays: _Arrays, samples: Genotypes, columns: Mapping[str, Sequence[str]], copy_of: NDArray[np.int32]
+    arrays: StoreArrays, samples: Genotypes, columns: Mapping[str, Sequence[str]], copy_of: NDArray[np.int32]
 ) -> None:
     arrays.write_declared(samples, along_variants=False)
     arrays.write("sample_copy_of", copy_of, "samples")
@@ -204,7 +210,7 @@ def _write_samples(
         arrays.write(f"sample_{heading}", text(values), "samples")
 
 
-def _write_calls(arrays: _Arrays, calls: SpooledCalls, order: NDArray[np.intp], kind: type[Genotypes]) -> None:
+def _write_calls(arrays: StoreArrays, calls: SpooledCalls, order: NDArray[np.intp], kind: type[Genotypes]) -> None:
     """Write one chunk after another, so that memory does not grow with the samples."""
     created: dict[str, zarr.Array] = {}
     for start in range(0, arrays.n_variants, arrays.variant_chunk):

@@ -7,6 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ...genotypes import FEMALE, MALE
+from ...tables.missing import NO_FACT
+
 
 @dataclass(frozen=True)
 class InfoField:
@@ -35,3 +38,14 @@ class Header:
     parent_id: NDArray | None = None
     families: Sequence[str] | None = None
     header_lines: Sequence[str] = ()  # those of `Targets`. Several files' can be put end to end
+
+    def sample_columns(self) -> dict[str, list[str]]:
+        """Give those of the columns sex, family, father and mother in which anything is known, with "" for the rest."""
+        columns = {}
+        if self.sex is not None:
+            columns["sex"] = [{MALE: "male", FEMALE: "female"}.get(sex, "") for sex in self.sex.tolist()]
+        if self.families is not None:
+            columns["family"] = ["" if name == "0" or name.upper() in NO_FACT else name for name in self.families]
+        if self.parent_id is not None:
+            columns["father"], columns["mother"] = self.parent_id.T.tolist()
+        return {heading: cells for heading, cells in columns.items() if any(cells)}

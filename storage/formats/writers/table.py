@@ -12,8 +12,9 @@ from ...disk.outputs import check_outputs, writing
 from ...disk.together import replacing
 from ...errors import InputError, suggest
 from ...genotypes import Genotypes
-from . import vcf
+from . import bcf, blupf90, hapmap, matrix, pgen, plink, vcf, vcf_zarr
 from .header import Header, Info
+from .parts import write_part
 
 _PLAIN_ENDINGS = (".txt", ".dat")  # they choose no format, and are no part of the stem
 
@@ -53,15 +54,47 @@ class OutputFormat:
         check_outputs([*files, *further], inputs, force=force, is_replaceable=is_replaceable)
 
 
+_INDEX, _MAP = {"index": "{out}.csi"}, {"map": "{stem}.map.csv"}
+_ZARR = OutputFormat(write_part, vcf_zarr.join_parts, "zarr", is_own_folder=vcf_zarr.is_vcf_zarr)
+_DOSAGES = OutputFormat(write_part, matrix.join_dosages, "dosage", _MAP, refuse=matrix.refuse)
+
 # By the ending of the output's name.
 OUTPUT_FORMATS = {
-    ".vcf.gz": OutputFormat(vcf.write_part, vcf.join_parts, "vcf.gz", {"index": "{out}.csi"}, outdates=["{out}.tbi"]),
+    ".vcf.gz": OutputFormat(vcf.write_part, vcf.join_parts, "vcf.gz", _INDEX, outdates=["{out}.tbi"]),
+    ".vcf": OutputFormat(vcf.write_plain_part, vcf.join_plain_parts, "vcf", outdates=["{out}.idx"]),
+    ".bcf": OutputFormat(vcf.write_part, bcf.join_parts, "bcf", _INDEX, refuse=bcf.refuse),
+    ".bed": OutputFormat(
+        write_part,
+        plink.join_parts,
+        "bed",
+        {"bim": "{stem}.bim", "fam": "{stem}.fam"},
+        main="{stem}.bed",
+        refuse=plink.refuse,
+    ),
+    ".pgen": OutputFormat(
+        write_part,
+        pgen.join_parts,
+        "pgen",
+        {"pvar": "{stem}.pvar", "psam": "{stem}.psam"},
+        main="{stem}.pgen",
+        refuse=pgen.refuse,
+    ),
+    ".blupf90": OutputFormat(
+        write_part, blupf90.join_parts, "blupf90", {"map": "{stem}.map.txt"}, refuse=blupf90.refuse
+    ),
+    ".hmp.txt": OutputFormat(write_part, hapmap.join_parts, "hapmap", refuse=hapmap.refuse),
+    ".csv": _DOSAGES,
+    ".dosage.csv": _DOSAGES,
+    ".counts.csv": OutputFormat(write_part, matrix.join_counts, "counts", _MAP, refuse=matrix.refuse),
+    ".vcz": _ZARR,
+    ".zarr": _ZARR,
 }
 
 
 def output_format(out: Path, name: str | None = None) -> OutputFormat:
     """Choose the format by its `name`, or else by the ending of `out`."""
-    by_ending = OUTPUT_FORMATS.get(_ending(out, OUTPUT_FORMATS))
+    ending = _ending(out, OUTPUT_FORMATS)
+    by_ending = OUTPUT_FORMATS.get(ending)
     if name is None:
         if by_ending is None:
             *endings, last = OUTPUT_FORMATS
@@ -73,7 +106,8 @@ def output_format(out: Path, name: str | None = None) -> OutputFormat:
     by_name = {kind.name: kind for kind in OUTPUT_FORMATS.values()}
     if name.lower() not in by_name:
         raise InputError(f"--out-format {name!r} is unknown; {suggest(name, by_name)}")
-    if by_ending and by_ending.name != name.lower():
+    own_endings = [own for own, kind in OUTPUT_FORMATS.items() if kind.name == name.lower()]
+    if by_ending and not any(own.endswith(ending) for own in own_endings):  # counts may go to any .csv
         raise InputError(f"--out {out}: is named as the format {by_ending.name!r}, but --out-format is {name!r}")
     return by_name[name.lower()]
 

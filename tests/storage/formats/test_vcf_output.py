@@ -38,7 +38,7 @@ def test_users_text_stays_text(tmp_path):
     assert (vcf.samples, vcf.seqnames) == (["a%09b", "c d"], ["%23LG%201%2C%3Ca%3E", "2"])
     assert '<ID=apply,Setting="x%22>%0A##INFO=<ID=X">\n' in vcf.raw_header
     first, second = vcf
-    assert (first.ID, first.REF, first.ALT) == ("a%20b%0Ac", "N", ["C%2CT"])
+    assert (first.ID, first.REF, first.ALT) == ("a%20b%0Ac", "N", ["<ALLELE:C_2CT>"])
     assert second.format("DS").ravel().tolist() == [1, 1.75]
 
 
