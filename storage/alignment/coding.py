@@ -6,7 +6,7 @@ its own.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -28,6 +28,11 @@ STRONG = 20  # log odds against a habit that contradicts the alleles' names, or 
 MISFIT = 0.7
 MOST_MISFIT = 0.2
 ALONE = 3  # times as much for one chromosome, on which selection may have acted
+# How far the frequencies must agree in the end, unless shared samples speak for so many markers.
+TO_TELL = 0.25  # the coding of unnamed alleles
+TO_OVERRULE = 0.5  # the names of alleles
+FEWEST_DIRECT = 20
+FAR = 0.05  # a drift beyond which a lone marker that looks opposite has most likely drifted
 BATCH = 64 * RUN
 
 
@@ -39,6 +44,8 @@ class Naming(IntEnum):
     ONE_STRAND = 2  # A/T or C/G, where all other markers are on one strand
     BOTH_STRANDS = 3  # A/T or C/G, where they are not
 
+
+TRUSTED = {Naming.NAMED: 0, Naming.ONE_STRAND: 0}  # the chances of being opposite, where names are believed
 
 # The log prior of each of HABITS.
 _PRIORS = {
@@ -65,6 +72,22 @@ def find_coding(
     `known` gives the chance of being opposite for those namings whose habit is not to be found, such as BOTH_STRANDS.
     `direct` is further evidence that a marker is opposite, as log odds.
     """
+    coding = _likeliest_coding(model, naming, contig, known, direct)
+    if np.count_nonzero(direct) >= FEWEST_DIRECT:
+        return coding
+    # Two families may differ in any frequency and in the phase of any linkage, and then only names can tell.
+    agreement = model.agreement(coding.opposite)
+    is_named = np.isin(naming, list(TRUSTED))
+    if agreement < TO_OVERRULE and (coding.opposite | coding.undecided)[is_named].any():
+        coding = _likeliest_coding(model, naming, contig, {**known, **TRUSTED}, direct)
+    if agreement < TO_TELL and Naming.UNNAMED not in known and (naming == Naming.UNNAMED).any():
+        return replace(coding, mirrored=True)
+    return coding
+
+
+def _likeliest_coding(
+    model: Model, naming: NDArray[np.intp], contig: NDArray[np.int32], known: Mapping[Naming, float], direct: NDArray
+) -> Coding:
     prior = np.array([known.get(kind, 0.5) for kind in Naming], float)[naming]
     mirrored = False
     for kind, log_prior in _PRIORS.items():
@@ -81,6 +104,9 @@ def find_coding(
         prior[own] = HABITS[habits[contig[own]]]
         mirrored |= kind == Naming.UNNAMED and not is_clear
 
+    if model.drift > FAR:
+        is_uniform = (np.minimum(prior, 1 - prior) < HABITS[1]) & (direct == 0) & (naming != Naming.BOTH_STRANDS)
+        prior[is_uniform] = prior[is_uniform].round()
     chance = np.empty(len(prior))
     for span, likelihood in _batches(model, direct):
         chance[span] = _from_runs(chance_of_opposite(likelihood, _as_runs(prior[span], 0.5)), span)

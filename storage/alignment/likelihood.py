@@ -40,6 +40,12 @@ class Model:
     weight: float  # samples that the correlations count for
     drift: float
 
+    def agreement(self, opposite: NDArray[np.bool_]) -> float:
+        """Tell how alike the frequencies are once these markers are recoded: 1 if equal, and 0 if unrelated."""
+        seen, expected = np.where(opposite, -self.seen, self.seen), self.expected
+        products, *squares = (np.sum(values / self.variance) for values in (seen * expected, seen**2, expected**2))
+        return float(products / max(*squares, 1e-9))
+
     def likelihood(self, span: slice) -> NDArray[np.float64]:
         """Compute the (markers, patterns) likelihoods of these markers, relative to each one's best pattern."""
         rows = np.arange(span.start, span.stop)
@@ -123,12 +129,16 @@ def _pair_values(band: NDArray[np.float32], rows: NDArray[np.intp]) -> NDArray[n
 def _regressions(population: Linkage, drift: float) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
     """Regress each marker on those before it, all standardised. Give 1 and minus the slopes, and the variance left."""
     shrunk = population.correlation * population.pairs / (population.pairs + NEIGHBOURS)
+    has_gaps = population.called.min() < 0.9 * population.called.max()
     contrast = np.ones((len(shrunk), NEIGHBOURS + 1), np.float32)
     residual = np.empty(len(shrunk))
     for start in range(0, len(shrunk), FITTED_MARKERS):
         rows = np.arange(start, min(start + FITTED_MARKERS, len(shrunk)))
         matrix = np.zeros((len(rows), NEIGHBOURS + 1, NEIGHBOURS + 1))
         matrix[:, _LATER, _EARLIER] = matrix[:, _EARLIER, _LATER] = _pair_values(shrunk, rows)
+        if has_gaps:
+            # Correlations over different samples may contradict each other, and then no regression fits them.
+            matrix /= np.maximum(-np.linalg.eigvalsh(matrix)[:, :1, None] + RIDGE, 1)
         among, with_own = matrix[:, 1:, 1:] + (1 + RIDGE + drift) * np.eye(NEIGHBOURS), matrix[:, 1:, 0]
         slopes = np.linalg.solve(among, with_own[..., None])[..., 0]
         contrast[rows, 1:] = -slopes

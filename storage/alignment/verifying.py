@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..formats.source import CountedAllele, option
 from ..messages import counted
-from .coding import Naming, find_coding
+from .coding import FAR, TRUSTED, Naming, find_coding
 from .likelihood import fit_model
 from .linkage import Calls, linked_order, measure_linkage
 from .markers import Alignment, Verdict
 
 MOST_UNDECIDED = 0.1  # share of the matched markers; the loss of more would show in the error
 FEWEST_TO_LEARN = 20  # samples
-FAR = 0.05  # a drift beyond which a few opposite markers pass for drift
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,17 @@ def verify(
     naming[alignment.ambiguous[rows]] = Naming.BOTH_STRANDS if alignment.other_strand else Naming.ONE_STRAND
     known = {Naming.BOTH_STRANDS: alignment.other_strand}
     if stated:
-        known |= {Naming.NAMED: 0, Naming.ONE_STRAND: 0, Naming.UNNAMED: int(stated == "opposite")}
+        known |= {**TRUSTED, Naming.UNNAMED: int(stated == "opposite")}
     coding = find_coding(model, naming, contig, known, np.zeros(len(rows)) if direct is None else direct[rows])
 
     decides = f"set {option('counted_allele')} to same or to opposite"
-    if coding.mirrored:
+    is_unnamed = naming == Naming.UNNAMED
+    if coding.mirrored and is_unnamed.mean() <= MOST_UNDECIDED:
+        coding = replace(coding, opposite=coding.opposite & ~is_unnamed, undecided=coding.undecided | is_unnamed)
+    elif coding.mirrored:
         raise InputError(
             f"nothing shows whether it counts the same alleles as {other} or the opposite ones: the alleles have no "
-            f"names, and their frequencies are too few or too near a half, as in a cross; if you know which, {decides}"
+            f"names, and their frequencies are too few, too unlike or too near a half, as in a cross; if you know which, {decides}"
         )
     in_doubt = np.count_nonzero(coding.undecided & (naming != Naming.BOTH_STRANDS))
     if in_doubt > MOST_UNDECIDED * len(rows):
@@ -74,7 +76,7 @@ def verify(
         )
     return Verification(
         _corrected(alignment, rows[coding.opposite], rows[coding.undecided]),
-        unnamed=0 if stated else int(np.count_nonzero((naming == Naming.UNNAMED) & ~coding.undecided)),
+        unnamed=0 if stated else int(np.count_nonzero(is_unnamed & ~coding.undecided)),
         only_as_a_whole=model.drift > FAR or min(targets.n_samples, population.n_samples) < FEWEST_TO_LEARN,
     )
 

@@ -129,6 +129,20 @@ def test_a_marker_that_stays_in_doubt_is_not_used_and_keeps_its_alleles():
     assert (alignment.recode[50], alignment.alleles[50]) == (False, ("1", "2"))
 
 
+def test_named_alleles_are_believed_between_families_whose_linkage_phases_differ():
+    cross = herd(founders=2, inbred=True)
+    other_family = reversed_at(cross[:, 100:], EVERY % 9 == 0)
+    alignment = verified(calls_of(other_family, ("A", "G")), calls_of(cross[:, :100], ("A", "G")))
+    assert (alignment.verdict == Verdict.SAME).all()
+
+
+def test_a_few_unnamed_markers_that_nothing_decides_do_not_stop_a_file():
+    cross = herd(founders=2, inbred=True)
+    alleles = [("A", "G") if row >= 3 else ("1", "2") for row in EVERY]
+    alignment = verified(calls_of(cross[:, 100:101], alleles), calls_of(cross[:, :100], alleles))
+    assert (alignment.verdict == np.where(EVERY < 3, Verdict.UNKNOWN_CODING, Verdict.SAME)).all()
+
+
 def aligned_file(folder, truth, given, **options):
     write_plain(folder / "targets.vcf", given)
     targets, markers = read_targets(Source(path=folder / "targets.vcf", **options), folder / "calls")
