@@ -17,7 +17,7 @@ WITNESSES = 20  # shared samples whose calls speak on the coding
 WITNESS_ODDS = np.log(20)  # that one homozygote gives, as its name may be on the wrong tube
 MOST_EVIDENCE = 30  # log odds
 COMPARED_MARKERS = 2_000
-# Against the share at which two random samples differ. Shallow reads stay below this, and full sibs above it.
+# Against the share at which two random samples differ. It leaves room for heterozygotes that shallow reads miss.
 ANOTHER_ANIMAL = 0.45
 LEAST_SHARE = 0.03  # of differing calls, which the errors of two chips may give
 FEWEST_DIFFERENCES = 8

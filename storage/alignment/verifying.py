@@ -65,7 +65,8 @@ def verify(
     elif coding.mirrored:
         raise InputError(
             f"nothing shows whether it counts the same alleles as {other} or the opposite ones: the alleles have no "
-            f"names, and their frequencies are too few, too unlike or too near a half, as in a cross; if you know which, {decides}"
+            f"names, and their frequencies are too few, too unlike or too near a half, as in a cross; "
+            f"if you know which, {decides}"
         )
     in_doubt = np.count_nonzero(coding.undecided & (naming != Naming.BOTH_STRANDS))
     if in_doubt > MOST_UNDECIDED * len(rows):

@@ -97,6 +97,11 @@ class Source(pydantic.BaseModel):
         stems = [_ENDINGS.sub("", path.absolute().name) for path in self.paths]
         return [stem if stems.count(stem) == 1 else f"{stem} ({number})" for number, stem in enumerate(stems, 1)]
 
+    @property
+    def against_population(self) -> CountedAllele | None:
+        """The user's word on the coding of these as targets. Of several files, "opposite" is spent on merging them."""
+        return None if self.further and self.counted_allele == "opposite" else self.counted_allele
+
     def as_given(self) -> dict[str, Any]:
         """Return the options that are set, as a campaign file has them: with lists, if there are several files."""
         given = self.model_dump(exclude_defaults=True, exclude={"further"})

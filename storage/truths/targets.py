@@ -79,7 +79,7 @@ def read_targets(source: Source, calls_path: Path) -> tuple[Targets, Genotypes]:
     targets, markers = store_targets(reading, calls_path, origin=source.name)
     size = f"{counted(len(reading.samples), 'sample')} x {counted(markers.n_variants, 'marker')}"
     log_all([f"Read {size} from {source.name}.", *reading.notes], reading.warnings)
-    return replace(targets, counted_allele=source.counted_allele), markers
+    return replace(targets, counted_allele=source.against_population), markers
 
 
 def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tuple[Targets, Genotypes]:

@@ -20,6 +20,7 @@ from bed_reader import to_bed
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from coded import calls_of, herd, is_major, reversed_at, verified
+
 from imputesweep.experiments.contract.algorithm import Method
 from imputesweep.experiments.contract.observed import Observed
 from imputesweep.experiments.imputation.imputers import IMPUTERS

@@ -156,6 +156,8 @@ def test_shared_lines_decide_the_coding_of_a_cross():
     with pytest.raises(InputError, match="--counted-allele"):
         merged(first, table("b.csv", cross.isel(samples=EVERY >= 60), spelling="210"))
     assert (merged(first, "b.csv", counted_allele="opposite")[0].counts == cross.counts).all()
+    both = Source.model_validate({"path": [first, "b.csv"], "counted_allele": "opposite"})
+    assert read_targets(both, Path("calls"))[0].counted_allele is None
     found, _ = merged(first, table("b.csv", cross.isel(samples=EVERY >= 58), spelling="210"))
     assert (found.counts == cross.counts).all()
 
