@@ -68,7 +68,7 @@ def read_typing(path: Path, truth: Truth) -> Typing:
         start += block.n_variants
 
     ours = truth.read(samples=slice(0), fields=())
-    match = np.array([by_name.get(name, by_site.get(site, -1) if site else -1) for name, site in _keys(ours)])
+    match = _match(list(_keys(ours)), by_name, by_site)
     shared = np.flatnonzero(match >= 0)
     if not len(shared):
         names = some(ours.variant_id[:3].tolist())
@@ -83,6 +83,17 @@ def read_typing(path: Path, truth: Truth) -> Typing:
     typed = np.zeros((truth.n_markers, len(chips.names)), bool)
     typed[shared] = chips.typed
     return Typing(Chips(chips.names, chips.of_sample, typed), called)
+
+
+def _match(keys: list[tuple[str, Site | None]], by_name: dict[str, int], by_site: dict[Site, int]) -> NDArray[np.intp]:
+    """Find each marker's row in the file, or -1. A row that a name has taken is not given to another at its site."""
+    match = [by_name.get(name, -1) for name, _ in keys]
+    taken = set(match)
+    for number, (_, site) in enumerate(keys):
+        if match[number] < 0 and site in by_site and by_site[site] not in taken:
+            match[number] = by_site[site]
+            taken.add(by_site[site])
+    return np.array(match)
 
 
 def _keys(markers: Genotypes) -> Iterator[tuple[str, Site | None]]:

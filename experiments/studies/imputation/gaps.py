@@ -148,6 +148,13 @@ def _usual_targets(donors: NDArray[np.float64], lacking: NDArray[np.float64], n_
     return max(1, min(int(DISTURBANCE * known * len(lacking) / hidden), len(lacking), n_shown // 4))
 
 
+def expected_scored(design: GapsDesign) -> float:
+    """Estimate the calls that a replicate scores, for each marker."""
+    shares = np.frombuffer(design.donors, "<f8")
+    lacking = np.frombuffer(design.lacking, "<f8")[np.flatnonzero(unpack(design.receivers))].mean()
+    return float(design.targets * _chances(shares) @ (shares * _scoring(shares, np.arange(len(shares)), lacking)))
+
+
 def hide_gaps(population: Population, seeds: Seeds, design: GapsDesign) -> Iterator[Masked]:
     """Lay real gaps on some well-typed samples, which the algorithm gets among all others."""
     truth = population.truth

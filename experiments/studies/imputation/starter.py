@@ -1,9 +1,8 @@
-"""Scenarios and settings that are worth a first race on a population."""
+"""A first look at a population, and the settings that are worth a first race on it."""
 
-import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,20 +15,11 @@ from ....storage.truths.truth import Truth, read_array, read_thinned
 from ...contract.population import Population
 from ...imputation.beagle.parameters import Beagle
 from ...imputation.beagle.program import find as find_beagle
-from .masks import RandomMask, design_random
+from .first_scenarios import Suggestion
 
 MOST_CALLS = 5_000_000  # a first race takes no further chromosome once it has so many
-FEWEST_HIDDEN = 500  # calls; with fewer, a replicate's error is mostly chance
 MOST_FOR_LD = 20_000  # markers on a chromosome; ld_knn compares every pair
 SURVEYED_MARKERS = 2000
-
-
-@dataclass(frozen=True)
-class Suggestion:
-    """One block of a campaign file."""
-
-    values: Mapping[str, Any]
-    comments: Mapping[str, str] = field(default_factory=dict)  # by key
 
 
 @dataclass(frozen=True)
@@ -41,6 +31,11 @@ class Survey:
     cm: Mapping[str, NDArray[np.float64]]  # of the chromosomes to race on
     left_out: int  # chromosomes, to keep the race short
 
+    @cached_property
+    def population(self) -> Population:
+        """The population, on the chromosomes to race on."""
+        return Population(self.truth, tuple(self.cm))
+
     @property
     def placed(self) -> bool:
         """Whether the markers have positions."""
@@ -51,15 +46,9 @@ class Survey:
         """The markers on each chromosome."""
         return [len(cm) for cm in self.cm.values()]
 
-    @property
-    def chip_step(self) -> int | None:
-        """The step of a chip that keeps ten markers or more on a typical chromosome. None if the data are too few."""
-        usual = int(np.median(np.repeat(self.sizes, self.sizes)))
-        return min(10, usual // 10) if self.placed and usual >= 20 and len(self.truth.distinct) >= 10 else None
-
 
 def survey(truth: Truth) -> Survey:
-    """Look at a population. Raises InputError where not even single calls can be hidden in it."""
+    """Look at a population, and choose the chromosomes to race on."""
     inbred = heterozygosity(genotype_tallies(read_thinned(truth, SURVEYED_MARKERS))).is_under(LINES)
 
     every_cm = read_array(truth, "variant_cm")
@@ -67,44 +56,22 @@ def survey(truth: Truth) -> Survey:
     cm = {name: every_cm[truth.chromosomes[name]] for name in names}
     calls_before = np.cumsum([0, *map(len, cm.values())]) * len(truth.samples)
     kept = names[: np.searchsorted(calls_before, MOST_CALLS)]
-    seen = Survey(truth, inbred, {name: cm[name] for name in kept}, len(names) - len(kept))
-    rate = next(scenarios(seen)).values["rate"]
-    design_random(Population(truth, tuple(seen.cm)), RandomMask(rate=rate))
-    return seen
+    return Survey(truth, inbred, {name: cm[name] for name in kept}, len(names) - len(kept))
 
 
 def describe(seen: Survey) -> list[str]:
-    """Describe the population in two sentences."""
+    """Describe the population in a few sentences."""
     truth = seen.truth
     phase = "phased" if truth.phased else "unphased"
     kind = "inbred" if seen.inbred else f"outbred and {phase}"
     length = sum(cm[-1] - cm[0] for cm in seen.cm.values())
     density = f"one every {length / sum(seen.sizes):.2g} cM" if seen.placed else "with no positions"
+    chips = [f"Chips: {truth.chips.describe()}."] if len(truth.chips.names) > 1 else []
     return [
         f"{counted(len(truth.samples), 'sample')}, {kind}, with {truth.missing:.1%} of calls missing.",
         f"{counted(truth.n_markers, 'marker')}, {density}.",
+        *chips,
     ]
-
-
-def scenarios(seen: Survey) -> Iterator[Suggestion]:
-    """Suggest hiding single calls, and a sparser chip where there are enough markers and samples."""
-    truth = seen.truth
-    known = sum(seen.sizes) * len(truth.samples) * (1 - truth.missing)
-    # About as many as are missing, but not so many that hiding them makes the task another one.
-    rate = min(max(0.01, min(truth.missing, 0.05), FEWEST_HIDDEN / max(known, 1)), 0.3)
-    yield Suggestion(
-        {"mask": "random", "rate": math.ceil(round(100 * rate, 6)) / 100},
-        {"mask": "for filling missing calls", "rate": "the share of known calls to hide"},
-    )
-    if step := seen.chip_step:
-        yield Suggestion(
-            {"mask": "array", "every": step, "targets": min(50, len(truth.distinct) // 5)},
-            {
-                "mask": "for lifting a sparser chip to these markers",
-                "every": 'or name a real chip\'s markers: markers = "chip.txt"',
-                "targets": "samples typed on the chip; the others are the panel",
-            },
-        )
 
 
 def settings(seen: Survey) -> Iterator[Suggestion]:

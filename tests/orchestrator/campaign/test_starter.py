@@ -39,7 +39,7 @@ def test_the_default_and_a_baseline_race_in_both_scenarios(inbred, baseline):
     path = start(write_vcf(Path("my herd.VCF"), mosaics(samples=100, markers=200, missing=0.035, inbred=inbred)))
     assert path == Path("my_herd.toml")
     scenarios, settings = labels(path)
-    assert scenarios == ["my_herd random rate=0.04", "my_herd array every=10 targets=20 panel_size=80"]
+    assert scenarios == ["my_herd gaps targets=25", "my_herd array every=10 targets=20 panel_size=80"]
     assert {"hmm", baseline} < set(settings)
     assert not any("beagle" in label for label in settings)
     assert ("inbred" in path.read_text()) == inbred
@@ -103,3 +103,70 @@ def test_the_command_line_keeps_the_reading_options():
     assert tomllib.loads(Path("herd.toml").read_text())["populations"] == {
         "herd": {"path": "herd.vcf", "genetic_map": "cm.map"}
     }
+
+
+def on_chips(*steps, missing=0.0, seed=0):
+    """Genotypes of 200 markers, with (step, samples) on each chip."""
+    genotype = mosaics(seed, samples=sum(n for _, n in steps), markers=200, missing=missing)
+    step = np.repeat(*zip(*steps, strict=True))
+    genotype[np.arange(200)[:, None] % step > 0] = -1
+    return genotype
+
+
+def test_few_real_gaps_are_not_imitated():
+    scenarios, _ = labels(start(write_vcf(Path("herd.vcf"), on_chips((1, 50), missing=0.002))))
+    assert scenarios[0] == "herd random rate=0.06"
+
+
+def test_each_of_the_files_own_chips_gets_a_scenario():
+    scenarios, _ = labels(start(write_vcf(Path("herd.vcf"), on_chips((1, 40), (3, 9), (10, 20)))))
+    assert scenarios[1:] == [f"herd array chip={n} markers targets=8 panel_size=32" for n in (67, 20)]
+
+
+def test_the_targets_chips_and_gaps_are_imitated_once_each():
+    files = {
+        "may.vcf": on_chips((5, 6), seed=1),
+        "june.vcf": on_chips((5, 6), seed=2),
+        "gbs.vcf": on_chips((1, 20), missing=0.5, seed=3),
+    }
+    targets = [Source(path=write_vcf(Path(name), genotype)) for name, genotype in files.items()]
+    Path("campaigns").mkdir()
+    herd = Source(path=write_vcf(Path("herd.vcf"), on_chips((1, 40), (10, 9))))
+    scenarios, _ = labels(start_campaign(herd, Path("campaigns/c.toml"), force=False, targets=targets))
+    assert [label.split()[1:3] for label in scenarios] == [["gaps", "like=../gbs.vcf"], ["array", "like=../may.vcf"]]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "expected"),
+    [
+        ("Born", lambda i: 2000 + i // 10, ["youngest=born"]),
+        ("Born", lambda i: "unknown year", [""]),
+        ("Family", lambda i: i // 5, ["", "leave_out=family"]),
+        ("Family", lambda i: i, [""]),
+        ("Family,Breed", lambda i: f"0,b{i % 3}", ["", "leave_out=breed"]),
+        ("Sire,Dam", lambda i: f"x{i // 10},y{i // 5}", ["", "leave_out=parents"]),
+        ("Sire,Dam", lambda i: f"x{i // 10},y{i}", ["", "leave_out=father"]),
+    ],
+)
+def test_targets_are_picked_by_what_is_known_of_the_samples(heading, cell, expected):
+    Path("about.csv").write_text(f"id,{heading}\n" + "".join(f"s{i},{cell(i)}\n" for i in range(40)))
+    scenarios, _ = labels(start(write_vcf(Path("herd.vcf"), on_chips((1, 40))), sample_info=Path("about.csv")))
+    picks = ["".join(word for word in label.split() if word.startswith(("youngest", "leave"))) for label in scenarios]
+    assert picks[1:] == expected
+
+
+def test_several_files_and_targets_that_need_a_map():
+    write_vcf(Path("dense.vcf"), on_chips((1, 40)))
+    chip = write_vcf(Path("chip.vcf"), on_chips((4, 50))[:, 40:])
+    chip.write_text(chip.read_text().replace("\ts", "\tc"))
+    Path("new.map").write_text("".join(f"1 own{i} 0 {(i + 1) * 100_000}\n" for i in range(0, 200, 10)))
+    rows = on_chips((1, 30))[::10].sum(axis=2).T
+    lines = [
+        ["id", *(f"own{i}" for i in range(0, 200, 10))],
+        *([f"n{i}", *map(str, row)] for i, row in enumerate(rows)),
+    ]
+    Path("new.csv").write_text("".join(",".join(line) + "\n" for line in lines))
+    done = imputesweep("init", "dense.vcf", "chip.vcf", "--targets", "new.csv", "--targets-map", "new.map")
+    assert "has 30 samples on 20 markers" in done.stdout, done.stderr
+    assert tomllib.loads(Path("dense.toml").read_text())["populations"]["dense"]["path"] == ["dense.vcf", "chip.vcf"]
+    assert labels(Path("dense.toml"))[0][1].startswith("dense array like=dense.new.")
