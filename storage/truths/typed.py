@@ -55,7 +55,7 @@ def read_typing(path: Path, truth: Truth) -> Typing:
     bits, declared, start = [], None, 0
     for block in reading.blocks:
         bits.append(np.packbits(block.call_genotype[..., 0] >= 0, axis=1))
-        passed = np.flatnonzero(~failed_filter(block))
+        passed = np.flatnonzero(~failed_filter(block) & bits[-1].any(axis=1))  # a file may list more than was typed
         for row, (name, site) in zip(
             (start + passed).tolist(), _keys(block.markers().isel(variants=passed)), strict=True
         ):

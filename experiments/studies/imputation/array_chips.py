@@ -36,18 +36,18 @@ class Mixture(Parameters):
         default=None, description="the middle chip holds every nth marker"
     )
     middle_markers: Path | None = Field(default=None, description="file that lists the middle chip's markers")
-    scored: Literal["targets", "middle", "both"] = Field(
-        default="targets", repr=False, description="whose errors count: the targets', the middle chip's or both"
+    scored: Literal["targets", "middle", "both"] | None = Field(
+        default=None, description="whose errors count: the targets', the middle chip's or both"
     )
     panel_chip: Name | None = Field(default=None, description="the population's chip that is the truth")
-    other_chips: StrictBool = Field(
-        default=True, repr=False, description="the population's samples on chips that know more come along"
+    dense_only: StrictBool = Field(
+        default=False, repr=False, description="the population's samples on chips that know more do not come along"
     )
 
     @model_validator(mode="after")
     def _middle_is_whole(self) -> Self:
         chips = [value for value in (self.middle_every, self.middle_markers) if value is not None]
-        if len(chips) != (self.middle_size is not None) or (self.scored != "targets" and not chips):
+        if len(chips) != (self.middle_size is not None) or (self.scored and not chips):
             raise ValueError(
                 'a middle chip needs `middle_size = 100`, with `middle_every = 3` or `middle_markers = "chip.txt"`'
             )

@@ -30,7 +30,7 @@ MAPS = ("positions", *(name for name in MapChoice.model_fields if name not in ("
 CHIPS = tuple(AnyChip.model_fields)
 PANELS = ("panel", "other_group", "panel_size")
 TARGETS = ("youngest", "leave_out", "target_list")
-MIXTURES = ("middle_size", "middle_every", "middle_markers", "other_chips")
+MIXTURES = ("middle_size", "middle_every", "middle_markers", "dense_only")
 _QUOTED = ("error", "error_low", "error_high")
 
 
@@ -85,7 +85,7 @@ def targets(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
 
 
 def mixtures(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
-    """Set the targets' error with samples on other chips against that with the fewest of those."""
+    """Set the targets' error with samples on other chips against that with none on a middle chip."""
     return _against_plainest(results, chosen, MIXTURES)
 
 

@@ -81,7 +81,9 @@ def _designed(
         rivals = [one for other in others.parameters if other.same_markers for one in _each_chip(population, other)]
     design, notes = design_array(population, mask, helpful, rivals)
     # The design knows, say, how many "all the other samples" are.
-    sizes: dict[str, object] = {"targets": design.split.targets, "scored": design.scored}
+    sizes: dict[str, object] = {"targets": design.split.targets}
+    if not design.middle:
+        sizes["scored"] = None
     if mask.leave_out is None:  # or the panel's size differs from group to group
         sizes["panel_size"] = design.split.panel_size
     return Designed(mask.model_copy(update=sizes), design, notes)

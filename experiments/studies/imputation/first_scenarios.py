@@ -66,7 +66,10 @@ def scenarios(population: Population, target_files: Sequence[Path] = ()) -> list
     of_new_groups = []
     if lifting and (column := _group_column(truth, samples)):
         block = Suggestion(lifting[0].values, {"mask": "the same, for samples of a group that the panel lacks"})
-        of_new_groups = [block.plus("leave_out", column, "each group leaves the panel in turn")]
+        block = block.plus("leave_out", column, "each group leaves the panel in turn")
+        if len(truth.chips.names) > 1:
+            block = block.plus("dense_only", True, "to keep the race short, samples on other chips do not help")
+        of_new_groups = [block]
     if column := _age_column(truth, samples):
         lifting = [block.plus("youngest", column, "the targets are the latest by this column") for block in lifting]
     return [*filling, *lifting, *of_new_groups]

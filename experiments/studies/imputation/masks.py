@@ -162,7 +162,7 @@ def design_array(
     chip, notes = chip_markers(population, dense, described(mask))
     held, unscored = chip_bits(population, dense, described(mask), frozenset(map(described, rivals)))
     middle, on_middle = design_middle(population, dense, mask, chip)
-    company = knowing_more(truth, dense, chip) if mask.other_chips else False
+    company = False if mask.dense_only else knowing_more(truth, dense, chip)
     split, on_samples = design_split(
         truth, mask, helpful, dense=dense.samples, company=company, middle=mask.middle_size or 0
     )
@@ -183,7 +183,7 @@ def design_array(
         markers=b"" if dense.markers.all() else pack(dense.markers),
         no_calls=no_calls(population, dense, described(mask)),
         middle=middle,
-        scored=mask.scored if middle else "targets",
+        scored=mask.scored if middle and mask.scored else "targets",
     )
     return design, [*dense.notes, *notes, *on_middle, *on_samples, *on_map]
 

@@ -95,7 +95,7 @@ TABLES: dict[str, CsvTable] = {
         partial(_contrast, contrasts.targets), "scenarios that differ in `youngest`, `leave_out` or `target_list` alone"
     ),
     "mixtures": CsvTable(
-        partial(_contrast, contrasts.mixtures), "scenarios that differ in their middle chip or in `other_chips` alone"
+        partial(_contrast, contrasts.mixtures), "scenarios that differ in their middle chip or in `dense_only` alone"
     ),
     "panels": CsvTable(partial(_contrast, contrasts.panels), _GROUPS),
     "slopes": CsvTable(partial(_contrast, contrasts.slopes), 'panel = ["A", "A+B"] on three or more groups'),

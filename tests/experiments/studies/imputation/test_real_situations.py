@@ -114,7 +114,7 @@ def test_the_gaps_of_another_file_are_copied(tmp_path):
 
 
 def test_on_mixed_chips_both_sides_and_all_markers_are_the_dense_chips(mixed):
-    replicates = hide(mixed, "array", 20, every=2, targets=10, other_chips=False)
+    replicates = hide(mixed, "array", 20, every=2, targets=10, dense_only=True)
     assert set(by_sample(replicates)) == set(range(30))
     for observed, answer in replicates[0]:
         assert observed.panel.shape == (100, 20, 2)
