@@ -173,7 +173,7 @@ def _without_chance(
 
 
 def _covers(one: Group, other: Group) -> bool:
-    return np.bitwise_count(other.markers & ~one.markers).sum() <= STRAY * other.size
+    return int(np.bitwise_count(other.markers & ~one.markers).sum()) <= STRAY * other.size
 
 
 def _is_whole_source(samples: NDArray[np.intp], source: NDArray[np.intp]) -> bool:

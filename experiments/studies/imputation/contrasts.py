@@ -100,8 +100,8 @@ def _against_plainest(results: xr.Dataset, chosen: Mapping[str, str], varied: Se
         if len(set(map(place, family))) == len(family):
             parts = [family]
         else:  # the panel's size is swept as well
-            sizes = dict.fromkeys(one.values["panel_size"] for one in family)
-            parts = [[one for one in family if one.values["panel_size"] == size] for size in sizes]
+            sizes = dict.fromkeys(one.values.get("panel_size") for one in family)
+            parts = [[one for one in family if one.values.get("panel_size") == size] for size in sizes]
         tables += [_against_first(sorted(part, key=place), varied) for part in parts if len(part) > 1]
     return _stacked(tables)
 

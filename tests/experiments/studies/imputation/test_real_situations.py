@@ -5,17 +5,20 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from campaigns import genotypes_of, mosaics, population, write_vcf
+from campaigns import genotypes_of, mosaics, population, write_campaign, write_vcf
+from imputesweep import open_results
 from imputesweep.experiments.contract.algorithm import Method
 from imputesweep.experiments.contract.mask import Others
 from imputesweep.experiments.contract.parameters import validate
 from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.designs.observing import observe
+from imputesweep.experiments.studies.imputation import contrasts
 from imputesweep.experiments.studies.imputation.study import IMPUTATION
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.genotypes import text
 from imputesweep.storage.truths.writer import write_truth
+from plans import plan_of, run_here
 
 ROWS = np.arange(120)
 KNN = Method("knn", IMPUTATION.algorithms["knn"], IMPUTATION.algorithms["knn"].parameters())
@@ -224,3 +227,20 @@ def test_targets_come_from_a_list(content, mixed, tmp_path):
     notes = "\n".join(scenarios(mixed, "array", **values)[0].notes)
     assert "not in the population: 'x9'" in notes
     assert "cannot be scored: 's50'" in notes
+
+
+def test_mixtures_and_new_groups_are_set_against_the_plain_scenario(tmp_path):
+    array = '[[scenarios]]\nmask = "array"\nevery = 6\ntargets = 6\n'
+    body = (
+        f'sample_info = "about.csv"\n{array}{array}middle_every = 2\nmiddle_size = [10, 5]\n{array}leave_out = "pen"\n'
+    )
+    (tmp_path / "about.csv").write_text("id,pen\n" + "".join(f"s{i},{i % 6}\n" for i in range(30)))
+    campaign = write_campaign(tmp_path, f'{body}[[settings]]\nalgorithm = "knn"\n', "replicates = 3")
+    run_here(plan_of(campaign))
+    results = open_results(campaign)
+    chosen = dict.fromkeys(results["scenario"].values.tolist(), "knn")
+    mixtures, targets = contrasts.mixtures(results, chosen), contrasts.targets(results, chosen)
+    assert mixtures["middle_size"].tolist() == [None, 5, 10]
+    assert targets["leave_out"].tolist() == [None, "pen"]
+    assert {*mixtures["reference"], *targets["reference"]} == {"herd array every=6 targets=6 panel_size=24"}
+    assert mixtures["change"].tolist() == pytest.approx((mixtures["error"] - mixtures["error"][0]).tolist())
