@@ -167,7 +167,7 @@ def _without_chance(
         if len(of_crowd) >= max(4 * FEW, len(usable) / 2) and group.size < of_crowd.max():
             return False
         similar = np.count_nonzero((of_crowd > group.size / 2) & (of_crowd < group.size * 2)) - len(group.samples)
-        return similar < max(FEW, len(usable) / 50)
+        return bool(similar < max(FEW, len(usable) / 50))
 
     return list(filter(is_sound, groups))
 
