@@ -144,3 +144,15 @@ def widened(values: NDArray, width: int) -> NDArray:
         return values
     padding = unknown((*values.shape[:-1], width - values.shape[-1]), values.dtype)
     return np.concatenate([values, padding], axis=-1)
+
+
+def as_slice(index: Index) -> Index:
+    """Turn a run of indices into a slice, which numpy does not copy and Zarr reads faster. Others stay as they are."""
+    if isinstance(index, slice):
+        return index
+    if index.dtype == np.bool_:
+        index = np.flatnonzero(index)
+    if not len(index):
+        return slice(0)
+    is_run = index[0] >= 0 and (np.diff(index) == 1).all()
+    return slice(int(index[0]), int(index[-1]) + 1) if is_run else index

@@ -10,10 +10,10 @@ PSEUDOAUTOSOMAL = 30  # the last markers of an X
 X_MARKERS = 240
 
 
-def outbred(rng, samples, markers):
+def outbred(rng, samples, markers, jumps=0.03):
     """(markers, samples, 2) genotypes, copied in stretches from twenty founders."""
     founders = (rng.random((markers, 20)) < rng.uniform(0.15, 0.85, (markers, 1))).astype(np.int8)
-    stretch = (rng.random((markers, samples, 2)) < 0.03).cumsum(axis=0)
+    stretch = (rng.random((markers, samples, 2)) < jumps).cumsum(axis=0)
     copied = np.take_along_axis(rng.integers(20, size=(markers + 1, samples, 2)), stretch, axis=0)
     return founders[np.arange(markers)[:, None, None], copied]
 

@@ -1,121 +1,154 @@
-"""Choosing the scenario of a campaign that is most like the user's targets."""
+"""Choosing the scenario of a campaign that is most like the user's targets, and what is taken over from it.
+
+The choice rests on the stored results alone, so it can be made after the population has grown.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
+from ...storage.alignment.aligned import Aligned
+from ...storage.chips import Chips
 from ...storage.errors import InputError
-from ...storage.messages import log
-from ..contract.population import Population
-from ..designs.splits import unpack
+from ...storage.messages import note
+from ...storage.truths.truth import Truth
+from ..studies.imputation.gaps import GapsDesign
 from ..studies.imputation.masks import ArrayDesign, RandomDesign
+from .herd import Reference
+from .rounds import DENSE
 
-DENSE = 0.9  # targets with this share of the population's markers are filled, and sparser ones are lifted
-UNLIKE = 2  # a scenario that is off by this factor says little of the targets
+if TYPE_CHECKING:
+    import xarray
+
+UNLIKE = 2  # a scenario that is off by this factor may have another winner than the targets would
 _MOST_LISTED = 10
+
+_OF_THE_METHOD = ("panel", "cm_per_mb", "genetic_map", "assembly")  # parameters that `apply` takes over
+# Those that suppose something of the targets, or of who is imputed beside them.
+_OF_THE_TARGETS = ("target_group", "target_list", "leave_out", "genotyping_error", "middle_size", "dense_only")
+_SIZES = ("targets", "panel_size")  # planning fills them in, so they follow the population
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A scenario that `apply` could imitate."""
+    """A scenario of the results."""
 
-    index: int  # its place in the results
+    index: int
     label: str
-    population_name: str
-    population: Population
-    design: RandomDesign | ArrayDesign
+    values: Mapping[str, Any]  # its population, its mask and the mask's parameters
+    best: str  # the label of the setting that has won it, if one has
 
     @property
     def lifts(self) -> bool:
         """Whether its targets get the markers that their chip lacks, and not only their missing calls."""
-        return isinstance(self.design, ArrayDesign)
+        return self.values["mask"] == "array"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has the whole population for its panel, and the population's map."""
+        return not any(map(self.values.get, _OF_THE_METHOD))
+
+    def distance_to(self, values: Mapping[str, Any]) -> float:
+        """Tell how far another scenario's sizes are from this one's. It is infinite if anything else differs."""
+        others = [name for name in self.values.keys() & values.keys() if name not in _SIZES]
+        if any(self.values[name] != values[name] for name in others):
+            return math.inf
+        return sum(abs((self.values.get(name) or 0) - (values.get(name) or 0)) for name in _SIZES)
 
 
 @dataclass(frozen=True)
 class Likeness:
     """What a scenario should have in common with the targets."""
 
-    density: float  # the share of the population's markers that the targets have
+    density: float  # the share of the population's markers on the chip that has most to impute
     missing: float  # the share of their calls that is missing
 
 
-def candidate(index: int, label: str, population_name: str, population: Population, design: object) -> Candidate:
-    """Describe a scenario of the imputation study."""
-    assert isinstance(design, RandomDesign | ArrayDesign)
-    return Candidate(index, label, population_name, population, design)
+def likeness_of(aligned: Aligned, chips: Chips, missing: float) -> Likeness:
+    """Describe the targets. Only the chromosomes that they share with the population count."""
+    spans = [rows for rows in aligned.truth.chromosomes.values() if chips.typed[rows].any()]
+    density = chips.n_markers / sum(rows.stop - rows.start for rows in spans)
+    lacking = (density < DENSE) * (1 - density) * chips.n_samples
+    return Likeness(float(density[lacking.argmax()]), missing)
 
 
 def of_one_population(candidates: Sequence[Candidate], own: set[str]) -> list[Candidate]:
     """Keep the scenarios of the campaign's only population, or of those that are the targets' `own` file."""
-    kept = [one for one in candidates if one.population_name in own or not own]
-    if len({one.population_name for one in kept}) > 1:
+    kept = [one for one in candidates if one.values["population"] in own] or list(candidates)
+    if len({one.values["population"] for one in kept}) > 1:
         raise _undecided("the campaign has several populations;", kept)
     return kept
 
 
-def nearest(candidates: Sequence[Candidate], targets: Likeness) -> Candidate:
-    """Choose the scenario that is most like the targets. Of equal chips, that is the one with the largest panel."""
-    sparse = targets.density < DENSE
-    alike = [one for one in candidates if one.lifts == sparse]
-    if not alike:
-        what = "are on a sparser chip than the population" if sparse else "have most of the population's markers"
-        remedy = 'mask = "array"' if sparse else 'mask = "random"'
-        raise _undecided(
-            f"the targets {what} ({targets.density:.0%} of them), and no scenario has {remedy}; "
-            "add one and run again, or",
-            candidates,
-        )
-    # Whether the targets are of one group, or should have another map, is for the user to say.
-    alike = [one for one in alike if one.design.plain] or alike
-    if len(alike) > 1 and not alike[0].design.plain:
-        raise _undecided("each scenario has its own groups, map or genotyping errors;", alike)
+def nearest(candidates: Sequence[Candidate], targets: Likeness, sums: Callable[[], "xarray.DataArray"]) -> Candidate:
+    """Choose the scenario that is most like the targets. `sums` opens the population's counts by marker."""
+    is_sparse = targets.density < DENSE
+    alike = [one for one in candidates if one.lifts == is_sparse] or candidates
+    alike = [one for one in alike if one.is_plain] or alike
+    if len(alike) > 1 and not alike[0].is_plain:
+        raise _undecided("each scenario has its own panel or map;", alike)
+    alike = [one for one in alike if one.best] or alike
 
-    def distance(one: Candidate) -> tuple[float, int]:
-        """Rank by density or rate first, and then by the larger panel."""
-        panel_size = one.design.split.panel_size if isinstance(one.design, ArrayDesign) else 0
-        return round(_off_by(one, targets), 6), -panel_size
+    def rank(one: Candidate) -> tuple[bool, float, int]:
+        """Prefer a scenario that supposes nothing, then the nearer density or rate, and then the larger panel."""
+        supposes = any(map(one.values.get, _OF_THE_TARGETS))
+        return supposes, round(_off_by(one, targets, sums), 6), -(one.values.get("panel_size") or 0)
 
-    least = min(map(distance, alike))
-    closest = [one for one in alike if distance(one) == least]
-    if len(closest) > 1:
-        raise _undecided("several scenarios are equally like the targets;", closest)
-    return closest[0]
+    return min(alike, key=rank)
 
 
-def check_applicable(values: Mapping[str, object]) -> None:
-    """Refuse a scenario that cannot be imitated on real targets. `values` are its parameters."""
-    if values.get("positions") == "assembly":
+def note_differences(chosen: Candidate, targets: Likeness, sums: Callable[[], "xarray.DataArray"]) -> None:
+    """Say where the winner has won another task than the one at hand."""
+    if chosen.lifts != (targets.density < DENSE):
+        won = "at lifting a chip" if chosen.lifts else "at filling missing calls"
+    elif chosen.lifts and _off_by(chosen, targets, sums) > UNLIKE:
+        won = f"on a chip with {_chip_density(chosen, sums):.1%} of the markers"
+    else:
+        return
+    note(
+        f"the settings were compared {won}, and the targets have {targets.density:.1%} of the markers. "
+        "Another may suit them better: `imputesweep init --targets` writes a campaign that finds out."
+    )
+
+
+def check_applicable(chosen: Candidate) -> None:
+    """Refuse a scenario that cannot be imitated on real targets."""
+    if chosen.values.get("positions") == "assembly":
         raise InputError(
             "`apply` keeps the population's positions, and this scenario has those of "
-            f"{values['assembly']}; import the genotypes with that file as their map, and run again"
+            f"{chosen.values['assembly']}; import the genotypes with that file as their map, and run again"
         )
 
 
-def warn_of_differences(chosen: Candidate, targets: Likeness) -> None:
-    """Warn where the campaign measured another task than the one at hand."""
-    if isinstance(chosen.design, RandomDesign):
-        if targets.density < DENSE:
-            log.warning(f"the targets have {targets.density:.0%} of the markers that the errors were measured with.")
-    elif _off_by(chosen, targets) > UNLIKE:
-        measured = _chip_density(chosen.population, chosen.design)
-        log.warning(
-            f"the errors were measured on a chip with {measured:.1%} of the markers, and the targets have "
-            f'{targets.density:.1%}; a scenario with `markers = "FILE"` measures their own chip.'
-        )
+def reference_of(truth: Truth, design: object) -> Reference:
+    """Take over the panel and the map of a scenario's design."""
+    assert isinstance(design, RandomDesign | GapsDesign | ArrayDesign)
+    if isinstance(design, ArrayDesign) and design.panel:
+        return Reference(design.split.whole_panel(), design.placing)
+    return Reference(truth.distinct, design.placing)
 
 
-def _chip_density(population: Population, design: ArrayDesign) -> float:
-    chip = unpack(design.chip)
-    typed = sum(chip[population.truth.chromosomes[name]].sum() for name in population.chromosomes)
-    return typed / sum(map(population.n_markers, population.chromosomes))
+def _chip_density(one: Candidate, sums: Callable[[], "xarray.DataArray"]) -> float:
+    """Find the share of the markers that a scenario's chip holds: those at which it never hid a call."""
+    if every := one.values.get("every"):
+        return 1 / every
+    hidden = sums().isel(scenario=one.index).sel(count="hidden")
+    hidden = hidden.sel(setting=one.best) if one.best else hidden.max("setting")
+    is_scored, chromosome = hidden.values > 0, hidden["variant_chromosome"].values.tolist()
+    in_use = {name for name, scored in zip(chromosome, is_scored.tolist(), strict=True) if scored}
+    n_markers = max(sum(name in in_use for name in chromosome), 1)
+    return max(one.values.get("chip_size") or n_markers - is_scored.sum(), 1) / n_markers
 
 
-def _off_by(one: Candidate, targets: Likeness) -> float:
+def _off_by(one: Candidate, targets: Likeness, sums: Callable[[], "xarray.DataArray"]) -> float:
     """Return the factor, 1 or more, between the scenario's density or rate and the targets'."""
-    if isinstance(one.design, ArrayDesign):
-        ratio = targets.density / _chip_density(one.population, one.design)
+    if one.lifts:
+        ratio = targets.density / _chip_density(one, sums)
+    elif one.values["mask"] == "random":
+        ratio = max(targets.missing, 1e-9) / one.values["rate"]
     else:
-        ratio = max(targets.missing, 1e-9) / one.design.rate
+        ratio = 1.0  # real gaps
     return math.exp(abs(math.log(ratio)))
 
 

@@ -1,16 +1,43 @@
 """Putting an algorithm's estimate into users' calls, which may be haploid, half missing or phased."""
 
+from dataclasses import dataclass
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.genotypes import ABSENT, MISSING, Genotypes, unphased_genotype
-from ..contract.observed import Estimate, Observed
+from ...storage.dimensions import along
+from ...storage.genotypes import ABSENT, MISSING, allele_counts, split_alleles, unphased_genotype
+from ..contract.observed import Estimate
+from ..designs.known_phase import turned
 
 
-def recoded(genotype: NDArray[np.signedinteger], phased: NDArray[np.bool_]) -> NDArray[np.signedinteger]:
-    """Exchange the alleles 0 and 1 in (markers, samples, 2) calls. An unphased 0/1 stays 0/1."""
-    is_unordered_pair = ~phased & (genotype[..., 0] + genotype[..., 1] == 1)
-    return genotype ^ ((genotype >= 0) & ~is_unordered_pair[..., None])
+@dataclass(frozen=True)
+class Calls:
+    """An estimate in few bytes, as it waits for the outcome of the check."""
+
+    genotype: Annotated[NDArray[np.int8], along("variants", "samples", "ploidy")]
+    hundredths: Annotated[NDArray[np.uint8], along("variants", "samples")]  # of the dosage
+    phased: bool
+
+
+@dataclass(frozen=True)
+class Output:
+    """Biallelic calls on their way to the output. They are changed in place."""
+
+    genotype: NDArray[np.signedinteger]  # (markers, samples, 2)
+    phased: NDArray[np.bool_]
+    dosage: NDArray[np.float32]
+    ploidy: NDArray[np.int8] | None  # on a sex chromosome
+    haploid: NDArray[np.bool_] | None  # the calls that are written with one allele, if any are
+
+
+def calls_of(estimate: Estimate, n_samples: int) -> Calls:
+    """Keep the estimate for its first samples."""
+    hundredths = np.rint(100 * np.nan_to_num(estimate.dosage[:, :n_samples]).clip(0, 2)).astype(np.uint8)
+    if estimate.haplotypes is None:
+        return Calls(unphased_genotype(estimate.calls[:, :n_samples]), hundredths, phased=False)
+    return Calls(estimate.haplotypes[:, :n_samples].astype(np.int8), hundredths, phased=True)
 
 
 def plain_dosage(genotype: NDArray[np.signedinteger]) -> NDArray[np.float32]:
@@ -21,47 +48,52 @@ def plain_dosage(genotype: NDArray[np.signedinteger]) -> NDArray[np.float32]:
     return dosage
 
 
-def fillable(observed: Observed, n_targets: int) -> NDArray[np.bool_]:
-    """Find the (markers, targets) missing calls whose sample has a call on the chromosome, and whose marker has one."""
-    known = observed.calls != MISSING
-    known_markers = known.any(axis=1)
-    if observed.panel is not None:
-        known_markers |= observed.panel.max(axis=(1, 2)) != MISSING
-    known = known[:, :n_targets]
-    return ~known & known_markers[:, None] & known.any(axis=0)
+def written_haploid(genotype: NDArray[np.signedinteger], ploidy: NDArray[np.int8] | None) -> NDArray[np.bool_] | None:
+    """Tell along a chromosome which calls get one allele. Only a sample that its file writes in that way has any.
 
-
-def fill(targets: Genotypes, rows: NDArray[np.intp], estimate: Estimate, wanted: NDArray[np.bool_]) -> None:
-    """Put the `wanted` calls of the estimate into the targets' genotypes, phase and dosages.
-
-    `rows` gives the targets' marker for each of the estimate's. A half call keeps its allele and its phase. Other
-    filled calls have no phase, since the algorithm's phase bears no relation to the one that the user gave.
+    Where the `ploidy` is not known, a call follows the sample's last one, or else its first.
     """
-    genotype, phased, dosage = targets.call_genotype, targets.call_genotype_phased, targets.call_DS
-    assert dosage is not None
-    for sample in np.flatnonzero(wanted.any(axis=0)).tolist():
-        gaps = np.flatnonzero(wanted[:, sample])
-        count, expected = estimate.calls[gaps, sample], estimate.dosage[gaps, sample]
-        along_chromosome = genotype[rows, sample]
-        given = along_chromosome[gaps]
-        known_allele = given.max(axis=1)
-        half = known_allele >= 0
-        haploid = _haploid(along_chromosome)[gaps] & ~half
-
-        calls = unphased_genotype(count)
-        other_allele = (count - known_allele).clip(0, 1)
-        calls[half] = np.where(given >= 0, given, other_allele[:, None])[half]
-        calls[haploid, 0], calls[haploid, 1] = expected[haploid] > 1, ABSENT
-        expected_of_half = known_allele + (expected - known_allele).clip(0, 1)
-
-        filled = rows[gaps]
-        genotype[filled, sample] = calls
-        dosage[filled, sample] = np.select([half, haploid], [expected_of_half, expected / 2], expected)
-        phased[filled, sample] &= half
+    is_called = genotype.max(axis=2) >= 0
+    is_single = is_called & (genotype[..., 1] == ABSENT)
+    if not is_single.any():
+        return None
+    if ploidy is not None:
+        return (ploidy == 1) & is_single.any(axis=0)
+    last = np.maximum.accumulate(np.where(is_called, np.arange(len(genotype))[:, None], is_called.argmax(axis=0)))
+    return np.take_along_axis(is_single, last, axis=0)
 
 
-def _haploid(genotype: NDArray[np.signedinteger]) -> NDArray[np.bool_]:
-    """Tell along one sample's chromosome whether its last call, or else its first, is haploid. On X that changes."""
-    called = genotype.max(axis=1) >= 0
-    last = np.maximum.accumulate(np.where(called, np.arange(len(called)), called.argmax()))
-    return genotype[last, 1] == ABSENT
+def fill(output: Output, found: Calls, wanted: NDArray[np.bool_]) -> None:
+    """Put the `wanted` calls into the output, along a whole chromosome. A half call keeps its allele.
+
+    Where the algorithm phases, known calls get its phase too. That is first turned to agree with any that they had.
+    """
+    genotype, alleles = output.genotype, found.genotype
+    first, second, is_haploid = split_alleles(genotype)
+    is_half = (first ^ second) < 0
+    half = np.nonzero(wanted & is_half)
+    given_halves = genotype[half]
+
+    replaced = wanted
+    if found.phased:
+        counts = allele_counts(genotype)
+        agrees = (counts != MISSING) & ~is_haploid & (counts == allele_counts(alleles))
+        alleles = turned(alleles, genotype.astype(np.int8), agrees & (counts == 1) & output.phased)
+        replaced = wanted | agrees
+    np.copyto(genotype, alleles, where=replaced[..., None])
+    np.copyto(output.phased, found.phased, where=replaced & ~is_half)
+    np.copyto(output.dosage, found.hundredths * np.float32(0.01), where=wanted)
+
+    known_allele = given_halves.max(axis=1)
+    other_allele = (allele_counts(alleles[half]) - known_allele).clip(0, 1)
+    if output.ploidy is not None:
+        other_allele = np.where(output.ploidy[half] == 1, known_allele, other_allele)
+        output.dosage[half] = np.where(output.ploidy[half] == 1, 2 * known_allele, output.dosage[half])
+    genotype[half] = np.where(given_halves >= 0, given_halves, other_allele[:, None])
+    output.dosage[half] = known_allele + (output.dosage[half] - known_allele).clip(0, 1)
+
+    if output.haploid is not None:
+        single = np.nonzero(wanted & output.haploid & ~is_half)
+        genotype[*single, 0], genotype[*single, 1] = output.dosage[single] > 1, ABSENT
+        output.dosage[single] /= 2
+        output.phased[single] = False

@@ -1,110 +1,229 @@
-"""Imputing one chromosome of the user's targets. It is a scenario's loop with no answer."""
+"""Imputing one chromosome of the user's targets, and trying how well that goes."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.dimensions import join
 from ...storage.genotypes import MISSING, Genotypes
-from ...storage.messages import counted, log, some
-from ...storage.truths.targets import Targets
+from ...storage.sexes.karyotypes import with_ploidy
 from ...storage.truths.truth import read_chromosome
 from ..contract.observed import Estimate, Observed
+from ..designs.known_phase import has_phase, turned
 from ..designs.observing import observe
-from ..populations.curation import Curation
-from ..studies.imputation.masks import ArrayDesign
-from . import filling
-from .choice import Candidate
-from .parts import OutputPart
+from ..imputation import stages
+from ..imputation.stages import Stage
+from .checking.clues import NOT_IMPUTED
+from .checking.effort import filling_effort, lifting_effort
+from .checking.findings import Findings, Route, findings_of
+from .checking.trials import NOTHING_HIDDEN, Hidden, try_filling, try_lifting
+from .filling import Calls, calls_of
+from .herd import Herd
+from .methods import Methods
+from .parts import OutputPart, read_part
+from .rounds import Round, plan_rounds
 
-Impute = Callable[[Observed], Estimate]
+T = TypeVar("T")
+
+
+class Run(Protocol):
+    """Calls a function with a random stream, within the time that a run of an imputer may take."""
+
+    def __call__(self, function: Callable[[np.random.Generator], T], /) -> T: ...
 
 
 @dataclass(frozen=True)
-class Application:
-    """What all chromosomes share. The genotypes stay in files."""
+class Runner:
+    """The user's setting, ready to run."""
 
-    scenario: Candidate
-    targets: Targets
-    among_targets: NDArray[np.bool_]  # the population's samples that would only repeat the targets' calls and gaps
+    methods: Methods
+    run: Run
+    checking: Callable[[], AbstractContextManager[None]]  # entered for all work that only the check needs
+    rng: np.random.Generator  # for the trials
+
+    @property
+    def needs_phase(self) -> bool:
+        """Whether a panel must be complete and phased."""
+        return stages.needs_phase(self.methods.lift)
+
+    def fill(self, observed: Observed) -> Estimate:
+        """Impute samples from each other."""
+        return self.run(partial(stages.impute_one_chip, self.methods.fill, observed))
+
+    def lift(self, observed: Observed) -> Iterator[Stage]:
+        """Impute one chip after another from a panel."""
+
+        def impute(one: Observed) -> Estimate:
+            return self.run(partial(stages.impute_one_chip, self.methods.lift, one))
+
+        return stages.lift_chips(observed, impute, needs_phase=self.needs_phase)
+
+    def phase(self, observed: Observed) -> Observed:
+        """Complete and phase the panel."""
+        phaser = self.methods.lift.preparation()
+        assert phaser is not None
+        return self.run(partial(phaser.run, observed)).into(observed)
 
 
-def prepare_application(scenario: Candidate, targets: Targets, curation: Curation) -> Application:
-    """Find the population's samples that are targets, or were paired from targets, and tell the user what follows."""
-    population = scenario.population.truth.read(slice(0), fields=["parent_id"])
-    names = set(targets.samples)
-    among = np.array([sample in names for sample in population.sample_id.tolist()])
-    if curation.pseudo_s0 and population.parent_id is not None:
-        paired = np.array([not names.isdisjoint(lines) for lines in population.parent_id.tolist()])
-        if paired.any():
-            log.warning("the errors were measured on pairs of these lines (pseudo_s0), and not on single lines.")
-        among |= paired
-    if scenario.lifts and (both := sorted(population.sample_id[among].tolist())):
-        samples = counted(len(both), "panel sample")
-        log.info(f"{samples} named as targets, which are thus easier than measured: {some(both)}.")
-    return Application(scenario, targets, among)
+@dataclass(frozen=True)
+class Piece:
+    """Some samples' calls at some of a part's records, from one run of the imputer."""
+
+    rows: NDArray[np.intp]  # of the part
+    calls: Calls
+    r2: NDArray[np.float32] | None
+    findings: Findings
 
 
-def impute_part(application: Application, part: OutputPart, impute: Impute) -> tuple[Genotypes, Counter[str]]:
-    """Make a chromosome's records, with what `impute` fills in.
+@dataclass(frozen=True)
+class Outcome:
+    """An imputed chromosome."""
 
-    Also count the calls that were "filled" at the targets' markers, "added" at others, and "left" missing.
+    pieces: list[Piece]
+    n_calls: NDArray[np.int64]  # that each sample of the output had
+    chip_sizes: NDArray[np.int64]  # each chip's markers
+
+
+@dataclass(frozen=True)
+class _Work:
+    """What the rounds of one chromosome share."""
+
+    herd: Herd
+    everyone: Genotypes  # at the records that are imputed, in the population's order
+    rows: NDArray[np.intp]  # those records
+    typed: NDArray[np.bool_]  # (rows, chips)
+    genome: int
+    runner: Runner
+
+
+def impute_part(herd: Herd, part: OutputPart, runner: Runner, genome: int) -> Outcome:
+    """Impute and check a chromosome. `genome` counts the markers of all, which sets how much is checked."""
+    n_written = len(herd.written)
+    if not part.imputed:
+        return Outcome([], np.zeros(n_written, np.int64), np.zeros(len(herd.chips.names), np.int64))
+    work = _Work(herd, read_everyone(herd, part), part.imputed_rows, herd.typed_in(part), genome, runner)
+    pieces = [piece for one in plan_rounds(work.typed, herd.imputed_as, n_written) for piece in _impute(work, one)]
+    n_calls = np.count_nonzero(work.everyone.call_genotype[:, :n_written, 0] != MISSING, axis=0)
+    return Outcome(pieces, n_calls, work.typed.sum(axis=0))
+
+
+def read_everyone(herd: Herd, part: OutputPart) -> Genotypes:
+    """Read the targets and the donors at a part's `imputed_rows`, as an imputer sees them.
+
+    A target that the population has too gets its calls from there, where it has none itself.
     """
-    targets = application.targets.read(part.markers, part.target_row)
-    genotype = targets.call_genotype
-    genotype[part.recode] = filling.recoded(genotype[part.recode], targets.call_genotype_phased[part.recode])
-    dosage = filling.plain_dosage(genotype)
-    targets = replace(targets, call_DS=dosage)
-    counts = _fill(application, part, targets, impute) if part.imputed else Counter[str]()
-    counts["left"] = int(np.count_nonzero(np.isnan(dosage)))
-    return targets, counts
-
-
-def describe_filling(scenario: Candidate, counts: Counter[str]) -> str:
-    """Put the summed counts of `impute_part` in a sentence."""
-    added = f" and imputed {counts['added']:,} at markers that the targets lacked" if scenario.lifts else ""
-    return f"Filled {counted(counts['filled'], 'missing call')}{added}; {counts['left']:,} stay missing."
-
-
-def _fill(application: Application, part: OutputPart, targets: Genotypes, impute: Impute) -> Counter[str]:
-    """Fill the targets' genotypes, phase and dosages in place, and add to each record's INFO."""
-    rows = np.flatnonzero(part.truth_row >= 0)
-    rows = rows[np.argsort(part.truth_row[rows])]  # as the population has them
-    observed = _observed(application, part, targets, rows)
-    wanted = filling.fillable(observed, targets.n_samples)
-    if not wanted.any():
-        return Counter()
-    estimate = impute(observed)
-    wanted &= estimate.calls[:, : targets.n_samples] != MISSING
-    filling.fill(targets, rows, estimate, wanted)
-
-    assert targets.variant_info is not None
-    n_filled, typed = wanted.sum(axis=1), part.target_row[rows] >= 0
-    filled, added = (n_filled > 0) & typed, (n_filled > 0) & ~typed
-    targets.variant_info["FILLED"][rows[filled]] = n_filled[filled]
-    if estimate.r2 is not None:
-        targets.variant_info["R2"][rows[added]] = estimate.r2[added]
-    return Counter(filled=int(n_filled[filled].sum()), added=int(n_filled[added].sum()))
-
-
-def _observed(application: Application, part: OutputPart, targets: Genotypes, rows: NDArray[np.intp]) -> Observed:
-    """Show these `rows` of the targets to the algorithm as the scenario's mask showed its own."""
-    truth, design = application.scenario.population.truth, application.scenario.design
+    rows, truth = part.imputed_rows, herd.truth
     population = read_chromosome(truth, part.chromosome)
-    span = truth.chromosomes[part.chromosome]
-    cm = design.placing.centimorgans(span, population.variant_position, population.variant_cm)
-    population = replace(population, variant_cm=cm)
+    cm = herd.placing.centimorgans(
+        truth.chromosomes[part.chromosome], population.variant_position, population.variant_cm
+    )
+    population = replace(population, variant_cm=cm).isel(variants=part.truth_row[rows])
 
-    genotype, phased = targets.call_genotype[rows].astype(np.int8), targets.call_genotype_phased[rows]
-    if isinstance(design, ArrayDesign):  # the part then has all of the population's markers
-        on_chip = population.with_samples(targets.sample_id, genotype, phased)
-        panel = population.isel(samples=design.split.whole_panel())
-        return observe(on_chip, typed=part.target_row[rows] >= 0, panel=panel, panel_phase=design.keeps_phase)
+    given = read_part(herd.targets, part, rows, fields=False).as_diploid()
+    genotype, phased = given.call_genotype, given.call_genotype_phased
+    known = np.flatnonzero(herd.same_as >= 0)
+    own, theirs = genotype[:, known], population.call_genotype[:, herd.same_as[known]]
+    is_gap = own[..., 0] == MISSING
+    genotype[:, known] = np.where(is_gap[..., None], theirs, own)
+    phased[:, known] &= ~is_gap  # the population's phase bears no relation to the target's own
 
-    # The targets and the population's other individuals, under any name, learn from each other.
-    others = np.setdiff1d(truth.distinct, truth.individual[application.among_targets])
-    population = population.isel(samples=others, variants=part.truth_row[rows])
-    return observe(join([population.with_samples(targets.sample_id, genotype, phased), population], "samples"))
+    targets = population.with_samples(given.sample_id, genotype, phased)
+    targets = with_ploidy(targets, herd.karyotypes.ploidy(part.chromosome, part.truth_row[rows]))
+    everyone = join([targets, population.isel(samples=herd.donors)], "samples")
+    if everyone.call_ploidy is None:
+        return everyone
+    return replace(everyone, call_ploidy=np.where(everyone.call_ploidy < 0, np.int8(2), everyone.call_ploidy))
+
+
+def _impute(work: _Work, one: Round) -> Iterator[Piece]:
+    """Fill the reference, where it is to be written, and lift the others."""
+    everyone = work.everyone if len(one.rows) == work.everyone.n_variants else work.everyone.isel(variants=one.rows)
+    reference = everyone.isel(samples=one.reference)
+    wanted = one.reference[one.reference < len(work.herd.written)]
+    filled = None
+    has_gaps = _has_gaps(reference.isel(variants=one.taken, samples=slice(len(wanted))))
+    if has_gaps or (work.runner.needs_phase and not _is_phased(reference.isel(samples=slice(len(wanted))))):
+        observed = observe(reference)
+        filled, hidden = _fill(work, observed) if has_gaps else (work.runner.fill(observed), NOTHING_HIDDEN)
+        stage = Stage(one.chip, np.arange(reference.n_samples), observed, filled, np.zeros_like(observed.typed))
+        yield _piece(work, one, wanted, stage, observed.calls, hidden)
+    if len(one.lifted):
+        yield from _lift(work, one, everyone.isel(samples=one.lifted), reference, filled)
+
+
+def _has_gaps(genotypes: Genotypes) -> bool:
+    is_missing = genotypes.counts == MISSING
+    return bool((is_missing if genotypes.call_ploidy is None else is_missing & (genotypes.call_ploidy > 0)).any())
+
+
+def _is_phased(genotypes: Genotypes) -> bool:
+    return bool((genotypes.call_genotype_phased | (genotypes.counts != 1)).all())
+
+
+def _fill(work: _Work, observed: Observed) -> tuple[Estimate, Hidden]:
+    """Fill samples from each other, and try how well that goes."""
+    fill = work.runner.fill
+    effort = filling_effort(_at_this_density(work, observed), observed.calls.shape[1])
+    if not effort.trials:
+        hidden, estimate = try_filling(observed, fill, effort.rate, work.runner.rng)
+        return estimate, hidden
+    estimate = fill(observed)
+    with work.runner.checking():
+        trials = [try_filling(observed, fill, effort.rate, work.runner.rng)[0] for _ in range(effort.trials)]
+    return estimate, join(trials, "calls")
+
+
+def _lift(work: _Work, one: Round, lifted: Genotypes, reference: Genotypes, filled: Estimate | None) -> Iterator[Piece]:
+    """Lift one chip after another, and try how well each goes. `filled` is the reference, if that has been imputed."""
+    runner, chip_of = work.runner, work.herd.imputed_as[one.lifted]
+    observed = observe(lifted, chips=(chip_of, work.typed[one.rows]), panel=reference, panel_phase=has_phase(reference))
+    needs_phasing = runner.needs_phase and (_has_gaps(reference) or not _is_phased(reference))
+    if needs_phasing:
+        observed = _with_phase_of(observed, filled, runner) or runner.phase(observed)
+
+    delivered = list(runner.lift(observed))
+    sizes = np.unique(chip_of, return_counts=True)[1].tolist()
+    effort = lifting_effort(_at_this_density(work, observed), sizes, reference.n_samples, phased=needs_phasing)
+    with runner.checking():
+        hidden = try_lifting(observed, reference.counts, runner.lift, effort, runner.rng)
+    for stage in delivered:
+        samples = one.lifted[stage.samples]
+        if len(wanted := samples[samples < len(work.herd.written)]):
+            yield _piece(work, one, wanted, stage, reference.counts, hidden[stage.chip])
+
+
+def _with_phase_of(observed: Observed, filled: Estimate | None, runner: Runner) -> Observed | None:
+    """Take the filled reference for the panel, where phasing that would only do the same again."""
+    if (
+        filled is None
+        or filled.haplotypes is None
+        or not runner.methods.fills_as_it_phases
+        or filled.calls.min() == MISSING
+    ):
+        return None
+    assert observed.panel is not None
+    anchors = observed.panel_phased
+    panel = filled.haplotypes if anchors is None else turned(filled.haplotypes, observed.panel, anchors)
+    return replace(observed, panel=panel, panel_phased=None)
+
+
+def _at_this_density(work: _Work, observed: Observed) -> int:
+    """Estimate the markers that a round has on all chromosomes."""
+    return max(work.genome * len(observed.calls) // len(work.rows), 1)
+
+
+def _piece(
+    work: _Work, one: Round, wanted: NDArray[np.intp], stage: Stage, reference: NDArray[np.int8], hidden: Hidden
+) -> Piece:
+    """Keep what a stage gave for its first targets, which are these `wanted` samples."""
+    with work.runner.checking():
+        findings = findings_of(Route(one.chip, stage.chip), wanted, stage, reference, hidden)
+    # An imputer answers even at a marker that nobody has a call for.
+    is_known = (stage.observed.calls.max(axis=1) != MISSING) | (reference.max(axis=1) != MISSING)
+    findings.code[~(one.taken & is_known)] = NOT_IMPUTED
+    return Piece(work.rows[one.rows], calls_of(stage.estimate, len(wanted)), stage.estimate.r2, findings)

@@ -1,26 +1,21 @@
 """The output's chromosomes: which records each has, where their calls come from, and what is known of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.alignment.aligned import Aligned
 from ...storage.alignment.markers import Verdict
-from ...storage.dimensions import join, unknown
-from ...storage.formats.writers.header import Header
-from ...storage.genotypes import UNPLACED, Genotypes, allele_table, text
+from ...storage.dimensions import Index, join, unknown
+from ...storage.formats.exchanging import exchange_alleles
+from ...storage.genotypes import FEWEST_TYPED, UNPLACED, Genotypes, allele_table, text
 from ...storage.messages import counted, log, some
 from ...storage.truths.targets import Targets
-from ..contract.algorithm import Method
-from ..designs.maps import FEWEST_TYPED
-from .info import INFO, INFO_DTYPE
-
-if TYPE_CHECKING:
-    import xarray
+from .info import INFO_DTYPE
+from .rounds import DENSE
 
 
 @dataclass(frozen=True)
@@ -38,21 +33,25 @@ class OutputPart:
         """Whether an algorithm runs on it."""
         return bool((self.truth_row >= 0).any())
 
+    @property
+    def imputed_rows(self) -> NDArray[np.intp]:
+        """The records that an algorithm runs on, in the population's order."""
+        rows = np.flatnonzero(self.truth_row >= 0)
+        return rows[np.argsort(self.truth_row[rows])]
 
-def output_header(targets: Targets, aligned: Aligned, chromosomes: Sequence[str], about: Mapping[str, str]) -> Header:
-    """Describe the output for its writer. `about` says how it was imputed."""
-    filters = aligned.targets.variant_filters
-    texts = set() if filters is None else set(filters.tolist())
-    return Header(targets.samples, chromosomes, texts, INFO, about, has_dosages=True)
+
+def read_part(targets: Targets, part: OutputPart, rows: Index = slice(None), *, fields: bool) -> Genotypes:
+    """Read the targets at these records, with the alleles that those are written with. See `Targets.read`."""
+    given = targets.read(part.markers.isel(variants=rows), part.target_row[rows], fields=fields)
+    return exchange_alleles(given, part.recode[rows], targets.header_lines)
 
 
-def split(aligned: Aligned, sums: "xarray.DataArray", method: Method, *, lift: bool) -> Iterator[OutputPart]:
+def split(aligned: Aligned, *, lift: bool, needs_positions: bool) -> Iterator[OutputPart]:
     """Yield the output's parts, and tell the user of those that are not imputed.
 
-    The population's chromosomes come first, and unplaced markers last. `sums` are the campaign's counts at each marker
-    for this scenario and `method`. With `lift`, the targets also get the population's markers that they lack.
+    The population's chromosomes come first, and unplaced markers last. With `lift`, the targets also get the
+    population's markers that they lack. `needs_positions` is said of the algorithm.
     """
-    errors = sums.sel(count=["hidden", "wrong"]).values
     rows_of = defaultdict(list)
     for row, name in enumerate(aligned.alignment.chromosome.tolist()):
         rows_of[UNPLACED if aligned.pooled else name].append(row)
@@ -61,8 +60,8 @@ def split(aligned: Aligned, sums: "xarray.DataArray", method: Method, *, lift: b
     for name in _unplaced_last(names):
         rows = np.array(rows_of[name])
         enough = np.count_nonzero(aligned.alignment.match[rows] >= 0) >= FEWEST_TYPED
-        imputed = bool(enough) and not (name == UNPLACED and "positions" in method.algorithm.needs)
-        part = _part(aligned, errors, name, rows, imputed=imputed, lift=lift and imputed)
+        imputed = bool(enough) and not (name == UNPLACED and needs_positions)
+        part = _part(aligned, name, rows, imputed=imputed, lift=lift and imputed)
         if unplaced := int(np.count_nonzero(part.markers.variant_chromosome == UNPLACED)):
             how = "" if part.imputed else ", and not imputed"
             log.info(f"{counted(unplaced, 'marker')} with no position: written as chromosome {UNPLACED!r}{how}.")
@@ -81,23 +80,15 @@ def _unplaced_last(names: Sequence[str]) -> list[str]:
     return sorted(names, key=lambda name: name == UNPLACED)
 
 
-def _part(
-    aligned: Aligned, errors: NDArray[np.int64], name: str, rows: NDArray[np.intp], *, imputed: bool, lift: bool
-) -> OutputPart:
+def _part(aligned: Aligned, name: str, rows: NDArray[np.intp], *, imputed: bool, lift: bool) -> OutputPart:
     """Gather and sort the records of one chromosome. `rows` are the targets' markers on it."""
     span = aligned.truth.chromosomes.get(name, slice(0, 0))
     match = aligned.alignment.match[rows]
-    added = np.setdiff1d(np.arange(span.start, span.stop), match) if lift else rows[:0]
+    added = _lacking(aligned, span, rows) if lift else rows[:0]
     markers = join([_given_markers(aligned, name, rows), _added_markers(aligned, added)], "variants")
     match = np.concatenate([match, added])
     target_row = np.concatenate([rows, np.full(len(added), -1)])
     used = imputed & (match >= 0)
-
-    assert markers.variant_info is not None
-    hidden, wrong = errors[:, match]
-    measured = used & (hidden > 0)
-    markers.variant_info["ERR"][measured] = wrong[measured] / hidden[measured]
-    markers.variant_info["ERR_N"][measured] = hidden[measured]
 
     contigs, contig = markers.contigs()
     ranks = {contig_name: rank for rank, contig_name in enumerate(_unplaced_last(contigs))}
@@ -106,6 +97,21 @@ def _part(
     recode = aligned.alignment.recode[target_row] & (target_row >= 0)
     truth_row = np.where(used, match - span.start, -1)
     return OutputPart(name, markers.isel(variants=order), target_row[order], recode[order], truth_row[order])
+
+
+def _lacking(aligned: Aligned, span: slice, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """List the population's markers in `span` that are added to these markers of the targets.
+
+    Where a marker of a chip cannot be used, the population's is added beside it, but not in dense targets.
+    """
+    match = aligned.alignment.match[rows]
+    lacking = np.setdiff1d(np.arange(span.start, span.stop), match)
+    if aligned.density < DENSE:
+        return lacking
+    unused, theirs = aligned.targets.isel(variants=rows[match < 0]), aligned.population.isel(variants=lacking)
+    names = set(unused.variant_id.tolist())
+    has_name = np.array([name in names for name in theirs.variant_id.tolist()], bool)
+    return lacking[~np.where(theirs.placed, np.isin(theirs.variant_position, unused.variant_position), has_name)]
 
 
 def _given_markers(aligned: Aligned, name: str, rows: NDArray[np.intp]) -> Genotypes:

@@ -19,7 +19,7 @@ from ..designs.maps import FEWEST_TYPED
 from . import naive
 from .ploidy import with_donors, within_ploidy
 
-KNOWS_MORE = 1.5  # a chip joins the panel of one that it exceeds by this factor; below it, its errors outweigh its news
+KNOWS_MORE = 1.2  # a chip joins the panel of one that it exceeds by this factor; below it, that gains nothing
 
 Imputing = Method[Observed, Estimate]
 
@@ -32,6 +32,7 @@ class Stage:
     samples: NDArray[np.intp]  # among all targets
     observed: Observed  # its panel begins with the one that was given
     estimate: Estimate
+    second_hand: NDArray[np.bool_]  # (markers,) the samples that have joined its panel were themselves imputed there
 
 
 def impute(
@@ -65,19 +66,21 @@ def lift_chips(observed: Observed, run: Callable[[Observed], Estimate], *, needs
     assert observed.panel is not None and observed.chip_index is not None and observed.chip_typed is not None
     sizes = observed.chip_typed.sum(axis=0)
     sparsest = sizes[observed.chip_index].min()
-    lifted: list[tuple[int, NDArray[np.int8]]] = []  # a chip's size, and its samples' alleles
+    lifted: dict[int, NDArray[np.int8]] = {}  # the alleles of each chip's samples
     for chip in np.argsort(-sizes, kind="stable").tolist():
         samples = np.flatnonzero(observed.chip_index == chip)
         if not len(samples) or sizes[chip] < FEWEST_TYPED:
             continue
         one = replace(cut(observed, samples=samples), typed=observed.chip_typed[:, chip].copy())
         one = replace(one, chip_index=None, chip_typed=None)
-        if donors := [alleles for size, alleles in lifted if size >= KNOWS_MORE * sizes[chip]]:
-            one = with_donors(one, donors)
+        second_hand = np.zeros(len(one.typed), bool)
+        if joining := [other for other in lifted if sizes[other] >= KNOWS_MORE * sizes[chip]]:
+            one = with_donors(one, [lifted[other] for other in joining])
+            second_hand = observed.chip_typed[:, joining].sum(axis=1) == 0
         estimate = run(one)
-        yield Stage(chip, samples, one, estimate)
+        yield Stage(chip, samples, one, estimate, second_hand)
         if sizes[chip] >= KNOWS_MORE * sparsest and (alleles := _as_donors(estimate, needs_phase)) is not None:
-            lifted.append((sizes[chip], alleles))
+            lifted[chip] = alleles
 
 
 def _as_donors(estimate: Estimate, needs_phase: bool) -> NDArray[np.int8] | None:

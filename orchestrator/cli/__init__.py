@@ -15,6 +15,7 @@ from . import (
     compare,
     demo,
     importing,
+    impute,
     init,
     report,
     run,
@@ -64,6 +65,7 @@ app.command()(compare.compare)
 app.command()(report.report)
 app.command()(table.table)
 app.command()(apply.apply)
+app.command()(impute.impute)
 app.command()(blues.blues)
 app.command()(scan.scan)
 

@@ -1,48 +1,50 @@
 """The `apply` command."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..running.console import show_messages
+from .shared import delivery
 from .shared.options import CampaignFile, ClusterProfile, SchedulerAddress, Workers
-from .shared.reading import HowToRead, MarkerMap, source_of, with_reading_options
+from .shared.reading import HowToRead, MarkerMaps, SampleInfo, source_of, with_reading_options
 
 
 @with_reading_options
 def apply(
     campaign: CampaignFile,
-    targets: Annotated[Path, typer.Option(metavar="FILE", help="The genotypes to impute, in any format.")],
-    out: Annotated[Path, typer.Option(metavar="OUT.vcf.gz", help="The VCF to write.")],
+    targets: Annotated[
+        list[Path], typer.Option(metavar="FILE", help="The genotypes to impute, in any format. Repeat it for several.")
+    ],
+    out: delivery.Out,
     scenario: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Use this scenario (default: the one most like the targets).")
     ] = None,
     setting: Annotated[str | None, typer.Option(metavar="LABEL", help="Use this setting, and not the best.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing output.")] = False,
+    out_format: delivery.OutFormat = None,
+    with_panel: delivery.WithPanel = False,
+    fill_all: delivery.FillAll = False,
+    min_probability: delivery.MinProbability = 0.0,
+    force: delivery.Force = False,
     workers: Workers = None,
     cluster: ClusterProfile = None,
     scheduler: SchedulerAddress = None,
-    marker_map: MarkerMap = None,
+    marker_map: MarkerMaps = None,
+    sample_info: SampleInfo = None,
     *,
     how_to_read: HowToRead,
 ) -> None:
-    """Impute real genotypes with the campaign's best setting: fill missing calls, or lift a chip to full density."""
-    from ...experiments.contract.errors import TaskError
+    """Impute real genotypes with the campaign's best setting, and say how many errors to expect in each sample."""
+    from ..applying import with_campaign
+    from ..applying.request import Request
     from ..campaign.reading import read_campaign
     from ..clusters.choice import connector
-    from ..running.apply import Request
-    from ..running.apply import apply as apply_campaign
 
     show_messages(on_stdout=True)
-    request = Request(source_of(path=targets, map=marker_map, **how_to_read), out, scenario, setting, force)
+    source = source_of(path=targets, map=marker_map, sample_info=sample_info, **how_to_read)
+    request = Request(source, out, out_format, force, with_panel, fill_all, min_probability)
     read = read_campaign(campaign)
-    try:
-        apply_campaign(read, request, connector(read.folder, workers, cluster, scheduler))
-    except TaskError as error:
-        print(f"error: {error}\n{out} was not written; --setting applies another setting.", file=sys.stderr)
-        raise typer.Exit(1) from None
-    except KeyboardInterrupt:
-        print(f"Stopped; {out} was not written.", file=sys.stderr)
-        raise typer.Exit(130) from None
+    connect = connector(read.folder, workers, cluster, scheduler)
+    with delivery.delivering(out):
+        with_campaign.apply(read, request, connect, scenario=scenario, setting=setting)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ...experiments.contract.algorithm import Method
+from ...experiments.contract.algorithm import Method, Seen
 from ...experiments.contract.parameters import Parameters, in_label
 from ...storage.messages import show
 from ...storage.results.layout import Entry
@@ -23,7 +23,7 @@ def scenario_entry(key: str, request: ScenarioRequest, parameters: Parameters, h
     return Entry(key, label, {"population": request.population, "mask": request.mask, **values})
 
 
-def setting_entry(key: str, method: Method[object, object], home: Path) -> Entry:
+def setting_entry(key: str, method: Method[Seen, object], home: Path) -> Entry:
     """Describe a setting. Its label has the parameters that differ from their defaults."""
     changes, program = method.changes(), method.program()
     values = plain_values(method.defaults() | changes, home)

@@ -11,8 +11,11 @@ from .dispatch import Call, Landing, Result, Task, Work
 class FixedWork(Work[Task, Result]):
     """Calls of one task each, which start in the order given."""
 
-    def __init__(self, calls: Iterable[Call[Task, Result]], look: Callable[[], None] = lambda: None) -> None:
-        """`look` is called each second, and may raise to stop the work."""
+    def __init__(
+        self, calls: Iterable[Call[Task, Result]], look: Callable[[], None] = lambda: None, *, is_last: bool = True
+    ) -> None:
+        """`look` is called each second, and may raise to stop the work. Unless this `is_last`, idle workers stay."""
+        self._is_last = is_last
         self._waiting = deque(calls)
         self._total = len(self._waiting)
         self._look = look
@@ -38,6 +41,9 @@ class FixedWork(Work[Task, Result]):
 
     def may_share_with(self, task: Task) -> bool:
         return bool(self._waiting)
+
+    def more_follows(self) -> bool:
+        return not self._is_last
 
     def each_second(self) -> None:
         self._look()

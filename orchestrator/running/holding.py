@@ -1,5 +1,6 @@
 """Holding a campaign's folder as its one driver, as `run`, `submit` and `apply` do."""
 
+import shutil
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,6 +42,22 @@ def hold(folder: Path) -> Generator[Holder]:
             (folder / STOP).unlink(missing_ok=True)
             remove_leftovers(folder)
             yield Holder(folder, report)
+
+
+@contextmanager
+def held_for_now(folder: Path) -> Generator[Holder]:
+    """Hold a folder that belongs to no campaign, and delete it afterwards. It stays where a failure has left logs."""
+    is_held = has_logs_to_read = False
+    try:
+        with hold(folder) as holder:
+            is_held = True
+            yield holder
+    except Exception:
+        has_logs_to_read = is_held and any((folder / LOGS).iterdir())
+        raise
+    finally:
+        if is_held and not has_logs_to_read:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -1,34 +1,64 @@
-"""Imputing and writing one chromosome for `apply`. This is what runs in a worker's task process."""
+"""Imputing one chromosome of a user's targets, and later writing it. This is what runs in a worker's task process."""
 
 import pickle
 import uuid
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
-from ...experiments.applying.imputing import Application, impute_part
+import numpy as np
+from numpy.typing import NDArray
+
+from ...experiments.applying.checking.findings import Sketch, sketch
+from ...experiments.applying.checking.verdicts import Verdicts
+from ...experiments.applying.delivering import Policy, Tallies, deliver
+from ...experiments.applying.herd import Herd
+from ...experiments.applying.imputing import Runner, impute_part
 from ...experiments.applying.info import INFO
+from ...experiments.applying.methods import Methods
 from ...experiments.applying.parts import OutputPart
-from ...experiments.contract.observed import Estimate, Observed
 from ...experiments.contract.seeds import named_rng
 from ...storage.errors import InputError
 from ...storage.formats.writers.table import OutputFormat
+from ...storage.genotypes import Genotypes
 from ..planning.keys import setting_key
-from ..planning.scenarios import Scenario, Setting
-from .meter import Cost, metered
+from .meter import Cost, clock, metered
 from .replies import Fault, fault_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Order:
-    """What a worker must know to impute any chromosome of the targets."""
+    """What a worker must know to impute and write any chromosome of the targets."""
 
-    application: Application
-    scenario: Scenario
-    setting: Setting
-    timeout: float
+    herd: Herd
+    methods: Methods
+    key: str  # of the user's setting
+    seed: int
+    timeout: float  # for each run of an imputer
+    genome: int  # the markers that are imputed on all chromosomes
     output: OutputFormat
+
+
+@dataclass(frozen=True)
+class Imputed:
+    """A chromosome that is imputed, and waits in files to be written."""
+
+    chromosome: str
+    pieces: Path
+    sketched: Path
+    n_calls: NDArray[np.int64]  # that each sample of the output has
+    chip_sizes: NDArray[np.int64]
+    imputing_seconds: float
+    checking_seconds: float
+
+    def sketches(self) -> list[Sketch]:
+        """Read what the check found."""
+        return _load(self.sketched)
 
 
 @dataclass(frozen=True)
@@ -36,35 +66,78 @@ class Written:
     """One chromosome's share of the output."""
 
     path: Path
-    contigs: tuple[str, ...]
-    counts: Counter[str]  # of calls, as `impute_part` counts them
-    cpu_seconds: float
+    tallies: Tallies
+    poor_markers: Genotypes
+    checking_seconds: float
 
 
-def write_chromosome(order: Order, saved_part: Path, needs: Mapping[str, object]) -> Written | Fault:
-    """Impute the part that the driver saved, and write its records beside it."""
-    scenario, setting = order.scenario, order.setting
-    if setting_key(setting.method) != setting.key:
-        raise InputError(f"a worker has another {setting.method.name} than the campaign was run with")
-    part: OutputPart = pickle.loads(saved_part.read_bytes())
-    cost = Cost()
+def impute_chromosome(order: Order, saved_part: Path, needs: Mapping[str, object]) -> Imputed | Fault:
+    """Impute and check the part that the driver saved, and save the outcome beside it."""
+    if setting_key(order.methods.lift) != order.key:
+        raise InputError(f"a worker has another {order.methods.lift.name} than the driver")
+    part: OutputPart = _load(saved_part)
+    whole, checking = Cost(), Cost()
 
-    def impute(observed: Observed) -> Estimate:
-        with metered(cost, order.timeout):
-            prepared = None
-            if scenario.needs_preparation and setting.preparation:
-                rng = named_rng(scenario.seed, "apply", setting.preparation.key, part.chromosome)
-                prepared = setting.preparation.method.run(observed, rng)
-            rng = named_rng(scenario.seed, "apply", setting.key, part.chromosome)
-            estimate = setting.method.run(observed, rng, prepared)
-        assert isinstance(estimate, Estimate)
-        return estimate
+    def run(function: Callable[[np.random.Generator], T]) -> T:
+        # Every run gets the same seed, so that what is delivered does not depend on how much is checked.
+        with metered(Cost(), order.timeout):
+            return function(named_rng(order.seed, "apply", part.chromosome))
 
+    runner = Runner(order.methods, run, partial(_counting, checking), named_rng(order.seed, "check", part.chromosome))
     try:
-        genotypes, counts = impute_part(order.application, part, impute)
+        with _counting(whole):
+            outcome = impute_part(order.herd, part, runner, order.genome)
     except Exception as error:
         return fault_of(error)
-    path = saved_part.with_suffix(f".{uuid.uuid4().hex}.part")  # a worker that was given up for dead may still write
-    order.output.write_part(path, genotypes, INFO)
-    contigs, _ = genotypes.contigs()
-    return Written(path, tuple(contigs), counts, cost.cpu)
+    return Imputed(
+        part.chromosome,
+        _save(outcome.pieces, saved_part),
+        _save([sketch(piece.findings) for piece in outcome.pieces], saved_part),
+        outcome.n_calls,
+        outcome.chip_sizes,
+        whole.cpu - checking.cpu,
+        checking.cpu,
+    )
+
+
+def write_chromosome(
+    order: Order,
+    verdicts: Verdicts,
+    policy: Policy,
+    pieces: Mapping[str, Path],
+    saved_part: Path,
+    needs: Mapping[str, object],
+) -> Written:
+    """Write a part's records beside it. `pieces` names what `impute_chromosome` saved for each chromosome."""
+    part: OutputPart = _load(saved_part)
+    checking = Cost()
+    delivered = deliver(
+        order.herd, part, _load(pieces[part.chromosome]), verdicts, policy, partial(_counting, checking)
+    )
+    path = _new_name(saved_part)
+    order.output.write_part(path, delivered.genotypes, INFO)
+    return Written(path, delivered.tallies, delivered.poor_markers, checking.cpu)
+
+
+@contextmanager
+def _counting(cost: Cost) -> Generator[None]:
+    """Add the CPU time spent inside to `cost`."""
+    start = clock().cpu
+    yield
+    cost.cpu += clock().cpu - start
+
+
+def _new_name(beside: Path) -> Path:
+    return beside.with_suffix(f".{uuid.uuid4().hex}.part")  # a worker that was given up for dead may still write
+
+
+def _save(value: object, beside: Path) -> Path:
+    path = _new_name(beside)
+    with path.open("wb") as file:
+        pickle.dump(value, file, protocol=5)
+    return path
+
+
+def _load(path: Path) -> Any:
+    with path.open("rb") as file:
+        return pickle.load(file)

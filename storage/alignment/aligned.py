@@ -1,7 +1,7 @@
 """The targets, aligned with a population."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ class Aligned:
         """Whether the population has no positions, so that all records are imputed together and keep their own."""
         return list(self.truth.chromosomes) == [UNPLACED]
 
-    @property
+    @cached_property
     def density(self) -> float:
         """The share of the population's markers that the targets have, on the chromosomes that both have."""
         shared = set(self.alignment.chromosome[self.alignment.used].tolist())

@@ -13,7 +13,7 @@ import zarr
 from numpy.typing import NDArray
 
 from ..chips import Chips, find_chips, one_chip
-from ..dimensions import Index, declarations
+from ..dimensions import Index, as_slice, declarations
 from ..disk import zarr_stores
 from ..errors import InputError
 from ..genotypes import ABSENT, MISSING, UNPLACED, Genotypes, allele_counts, text
@@ -193,7 +193,7 @@ def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:
     for chunk, samples in product(_chunk_spans(group, axis=0), _chunk_spans(group, axis=1)):
         first, last = np.searchsorted(rows, [chunk.start, chunk.stop])
         if first < last:
-            genotype = zarr_stores.read(group, "call_genotype", (_plain(rows[first:last]), samples))
+            genotype = zarr_stores.read(group, "call_genotype", (as_slice(rows[first:last]), samples))
             counts[first:last, samples] = allele_counts(genotype)
     return counts
 
@@ -229,7 +229,7 @@ def _read_genotypes(group: zarr.Group, rows: Index, samples: Index, fields: Coll
     required = [field.name for field in dataclasses.fields(Genotypes) if field.default is dataclasses.MISSING]
     wanted = declared if fields is None else {*required, *fields}
 
-    picks = {"variants": _plain(rows), "samples": _plain(samples)}
+    picks = {"variants": as_slice(rows), "samples": as_slice(samples)}
     arrays = {
         name: zarr_stores.read(group, name, tuple(picks.get(dimension, ALL) for dimension in about.dimensions))
         for name, about in declared.items()
@@ -241,15 +241,3 @@ def _read_genotypes(group: zarr.Group, rows: Index, samples: Index, fields: Coll
     total = zarr_stores.array(group, "variant_position").shape[0]
     arrays["variant_row"] = np.arange(*rows.indices(total)) if isinstance(rows, slice) else np.arange(total)[rows]
     return Genotypes(**arrays)
-
-
-def _plain(index: Index) -> Index:
-    """Turn a run of indices into a slice, which Zarr reads faster."""
-    if isinstance(index, slice):
-        return index
-    if index.dtype == np.bool_:
-        index = np.flatnonzero(index)
-    if not len(index):
-        return slice(0)
-    is_run = index[0] >= 0 and (np.diff(index) == 1).all()
-    return slice(int(index[0]), int(index[-1]) + 1) if is_run else index

@@ -128,11 +128,12 @@ def publish(
     parts: Sequence[Path],
     *,
     name: str | None = None,
-    further: Mapping[str, Path] | None = None,
+    further: Mapping[str, Path | None] | None = None,
 ) -> None:
     """Join the parts into `out`, in the format of this `name` if one is given, and tell the user what it cannot hold.
 
-    `further` are finished files, by the names that their copies get beside `out`. All files change together.
+    `further` are finished files, by the names that their copies get beside `out`; an old file whose name has
+    None goes. All files change together.
     """
     kind, further = output_format(out, name), further or {}
     names = [file.name for file in kind.files(out)]
@@ -141,7 +142,8 @@ def publish(
         main, *companions = (draft / file for file in names)
         kind.join_parts(main, header, parts, *companions)
         for file, finished in further.items():
-            shutil.copyfile(finished, draft / file)
+            if finished:
+                shutil.copyfile(finished, draft / file)
         kind.check_files(out, [], [out.with_name(file) for file in [*further, *outdated]], force=True)
 
 

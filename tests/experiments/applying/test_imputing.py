@@ -1,20 +1,21 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import xarray
 
 from campaigns import genotypes_of, mosaics, population
-from imputesweep.experiments.applying.choice import Candidate
-from imputesweep.experiments.applying.imputing import impute_part, prepare_application
+from imputesweep.experiments.applying.choice import reference_of
+from imputesweep.experiments.applying.herd import gather_herd, target_chips
+from imputesweep.experiments.applying.imputing import Runner, impute_part
+from imputesweep.experiments.applying.methods import Methods
 from imputesweep.experiments.applying.parts import split
-from imputesweep.experiments.contract.algorithm import Method
+from imputesweep.experiments.contract.algorithm import Algorithm, Method
 from imputesweep.experiments.contract.parameters import Parameters
 from imputesweep.experiments.contract.seeds import Seeds
+from imputesweep.experiments.designs.casts import draw
 from imputesweep.experiments.designs.observing import observe
-from imputesweep.experiments.designs.splits import draw, pack
-from imputesweep.experiments.imputation.imputers import IMPUTERS
-from imputesweep.experiments.populations.curation import Curation
+from imputesweep.experiments.imputation import naive
 from imputesweep.experiments.studies.imputation import masks
 from imputesweep.storage.alignment.aligned import align_with
 from imputesweep.storage.dimensions import arrays_of
@@ -28,20 +29,21 @@ def herd(tmp_path_factory):
     return population(tmp_path_factory.mktemp("herd") / "t.zarr", mosaics(missing=0.02))
 
 
-def shown_by_apply(herd, design, given, folder):
+def shown_by_apply(herd, reference, given, folder, own=False):
+    """What the algorithm gets in the run that is delivered."""
     write_plain(folder / "targets.vcf", given)
     targets, markers = read_targets(Source(path=folder / "targets.vcf"), folder / "calls")
-    scenario, method = Candidate(0, "", "herd", herd, design), Method("mean", IMPUTERS["mean"], Parameters())
-    sums = xarray.DataArray(np.zeros((2, 60), int), {"count": ["hidden", "wrong"]}, ["count", "variants"])
-    aligned = align_with(herd.truth, targets, markers, own=False, keep_filtered=False)
-    (part,) = split(aligned, sums, method, lift=scenario.lifts)
+    aligned = align_with(herd.truth, targets, markers, own=own, keep_filtered=False)
+    everyone = gather_herd(aligned, targets, target_chips(aligned, targets), reference, own=own, with_panel=False)
+    (part,) = split(aligned, lift=True, needs_positions=False)
     shown = []
 
-    def impute(observed):
+    def watched(observed, rng, parameters):
         shown.append(observed)
-        return method.run(observed, np.random.default_rng(0))
+        return naive.mean(observed, rng, parameters)
 
-    impute_part(prepare_application(scenario, targets, Curation()), part, impute)
+    method, rng = Method("watched", Algorithm(watched), Parameters()), np.random.default_rng(0)
+    impute_part(everyone, part, Runner(Methods(method, method), lambda run: run(rng), nullcontext, rng), genome=60)
     return shown[0]
 
 
@@ -54,12 +56,12 @@ def assert_same(one, other):
 def test_apply_shows_an_algorithm_what_the_array_mask_did(herd, tmp_path):
     design, _ = masks.design_array(herd, masks.ArrayMask(every=3, targets=5, cm_per_mb=4))
     ((measured, _),) = masks.hide_array(herd, Seeds(1, 0), design)
-    targets, panel = draw(herd.truth, Seeds(1, 0), design.split)
-    # `apply` takes every donor for its panel, so leave it those of this replicate.
-    design = replace(design, split=replace(design.split, donors=(pack(np.isin(np.arange(30), panel)),)))
-    on_chip = herd.truth.read(samples=targets).isel(variants=measured.typed)
+    (cast,) = draw(herd.truth, Seeds(1, 0), design.split)
+    reference = replace(reference_of(herd.truth, design), samples=cast.panel)
+    on_chip = herd.truth.read(samples=cast.targets).isel(variants=measured.typed)
+    on_chip = replace(on_chip, sample_id=on_chip.sample_id + "new")
     assert measured.panel_phased.any()
-    assert_same(shown_by_apply(herd, design, on_chip, tmp_path), measured)
+    assert_same(shown_by_apply(herd, reference, on_chip, tmp_path), measured)
 
 
 def test_apply_shows_an_algorithm_what_the_random_mask_did(herd, tmp_path):
@@ -67,7 +69,16 @@ def test_apply_shows_an_algorithm_what_the_random_mask_did(herd, tmp_path):
     ((measured, answer),) = masks.hide_random(herd, Seeds(1, 0), design)
     gappy = herd.truth.read()
     gappy.call_genotype[answer.hidden] = -1
-    assert_same(shown_by_apply(herd, design, gappy, tmp_path), measured)
+    assert_same(
+        shown_by_apply(
+            population(tmp_path / "g.zarr", gappy.call_genotype),
+            reference_of(herd.truth, design),
+            gappy,
+            tmp_path,
+            own=True,
+        ),
+        measured,
+    )
 
 
 def test_nothing_that_is_not_named_reaches_an_algorithm():

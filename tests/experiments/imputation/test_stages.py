@@ -25,9 +25,9 @@ def test_each_chip_is_lifted_alone_with_the_much_denser_ones_in_its_panel(name):
     def run(observed):
         return method(name).run(observed, np.random.default_rng(0))
 
-    found = stages.lift_chips(on_chips(5, 2, 4), run, needs_phase=stages.needs_phase(method(name)))
+    found = stages.lift_chips(on_chips(7, 2, 6), run, needs_phase=stages.needs_phase(method(name)))
     shown = [(one.chip, one.observed.typed.sum(), one.observed.panel.shape[1]) for one in found]
-    assert shown == [(1, 60, 20), (2, 30, 30), (0, 24, 30)]
+    assert shown == [(1, 60, 20), (2, 20, 30), (0, 18, 30)]
 
 
 def test_every_target_is_answered_and_keeps_its_calls():

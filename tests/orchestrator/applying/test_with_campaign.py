@@ -11,12 +11,13 @@ import cyvcf2
 import numpy as np
 import pytest
 
-from campaigns import ARRAY, RANDOM, mosaics, stored, unruly_java, write_campaign, write_vcf
+from campaigns import ARRAY, RANDOM, mosaics, unruly_java, write_campaign, write_vcf
 from imputesweep.experiments.contract.errors import TaskError
+from imputesweep.orchestrator.applying.request import Request
+from imputesweep.orchestrator.applying.with_campaign import apply
 from imputesweep.orchestrator.campaign.reading import read_campaign
 from imputesweep.orchestrator.campaign.starter import start_campaign
 from imputesweep.orchestrator.clusters.cluster import local_cluster
-from imputesweep.orchestrator.running.apply import Request, apply
 from imputesweep.orchestrator.running.driver import drive
 from imputesweep.orchestrator.worker.guard import close_task_processes
 from imputesweep.storage.errors import InputError
@@ -48,19 +49,20 @@ def ran(path, cluster):
     return path
 
 
-def applied(campaign, targets, out, cluster, **options):
+def applied(campaign, targets, out, cluster, scenario=None, setting=None, **options):
     """What was told."""
     with heard() as told:
-        apply(read_campaign(campaign), Request(Source(path=targets), out, **options), lambda: nullcontext(cluster))
+        request = Request(Source(path=targets), out, **options)
+        apply(read_campaign(campaign), request, lambda: nullcontext(cluster), scenario=scenario, setting=setting)
     return "\n".join(told)
 
 
-def refused(campaign, targets, out, **options):
+def refused(campaign, targets, out, setting=None, **options):
     def connect():
         pytest.fail("cluster time was spent")
 
     with pytest.raises(InputError) as caught:
-        apply(read_campaign(campaign), Request(Source(path=targets), out, **options), connect)
+        apply(read_campaign(campaign), Request(Source(path=targets), out, **options), connect, setting=setting)
     return str(caught.value)
 
 
@@ -102,11 +104,10 @@ def test_the_populations_own_file_is_filled_by_the_random_scenarios_winner(campa
     assert (got != whole)[given < 0].mean() < 0.15
     assert f"Filled {(given < 0).sum()} missing calls; 0 stay missing." in told
 
-    hidden, wrong = stored(campaign, "populations/herd")["marker_sums"].values[0, 1]
     written = list(cyvcf2.VCF(str(tmp_path / "out.vcf.gz")))
-    assert [record.INFO["ERR_N"] for record in written] == hidden.tolist()
-    assert [record.INFO["ERR"] for record in written] == pytest.approx(wrong / hidden, rel=0.005)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.vcf.gz", "out.vcf.gz.csi"]
+    assert [record.INFO.get("FILLED", 0) for record in written] == (given < 0).sum(axis=1).tolist()
+    assert [record.INFO.get("ERR") is not None for record in written] == (given < 0).any(axis=1).tolist()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.samples.csv", "out.vcf.gz", "out.vcf.gz.csi"]
     assert not (campaign.with_suffix(".out") / "applying").exists()
 
 
@@ -156,12 +157,13 @@ def test_no_call_sample_or_marker_is_lost_or_changed(awkward):
     got = {fixed[2]: " ".join(fixed + calls) for fixed, calls in written}
     assert len(written) == len(got) == len(AWKWARD)
     for line in AWKWARD:
-        if line.split()[2] not in ("m1_0", "m1_2", "m1_3", "nowhere"):
+        if line.split()[2] not in ("m1_0", "m1_2", "m1_3", "m1_5", "nowhere"):
             assert got[line.split()[2]] == line
     assert got["nowhere"] == "unplaced 0 nowhere A G 0 0|1 ./. ./."
     assert got["m1_0"] in {f"1 100000 m1_0 A G 0 0|1 {other}/1 ./." for other in "01"}
-    assert got["m1_2"] in {f"1 300000 m1_2 A G {filled} 0|0 0/0 ./." for filled in "01"}
-    assert got["m1_3"] in {f"1 400000 m1_3 A G 1 {a} 1|{b} ./." for a in ("0/0", "0/1", "1/1") for b in "01"}
+    assert got["m1_2"] in {f"1 300000 m1_2 A G {filled} 0|0 0|0 ./." for filled in "01"}
+    assert re.fullmatch(r"1 400000 m1_3 A G 1 [01]\|[01] 1\|[01] \./\.", got["m1_3"])
+    assert re.fullmatch(r"1 600000 m1_5 A G 0 1\|0 (0\|1|1\|0) \./\.", got["m1_5"])
     assert "2 chromosomes with under 2 matched markers, written as given: '2', 'wheat'" in told
     assert "2 markers with other alleles" in told
     assert "warning: Matched" in told
@@ -170,12 +172,13 @@ def test_no_call_sample_or_marker_is_lost_or_changed(awkward):
 def test_dosages_agree_with_the_calls(awkward):
     rows = {row[2]: row for row in records(awkward[0]) if "IMP" not in row[7]}
     assert rows["m1_1"][8:] == ["GT", "2", "2|1", "./2", "./."]
-    assert rows["m1_5"][8:] == ["GT:DS", "0:0", "1|0:1", "0/1:1", "./.:."]
+    assert rows["m1_5"][8:] in [["GT:DS", "0:0", "1|0:1", f"{het}:1", "./.:."] for het in ("0|1", "1|0")]
     assert rows["no_alt"][8] == "GT"
     assert "WAS=3:0" in rows["nowhere"][7]
     lifted = [row[9].split(":") for row in records(awkward[0]) if "IMP" in row[7]]
     assert len(lifted) == 56
-    assert all(abs(int(call) - float(dosage)) <= 0.5 for call, dosage in lifted)
+    assert all(abs(int(call) - float(dosage)) <= 0.5 for call, dosage in lifted if dosage != ".")
+    assert sum(dosage != "." for _, dosage in lifted) > 28
 
 
 @pytest.mark.needs("bcftools", "plink2")
@@ -197,7 +200,7 @@ def test_the_swapped_case_is_recoded_and_reported(cluster, tmp_path):
     assert (k1, k2[:3], k4) == ([0, 1, 2, 0], [0, 1, 2], [1, 0, 2, 1])
     assert min(k2 + k3) >= 0
 
-    assert 'no scenario has mask = "random"' in refused(path, tmp_path / "herd.vcf", tmp_path / "own.vcf.gz")
+    assert "were compared at lifting a chip" in applied(path, tmp_path / "herd.vcf", tmp_path / "own.vcf.gz", cluster)
 
 
 @pytest.mark.needs("beagle")
@@ -223,7 +226,7 @@ def test_lines_are_filled_without_the_pairs_that_were_made_of_them(cluster, tmp_
     prepared = 'pseudo_s0 = true\n[populations.other]\npath = "other.vcf"\n'
     path = ran(write_campaign(tmp_path, prepared + body, "replicates = 1"), cluster)
     told = applied(path, tmp_path / "herd.vcf", tmp_path / "paired.vcf.gz", cluster)
-    assert "measured on pairs of these lines" in told
+    assert "compared on pairs of these lines" in told
     plain, paired = ([row[9:] for row in records(tmp_path / f"{name}.vcf.gz")] for name in ("plain", "paired"))
     assert plain == paired
 
@@ -244,13 +247,37 @@ def test_markers_that_a_filter_removed_are_written_as_given(cluster, tmp_path):
     assert records(tmp_path / "again.vcf.gz") == records(tmp_path / "out.vcf.gz")
 
 
-def test_stale_results_are_not_applied(campaign, tmp_path):
+def test_the_winner_is_applied_after_the_population_and_the_campaign_have_grown(campaign, cluster, tmp_path):
     copy = shutil.copytree(campaign.parent, tmp_path / "moved") / campaign.name
-    arguments = copy, campaign.with_name("herd.vcf"), tmp_path / "out.vcf.gz"
-    write_vcf(copy.with_name("herd.vcf"), *HERD)
-    assert "its genotypes, a file that it names or a program has changed" in refused(*arguments)
-    copy.write_text(copy.read_text().replace("0.1", "0.2"))
-    assert "has changed since its results" in refused(*arguments)
+    targets, out = chip(tmp_path / "chip.vcf"), tmp_path / "out.vcf.gz"
+    before = {path: path.read_bytes() for path in copy.with_suffix(".out").rglob("*.zarr/**/*") if path.is_file()}
+    write_vcf(copy.with_name("herd.vcf"), *(np.hstack([one[:, :N], one[:, :5, ::-1] * 0]) for one in HERD))
+    copy.write_text(copy.read_text() + '[[settings]]\nalgorithm = "knn"\n')
+
+    told = applied(copy, targets, out, cluster, with_panel=True)
+    assert "Applying 'hmm', the best in scenario 'herd array every=4 targets=6 panel_size=54'." in told
+    assert "has changed since that was found" in told
+    assert f"s{N}" in cyvcf2.VCF(str(out)).samples
+    assert "Applying 'knn', as asked" in applied(copy, targets, out, cluster, setting="knn", force=True)
+    assert before and all(path.read_bytes() == content for path, content in before.items())
+
+    copy.write_text(copy.read_text().replace('"hmm"', '"mean"'))
+    assert "'hmm' has won" in refused(copy, targets, out, force=True)
+
+
+def test_a_scenario_that_is_named_gives_its_map_and_decides_whether_markers_are_added(campaign, cluster, tmp_path):
+    shutil.copy(campaign.with_name("herd.vcf"), tmp_path)
+    body = RANDOM + ARRAY + ARRAY + "cm_per_mb = 100\n" + '[[settings]]\nalgorithm = "hmm"\nne = 100\n'
+    path = ran(write_campaign(tmp_path, body, "replicates = 1"), cluster)
+    targets, out = chip(tmp_path / "chip.vcf"), tmp_path / "out.vcf.gz"
+    written = []
+    for label in open_results(path)["scenario"].values.tolist():
+        applied(path, targets, out, cluster, scenario=label, force=True, fill_all=True)
+        written.append(counts(out))
+    filled, plain, stretched = written
+    assert (len(filled), len(plain)) == (30, 120)
+    truth = np.vstack(HERD)[:, N:].sum(axis=2)
+    assert (plain != truth)[truth >= 0].mean() < 0.8 * (stretched != truth)[truth >= 0].mean()
 
 
 def test_nothing_is_written_over_unasked_and_an_input_never(campaign, tmp_path):
@@ -261,7 +288,9 @@ def test_nothing_is_written_over_unasked_and_an_input_never(campaign, tmp_path):
     assert "--force" in refused(campaign, targets, old)
     assert "is an input" in refused(campaign, targets, targets, force=True)
     assert "is an input" in refused(campaign, targets, tmp_path / "link.vcf.gz", force=True)
-    assert "must end in .vcf.gz" in refused(campaign, targets, tmp_path / "out.vcf")
+    assert "must end in .vcf.gz" in refused(campaign, targets, tmp_path / "out.txt")
+    (tmp_path / "new.samples.csv").write_text("sample,breed\n")
+    assert "new.samples.csv: exists already" in refused(campaign, targets, tmp_path / "new.vcf.gz")
     assert "not a folder" in refused(campaign, targets, tmp_path / "absent" / "out.vcf.gz")
     assert "did you mean 'major'?" in refused(campaign, targets, old, force=True, setting="mayor")
     assert old.read_text() == "mine"
@@ -276,7 +305,7 @@ def test_the_scenario_nearest_to_the_targets_is_chosen(campaign, cluster, tmp_pa
     assert "'herd random rate=0.02'" in applied(path, tmp_path / "herd.vcf", out, cluster)
     assert "every=3 targets=6 panel_size=40'" in applied(path, targets, out, cluster, force=True)
     told = applied(path, targets, out, cluster, force=True, scenario="herd array every=20 targets=6 panel_size=10")
-    assert "warning: the errors were measured on a chip with 5.0% of the markers, and the targets have 25.0%" in told
+    assert "compared on a chip with 5.0% of the markers, and the targets have 25.0%" in told
 
     path = write_campaign(tmp_path, '[populations.other]\npath = "chip.vcf"\n' + RANDOM + SETTINGS, "replicates = 1")
     assert "'other random rate=0.1'" in applied(ran(path, cluster), targets, out, cluster, force=True)
@@ -319,15 +348,15 @@ def test_failed_sites_keep_their_filter_and_a_call_with_no_reads_is_filled(campa
     rows = records(tmp_path / "out.vcf.gz")
     assert len(rows) == len(lines) - start
     assert [row[6] for row in rows[:3]] == ["LowQual;q10", "PASS", "."]
-    assert (rows[0][7], *rows[0][9:11]) == ("ALIGN=filtered", "./.:.", "0/0:0")
+    assert (rows[0][7], *rows[0][9:11]) == ("ALIGN=filtered", "./.:.:0", "0/0:0:0")
     assert "Read 1 call of 0/0 with no reads as missing" in told
     assert "FILLED=1" in rows[1][7]
     assert rows[1][9].startswith("1/1")
     assert "1 marker that failed FILTER" in told
     assert "##FILTER=<ID=q10," in cyvcf2.VCF(str(tmp_path / "out.vcf.gz")).raw_header
 
-    request = Request(Source(path=targets, keep_filtered=True), tmp_path / "kept.vcf.gz", setting="major")
-    apply(read_campaign(campaign), request, lambda: nullcontext(cluster))
+    request = Request(Source(path=targets, keep_filtered=True), tmp_path / "kept.vcf.gz")
+    apply(read_campaign(campaign), request, lambda: nullcontext(cluster), setting="major")
     first = records(request.out)[0]
     assert first[6] == "LowQual;q10"
     assert not first[9].startswith(".")
@@ -374,7 +403,7 @@ def test_a_new_output_format_is_one_file_and_one_entry(campaign, cluster, tmp_pa
     monkeypatch.setitem(OUTPUT_FORMATS, ".jsonl", OutputFormat(toy.write_part, toy.join_parts))
 
     out = tmp_path / "out.jsonl"
-    assert f"Wrote {out};" in applied(campaign, targets, out, cluster, setting="major")
+    assert f"Wrote {out}, and" in applied(campaign, targets, out, cluster, setting="major")
     samples, *rows = map(json.loads, out.read_text().splitlines())
     as_vcf = cyvcf2.VCF(str(tmp_path / "out.vcf.gz"))
     assert samples == as_vcf.samples

@@ -1,0 +1,90 @@
+"""What one run of an imputer on one chromosome leaves for the check to go by."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....storage.dimensions import cut
+from ....storage.genotypes import MISSING
+from ...imputation.stages import Stage
+from .clues import encode, genotype_shares
+from .trials import STAND_IN, Hidden
+
+SKETCHED_CALLS = 500_000  # that a sketch keeps of the imputed calls, and of the stand-ins'
+SKETCHED_MARKERS = 32  # at least
+SURVEYED_MARKERS = 500
+
+# How a marker stands to some samples. At a second-hand one, part of their panel was itself imputed.
+OFF_CHIP, ON_CHIP, SECOND_HAND = range(3)
+
+
+class Route(NamedTuple):
+    """The way in which some samples are imputed. Each has a calibration of its own, which all chromosomes share."""
+
+    reference: int  # the chip that they learn from
+    chip: int  # their own; the same number where they learn from each other
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The clues of some samples' imputed calls, and the trials that show what such clues mean."""
+
+    route: Route
+    samples: NDArray[np.intp]  # among those of the output
+    standing: NDArray[np.int8]  # (markers,) OFF_CHIP, ON_CHIP or SECOND_HAND
+    code: NDArray[np.uint16]  # (markers, samples) of the imputed calls' clues
+    hidden: Hidden  # its markers and samples are those of this record
+    is_blank: NDArray[np.bool_]  # (samples,) it has no call on the chromosome, so the imputer could only guess
+    # Each sample's known calls that are not the commonest genotype, and as many as a reference sample would have.
+    unusual: NDArray[np.float64]
+    unusual_expected: NDArray[np.float64]
+
+    @property
+    def on_chip(self) -> NDArray[np.bool_]:
+        """Whether the samples' chip has each marker."""
+        return self.standing == ON_CHIP
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """As much of some findings as the driver needs."""
+
+    findings: Findings  # with only some of the stand-ins' calls, and some of the rows of `code`
+    rows: slice
+
+
+def findings_of(
+    route: Route, samples: NDArray[np.intp], stage: Stage, reference: NDArray[np.int8], hidden: Hidden
+) -> Findings:
+    """Gather the findings for the first targets of a stage, which are these `samples` of the output.
+
+    The others only came along, so their hidden calls count as those of stand-ins.
+    """
+    observed = stage.observed
+    n, shares = len(samples), genotype_shares(reference)
+    code = encode(observed, stage.estimate, shares)[:, :n]
+    hidden = replace(hidden, sample=np.where(hidden.sample < n, hidden.sample, np.int32(STAND_IN)))
+
+    typed = np.flatnonzero(observed.typed)
+    rows = typed[:: 1 + len(typed) // SURVEYED_MARKERS]
+    calls, usual = observed.calls[rows, :n], shares[rows]
+    known = calls != MISSING
+    unusual = np.count_nonzero(known & (calls != usual.argmax(axis=1)[:, None]), axis=0).astype(float)
+    is_blank = observed.calls[typed, :n].max(axis=0) == MISSING
+    standing = np.select([observed.typed, stage.second_hand], [ON_CHIP, SECOND_HAND], OFF_CHIP).astype(np.int8)
+    return Findings(route, samples, standing, code, hidden, is_blank, unusual, (1 - usual.max(axis=1)) @ known)
+
+
+def sketch(findings: Findings) -> Sketch:
+    """Thin the findings, so that those of all chromosomes fit in the driver's memory."""
+    n_markers, n_samples = findings.code.shape
+    step = 1 + n_markers // max(SKETCHED_CALLS // n_samples, SKETCHED_MARKERS)
+    rows = slice(None, None, step)
+
+    hidden = findings.hidden
+    is_kept = findings.on_chip[hidden.marker]
+    others = np.flatnonzero(~is_kept)
+    is_kept[others[:: 1 + len(others) // SKETCHED_CALLS]] = True
+    return Sketch(replace(findings, code=findings.code[rows].copy(), hidden=cut(hidden, calls=is_kept)), rows)

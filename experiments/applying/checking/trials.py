@@ -1,0 +1,149 @@
+"""Hiding known calls, imputing them with the user's setting, and noting which come back wrong.
+
+The targets' own calls show how hard the targets are, but only at their chip's markers, and across wider gaps than the
+chip has. So some samples of the panel are cut down to the chip too. These **stand-ins** show the errors at the others.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....storage.dimensions import along, cut, join
+from ....storage.genotypes import FEWEST_TYPED, MISSING, unphased_genotype
+from ...contract.observed import Estimate, Observed
+from ...imputation.stages import Stage
+from .clues import NOT_IMPUTED, encode, genotype_shares
+from .effort import FOLDS, LiftingEffort
+
+Impute = Callable[[Observed], Estimate]
+Lift = Callable[[Observed], Iterable[Stage]]  # takes targets on any chips
+
+STAND_IN = -1
+FLANK = 30  # markers of the chip that are kept on each side of a stretch, so that its ends impute as they would
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """Calls that were hidden and imputed."""
+
+    marker: Annotated[NDArray[np.int32], along("calls")]
+    sample: Annotated[NDArray[np.int32], along("calls")]  # among the targets, or STAND_IN
+    code: Annotated[NDArray[np.uint16], along("calls")]  # of its clues
+    wrong: Annotated[NDArray[np.bool_], along("calls")]
+    unusual: Annotated[NDArray[np.bool_], along("calls")]  # the marker's commonest genotype would have been wrong
+    gain: Annotated[NDArray[np.float16], along("calls")]  # the mean genotype's squared error, less the dosage's
+
+
+NOTHING_HIDDEN = Hidden(*(np.empty(0, dtype) for dtype in (np.int32, np.int32, np.uint16, bool, bool, np.float16)))
+
+
+def try_filling(observed: Observed, impute: Impute, rate: float, rng: np.random.Generator) -> tuple[Hidden, Estimate]:
+    """Hide this share of the known calls, where there is no panel. The estimate has them back as they were."""
+    hide = rng.random(observed.calls.shape, np.float32) < rate
+    hide = hide[:, _first_copies(observed.calls, rng)]  # or one copy would show what another hides
+    shown = replace(observed, calls=np.where(hide, np.int8(MISSING), observed.calls))
+    estimate = impute(shown)
+    hidden = _scored(shown, estimate, observed.calls, genotype_shares(shown.calls))
+
+    calls, haplotypes = estimate.calls.copy(), estimate.haplotypes
+    changed = np.nonzero((calls != observed.calls) & (observed.calls != MISSING))
+    calls[changed] = observed.calls[changed]
+    if haplotypes is not None:
+        haplotypes = haplotypes.copy()
+        haplotypes[changed] = unphased_genotype(calls[changed])
+    return hidden, replace(estimate, calls=calls, haplotypes=haplotypes)
+
+
+def try_lifting(
+    observed: Observed, reference: NDArray[np.int8], lift: Lift, effort: LiftingEffort, rng: np.random.Generator
+) -> dict[int, Hidden]:
+    """Run the trials, each with other hidden markers and other stand-ins. Returns what they hid, for each chip.
+
+    `reference` has the panel's (markers, samples) allele counts as they were genotyped. All chips are lifted again,
+    or those that join the panel would bring back the stand-ins' haplotypes. A chip's samples are numbered from 0.
+    """
+    assert observed.chip_index is not None and observed.chip_typed is not None
+    members = {chip: np.flatnonzero(observed.chip_index == chip) for chip in np.unique(observed.chip_index).tolist()}
+    candidates = rng.permutation(reference.shape[1])
+    found = {chip: [NOTHING_HIDDEN] for chip in members}
+    for trial, fold in enumerate(rng.permutation(FOLDS)[: effort.trials].tolist()):
+        drawn = [rng.permutation(own)[: effort.of_chip(len(own))] for own in members.values()]
+        targets = np.sort(np.concatenate(drawn))
+        stand_ins = np.roll(candidates, -trial * effort.stand_ins)[: effort.stand_ins]
+        their_chips = np.resize(np.roll(list(members), trial), len(stand_ins))
+        rows = _stretch(observed.chip_typed[:, list(members)], effort.share, rng)
+
+        whole = _with_stand_ins(cut(observed, variants=rows, samples=targets), reference[rows], stand_ins, their_chips)
+        shares = genotype_shares(np.delete(reference[rows], stand_ins, axis=1))
+        for stage in lift(_without_fold(whole, fold)):
+            hidden = _scored(stage.observed, stage.estimate, whole.calls[:, stage.samples], shares)
+            whose = np.full(len(stage.samples), STAND_IN, np.int32)
+            is_target = stage.samples < len(targets)
+            whose[is_target] = np.searchsorted(members[stage.chip], targets[stage.samples[is_target]])
+            marker = rows.astype(np.int32)[hidden.marker]
+            found[stage.chip].append(replace(hidden, marker=marker, sample=whose[hidden.sample]))
+    return {chip: join(own, "calls") for chip, own in found.items()}
+
+
+def _first_copies(calls: NDArray[np.int8], rng: np.random.Generator) -> NDArray[np.intp]:
+    """Find for each sample the first with the same calls and gaps, at up to some thousand markers."""
+    some = calls[:: 1 + len(calls) // 2000]
+    fingerprints = rng.integers(2**40, size=len(some)) @ some
+    _, first, which = np.unique(fingerprints, return_index=True, return_inverse=True)
+    return first[which]
+
+
+def _stretch(typed: NDArray[np.bool_], share: float, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Pick a stretch with this share of the markers, and those that flank it on each of the (markers, chips)."""
+    length = max(round(share * len(typed)), 1)
+    start = int(rng.integers(len(typed) - length + 1))
+    rows = [np.arange(start, start + length)]
+    for chip in map(np.flatnonzero, typed.T):
+        first, last = np.searchsorted(chip, [start, start + length])
+        rows.append(chip[max(first - FLANK, 0) : last + FLANK])
+    return np.unique(np.concatenate(rows))
+
+
+def _with_stand_ins(
+    observed: Observed, reference: NDArray[np.int8], stand_ins: NDArray[np.intp], chips: NDArray[np.intp]
+) -> Observed:
+    """Move the stand-ins from the panel to the targets, on these chips. Their calls are not yet hidden."""
+    assert observed.chip_index is not None
+    ploidy = observed.ploidy
+    if ploidy is not None and observed.panel_ploidy is not None:
+        ploidy = np.hstack([ploidy, observed.panel_ploidy[:, stand_ins]])
+    truth = np.hstack([observed.calls, reference[:, stand_ins]])
+    chip_index = np.append(observed.chip_index, chips).astype(np.int32)
+    smaller = cut(observed, panel_samples=np.delete(np.arange(reference.shape[1]), stand_ins))
+    return replace(smaller, calls=truth, chip_index=chip_index, ploidy=ploidy)
+
+
+def _without_fold(observed: Observed, fold: int) -> Observed:
+    """Take a fold of the markers off each chip that can spare it, and hide all calls that are off their chip."""
+    assert observed.chip_typed is not None
+    chip_typed = observed.chip_typed.copy()
+    for typed in chip_typed.T:
+        hidden = np.flatnonzero(typed)[fold::FOLDS]
+        if np.count_nonzero(typed) - len(hidden) >= FEWEST_TYPED:
+            typed[hidden] = False
+    calls = np.where(chip_typed[:, observed.chip_index], observed.calls, np.int8(MISSING))
+    return replace(observed, calls=calls, typed=chip_typed.any(axis=1), chip_typed=chip_typed)
+
+
+def _scored(shown: Observed, estimate: Estimate, truth: NDArray[np.int8], shares: NDArray[np.float64]) -> Hidden:
+    """List the calls that were imputed and whose truth is known. `shares` are the reference's `genotype_shares`."""
+    codes = encode(shown, estimate, shares)
+    marker, sample = np.nonzero((codes != NOT_IMPUTED) & (truth != MISSING))
+    true, mean = truth[marker, sample], (shares @ np.arange(3)).astype(np.float32)
+    gain = (mean[marker] - true) ** 2 - (estimate.dosage[marker, sample] - true) ** 2
+    return Hidden(
+        marker.astype(np.int32),
+        sample.astype(np.int32),
+        codes[marker, sample],
+        wrong=estimate.calls[marker, sample] != true,
+        unusual=shares.argmax(axis=1)[marker] != true,
+        gain=gain.astype(np.float16),
+    )

@@ -1,0 +1,235 @@
+"""Making one chromosome of the output: the imputed calls that the check lets through, and their expected errors."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...storage.dimensions import Index, as_slice, join
+from ...storage.formats.source import spans
+from ...storage.genotypes import ABSENT, MISSING, Genotypes, allele_counts, unphased_genotype
+from ...storage.sexes.karyotypes import impossible
+from .checking.calibration import error_chances, marker_effects
+from .checking.clues import NOT_IMPUTED
+from .checking.verdicts import Verdicts, is_fair, poor_markers
+from .filling import Calls, Output, fill, plain_dosage, written_haploid
+from .herd import Herd
+from .imputing import Piece
+from .parts import OutputPart, read_part
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Which imputed calls are written."""
+
+    withheld: NDArray[np.bool_]  # the samples of the output that get none
+    withholds_markers: bool
+    guesses: bool  # also on a chromosome on which a sample has no call at all
+    min_probability: float
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """Counts of calls for each sample of the output. Those of chromosomes add up."""
+
+    filled: NDArray[np.int64]  # at its chip's markers
+    added: NDArray[np.int64]  # at others
+    errors: NDArray[np.float64]  # expected among those
+    unsure: NDArray[np.int64]  # left missing for their low probability
+    missing: NDArray[np.int64]  # for any reason
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(getattr(self, one.name) + getattr(other, one.name) for one in fields(self)))
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """One chromosome of the output."""
+
+    genotypes: Genotypes
+    tallies: Tallies
+    poor_markers: Genotypes  # with their INFO and no samples
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """A chromosome that is being filled. All of its arrays are changed in place."""
+
+    output: Output
+    tallies: Tallies
+    on_own_chip: Callable[[NDArray[np.intp], NDArray[np.intp]], NDArray[np.bool_]]  # takes records and samples
+    # For each record: its imputed calls that are written, those that ERR describes, and the errors among those.
+    written: NDArray[np.int64]
+    described: NDArray[np.int64]
+    errors: NDArray[np.float64]
+    hidden: NDArray[np.int64]
+    poor: NDArray[np.bool_]
+
+
+def deliver(
+    herd: Herd,
+    part: OutputPart,
+    pieces: Sequence[Piece],
+    verdicts: Verdicts,
+    policy: Policy,
+    checking: Callable[[], AbstractContextManager[None]],
+) -> Delivered:
+    """Put the pieces into the calls as they were given. `checking` is entered for the work on expected errors."""
+    population = _population(herd, part)
+    given = read_part(herd.targets, part, fields=True)
+    if herd.with_panel and population is not None:
+        given = join([given, population.isel(samples=herd.donors)], "samples")
+    ploidy = _ploidy(herd, part)
+    sheet = _new_sheet(herd, part, given, ploidy)
+    if population is not None:
+        _copy_known_calls(sheet, herd, part, population)
+    for piece in pieces:
+        with checking():
+            wanted = _weigh(sheet, piece, verdicts, policy)
+        _put(sheet, piece.rows, piece.findings.samples, piece.calls, wanted)
+
+    is_missing = np.isnan(sheet.output.dosage)
+    sheet.tallies.missing[:] = np.count_nonzero(is_missing if ploidy is None else is_missing & (ploidy > 0), axis=0)
+    info = _info(sheet, part, pieces)
+    poor = replace(part.markers, variant_info=info).isel(variants=sheet.poor)
+    return Delivered(replace(given, call_DS=sheet.output.dosage, variant_info=info), sheet.tallies, poor)
+
+
+def _population(herd: Herd, part: OutputPart) -> Genotypes | None:
+    """Read the population at the part's records, if any of its calls are written. It is missing at the targets' own."""
+    if not herd.with_panel and not (part.imputed and (herd.same_as >= 0).any()):
+        return None
+    shape = part.markers.n_variants, len(herd.truth.samples)
+    genotype, phased = np.full((*shape, 2), MISSING, np.int8), np.zeros(shape, bool)
+    rows = part.imputed_rows
+    read = herd.truth.read(part.chromosome if len(rows) else slice(0), fields=()).isel(variants=part.truth_row[rows])
+    genotype[rows], phased[rows] = read.call_genotype, read.call_genotype_phased
+    return part.markers.with_samples(read.sample_id, genotype, phased)
+
+
+def _ploidy(herd: Herd, part: OutputPart) -> NDArray[np.int8] | None:
+    """Give the (records, samples) ploidy of the output. A record that is written as given follows the one before."""
+    rows = np.maximum.accumulate(part.truth_row).clip(0)
+    own, theirs = (found.ploidy(part.chromosome, rows) for found in (herd.karyotypes, herd.truth.karyotypes))
+    if not herd.with_panel or (own is None and theirs is None):
+        return own
+    ploidy = np.full((len(rows), len(herd.written)), 2, np.int8)
+    if own is not None:
+        ploidy[:, : herd.n_targets] = own
+    if theirs is not None:
+        ploidy[:, herd.n_targets :] = theirs[:, herd.donors]
+    return ploidy
+
+
+def _new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[np.int8] | None) -> _Sheet:
+    genotype = given.call_genotype
+    haploid = written_haploid(genotype, ploidy) if (genotype[..., 1] == ABSENT).any() else None
+    start = herd.truth.chromosomes.get(part.chromosome, slice(0, 0)).start
+
+    def on_own_chip(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.bool_]:
+        return herd.chips.typed[start + part.truth_row[rows]][:, herd.chips.of_sample[samples]]
+
+    filled, added, unsure, missing = np.zeros((4, given.n_samples), np.int64)
+    written, described, hidden = np.zeros((3, given.n_variants), np.int64)
+    return _Sheet(
+        Output(genotype, given.call_genotype_phased, plain_dosage(genotype), ploidy, haploid),
+        Tallies(filled, added, np.zeros(given.n_samples), unsure, missing),
+        on_own_chip,
+        written,
+        described,
+        np.zeros(given.n_variants),
+        hidden,
+        np.zeros(given.n_variants, bool),
+    )
+
+
+def _copy_known_calls(sheet: _Sheet, herd: Herd, part: OutputPart, population: Genotypes) -> None:
+    """Fill a target's gaps with the calls that the population has for it. Those count as free of error."""
+    rows, samples = part.imputed_rows, np.flatnonzero(herd.same_as >= 0)
+    counts = allele_counts(population.call_genotype[np.ix_(rows, herd.same_as[samples])])
+    wanted = (counts != MISSING) & np.isnan(sheet.output.dosage[np.ix_(rows, samples)])
+    if (ploidy := sheet.output.ploidy) is not None:
+        wanted &= ~impossible(counts, ploidy[np.ix_(rows, samples)])
+    if wanted.any():
+        sheet.described[rows] += np.count_nonzero(wanted, axis=1)
+        hundredths = 100 * counts.clip(0).astype(np.uint8)
+        _put(sheet, rows, samples, Calls(unphased_genotype(counts), hundredths, phased=False), wanted)
+
+
+def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> NDArray[np.bool_]:
+    """Choose the piece's calls that are written, and add their chances of error to the sheet."""
+    findings, samples = piece.findings, piece.findings.samples
+    calibration = verdicts.calibrations[findings.route]
+    effect = marker_effects(calibration, findings)
+    wanted = (findings.code != NOT_IMPUTED) & ~policy.withheld[samples] & (policy.guesses | ~findings.is_blank)
+    has_calls = wanted.any(axis=1)
+    is_poor = poor_markers(findings) & has_calls
+    sheet.poor[piece.rows] |= is_poor
+    n_hidden = np.bincount(findings.hidden.marker, minlength=len(piece.rows))
+    sheet.hidden[piece.rows] += n_hidden * (is_fair(findings) & has_calls)
+
+    for span in spans(*wanted.shape):
+        rows, chosen = piece.rows[span], wanted[span]
+        chance = error_chances(calibration, findings, findings.code[span], span, effect)
+        chosen &= np.isnan(sheet.output.dosage[rows][:, samples])  # an observed call stays, even an impossible one
+        if policy.min_probability:
+            is_unsure = chosen & (1 - chance < policy.min_probability)
+            sheet.tallies.unsure[samples] += np.count_nonzero(is_unsure, axis=0)
+            chosen &= ~is_unsure
+        chance *= chosen
+        sheet.described[rows] += np.count_nonzero(chosen, axis=1)
+        sheet.errors[rows] += chance.sum(axis=1)
+        if policy.withholds_markers:
+            chosen[is_poor[span]], chance[is_poor[span]] = False, 0
+        sheet.tallies.errors[samples] += chance.sum(axis=0, dtype=np.float64)
+    return wanted
+
+
+def _put(
+    sheet: _Sheet, rows: NDArray[np.intp], samples: NDArray[np.intp], calls: Calls, wanted: NDArray[np.bool_]
+) -> None:
+    """Write the `wanted` ones of these calls, and count them."""
+    whole, at = sheet.output, _block(rows, samples)
+    ploidy = None if whole.ploidy is None else whole.ploidy[at]
+    haploid = None if whole.haploid is None else whole.haploid[at]
+    output = Output(whole.genotype[at], whole.phased[at], whole.dosage[at], ploidy, haploid)
+    fill(output, calls, wanted)
+    whole.genotype[at], whole.phased[at], whole.dosage[at] = output.genotype, output.phased, output.dosage
+
+    filled = np.count_nonzero(wanted & sheet.on_own_chip(rows, samples), axis=0)
+    sheet.tallies.filled[samples] += filled
+    sheet.tallies.added[samples] += np.count_nonzero(wanted, axis=0) - filled
+    sheet.written[rows] += np.count_nonzero(wanted, axis=1)
+
+
+def _block(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> tuple[Index, ...]:
+    """Index these rows and columns together. Runs become slices, which copy nothing."""
+    row_index, column_index = as_slice(rows), as_slice(samples)
+    if isinstance(row_index, slice) or isinstance(column_index, slice):
+        return row_index, column_index
+    return np.ix_(rows, samples)
+
+
+def _info(sheet: _Sheet, part: OutputPart, pieces: Sequence[Piece]) -> NDArray[np.void]:
+    """Add to the records' INFO what was imputed there, and how well."""
+    assert part.markers.variant_info is not None
+    info = part.markers.variant_info.copy()
+    measured = sheet.described > 0
+    info["ERR"][measured] = sheet.errors[measured] / sheet.described[measured]
+    info["ERR_N"][measured] = (sheet.described + sheet.hidden)[measured]
+    info["POOR"] = sheet.poor
+    filled = (sheet.written > 0) & (part.target_row >= 0)
+    info["FILLED"][filled] = sheet.written[filled]
+
+    r2, weight = np.zeros((2, len(info)))
+    for piece in pieces:
+        if piece.r2 is not None:
+            n_imputed = np.count_nonzero(piece.findings.code != NOT_IMPUTED, axis=1)
+            r2[piece.rows] += n_imputed * piece.r2
+            weight[piece.rows] += n_imputed
+    stated = info["IMP"] & (weight > 0) & (sheet.written > 0)
+    info["R2"][stated] = r2[stated] / weight[stated]
+    return info

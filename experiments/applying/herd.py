@@ -1,0 +1,187 @@
+"""All samples that take part in imputing the targets: who they are, and which chips they are on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...storage.alignment.aligned import Aligned
+from ...storage.chips import Chips, find_chips, one_chip
+from ...storage.errors import InputError
+from ...storage.genotypes import ABSENT, MISSING, UNPLACED
+from ...storage.messages import counted, log, log_all, note, some
+from ...storage.sexes import karyotypes
+from ...storage.sexes.karyotypes import Karyotypes
+from ...storage.truths.identities import identify, markers_to_compare
+from ...storage.truths.target_sexes import target_karyotypes
+from ...storage.truths.targets import Targets
+from ...storage.truths.truth import Truth, read_counts
+from ..designs.maps import Placing
+from .parts import OutputPart
+
+
+@dataclass(frozen=True)
+class Reference:
+    """How the population serves the targets."""
+
+    samples: NDArray[np.intp]  # that they may learn from
+    placing: Placing
+
+
+@dataclass(frozen=True, eq=False)
+class Herd:
+    """The targets, and after them the **donors**: the population's other individuals. The genotypes stay in files."""
+
+    truth: Truth
+    targets: Targets
+    karyotypes: Karyotypes  # of the targets
+    same_as: NDArray[np.intp]  # (targets,) the population's sample that each is, or -1
+    donors: NDArray[np.intp]  # columns of the truth store
+    chips: Chips  # the targets' and then the population's, along the truth's markers
+    placing: Placing
+    with_panel: bool = False  # the donors are written too
+
+    @property
+    def n_targets(self) -> int:
+        """The number of targets."""
+        return len(self.targets.samples)
+
+    @cached_property
+    def written(self) -> list[str]:
+        """The names of the samples of the output."""
+        donors = [self.truth.samples[donor] for donor in self.donors.tolist()] if self.with_panel else []
+        return [*self.targets.samples, *donors]
+
+    @cached_property
+    def imputed_as(self) -> NDArray[np.int32]:
+        """Each sample's chip, or for a target the one on which the population has it, if that is denser."""
+        chip, sizes = self.chips.of_sample.copy(), self.chips.n_markers
+        known = np.flatnonzero(self.same_as >= 0)
+        first_of_population = len(self.chips.names) - len(self.truth.chips.names)
+        theirs = first_of_population + self.truth.chips.of_sample[self.same_as[known]]
+        chip[known] = np.where(sizes[theirs] > sizes[chip[known]], theirs, chip[known])
+        return chip
+
+    def typed_in(self, part: OutputPart) -> NDArray[np.bool_]:
+        """Tell which of a part's `imputed_rows` each chip has, as (rows, chips)."""
+        return self.chips.typed[self.truth.chromosomes[part.chromosome]][part.truth_row[part.imputed_rows]]
+
+
+def whole_population(truth: Truth) -> Reference:
+    """Let all individuals serve, on their own map."""
+    return Reference(truth.distinct, Placing())
+
+
+def without_pairs_of(targets: Targets, truth: Truth, reference: Reference) -> Reference:
+    """Leave out the pseudo-S0 individuals that were paired from targets. They would only repeat their calls."""
+    parent_id = truth.read(slice(0), fields=["parent_id"]).parent_id
+    assert parent_id is not None
+    names = set(targets.samples)
+    is_paired = np.array([not names.isdisjoint(lines) for lines in parent_id.tolist()])
+    if is_paired.any():
+        note("the settings were compared on pairs of these lines (pseudo_s0), and not on single lines.")
+    return replace(reference, samples=reference.samples[~is_paired[reference.samples]])
+
+
+def target_chips(aligned: Aligned, targets: Targets) -> Chips:
+    """Find the targets' chips, along the population's markers. A marker with no call in any target is on none."""
+    rows = _called_rows(aligned)
+    declared = None if targets.chip_id is None else targets.chip_id[targets.chip_index].tolist()
+    if targets.missing:
+        chips = find_chips(lambda some_rows: targets.counts(rows[some_rows]) != MISSING, len(rows), declared)
+    else:
+        chips = one_chip(len(rows), len(targets.samples), declared)
+    typed = np.zeros((aligned.truth.n_markers, len(chips.names)), bool)
+    typed[aligned.alignment.match[rows]] = chips.typed
+    if len(chips.names) > 1:
+        log.info(f"Found {counted(len(chips.names), 'chip')}: {chips.describe()}.")
+    return replace(chips, typed=typed)
+
+
+def gather_herd(
+    aligned: Aligned,
+    targets: Targets,
+    chips: Chips,
+    reference: Reference,
+    *,
+    own: bool,
+    with_panel: bool,
+) -> Herd:
+    """Find the targets' sexes, and the donors among the population's `reference` samples. Tell the user of both.
+
+    `own` says that the targets are the population's own file.
+    """
+    truth, sexes = aligned.truth, _karyotypes(aligned, targets)
+    same_as = _namesakes(truth, targets) if own else _identified(aligned, targets, chips, sexes)
+    donors = np.setdiff1d(reference.samples, truth.individual[same_as[same_as >= 0]])
+    both = Chips(
+        (*chips.names, *truth.chips.names),
+        np.append(chips.of_sample, len(chips.names) + truth.chips.of_sample[donors]).astype(np.int32),
+        np.hstack([chips.typed, truth.chips.typed]),
+    )
+    herd = Herd(truth, targets, sexes, same_as, donors, both, reference.placing, with_panel)
+    if clashes := sorted(set(targets.samples).intersection(herd.written[herd.n_targets :])):
+        raise InputError(
+            f"--with-panel: {counted(len(clashes), 'name')} would stand twice in the output, for a target and for "
+            f"another individual of the panel: {some(clashes)}; rename those targets"
+        )
+    return herd
+
+
+def _called_rows(aligned: Aligned) -> NDArray[np.intp]:
+    """List the targets' markers that are used and have a call, in the population's order."""
+    assert aligned.targets.variant_AN is not None
+    rows = aligned.alignment.used
+    rows = rows[aligned.targets.variant_AN[rows] > 0]
+    if not len(rows):
+        raise InputError("has no call at any marker that it shares with the population")
+    return rows[np.argsort(aligned.alignment.match[rows])]
+
+
+def _karyotypes(aligned: Aligned, targets: Targets) -> Karyotypes:
+    used = aligned.alignment.used
+
+    def counts(rows: NDArray[np.intp]) -> NDArray[np.int8]:
+        return targets.counts(used[rows])
+
+    def is_haploid(rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+        read = targets.read(aligned.targets.isel(variants=used[rows]), used[rows], fields=False)
+        return read.call_genotype[..., 1] == ABSENT
+
+    truth_row = aligned.alignment.match[used]
+    found = target_karyotypes(aligned.truth, len(targets.samples), targets.sex, truth_row, counts, is_haploid)
+    log_all(*karyotypes.describe(found, targets.samples))
+    if found.impossible_calls(found.chromosomes):
+        log.info("  They are not used, but like all observed calls they are written as given.")
+    return found
+
+
+def _namesakes(truth: Truth, targets: Targets) -> NDArray[np.intp]:
+    column = {name: number for number, name in enumerate(truth.samples)}
+    return np.array([column.get(name, -1) for name in targets.samples], np.intp)
+
+
+def _identified(aligned: Aligned, targets: Targets, chips: Chips, sexes: Karyotypes) -> NDArray[np.intp]:
+    """Match the targets with the population's samples by their calls, on the autosomes if there are any."""
+    truth, alignment = aligned.truth, aligned.alignment
+    rows = _called_rows(aligned)
+    is_autosomal = np.array([name not in sexes.chromosomes for name in alignment.chromosome[rows].tolist()])
+    rows = rows[is_autosomal] if is_autosomal.any() else rows
+    rows = rows[markers_to_compare(chips.typed[alignment.match[rows]], truth.chips.typed[alignment.match[rows]])]
+    counts = targets.counts(rows)
+    counts = np.where(alignment.recode[rows, None] & (counts != MISSING), 2 - counts, counts)
+    markers = aligned.population.isel(variants=alignment.match[rows])
+    names, contig = markers.contigs()
+    lengths = [float(np.ptp(markers.variant_cm[contig == i])) for i, name in enumerate(names) if name != UNPLACED]
+    found = identify(
+        targets.samples,
+        counts,
+        truth.samples,
+        read_counts(truth, alignment.match[rows]),
+        lengths=lengths,
+        position=markers.variant_position,
+        repeats=truth.repeats,
+    )
+    log_all(found.notes, found.warnings)
+    return found.match

@@ -1,0 +1,1 @@
+"""`apply` and `impute`: from the files of a user's targets to the imputed ones."""

@@ -1,0 +1,65 @@
+"""What the user asks of `apply` or `impute`, and the files that follow from it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...experiments.applying.account import MARKER_COLUMNS, SAMPLE_COLUMNS
+from ...storage.disk.outputs import check_outputs, check_writable
+from ...storage.errors import InputError
+from ...storage.formats.reading import source_files
+from ...storage.formats.source import Source
+from ...storage.formats.writers.table import OutputFormat, output_format, output_stem
+
+
+@dataclass(frozen=True)
+class Request:
+    """The targets, and how they are to be delivered."""
+
+    targets: Source
+    out: Path
+    out_format: str | None = None  # by default the ending of `out` chooses it
+    force: bool = False
+    with_panel: bool = False
+    fill_all: bool = False  # also what cannot be imputed better than by allele frequency
+    min_probability: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_probability < 1:
+            raise InputError(f"--min-probability {self.min_probability:g}: should be from 0 to under 1, such as 0.9")
+
+    @property
+    def format(self) -> OutputFormat:
+        """The output's format."""
+        return output_format(self.out, self.out_format)
+
+    @property
+    def sample_table(self) -> Path:
+        """The table of samples."""
+        return self._beside(".samples.csv")
+
+    @property
+    def marker_table(self) -> Path:
+        """The list of the markers that cannot be imputed."""
+        return self._beside(".poor_markers.csv")
+
+    def check_files(self, others: Iterable[Source]) -> None:
+        """Refuse outputs that cannot be written or would replace a file unasked. `others` are further inputs."""
+        kind = self.format
+        check_writable(self.out)
+        inputs = [path for source in (self.targets, *others) for path in source_files(source).values()]
+        kind.check_files(self.out, inputs, force=self.force)
+        # The table of an earlier output may go, as when that is written again in another format. A user's own may not.
+        for table, columns in (self.sample_table, SAMPLE_COLUMNS), (self.marker_table, MARKER_COLUMNS):
+            check_outputs([table], inputs, force=self.force or _begins_with(table, ",".join(columns)))
+
+    def _beside(self, ending: str) -> Path:
+        stem = output_stem(self.out)
+        return stem.with_name(stem.name + ending)
+
+
+def _begins_with(path: Path, text: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(text)) == text.encode()

@@ -1,0 +1,50 @@
+"""The `impute` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..running.console import show_messages
+from .shared import delivery
+from .shared.options import ClusterProfile, SchedulerAddress, Workers
+from .shared.reading import GeneticMap, HowToRead, MarkerMaps, SampleInfo, source_of, with_reading_options
+
+
+@with_reading_options
+def impute(
+    targets: Annotated[list[Path], typer.Argument(help="The genotypes to impute, in any format and on any chips.")],
+    out: delivery.Out,
+    panel: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Further samples to learn from. Repeat it for several.")
+    ] = None,
+    setting: Annotated[
+        str | None, typer.Option(metavar="TEXT", help='The imputer, such as "beagle ne=1000" (default: hmm).')
+    ] = None,
+    out_format: delivery.OutFormat = None,
+    with_panel: delivery.WithPanel = False,
+    fill_all: delivery.FillAll = False,
+    min_probability: delivery.MinProbability = 0.0,
+    force: delivery.Force = False,
+    workers: Workers = None,
+    cluster: ClusterProfile = None,
+    scheduler: SchedulerAddress = None,
+    marker_map: MarkerMaps = None,
+    panel_map: Annotated[Path | None, typer.Option(help="The panel's map, if it is another than the targets'.")] = None,
+    sample_info: SampleInfo = None,
+    genetic_map: GeneticMap = None,
+    *,
+    how_to_read: HowToRead,
+) -> None:
+    """Impute real genotypes with no campaign, and say how many errors to expect in each sample."""
+    from ..applying import without_campaign
+    from ..applying.request import Request
+    from ..clusters.choice import connector
+
+    show_messages(on_stdout=True)
+    source = source_of(path=targets, map=marker_map, sample_info=sample_info, genetic_map=genetic_map, **how_to_read)
+    request = Request(source, out, out_format, force, with_panel, fill_all, min_probability)
+    panel_source = without_campaign.panel_source(panel, panel_map, source)
+    connect = connector(without_campaign.work_folder(out), workers, cluster, scheduler)
+    with delivery.delivering(out):
+        without_campaign.impute(request, connect, panel=panel_source, setting=setting)
