@@ -5,6 +5,7 @@ python tests/benchmarks/applying.py layouts hmm            # one mixed file agai
 python tests/benchmarks/applying.py cost hmm               # the share of the CPU time that the check takes
 """
 
+import logging
 import os
 import re
 import resource
@@ -229,4 +230,5 @@ def cost(setting):
 
 
 if __name__ == "__main__":
+    logging.getLogger("imputesweep").addHandler(logging.NullHandler())
     {"errors": errors, "layouts": layouts, "cost": cost}[sys.argv[1]](*sys.argv[2:])

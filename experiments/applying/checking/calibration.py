@@ -86,7 +86,7 @@ def _sample_effects(
 
     An imputer that doubts much in a sample is also wrong more often where it is sure. What is left is the sample's own.
     """
-    terms = 0.5 * np.column_stack([difficulty, np.ones(len(difficulty))])
+    terms = np.column_stack([0.35 * difficulty, np.full(len(difficulty), 0.1)])
     trend = terms @ _regression(terms[sample], log_odds, wrong, np.ones(len(sample)))
     return trend + _effects(sample, len(trend), log_odds + trend[sample], wrong)
 
@@ -129,13 +129,13 @@ def _terms(kinds: NDArray[np.intp], usual_log_reach: float) -> tuple[NDArray[np.
     reach = clues.log_reach - usual_log_reach
     terms = [
         *(0.3 * (clues.doubt == number) for number in range(len(DOUBTS))),
-        *(2.0 * np.ones(len(kinds)), 2.0 * sure),
+        *(0.7 * np.ones(len(kinds)), 0.7 * sure, 2.5 * (clues.doubt == 0)),  # most calls, and any rate, are in class 0
         *(0.5 * clues.heterozygous, 0.5 * clues.heterozygous * sure),
         *(0.5 * rarity, 1.0 * rarity * sure, 0.2 * rarity**2 * sure),
         *(0.5 * variety, 1.0 * variety * sure),
         *(0.2 * reach, 0.5 * reach * sure, 0.1 * reach**2 * sure, 0.1 * reach * rarity * sure),
         *(0.3 * (standing == ON_CHIP) * sure, 0.3 * (standing == SECOND_HAND), 1.0 * (standing == SECOND_HAND) * sure),
-        *(0.5 * is_target, 1.5 * is_target * sure, 0.3 * is_target * rarity * sure, 0.3 * is_target * variety * sure),
+        *(0.3 * is_target, 0.7 * is_target * sure, 0.3 * is_target * rarity * sure, 0.3 * is_target * variety * sure),
     ]
     # Unproven, an imputer that shows no doubt is taken to be little better than a guess.
     return np.stack(terms, axis=1), logit(doubt + 0.25 * sure * clues.rarity)

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 FREE_CALLS = 4_000_000  # the check may always impute so many, which takes seconds
-SHARE = 0.15  # of a larger job's work
+SHARE = 0.22  # of a larger job's work
 FOLDS = 7  # a trial hides one in so many of a chip's markers
 
 # The work for a sample of the panel, where that of a target is 1.
-READING = 0.25
+READING = 0.15
 PHASING = 2.0
 
 MOST_STAND_INS = 200  # in a trial
@@ -57,17 +57,18 @@ def lifting_effort(markers: int, chips: Sequence[int], panel: int, *, phased: bo
     >>> lifting_effort(800, [80], panel=120, phased=False)
     LiftingEffort(trials=7, targets=1.0, stand_ins=12, share=1.0)
     >>> lifting_effort(50_000, [5000], panel=1000, phased=False)
-    LiftingEffort(trials=1, targets=0.0875, stand_ins=100, share=1.0)
+    LiftingEffort(trials=1, targets=0.1766, stand_ins=100, share=1.0)
     """
     targets, reading = sum(chips), READING * panel * len(chips)
     allowed = max(FREE_CALLS / markers, SHARE * (targets + reading + PHASING * panel * phased))
     stand_ins = min(max(panel // PANEL_PER_STAND_IN, min(len(chips), panel // 3)), MOST_STAND_INS)
     if trials := int(allowed // (targets + stand_ins + reading)):
         return LiftingEffort(min(trials, FOLDS), 1.0, stand_ins, 1.0)
-    samples = max(allowed - reading, 0)
-    stand_ins = min(stand_ins, max(int(samples / 3), FEWEST_STAND_INS))
+    # Errors come in few samples, so many on a stretch tell more than a few for whom the whole panel is read.
+    samples = max(allowed - reading, 2 * reading)
+    stand_ins = min(stand_ins, max(int(samples / 2), FEWEST_STAND_INS))
     whole = LiftingEffort(1, min(max(samples - stand_ins, 0) / targets, 1.0), stand_ins, 1.0)
-    return replace(whole, share=min(allowed / (sum(map(whole.of_chip, chips)) + stand_ins + reading), 1.0))
+    return replace(whole, share=min(round(allowed / (sum(map(whole.of_chip, chips)) + stand_ins + reading), 3), 1.0))
 
 
 def filling_effort(markers: int, samples: int) -> FillingEffort:

@@ -22,7 +22,7 @@ Impute = Callable[[Observed], Estimate]
 Lift = Callable[[Observed], Iterable[Stage]]  # takes targets on any chips
 
 STAND_IN = -1
-FLANK = 30  # markers of the chip that are kept on each side of a stretch, so that its ends impute as they would
+FLANK = 60  # markers of the chip that are kept on each side of a stretch, so that its ends impute as they would
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,14 @@ def try_lifting(
         targets = np.sort(np.concatenate(drawn))
         stand_ins = np.roll(candidates, -trial * effort.stand_ins)[: effort.stand_ins]
         their_chips = np.resize(np.roll(list(members), trial), len(stand_ins))
-        rows = _stretch(observed.chip_typed[:, list(members)], effort.share, rng)
+        stretch = _stretch(len(reference), effort.share, rng)
+        rows = _with_flanks(stretch, observed.chip_typed[:, list(members)])
 
         whole = _with_stand_ins(cut(observed, variants=rows, samples=targets), reference[rows], stand_ins, their_chips)
         shares = genotype_shares(np.delete(reference[rows], stand_ins, axis=1))
         for stage in lift(_without_fold(whole, fold)):
             hidden = _scored(stage.observed, stage.estimate, whole.calls[:, stage.samples], shares)
+            hidden = cut(hidden, calls=stretch[rows][hidden.marker])
             whose = np.full(len(stage.samples), STAND_IN, np.int32)
             is_target = stage.samples < len(targets)
             whose[is_target] = np.searchsorted(members[stage.chip], targets[stage.samples[is_target]])
@@ -96,15 +98,18 @@ def _first_copies(calls: NDArray[np.int8], rng: np.random.Generator) -> NDArray[
     return first[which]
 
 
-def _stretch(typed: NDArray[np.bool_], share: float, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Pick a stretch with this share of the markers, and those that flank it on each of the (markers, chips)."""
-    length = max(round(share * len(typed)), 1)
-    start = int(rng.integers(len(typed) - length + 1))
-    rows = [np.arange(start, start + length)]
+def _stretch(n_markers: int, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """Pick a stretch with this share of the markers. It wraps round, so that a chromosome's ends get their due."""
+    return np.roll(np.arange(n_markers) < max(share * n_markers, 1), rng.integers(n_markers))
+
+
+def _with_flanks(stretch: NDArray[np.bool_], typed: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """List the markers of a stretch, and those that flank it on each of the (markers, chips)."""
+    kept = stretch.copy()
     for chip in map(np.flatnonzero, typed.T):
-        first, last = np.searchsorted(chip, [start, start + length])
-        rows.append(chip[max(first - FLANK, 0) : last + FLANK])
-    return np.unique(np.concatenate(rows))
+        for edge in np.searchsorted(chip, np.flatnonzero(np.diff(stretch)) + 1):
+            kept[chip[max(edge - FLANK, 0) : edge + FLANK]] = True
+    return np.flatnonzero(kept)
 
 
 def _with_stand_ins(

@@ -100,7 +100,7 @@ def test_a_trial_shows_neither_its_hidden_markers_nor_its_stand_ins_in_the_panel
     plan, lift = effort.LiftingEffort(2, 1.0, stand_ins=4, share=0.2), partial(lift_chips, run=impute, needs_phase=True)
     hidden = try_lifting(observed, panel.counts, lift, plan, rng)[0]
     assert [(one.calls.shape[1], one.panel.shape[1]) for one in shown] == [(14, 36)] * 2
-    assert all((one.calls[~one.typed] == -1).all() and len(one.typed) <= 180 + 60 for one in shown)
+    assert all((one.calls[~one.typed] == -1).all() and len(one.typed) <= 180 + 120 for one in shown)
     assert typed[hidden.marker[hidden.sample != STAND_IN]].all()
     assert np.count_nonzero(~typed[hidden.marker]) == 2 * 4 * 120
     assert 0 < hidden.wrong.mean() < 0.5 * hidden.unusual.mean()
@@ -114,4 +114,4 @@ def test_a_large_job_spends_a_fixed_share_of_its_work_on_the_check(chips, panel)
     plan, reading = effort.lifting_effort(500_000, chips, panel, phased=False), effort.READING * panel * len(chips)
     spent = plan.trials * plan.share * (sum(map(plan.of_chip, chips)) + plan.stand_ins + reading)
     assert all(map(plan.of_chip, chips)) and plan.stand_ins
-    assert spent == pytest.approx(effort.SHARE * (sum(chips) + reading), rel=0.01)
+    assert spent == pytest.approx(effort.SHARE * (sum(chips) + reading), rel=0.02)

@@ -18,9 +18,10 @@ from imputesweep.experiments.contract.processes import Resident
 from imputesweep.experiments.contract.seeds import named_rng
 from imputesweep.experiments.imputation import command, minimac, vcf_exchange
 from imputesweep.experiments.imputation.phasers import phase_targets
+from imputesweep.orchestrator.applying.request import Request
+from imputesweep.orchestrator.applying.with_campaign import apply
 from imputesweep.orchestrator.campaign.reading import read_campaign
 from imputesweep.orchestrator.clusters.cluster import local_cluster
-from imputesweep.orchestrator.running.apply import Request, apply
 from imputesweep.orchestrator.running.driver import drive
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.source import Source
@@ -145,8 +146,8 @@ def test_they_all_run_on_workers_and_can_be_applied(folder):
         assert results["version"].values.tolist()[:3] == ["", "", "1.2"]
         added = []
         for k in 1, 3, 4:
-            request = Request(Source(path=folder / "new.vcf"), folder / f"{k}.vcf.gz", None, results["setting"].item(k))
-            apply(read_campaign(path), request, connect)
+            request = Request(Source(path=folder / "new.vcf"), folder / f"{k}.vcf.gz", fill_all=True)
+            apply(read_campaign(path), request, connect, setting=results["setting"].item(k))
             added.append([line for line in gzip.decompress(request.out.read_bytes()).split(b"\n") if b"\tIMP" in line])
     assert [len(lines) for lines in added] == [45] * 3
     assert all(line.count(b"1/1:2") == 4 for line in added[0] + added[1])

@@ -5,7 +5,7 @@ import pytest
 
 from campaigns import write_campaign, write_vcf
 from imputesweep.experiments.contract.seeds import Seeds
-from imputesweep.experiments.designs.splits import draw
+from imputesweep.experiments.designs.casts import draw
 from imputesweep.experiments.studies.association.real_trait import scan
 from imputesweep.experiments.studies.association.scan import MixedModel
 from imputesweep.storage.errors import InputError
@@ -93,8 +93,8 @@ def test_an_individual_has_the_group_that_only_its_repeat_was_given(tmp_path):
     groups = 'groups = "breed"\ntarget_group = "Angler"\n'
     (scenario,) = planned(folder, f'sample_info = "breeds.csv"\n{ARRAY}{groups}{KNN}').scenarios
     truth = scenario.population.truth
-    targets, _ = draw(truth, Seeds(1, 0), scenario.design.split)
-    assert set(targets) < set(truth.individual[:REPEATED])
+    (cast,) = draw(truth, Seeds(1, 0), scenario.design.split)
+    assert set(cast.targets) < set(truth.individual[:REPEATED])
 
 
 def test_no_line_goes_into_pseudo_s0_individuals_twice(tmp_path):

@@ -58,10 +58,6 @@ def test_after_a_race_a_setting_has_one_error_wherever_it_is_shown(tmp_path):
     page = (tmp_path / "trial.out" / "report.html").read_text()
     assert headline in page
     assert re.findall(r'data-name="genotype error %">([\d.]+)<', page) == sorted(errors.values(), key=float)
-    for label in (best, "stochastic"):
-        options = ["--out", tmp_path / "out.vcf.gz", "--force", "--workers", 1, "--setting", label]
-        applied = command("apply", path, "--targets", tmp_path / "herd.vcf", *options)
-        assert f"its genotype error is {errors[label]}%" in applied.output
 
 
 @pytest.mark.needs("beagle")

@@ -1,5 +1,7 @@
 """Campaigns that release 0.1.0 ran open whole, and a run keeps all of them that still stands."""
 
+import json
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -30,6 +32,10 @@ def plain(store, group=None):
     return xr.open_zarr(store, group=group, chunks=None).load()
 
 
+def given(parameters):
+    return {name: value for name, value in json.loads(parameters).items() if value}
+
+
 def test_readers_open_format_1_whole_and_leave_it_as_it_is(campaign):
     def files():
         return {path: path.read_bytes() for path in campaign.with_suffix(".out").rglob("*") if path.is_file()}
@@ -44,9 +50,8 @@ def test_readers_open_format_1_whole_and_leave_it_as_it_is(campaign):
     assert files() == before
 
     arguments = ["apply", str(campaign), "--targets", str(campaign.with_name("herd.vcf")), "--out", f"{store}.vcf.gz"]
-    assert "an earlier release wrote its results; `imputesweep run`" in str(
-        CliRunner().invoke(app, arguments).exception
-    )
+    assert "the best in scenario 'herd random" in CliRunner().invoke(app, [*arguments, "--workers", "1"]).output
+    assert all(path.read_bytes() == content for path, content in before.items() if path.is_relative_to(store))
 
     (store / "genotype_error" / "c.0.0.0").write_bytes(b"not a chunk at all")
     with pytest.raises(DamageError, match="genotype_error is corrupt"):
@@ -61,7 +66,10 @@ def test_a_run_keeps_every_task_and_takes_more_from_the_archive(campaign):
     assert EARLIER not in "\n".join(status_lines(campaign))
     for before, after in ((old, plain(store)), (old_sums, plain(store, "populations/herd"))):
         for name, variable in before.variables.items():
-            xr.testing.assert_equal(after[name].variable, variable)
+            if name == "scenario_parameters":  # masks have gained parameters, which are unset
+                assert list(map(given, after[name].values)) == list(map(given, variable.values))
+            else:
+                xr.testing.assert_equal(after[name].variable, variable)
             assert (after[name].dtype, name in after.coords) == (variable.dtype, name in before.coords)
 
     old, old_sums = plain(archived), plain(archived, "populations/herd")

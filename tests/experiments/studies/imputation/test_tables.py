@@ -114,13 +114,14 @@ def test_markers_with_too_few_calls_for_a_verdict_are_told(campaign):
 
 def test_apply_does_not_guess_the_targets_group_or_mix_assemblies(campaign):
     plan, _ = planned(read_campaign(campaign), retry_failed=False)
-    scenarios = [choice.candidate(s, "", "herd", one.population, one.design) for s, one in enumerate(plan.scenarios)]
+    scenarios = [choice.Candidate(s, "", one.values, "hmm") for s, one in enumerate(plan.layout.scenarios)]
+    sums = imputesweep.open_results(campaign, population="herd")["marker_sums"]
     targets = choice.Likeness(density=0.33, missing=0)
-    assert choice.nearest(scenarios[:8], targets).index == 2
-    with pytest.raises(imputesweep.InputError, match="its own groups"):
-        choice.nearest(scenarios[4:7], targets)
+    assert choice.nearest(scenarios[:8], targets, lambda: sums).index == 2
+    with pytest.raises(imputesweep.InputError, match="its own panel or map"):
+        choice.nearest(scenarios[4:7], targets, lambda: sums)
     with pytest.raises(imputesweep.InputError, match=r"those of right\.csv"):
-        choice.check_applicable(plan.layout.scenarios[1].values)
+        choice.check_applicable(scenarios[1])
     assert plan.scenarios[7].design.split.whole_panel().tolist() == list(range(66))
 
 
