@@ -88,10 +88,12 @@ def poor_marker_table(account: Account) -> pd.DataFrame:
 def describe(account: Account) -> None:
     """Tell the user what was imputed, how well, and what was left missing."""
     tallies = account.tallies
-    added = f" and imputed {tallies.added.sum():,} at markers that the targets lacked" if tallies.added.any() else ""
-    log.info(
-        f"Filled {counted(int(tallies.filled.sum()), 'missing call')}{added}; {tallies.missing.sum():,} stay missing."
-    )
+    filled, added = int(tallies.filled.sum()), int(tallies.added.sum())
+    done = f"Filled {counted(filled, 'missing call')}"
+    if added:
+        done = f"{done} and imputed {added:,}" if filled else f"Imputed {counted(added, 'call')}"
+        done += " at markers that the targets lacked"
+    log.info(f"{done}; {tallies.missing.sum():,} stay missing.")
     if account.imputed.any():
         _describe_errors(account)
     if unsure := int(tallies.unsure.sum()):

@@ -68,7 +68,8 @@ def describe_alignment(targets: Genotypes, population: Genotypes, verification: 
     alignment = verification.alignment
     used, total = alignment.used, len(alignment.match)
     level = logging.WARNING if len(used) < total / 2 else logging.INFO
-    log.log(level, f"Matched {len(used):,} of {counted(total, 'marker')}.")
+    if len(used) < total or not own:
+        log.log(level, f"Matched {len(used):,} of {counted(total, 'marker')}.")
     for line in differences(targets, alignment, merging=False):
         log.info(line)
     if own:
