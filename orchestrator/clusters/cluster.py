@@ -3,11 +3,14 @@
 import asyncio
 import logging
 import tempfile
+import time
 import uuid
-from collections.abc import Generator, Mapping
+from collections import Counter
+from collections.abc import Collection, Generator, Mapping
 from concurrent.futures import Future as LocalFuture
 from contextlib import contextmanager, suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import dask.config
 from dask.system import CPU_COUNT
@@ -16,16 +19,23 @@ from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
 from ...storage.errors import InputError
+from ...storage.messages import log, note
 from ..worker.guard import STARTED, Limits, close_task_processes, guarded
+from .roll import Member, Roll
 
 LOOPBACK = "127.0.0.1"
 
 DASK_SETTINGS = {
     "distributed.scheduler.allowed-failures": 0,  # the dispatcher decides whom a worker's death is held against
+    "distributed.scheduler.worker-ttl": None,  # by Dask's own rule, a driver that had been stalled would drop them all
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.low-level-log-length": 100,
     "distributed.worker.profile.enabled": False,
 }
+
+_LOST_SECONDS = 30  # for which the scheduler may fail to answer, if it is asked thrice or more
+_QUIET = 0.3  # the share of the allowed silence from which a worker is not counted on
+_MOST_SILENCES = 3  # of one host's workers, after which it is avoided
 
 
 class Cluster:
@@ -36,6 +46,14 @@ class Cluster:
         self.limits = limits
         self.slots = 0  # calls that can run at once
         self.began: set[str] = set()  # the keys of calls under suspicion that a worker has begun
+        self.roll = Roll(client)
+        self.host_of = self.roll.host_of  # by a worker's name
+        self.avoided: dict[str, str] = {}  # the reason, by the host's name
+        self.usable: dict[str, Member] = {}  # the workers on other hosts, by address
+        self._confined: WeakKeyDictionary[Future, Collection[str]] = WeakKeyDictionary()  # calls, to some workers
+        self._silent: set[str] = set()  # the names of the workers that were lost in silence
+        self._silences: Counter[str] = Counter()  # by host
+        self._unanswered: list[float] = []  # when the scheduler was asked in vain, since its last answer
         client.subscribe_topic(STARTED, lambda event: self.began.add(event[1]))
 
     def submit(
@@ -46,14 +64,22 @@ class Cluster:
         seconds: float = 0,
         priority: int = 0,
         suspect: bool = False,
+        among: Collection[str] = (),
     ) -> Future:
         """Have a task process make a pickled call, whose argument is the results of `needs` if that is given.
 
         `seconds` is how long it is expected to take. The worker of a `suspect` call reports when it begins, to `began`.
+        `among` has the addresses of the workers that may take it, by default all that are usable. It is cancelled if
+        none of them is left.
         """
         key = f"imputesweep-{uuid.uuid4().hex}"
+        if not among and len(self.usable) < len(self.roll.members):
+            among = self.usable
         arguments = call, needs, self.limits, seconds, key if suspect else None
-        return self.client.submit(guarded, *arguments, key=key, priority=priority)
+        future = self.client.submit(guarded, *arguments, key=key, priority=priority, workers=list(among) or None)
+        if among:
+            self._confined[future] = among
+        return future
 
     def fetch(self, future: Future) -> LocalFuture:
         """Fetch the result the moment it is there, since one left on a worker dies with the worker."""
@@ -68,10 +94,81 @@ class Cluster:
 
         With `keep`, more work is to follow, so no worker is let go for being idle.
         """
+        had_usable = bool(self.usable)
         try:
-            self.slots = sum(self.client.nthreads().values())  # type: ignore[union-attr]
+            left = self.roll.call()
+            if silent := [address for address, one in self.roll.members.items() if self.roll.silence(one) > 1]:
+                self.roll.drop(silent)
+                left += self.roll.call()
         except (OSError, RuntimeError) as error:
-            raise InputError(f"lost the Dask scheduler ({error}); run again to resume") from None
+            self._unanswered.append(time.monotonic())
+            if len(self._unanswered) >= 3 and time.monotonic() - self._unanswered[0] > _LOST_SECONDS:
+                raise InputError(f"lost the Dask scheduler ({error}); run again to resume") from None
+            return
+        self._unanswered.clear()
+        self._count_usable()
+        if had_usable and self.roll.members and not self.usable:
+            self.check_nodes_left()
+        # The system itself ends the connection to a node that is cut off, before the allowed silence is over.
+        for member in filter(self._is_quiet, left):
+            self._after_silence(member.name)
+
+    def avoid(self, host: str, reason: str, worker_name: str) -> None:
+        """Give no more calls to the workers of a host, on which the named one has met a fault."""
+        self.host_of[worker_name] = host
+        if host in self.avoided:
+            return
+        self.avoided[host] = " ".join(reason.split())
+        log.warning(f"the node {host} is avoided from now on: {self.avoided[host]}")
+        self._count_usable()
+        self.check_nodes_left()
+
+    def check_nodes_left(self) -> None:
+        """End the run if all workers are on avoided hosts. Called as a host is avoided, or the last other one goes."""
+        if not self.usable:
+            host, reason = list(self.avoided.items())[-1]
+            raise InputError(f"no node is left to work on. On {host}: {reason}; put that right and run again to resume")
+
+    def elsewhere(self, hosts: Collection[str]) -> list[str]:
+        """List the addresses of the usable workers that answer, and are known to be on none of these hosts."""
+        return [
+            address
+            for address, member in self.usable.items()
+            if member.name in self.host_of and self.host_of[member.name] not in hosts and not self._is_quiet(member)
+        ]
+
+    def fell_silent(self, worker: str) -> bool:
+        """Tell whether the worker of this name froze or was cut off."""
+        members = self.roll.members.values()
+        return worker in self._silent or any(member.name == worker and self._is_quiet(member) for member in members)
+
+    def _is_quiet(self, member: Member) -> bool:
+        return self.roll.silence(member) > _QUIET
+
+    def _count_usable(self) -> None:
+        """Count the workers that may have calls, and cancel the calls that none of those may take."""
+        members = self.roll.members.items()
+        self.usable = {address: one for address, one in members if self.host_of.get(one.name) not in self.avoided}
+        self.slots = sum(member.threads for member in self.usable.values())
+        for future, among in list(self._confined.items()):
+            if not future.done() and self.usable.keys().isdisjoint(among):
+                future.cancel()
+
+    def _after_silence(self, worker: str) -> None:
+        """Tell of a worker that was lost in silence. Avoid its host if the fault seems to be the whole host's."""
+        self._silent.add(worker)
+        host = self.host_of.get(worker)
+        if host in self.avoided:
+            return
+        note(f"the worker {worker} on {host or 'an unknown node'} has stopped answering; its tasks go to others")
+        # Where no other host answers, the fault may be the driver's, and there is nowhere else to go.
+        if host is None or not (others := self.elsewhere([host])):
+            return
+        self._silences[host] += 1
+        if len(others) == len(self.elsewhere([])):
+            self.avoid(host, "all its workers have stopped answering", worker)
+        elif self._silences[host] >= _MOST_SILENCES:
+            self.avoid(host, f"{self._silences[host]} of its workers have stopped answering", worker)
 
     def ended_with_job(self, worker: str) -> bool:
         """Tell whether the worker of this name died because its whole job was ended."""
@@ -145,5 +242,5 @@ def existing_cluster(address: str) -> Generator[Cluster]:
         try:
             yield Cluster(client, Limits())
         finally:
-            with suppress(Exception):
-                client.run(close_task_processes, on_error="ignore")
+            with suppress(Exception):  # such as the time-out, where a worker is frozen
+                client.sync(client.run, close_task_processes, on_error="ignore", callback_timeout=10)
