@@ -35,7 +35,7 @@ def check(
         from ..clusters.profile import read_profile
         from ..clusters.scripts import worker_job
 
-        worker_job(read_profile(cluster), read.folder, "tls://driver", "check")
+        worker_job(read_profile(cluster), read.folder, keys=read.folder, addresses=["tls://driver"], name="check")
     with TemporaryDirectory(prefix="imputesweep-") as scratch:
         plan = make_plan(read, load_populations(read, Path(scratch)))
         status = known_status(read.store, plan.layout)

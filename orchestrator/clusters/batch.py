@@ -19,19 +19,22 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from distributed import Client, Security
+from distributed import Client
 from distributed.diagnostics.plugin import SchedulerPlugin
 
 from ...storage.errors import InputError, suggest
 from ...storage.messages import log, note
 from ..worker.guard import JobClock, Limits
 from .cluster import LOOPBACK, Cluster, own_scheduler
-from .entry import KEYS
+from .commands import SchedulerError
+from .listings import JobState
+from .network import driver_addresses, write_keys
 from .profile import Profile, usable
-from .schedulers import SCHEDULERS, JobState, SchedulerError, command
+from .schedulers import Site
 from .scripts import job_logs, job_name, jobs_folder, submit, worker_job
 
-SCHEDULER_FILE = "scheduler.txt"  # in the campaign's folder: the kind of scheduler that may hold its jobs
+SCHEDULER_FILE = "site.json"  # in the campaign's folder: the scheduler that may hold its jobs
+KEYS = "keys"  # in the campaign's folder, while a driver runs
 
 _POLL_SECONDS = 5
 _SUBMITS_AT_ONCE = 20
@@ -109,7 +112,7 @@ class BatchCluster(Cluster):
     def _list(self) -> dict[str, JobState] | None:
         """List the workers' jobs. Return None while the scheduler does not answer, which says nothing of them."""
         try:
-            return self._profile.scheduler.list_jobs(job_name(self._folder, "workers"))
+            return self._profile.site.list_jobs(job_name(self._folder, "workers"))
         except SchedulerError as error:
             note(f"cannot list the jobs just now: {error}")
             return None
@@ -127,14 +130,14 @@ class BatchCluster(Cluster):
                 job.polls_unstaffed += 1
                 if job.polls_unstaffed == 60 // _POLL_SECONDS:
                     note(f"job {job.id} has run for a minute with no worker; see {jobs_folder(self._folder)}")
-            if job.state == "stuck" and not staffed:
+            if job.state == "never" and not staffed:
                 raise InputError(f"{self._profile.path}: job {job.id} can never start: {reported.reason}")
             deserted = job.staffed is not None and now - job.staffed > _DESERTED_SECONDS
             if job.state == "ending":
                 del self._jobs[job.name]
                 if job.staffed is None:
                     self._after_false_start(job, anyone_working=bool(staffed))
-            elif job.state == "stuck" or deserted:
+            elif job.state in ("never", "failed") or deserted:
                 self._cancel([job])
 
     def _after_false_start(self, job: _Job, *, anyone_working: bool) -> None:
@@ -159,12 +162,12 @@ class BatchCluster(Cluster):
             self._next_submit = time.monotonic() + 60
 
     def _submit(self, n: int) -> None:
-        address = self._scheduler.contact_address or self._scheduler.address
+        addresses = driver_addresses(self._scheduler)
         for _ in range(n):
             name = f"job{uuid.uuid4().hex[:8]}"
-            job = worker_job(self._profile, self._folder, address, name)
+            job = worker_job(self._profile, self._folder, keys=self._folder / KEYS, addresses=addresses, name=name)
             try:
-                self._jobs[name] = _Job(submit(job, self._folder), name)
+                self._jobs[name] = _Job(submit(self._profile.site, job, self._folder), name)
             except SchedulerError as error:
                 if not self._accepted:
                     raise InputError(f"{self._profile.path}: the scheduler refused the job: {error}") from None
@@ -185,29 +188,29 @@ class BatchCluster(Cluster):
         self._cancel(spare)
 
     def _cancel(self, jobs: list[_Job]) -> None:
-        cancel_jobs(self._profile.name, [job.id for job in jobs])
+        cancel_jobs(self._profile.site, [job.id for job in jobs])
         for job in jobs:
             del self._jobs[job.name]
 
 
-def cancel_jobs(scheduler: str, ids: Iterable[str]) -> None:
-    """Cancel these jobs of the named scheduler. Those that have ended already are no error."""
-    if ids := list(ids):
-        with suppress(SchedulerError):  # some have ended by themselves
-            command(str(SCHEDULERS[scheduler].job.cancel_command), *ids)
+def cancel_jobs(site: Site | None, ids: Iterable[str]) -> None:
+    """Cancel these jobs, if the scheduler answers."""
+    if site:
+        with suppress(SchedulerError):
+            site.cancel(ids)
 
 
-def campaign_jobs(folder: Path, role: str) -> tuple[str, dict[str, JobState]]:
+def campaign_jobs(folder: Path, role: str) -> tuple[Site | None, dict[str, JobState]]:
     """Return the scheduler that the campaign in `folder` last used, and the jobs of its "workers" or "driver" there."""
     if not (folder / SCHEDULER_FILE).exists():
-        return "", {}
-    scheduler = (folder / SCHEDULER_FILE).read_text().strip()
+        return None, {}
+    site = Site.from_json((folder / SCHEDULER_FILE).read_text())
     try:
-        listed = SCHEDULERS[scheduler].list_jobs(job_name(folder, role))
+        listed = site.list_jobs(job_name(folder, role))
     except SchedulerError as error:
-        note(f"cannot list the campaign's {scheduler} jobs: {error}")
-        return scheduler, {}
-    return scheduler, {job: state for job, state in listed.items() if state.state != "ending"}
+        note(f"cannot list the campaign's {site.kind} jobs: {error}")
+        return site, {}
+    return site, {job: state for job, state in listed.items() if state.state != "ending"}
 
 
 def remove_leftovers(folder: Path) -> None:
@@ -225,10 +228,10 @@ def batch_cluster(profile: Profile, folder: Path, until: float = math.inf) -> Ge
     listen = dict(profile.listen)
     if (interface := listen.get("interface")) and interface not in (known := psutil.net_if_addrs()):
         raise InputError(f"{profile.path}: this machine has no interface {interface!r}; {suggest(interface, known)}")
-    (folder / SCHEDULER_FILE).write_text(profile.name)
+    (folder / SCHEDULER_FILE).write_text(profile.site.to_json())
     try:
         with own_scheduler(
-            _write_keys(folder / KEYS),
+            write_keys(folder / KEYS),
             n_workers=0,
             host=listen.get("host", None if interface else "0.0.0.0"),
             interface=interface,
@@ -246,13 +249,3 @@ def _dashboard_note(client: Client) -> str:
     tunnel = f"ssh -L 8787:{LOOPBACK}:{port} {shlex.quote(socket.gethostname())}"
     missing = "" if find_spec("bokeh") else " (its plots need the package bokeh)"
     return f"Dashboard: `{tunnel}`, then open http://localhost:8787{missing}"
-
-
-def _write_keys(folder: Path) -> Security:
-    """Make a certificate for this run alone. Whoever can read its key can run code as the user."""
-    security: Any = Security.temporary()
-    folder.mkdir(mode=0o700)
-    for name, text in [("key.pem", security.tls_worker_key), ("certificate.pem", security.tls_worker_cert)]:
-        (folder / name).touch(mode=0o600)
-        (folder / name).write_text(text)
-    return security

@@ -21,6 +21,7 @@ from distributed.utils import silence_logging_cmgr
 from ...storage.errors import InputError
 from ...storage.messages import log, note
 from ..worker.guard import STARTED, Limits, close_task_processes, guarded
+from . import network  # noqa: F401  (mends Dask's TLS)
 from .roll import Member, Roll
 
 LOOPBACK = "127.0.0.1"

@@ -2,7 +2,9 @@
 
 import inspect
 import math
+import os
 import re
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +18,15 @@ from pydantic import Field
 from ...experiments.contract.parameters import Count, Parameters, validate
 from ...storage.errors import InputError, at, check_keys
 from ..campaign.toml_files import look_up, plain_keys, read_toml
-from .schedulers import SCHEDULERS, Scheduler, walltime_seconds
+from .directives import option_value
+from .schedulers import SCHEDULERS, Scheduler, Site, walltime_seconds
 
 _LEAST_MEGABYTES = 400  # with less, Python and its libraries leave no room, and Dask restarts workers without end
 _SET_BY_US = {"name", "job_name", "security", "protocol", "nanny", "worker_command", "log_directory"}
 _RETIRED = {"self", "base_class_kwargs", "scheduler", "extra", "job_extra", "env_extra", "header_skip"}
 _FREE_TEXT = {"python", "local_directory", "job_script_prologue", "worker_extra_args"}  # not in a job's header
 _LISTS = {"job_script_prologue", "job_extra_directives", "job_directives_skip", "worker_extra_args"}
+_LISTS |= {"submit_command_extra", "cancel_command_extra"}
 
 
 class _Own(Parameters):
@@ -46,7 +50,7 @@ class Profile:
     """A checked profile: the jobs that a campaign asks for, and where its driver listens."""
 
     path: Path
-    name: str  # of the scheduler
+    site: Site
     jobs: int
     processes: int  # workers in a job
     walltime: float  # seconds
@@ -56,9 +60,14 @@ class Profile:
     keywords: Mapping[str, Any]  # for dask-jobqueue
 
     @property
+    def name(self) -> str:
+        """The kind of batch scheduler."""
+        return self.site.kind
+
+    @property
     def scheduler(self) -> Scheduler:
         """What is special about this profile's batch scheduler."""
-        return SCHEDULERS[self.name]
+        return self.site.scheduler
 
     def setting(self, key: str) -> Any:
         """Look a key of dask-jobqueue up in the profile, and then in the user's configuration. None if in neither."""
@@ -94,7 +103,7 @@ def read_profile(path: Path) -> Profile:
         seconds(scheduler, "driver_walltime", own.driver_walltime)  # only to check it
         return Profile(
             path=path,
-            name=name,
+            site=_site(name, table),
             jobs=own.jobs,
             processes=processes,
             walltime=seconds(scheduler, "walltime", own.walltime),
@@ -103,6 +112,28 @@ def read_profile(path: Path) -> Profile:
             listen=_listen(own, given_here="scheduler_options" in table),
             keywords={key: value for key, value in table.items() if key in theirs} | {"processes": processes},
         )
+
+
+def _site(kind: str, table: Mapping[str, Any]) -> Site:
+    """Gather where the jobs go, so that they are listed and cancelled there too."""
+    directives = _setting(kind, table, "job_extra_directives") or []
+    server = ""
+    if kind == "slurm":
+        default = os.environ.get("SBATCH_CLUSTERS") or os.environ.get("SLURM_CLUSTERS", "")
+        server = option_value(directives, "-M", "--clusters", "--cluster") or default
+        if "," in server or server == "all":  # one id could then mean two jobs
+            raise InputError(f'--clusters={server}: name one cluster, as in job_extra_directives = ["--clusters=NAME"]')
+    elif kind == "pbs":
+        queue = option_value(directives, "-q") or str(_setting(kind, table, "queue") or "")
+        server = queue.partition("@")[2]
+    program = shutil.which(str(SCHEDULERS[kind].job.submit_command))
+    return Site(
+        kind,
+        server,
+        submit_extra=tuple(map(str, _setting(kind, table, "submit_command_extra") or [])),
+        cancel_extra=tuple(map(str, _setting(kind, table, "cancel_command_extra") or [])),
+        commands=str(Path(program).absolute().parent) if program else "",
+    )
 
 
 def seconds(scheduler: Scheduler, key: str, walltime: str | None) -> float:

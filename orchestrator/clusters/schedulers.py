@@ -1,14 +1,13 @@
-"""What differs between batch schedulers, beyond the job scripts that dask-jobqueue writes."""
+"""The kinds of batch scheduler, and the site at which a campaign reaches one."""
 
-import getpass
-import os
+import json
 import re
-import subprocess
-from collections.abc import Callable
-from dataclasses import dataclass
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import pairwise
 from pathlib import Path
-from typing import Literal
-from xml.etree import ElementTree
+from typing import Any, Self
 
 from dask_jobqueue.core import Job
 from dask_jobqueue.htcondor import HTCondorJob
@@ -17,148 +16,155 @@ from dask_jobqueue.pbs import PBSJob
 from dask_jobqueue.sge import SGEJob
 from dask_jobqueue.slurm import SLURMJob
 
-State = Literal["queued", "running", "ending", "stuck"]  # a stuck job can never start
-
-
-class SchedulerError(Exception):
-    """A scheduler's command failed. The message is in its own words."""
-
-
-@dataclass(frozen=True)
-class JobState:
-    """How a job stands, in words that fit every scheduler, with the scheduler's own reason."""
-
-    state: State
-    reason: str = ""
+from .commands import Run, SchedulerError, command
+from .listings import PBS_GONE, PBS_ID, JobState, list_htcondor, list_lsf, list_pbs, list_sge, list_slurm
 
 
 @dataclass(frozen=True)
 class Scheduler:
-    """One kind of batch scheduler. A new one is a way to list its jobs, and an entry in SCHEDULERS."""
+    """One kind of batch scheduler. A new one is a way to list its jobs, its directives, and an entry in SCHEDULERS."""
 
     job: type[Job]
-    list_jobs: Callable[[str], dict[str, JobState]]  # this user's unfinished jobs of one name, by id
+    list_jobs: Callable[["Site", Sequence[str]], dict[str, JobState]]  # at least the user's jobs of these names
+    submitted: tuple[str, ...]  # each matches a whole line that gives a new job's id; the first that is found counts
+    gone: str  # matches the complaint that a job to be cancelled has ended already
     own_id: str  # the variable that tells a job its id
     after: str  # the directive that holds a job until another has ended, however it ends
     naming: str  # matches a directive that would rename the job
     bare_time: tuple[int, ...]  # seconds in the last field of a walltime of one, two and three fields
 
 
-def command(*words: str, folder: Path | None = None, script: str | None = None) -> str:
-    """Run a scheduler's command in `folder`, with `script` as its input. Return its output, or raise SchedulerError."""
-    # A driver that is itself a job must not pass its own resources on to the jobs that it submits.
-    inherited = re.compile(r"SLURM_(?!CONF|CLUSTERS|JWT)|SQUEUE_|SCANCEL_|SBATCH_JOB_NAME")
-    environment = {name: value for name, value in os.environ.items() if not inherited.match(name)}
-    try:
-        done = subprocess.run(
-            words, input=script or "", cwd=folder, env=environment, capture_output=True, text=True, timeout=50
-        )
-    except FileNotFoundError:
-        raise SchedulerError(f"there is no `{words[0]}` on the PATH; is this a login node of the cluster?") from None
-    except subprocess.TimeoutExpired:
-        raise SchedulerError(f"`{words[0]}` did not answer") from None
-    if done.returncode:
-        raise SchedulerError((done.stderr or done.stdout).strip())
-    return done.stdout
-
-
-_SLURM_NEVER = re.compile(
-    r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Invalid(Account|QOS)|(QOS|Account)NotAllowed"
-    r"|(QOS|Assoc)M(ax|in)\w*Per(Job|Node)|QOSMin|MaxMemPerLimit|launch failed requeued held"
-)
-
-
-def parse_slurm(text: str) -> dict[str, JobState]:
-    """Read the lines of `squeue`, each `id|state|reason`, as states by job id."""
-    started: dict[str, State] = {"RUNNING": "running", "COMPLETING": "ending"}
-    jobs = {}
-    for job, state, reason in (line.split("|", 2) for line in text.splitlines() if line.count("|") >= 2):
-        if state == "PENDING":
-            jobs[job] = JobState("stuck" if _SLURM_NEVER.match(reason) else "queued", reason)
-        else:
-            jobs[job] = JobState(started.get(state, "queued"))
-    return jobs
-
-
-def _list_slurm(name: str) -> dict[str, JobState]:
-    return parse_slurm(command("squeue", "--noheader", f"--user={os.getuid()}", f"--name={name}", "--format=%i|%T|%r"))
-
-
-def parse_pbs(text: str) -> dict[str, JobState]:
-    """Read the records of `qstat -f`, as states by job id."""
-    jobs = {}
-    for record in text.replace("\n\t", "").split("Job Id: ")[1:]:
-        fields = dict(re.findall(r"^\s+(\w+) = (.*)$", record, re.MULTILINE))
-        job = re.split(r"\D", record)[0]  # the number, without the server's name
-        state, comment = fields["job_state"], fields.get("comment", "")
-        if state in "QHWT":  # queued, held, waiting or in transit
-            jobs[job] = JobState("stuck" if re.search("Can Never Run|too many failed", comment) else "queued", comment)
-        elif state not in "CF":  # completed or finished
-            jobs[job] = JobState("ending" if state == "E" else "running")
-    return jobs
-
-
-def _list_pbs(name: str) -> dict[str, JobState]:
-    jobs = command("qselect", "-u", getpass.getuser(), "-N", name).split()
-    return parse_pbs(command("qstat", "-f", *jobs)) if jobs else {}
-
-
-def parse_sge(text: str, name: str) -> dict[str, JobState]:
-    """Read the jobs of this `name` from the output of `qstat -xml`, as states by job id."""
-    by_flag: dict[str, State] = {"E": "stuck", "d": "ending", "q": "queued"}  # the first that it has counts
-    jobs = {}
-    for job in ElementTree.fromstring(text).iter("job_list"):
-        if job.findtext("JB_name") == name:
-            flags = job.findtext("state", "")
-            known = [flag for flag in by_flag if flag in flags]
-            state = by_flag[known[0]] if known else "running"
-            jobs[job.findtext("JB_job_number", "")] = JobState(state, f"state {flags}; `qstat -j ID` says why")
-    return jobs
-
-
-def _list_sge(name: str) -> dict[str, JobState]:
-    return parse_sge(command("qstat", "-xml", "-u", getpass.getuser()), name)
-
-
-def parse_lsf(text: str) -> dict[str, JobState]:
-    """Read the lines of `bjobs`, each an id and a state, as states by job id."""
-    listed = re.findall(r"^(\d+) (\w+)", text, re.MULTILINE)
-    return {
-        job: JobState("queued" if state in ("PEND", "PSUSP") else "running")
-        for job, state in listed
-        if state not in ("DONE", "EXIT", "ZOMBI")
-    }
-
-
-def _list_lsf(name: str) -> dict[str, JobState]:
-    try:
-        return parse_lsf(command("bjobs", "-noheader", "-J", name, "-o", "jobid stat"))
-    except SchedulerError as error:
-        if "not found" in str(error):
-            return {}
-        raise
-
-
-def parse_htcondor(text: str) -> dict[str, JobState]:
-    """Read the lines of `condor_q`, each an id, a status and any reason for a hold, as states by job id."""
-    states: dict[str, State] = {"1": "queued", "2": "running", "5": "stuck"}
-    listed = re.findall(r"^(\d+\.\d+) (\d) (.*)$", text, re.MULTILINE)
-    return {job: JobState(states.get(state, "ending"), reason) for job, state, reason in listed}
-
-
-def _list_htcondor(name: str) -> dict[str, JobState]:
-    constraint = f'JobBatchName == "{name}"'
-    return parse_htcondor(command("condor_q", "-constraint", constraint, "-af:j", "JobStatus", "HoldReason"))
-
-
 SCHEDULERS = {
-    "slurm": Scheduler(SLURMJob, _list_slurm, "SLURM_JOB_ID", "--dependency=afterany:{}", "-J|--job-name", (60, 1, 1)),
-    "pbs": Scheduler(PBSJob, _list_pbs, "PBS_JOBID", "-W depend=afterany:{}", "-N", (1, 1, 1)),
-    "sge": Scheduler(SGEJob, _list_sge, "JOB_ID", "-hold_jid {}", "-N", (1, 1, 1)),
-    "lsf": Scheduler(LSFJob, _list_lsf, "LSB_JOBID", '-w "ended({})"', "-J", (60, 60, 1)),
-    # HTCondor has no walltime, and starts a job that was evicted again by itself.
-    "htcondor": Scheduler(HTCondorJob, _list_htcondor, "", "", "batch_name", ()),
+    "slurm": Scheduler(
+        SLURMJob,
+        list_slurm,
+        submitted=(r"Submitted batch job (\d+)(?: on cluster \S+)?", r"(\d+)(?:;\S+)?"),  # the latter with --parsable
+        gone="Invalid job id|already completing or completed",
+        own_id="SLURM_JOB_ID",
+        after="--dependency=afterany:{}",
+        naming="-J|--job-name",
+        bare_time=(60, 1, 1),
+    ),
+    "pbs": Scheduler(
+        PBSJob,
+        list_pbs,
+        submitted=(f"({PBS_ID})", r"(\d+)"),
+        gone=PBS_GONE,
+        own_id="PBS_JOBID",
+        after="-W depend=afterany:{}",
+        naming="-N",
+        bare_time=(1, 1, 1),
+    ),
+    "sge": Scheduler(
+        SGEJob,
+        list_sge,
+        submitted=(r'Your job (\d+) \(".*"\) has been submitted\.?', r"(\d+)"),  # the latter with -terse
+        gone="does not exist|do not exist|already in deletion",
+        own_id="JOB_ID",
+        after="-hold_jid {}",
+        naming="-N",
+        bare_time=(1, 1, 1),
+    ),
+    "lsf": Scheduler(
+        LSFJob,
+        list_lsf,
+        submitted=(r"Job <(\d+)> is submitted to .*",),
+        gone="already finished|No matching job found",
+        own_id="LSB_JOBID",
+        after='-w "ended({})"',
+        naming="-J",
+        bare_time=(60, 60, 1),
+    ),
+    # HTCondor has no walltime, and starts a driver that was evicted again by itself.
+    "htcondor": Scheduler(
+        HTCondorJob,
+        list_htcondor,
+        submitted=(r"\d+ job\(s\) submitted to cluster (\d+)\.", r"(\d+)\.0 - \d+\.0"),  # the latter with -terse
+        gone="not found|Couldn't find|already marked for removal",
+        own_id="",
+        after="",
+        naming="(?i:batch_name)",
+        bare_time=(),
+    ),
 }
+
+# The options by which condor_submit is told of a queue, as condor_q and condor_rm spell them.
+_CONDOR_PLACES = {"-name": "-name", "-n": "-name", "-remote": "-name", "-r": "-name", "-pool": "-pool"}
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that is needed to reach a profile's scheduler. Its methods raise SchedulerError."""
+
+    kind: str  # a key of SCHEDULERS
+    server: str = ""  # Slurm's cluster or PBS's server, where it is not the default one
+    submit_extra: tuple[str, ...] = ()  # HTCondor's `submit_command_extra`
+    cancel_extra: tuple[str, ...] = ()  # and its `cancel_command_extra`
+    commands: str = ""  # the folder of the scheduler's commands, for a PATH that lacks them
+    run: Run = field(default=command, compare=False, repr=False)  # every command is run through this
+
+    def to_json(self) -> str:
+        """Write all but `run` as JSON."""
+        return json.dumps({key.name: getattr(self, key.name) for key in fields(self) if key.name != "run"})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Read what `to_json` wrote. Raise ValueError for any other text."""
+        match json.loads(text):
+            case {
+                "kind": str(kind),
+                "server": str(server),
+                "submit_extra": list(submit_extra),
+                "cancel_extra": list(cancel_extra),
+                "commands": str(commands),
+            } if kind in SCHEDULERS:
+                return cls(kind, server, tuple(submit_extra), tuple(cancel_extra), commands)
+        raise ValueError("it does not describe a scheduler")
+
+    @property
+    def scheduler(self) -> Scheduler:
+        """What is special about this kind of scheduler."""
+        return SCHEDULERS[self.kind]
+
+    @property
+    def options(self) -> list[str]:
+        """The options that send a command where the jobs are submitted."""
+        if self.kind == "slurm" and self.server:
+            return [f"--clusters={self.server}"]
+        places = [(option, value) for option, value in pairwise(self.submit_extra) if option in _CONDOR_PLACES]
+        return [word for option, value in places for word in (_CONDOR_PLACES[option], value)]
+
+    def full_id(self, job: str) -> str:
+        """Spell a job's id for a command. PBS takes its server there, and not as an option."""
+        return f"{job}@{self.server}" if self.kind == "pbs" and self.server else job
+
+    def ask(self, program: str, *words: str, **how: Any) -> str:
+        """Run one of the scheduler's commands, and return its output. `how` holds the keywords of `command`."""
+        if self.commands and not shutil.which(program):
+            program = str(Path(self.commands, program))
+        return self.run(program, *words, **how)
+
+    def list_jobs(self, *names: str) -> dict[str, JobState]:
+        """List the user's unfinished jobs that have one of these names, by id."""
+        return {job: state for job, state in self.scheduler.list_jobs(self, names).items() if state.name in names}
+
+    def cancel(self, ids: Iterable[str]) -> None:
+        """Ask that these jobs be cancelled. One that has ended is no error. Only a listing shows that they are gone."""
+        jobs = [self.full_id(job) for job in ids]
+        if not jobs:
+            return
+        try:
+            self.ask(str(self.scheduler.job.cancel_command), *(self.cancel_extra or self.options), *jobs)
+        except SchedulerError as error:
+            if error.may_pass or not re.search(self.scheduler.gone, f"{error}\n{error.output}"):
+                raise
+
+    def job_id(self, answer: str) -> str:
+        """Find a new job's id in all that the submit command printed."""
+        for pattern in self.scheduler.submitted:
+            if found := re.findall(rf"^\s*{pattern}\s*$", answer, re.MULTILINE):
+                return f"{found[-1]}.0" if self.kind == "htcondor" else found[-1]
+        raise SchedulerError(f"`{self.scheduler.job.submit_command}` named no job: {answer.strip()}")
 
 
 def walltime_seconds(scheduler: Scheduler, walltime: str) -> int | None:
@@ -173,8 +179,8 @@ def walltime_seconds(scheduler: Scheduler, walltime: str) -> int | None:
     if not match:
         return None
     days, clock = match.groups()
-    fields = [int(field) for field in clock.split(":")]
+    parts = [int(part) for part in clock.split(":")]
     # The seconds in the last field. After days the first field is hours; otherwise schedulers differ.
-    unit = 60 ** (3 - len(fields)) if days else scheduler.bare_time[len(fields) - 1]
-    units = sum(field * 60**i for i, field in enumerate(reversed(fields)))
+    unit = 60 ** (3 - len(parts)) if days else scheduler.bare_time[len(parts) - 1]
+    units = sum(part * 60**i for i, part in enumerate(reversed(parts)))
     return int(days or 0) * 86400 + unit * units

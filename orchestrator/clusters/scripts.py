@@ -10,20 +10,21 @@ import re
 import shlex
 import sys
 import tempfile
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from dask.utils import parse_bytes
+from dask.utils import parse_bytes, parse_timedelta
 from dask_jobqueue.core import Job
-from dask_jobqueue.pbs import pbs_format_bytes_ceil
 from dask_jobqueue.slurm import slurm_format_bytes_ceil
 
 from ...storage.errors import InputError
 from ...storage.results.folder import JOB_LOGS
 from .cluster import LOOPBACK
+from .directives import condor_commands, directives, overruling_variables, smaller_pbs_job, smaller_sge_job
 from .profile import Profile
-from .schedulers import SchedulerError, command
+from .schedulers import Site
 
 _ENTRY = "imputesweep.orchestrator.clusters.entry"
 
@@ -39,18 +40,24 @@ def encode(path: str | Path) -> str:
     return quote(os.fsencode(path))
 
 
-def worker_job(profile: Profile, folder: Path, address: str, name: str) -> Job:
-    """Describe a job of workers that connect to the driver at `address`, and whose names begin with `name`."""
+def worker_job(
+    profile: Profile, folder: Path, *, keys: Path, addresses: Sequence[str], name: str, avoid: Collection[str] = ()
+) -> Job:
+    """Describe a job of workers whose names begin with `name`, and which keeps off the hosts in `avoid`.
+
+    They connect to the first of the driver's `addresses` that shows the certificate in the folder `keys`.
+    """
     extra = [shlex.quote(str(word)) for word in profile.setting("worker_extra_args") or []]
     scratch = profile.setting("local_directory")
     return _job(
         profile,
         job_name(folder, "workers"),
-        scheduler=shlex.quote(address),
+        avoid,
+        scheduler=shlex.quote(",".join(addresses)),
         name=name,
-        worker_command=f"{_ENTRY} worker {encode(folder)}",
+        worker_command=f"{_ENTRY} worker {encode(folder.absolute())} {encode(keys.absolute())}",
         local_directory=encode(scratch) if scratch else None,
-        death_timeout=profile.keywords.get("death_timeout", 30),
+        death_timeout=parse_timedelta(profile.keywords.get("death_timeout", 30)),
         worker_extra_args=[
             *extra,
             *("--nworkers", str(profile.processes), "--nthreads", "1"),
@@ -64,30 +71,29 @@ def driver_job(profile: Profile, campaign: Path, folder: Path, *, after: str = "
     extra = profile.setting("job_extra_directives")
     own: dict[str, Any] = {"cores": 1, "processes": 1, "memory": profile.driver_memory}
     size = parse_bytes(profile.driver_memory)
-    # These would override `cores` and `memory`. Grid Engine's `resource_spec` stays: each site has its own words.
-    own |= {
-        "slurm": {"job_cpu": 1, "job_mem": slurm_format_bytes_ceil(size)},
-        "pbs": {"resource_spec": _smaller_pbs_job(profile.setting("resource_spec"), size)},
-        "lsf": {"ncpus": 1, "mem": size},
-    }.get(profile.name, {})
+    # Each scheduler has keywords that would override `cores` and `memory`.
+    if profile.name == "slurm":
+        own |= {"job_cpu": 1, "job_mem": slurm_format_bytes_ceil(size)}
+    elif profile.name == "pbs":
+        own["resource_spec"] = smaller_pbs_job(profile.setting("resource_spec"), size)
+    elif profile.name == "lsf":
+        own |= {"ncpus": 1, "mem": size}
+    elif profile.name == "sge":
+        share = size / parse_bytes(profile.setting("memory"))
+        own["resource_spec"], extra = smaller_sge_job(profile.setting("resource_spec"), extra or [], share)
     if profile.name == "htcondor":
-        own["job_extra_directives"] = {**(extra or {}), "universe": "local"}  # only there can it submit jobs
+        # Only in the local universe can it submit jobs. It has no successor, so it is to be started again.
+        own["job_extra_directives"] = {**(extra or {}), "universe": "local", "periodic_remove": "false"}
     else:
         waiting = [profile.scheduler.after.format(after)] if after else []
         own["job_extra_directives"] = [*(extra or []), *waiting]
         own["walltime"] = profile.driver_walltime
-    entry = f"{_ENTRY} driver {encode(campaign.absolute())} {encode(profile.path.absolute())}"
+    paths = [campaign.absolute(), profile.path.absolute(), *filter(None, [profile.site.commands])]
+    entry = f"{_ENTRY} driver {' '.join(map(encode, paths))}"
     job = _job(profile, job_name(folder, "driver"), scheduler="", name="driver", worker_command=entry, **own)
     interpreter, _, _worker_options = job._command_template.rpartition(entry)
     job._command_template = interpreter + entry
     return job
-
-
-def _smaller_pbs_job(resources: str | None, memory: int) -> str | None:
-    if not resources:
-        return resources
-    with_one_core = re.sub(r"\b(ncpus|ppn)=\d+", r"\1=1", resources)
-    return re.sub(r"\bmem=\w+", f"mem={pbs_format_bytes_ceil(memory)}", with_one_core)
 
 
 def probe_job(profile: Profile, folder: Path) -> Job:
@@ -97,11 +103,17 @@ def probe_job(profile: Profile, folder: Path) -> Job:
     return job
 
 
-def _job(profile: Profile, shared_name: str, **own: Any) -> Job:
+def _job(profile: Profile, shared_name: str, avoid: Collection[str] = (), **own: Any) -> Job:
     keywords = {**profile.keywords, **own, "job_name": shared_name, "log_directory": ".", "python": _python(profile)}
+
+    def setting(key: str) -> Any:
+        return own.get(key, profile.setting(key))
+
     if profile.name == "htcondor":
-        given = keywords.get("job_extra_directives") or profile.setting("job_extra_directives") or {}
-        keywords["job_extra_directives"] = {"getenv": "true", **given, "batch_name": shared_name}
+        given = setting("job_extra_directives") or {}
+        keywords["job_extra_directives"] = {**condor_commands(given, avoid), "batch_name": shared_name}
+    else:
+        keywords["job_extra_directives"] = directives(profile.site, setting, avoid)
     try:
         return profile.scheduler.job(**keywords)
     except (ValueError, TypeError, KeyError) as error:
@@ -120,22 +132,20 @@ def _python(profile: Profile) -> str:
     return f"exec {profile.setting('python') or shlex.quote(sys.executable)}"
 
 
-def submit(job: Job, folder: Path) -> str:
+def submit(site: Site, job: Job, folder: Path) -> str:
     """Queue a job of the campaign in `folder`. Return its id, or raise SchedulerError."""
-    words = shlex.split(str(job.submit_command))
-    logs = jobs_folder(folder)
+    words = [str(site.scheduler.job.submit_command), *(site.submit_extra or site.options)]
+    script = job.job_script()
+    logs = jobs_folder(folder).absolute()
     logs.mkdir(parents=True, exist_ok=True)
+    variables = dict.fromkeys(overruling_variables(site.kind, script))
     if getattr(job, "use_stdin", False):
-        answer = command(*words, folder=logs, script=job.job_script())
-    else:
-        with tempfile.NamedTemporaryFile("w", suffix=".sh") as script:
-            script.write(job.job_script())
-            script.flush()
-            answer = command(*words, script.name, folder=logs)
-    try:
-        return job._job_id_from_submit_output(answer)
-    except ValueError:
-        raise SchedulerError(answer.strip()) from None
+        return site.job_id(site.ask(*words, folder=logs, variables=variables, script=script))
+    # In the campaign's folder, since `site.run` may run the command on another host.
+    with tempfile.NamedTemporaryFile("w", dir=logs, prefix="script_", suffix=".sh") as file:
+        file.write(script)
+        file.flush()
+        return site.job_id(site.ask(*words, Path(file.name).name, folder=logs, variables=variables))
 
 
 def jobs_folder(folder: Path) -> Path:
@@ -145,5 +155,6 @@ def jobs_folder(folder: Path) -> Path:
 
 def job_logs(folder: Path, job: str) -> list[Path]:
     """Find a job's logs. Each scheduler names them in its own way, but always with the job's id."""
+    job = re.sub(r"\.[A-Za-z].*", "", job)  # PBS may leave its server's name out
     named = re.compile(rf"(^|-|\.[oe]){re.escape(job)}(\.|$)")
     return sorted(path for path in jobs_folder(folder).glob(f"*{job}*") if named.search(path.name))

@@ -19,8 +19,8 @@ from ..running.holding import Cancelled, disk_errors, hold
 from ..running.lock import SILENCE_SECONDS, live_driver, read_heartbeat, sole_driver
 from ..running.progress import Counts
 from .batch import SCHEDULER_FILE, batch_cluster, campaign_jobs, cancel_jobs, remove_leftovers
+from .commands import SchedulerError
 from .profile import Profile, read_profile, seconds, usable
-from .schedulers import SchedulerError
 from .scripts import driver_job, job_logs, probe_job, submit
 
 MOST_FRUITLESS = 5  # drivers in a row that finish no task, although they had workers or died
@@ -39,10 +39,10 @@ def submit_campaign(path: Path, profile_path: Path, *, retry_failed: bool = Fals
     with hold(campaign.folder):
         planned(campaign, retry_failed=retry_failed)
         try:  # now, and not when the driver has waited its turn and the user has left
-            cancel_jobs(profile.name, [submit(probe_job(profile, folder), folder)])
+            cancel_jobs(profile.site, [submit(profile.site, probe_job(profile, folder), folder)])
         except SchedulerError as error:
             raise InputError(f"{profile.path}: the scheduler refuses the workers' jobs: {error}") from None
-        (folder / SCHEDULER_FILE).write_text(profile.name)
+        (folder / SCHEDULER_FILE).write_text(profile.site.to_json())
         (folder / _CHAIN_FILE).unlink(missing_ok=True)
     job = _queue_driver(campaign, profile)
     _watch_start(profile, folder, job)
@@ -52,7 +52,7 @@ def submit_campaign(path: Path, profile_path: Path, *, retry_failed: bool = Fals
 def _queue_driver(campaign: Campaign, profile: Profile, after: str = "") -> str:
     try:
         assert campaign.file is not None
-        return submit(driver_job(profile, campaign.file, campaign.folder, after=after), campaign.folder)
+        return submit(profile.site, driver_job(profile, campaign.file, campaign.folder, after=after), campaign.folder)
     except SchedulerError as error:
         raise InputError(f"{profile.path}: the scheduler refused the driver's job: {error}") from None
 
@@ -75,8 +75,8 @@ def _watch_start(profile: Profile, folder: Path, job: str) -> None:
                 words += [f"{path}:", *path.read_text().splitlines()[-4:]]
             if words:
                 raise InputError("\n  ".join([f"{profile.path}: the driver's job {job} ended at once", *words]))
-        elif state.state == "stuck":
-            cancel_jobs(profile.name, [job])
+        elif state.state in ("never", "failed"):
+            cancel_jobs(profile.site, [job])
             raise InputError(f"{profile.path}: the driver's job {job} can never start: {state.reason}")
 
 
@@ -98,12 +98,12 @@ def drive_as_job(path: Path, profile_path: Path) -> Counts:
     try:
         counts = drive(campaign, lambda: batch_cluster(profile, folder, until), until=until)
     except (InputError, Cancelled):
-        cancel_jobs(profile.name, successors)
+        cancel_jobs(profile.site, successors)
         raise
     if counts.pending:
         log.info(f"The walltime is nearly over: job {successors[0]} takes over.")
     else:
-        cancel_jobs(profile.name, successors)
+        cancel_jobs(profile.site, successors)
     return counts
 
 

@@ -1,14 +1,14 @@
 """Profiles, job scripts and the schedulers' answers, as text."""
 
-import os
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 from urllib.parse import unquote
 
 import dask.config
 import pytest
 
-from imputesweep.orchestrator.clusters import schedulers
 from imputesweep.orchestrator.clusters.profile import read_profile
 from imputesweep.orchestrator.clusters.scripts import driver_job, job_logs, job_name, jobs_folder, worker_job
 from imputesweep.storage.errors import InputError
@@ -17,6 +17,7 @@ from support import ROOT
 AWKWARD = "a b'c\"d$(touch gotcha)\n#SBATCH -p x"
 BASE = 'scheduler = "slurm"\njobs = 2\n'
 SIZE = 'cores = 2\nmemory = "4GB"\n'
+WORKERS = {"keys": Path("keys"), "addresses": ["tls://127.0.0.1:1"], "name": "job1"}
 
 
 def profile(tmp_path, text):
@@ -36,7 +37,7 @@ def profile(tmp_path, text):
 )
 def test_each_shipped_profile_gives_named_jobs_with_no_user_text_in_them(tmp_path, name, named, held):
     shipped, folder = read_profile(ROOT / "deploy" / "profiles" / f"{name}.toml"), tmp_path / AWKWARD
-    workers = worker_job(shipped, folder, "tls://127.0.0.1:1", "job1").job_script()
+    workers = worker_job(shipped, folder, **WORKERS).job_script()
     driver = driver_job(shipped, folder / "c.toml", folder, after="77").job_script()
     assert named.format(job_name(folder, "workers")) in workers.splitlines()
     assert {named.format(job_name(folder, "driver")), held} <= set(driver.splitlines())
@@ -65,7 +66,7 @@ def test_a_shell_passes_the_interpreters_path_and_arguments_on_as_text(tmp_path)
     python.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
     python.chmod(0o755)
     given = profile(tmp_path, f'{BASE}{SIZE}python = "{python}"\nworker_extra_args = ["--resources", "a=1; b"]')
-    script = worker_job(given, tmp_path, "tls://127.0.0.1:1", "job1").job_script()
+    script = worker_job(given, tmp_path, **WORKERS).job_script()
     words = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
     assert words[0] == "-m" and "a=1; b" in words
 
@@ -74,7 +75,7 @@ def test_the_users_jobqueue_configuration_fills_the_gaps(tmp_path):
     site = {"cores": 6, "memory": "12GB", "queue": "long", "walltime": "2-00:00:00", "job-script-prologue": ["ml java"]}
     with dask.config.set({f"jobqueue.slurm.{key}": value for key, value in site.items()}):
         given = profile(tmp_path, BASE + 'queue = "short"')
-        script = worker_job(given, tmp_path, "tls://127.0.0.1:1", "job1").job_script()
+        script = worker_job(given, tmp_path, **WORKERS).job_script()
     assert (given.processes, given.walltime) == (6, 2 * 86400)
     assert {"#SBATCH -p short", "#SBATCH --cpus-per-task=6", "ml java"} <= set(script.splitlines())
     assert sys.executable in script
@@ -96,6 +97,7 @@ def test_the_users_jobqueue_configuration_fills_the_gaps(tmp_path):
         (BASE + SIZE + 'job_extra_directives = ["--qos=a\\nrm x"]', "line break"),
         (BASE + SIZE + 'job_extra_directives = "--qos=a"', "list"),
         (BASE + SIZE + 'job_extra_directives = ["--job-name=mine"]', "renames"),
+        (BASE + SIZE + 'job_extra_directives = ["-M a,b"]', "name one cluster"),
         (BASE + SIZE + "security = false", "set by imputesweep"),
     ],
 )
@@ -104,41 +106,28 @@ def test_mistakes_in_a_profile(tmp_path, text, words):
         profile(tmp_path, text)
 
 
-def states(jobs):
-    return {job: state.state for job, state in jobs.items()}
-
-
-def test_the_schedulers_listings_are_read():
-    slurm = (
-        "1|RUNNING|None\n2|PENDING|Priority\n3|PENDING|QOSMaxWallDurationPerJobLimit\n4|PENDING|QOSMaxJobsPerUserLimit"
-    )
-    assert states(schedulers.parse_slurm(slurm)) == {"1": "running", "2": "queued", "3": "stuck", "4": "queued"}
-    pbs = (
-        "Job Id: 1.head\n    job_state = R\n\nJob Id: 2.head\n    job_state = Q\n    comment = Can Never R\n\tun: mem\n"
-        "\nJob Id: 3.head\n    job_state = C\n"
-    )
-    assert states(schedulers.parse_pbs(pbs)) == {"1": "running", "2": "stuck"}
-    sge = "".join(
-        f"<job_list><JB_job_number>{job}</JB_job_number><JB_name>{name}</JB_name><state>{state}</state></job_list>"
-        for job, name, state in [(1, "ours", "r"), (2, "ours", "qw"), (3, "ours", "Eqw"), (4, "theirs", "r")]
-    )
-    assert states(schedulers.parse_sge(f"<a>{sge}</a>", "ours")) == {"1": "running", "2": "queued", "3": "stuck"}
-    assert states(schedulers.parse_lsf("1 RUN\n2 PEND\n3 EXIT\n")) == {"1": "running", "2": "queued"}
-    assert states(schedulers.parse_htcondor("1.0 2 undefined\n2.0 5 no such file\n")) == {
-        "1.0": "running",
-        "2.0": "stuck",
-    }
-
-
-def test_a_driver_job_keeps_its_own_resources_from_the_jobs_that_it_submits(monkeypatch):
-    monkeypatch.setattr(os, "environ", os.environ | {"SLURM_MEM_PER_CPU": "500", "SLURM_CONF": "kept"})
-    passed = schedulers.command("env")
-    assert "SLURM_MEM_PER_CPU" not in passed and "SLURM_CONF=kept" in passed
-
-
 def test_a_jobs_logs_are_told_from_those_of_other_jobs(tmp_path):
     jobs_folder(tmp_path).mkdir(parents=True)
     own = ["12.head.ER", "isww-ab-12.err", "isww-ab.o12"]
     for name in [*own, "isww-ab-112.err", "isww-ab-120.err", "isww-12ab-7.err"]:
         (jobs_folder(tmp_path) / name).touch()
     assert [path.name for path in job_logs(tmp_path, "12")] == own
+    assert job_logs(tmp_path, "12.head") == job_logs(tmp_path, "12")
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "lines"),
+    [
+        ("slurm", 'job_extra_directives = ["-x a[1-2]"]', ["--no-requeue", "--open-mode=append", "=a[1-2],n1,node2"]),
+        ("pbs", "", ["#PBS -r n", "#PBS -V"]),
+        ("sge", 'resource_spec = "h=a*|n*"', ["#$ -r n", "#$ -V", "-l h=(a*|n*)&!n1&!n1.*&!n2&!n2.*"]),
+        ("lsf", "", ["-rn", '"rusage[mem=4000MB]"', "\"select[hname!='n1' && hname!='n1.site' && hname!='n2']\""]),
+    ],
+)
+def test_a_job_starts_once_with_the_users_environment_and_keeps_off_bad_hosts(tmp_path, name, given, lines):
+    read = profile(tmp_path, BASE.replace("slurm", name) + SIZE + given)
+    nodes = "Welcome\n|n1|n1|\n|node2|n2.site|\n|n3|n3|\n"  # as sinfo lists them
+    read = replace(read, site=replace(read.site, run=lambda *words: nodes))
+    script = worker_job(read, tmp_path, avoid=["n1.site", "n2", "x\nrm y"], **WORKERS).job_script()
+    assert all(f"{line}\n" in script for line in lines), script
+    assert "rm y" not in script
