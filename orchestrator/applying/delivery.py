@@ -178,7 +178,7 @@ def _on_workers(
             log.info(f"{shown:,} of {counted(len(saved), 'chromosome')} {'written' if is_last else 'imputed'}")
 
     work = FixedWork[str, Result](calls, look, is_last=is_last)
-    dispatch(work, cluster, timeout=timeout, parcels=site.holder.folder / PARCELS)
+    dispatch(work, cluster, timeout=timeout, parcels=site.holder.own / PARCELS)
     raise_any_fault()
     return [work.results[name] for name in saved]
 

@@ -20,11 +20,12 @@ from ...experiments.contract.population import Population
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.compare import compare
 from ...storage.alignment.aligned import align_with
+from ...storage.disk.fence import DRIVER
 from ...storage.disk.files import scratch_folder
 from ...storage.errors import InputError, at, suggest
 from ...storage.formats.source import Source
 from ...storage.messages import counted, log, note, silenced
-from ...storage.results.folder import APPLYING, LOGS, PARCELS
+from ...storage.results.folder import APPLYING, LOGS
 from ...storage.results.layout import Status
 from ...storage.results.reading import open_results, parameters_of
 from ...storage.truths.importing import fingerprint
@@ -51,12 +52,12 @@ def apply(
         raise InputError(f"{campaign.name}: is a {campaign.study.name} study, and only imputation can be applied")
     request = replace(request, targets=_as_the_campaign_reads(request.targets, campaign))
     sources = [given.source for given in campaign.populations.values() if isinstance(given, FromFile)]
-    if any(request.out.resolve().is_relative_to(campaign.folder.resolve() / name) for name in (APPLYING, PARCELS)):
+    if request.out.resolve().is_relative_to(campaign.folder.resolve() / DRIVER):
         raise InputError(f"--out {request.out}: that folder is deleted when `apply` ends")
     request.check_files(sources)
     open_results(campaign.file or campaign.folder)  # so that no folder is made for a campaign that has not run
 
-    with hold(campaign.folder) as holder, scratch_folder(campaign.folder / APPLYING) as folder:
+    with hold(campaign.folder) as holder, scratch_folder(holder.own / APPLYING) as folder:
         results = open_results(campaign.store)
         methods = _methods(campaign)
         if setting is not None:

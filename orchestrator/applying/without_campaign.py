@@ -58,7 +58,7 @@ def impute(request: Request, connect: Connect, *, panel: Source | None = None, s
     sources = [panel] if panel else []
     request.check_files(sources)
 
-    with held_for_now(work_folder(request.out)) as holder, scratch_folder(holder.folder / APPLYING) as folder:
+    with held_for_now(work_folder(request.out)) as holder, scratch_folder(holder.own / APPLYING) as folder:
         targets, markers = read_targets(request.targets, folder / "calls")
         truth = _population(request.targets, panel, folder / "truth.zarr")
         with at(request.targets.name):

@@ -10,6 +10,7 @@ from ...experiments.contract.population import Population
 from ...experiments.contract.seeds import named_rng
 from ...experiments.populations import curation
 from ...experiments.populations.simulate import SIMULATIONS
+from ...storage.disk.fence import make_folder
 from ...storage.errors import DamageError, at, check_keys
 from ...storage.genotypes import UNPLACED, Genotypes
 from ...storage.messages import log, note
@@ -51,7 +52,7 @@ def _truth(name: str, given: FromFile | Simulated, kept: Path, new: Path) -> Tru
         truth = None
     just_imported = False
     if truth is None:
-        new.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(new.parent)
         truth = _make(given, new)
         just_imported = given.curation == curation.Curation()
     if isinstance(given, Simulated) or given.curation.pseudo_s0:

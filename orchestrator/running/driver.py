@@ -63,15 +63,30 @@ def drive(
     until: float = math.inf,
     latest: Callable[[], Campaign] | None = None,
 ) -> Counts:
-    """Run until all is finished or the time `until` comes, and count the tasks.
+    """Hold the campaign's folder, and `drive_held`."""
+    with hold(campaign.folder) as holder:
+        return drive_held(campaign, holder, connect, retry_failed=retry_failed, until=until, latest=latest)
 
+
+def drive_held(
+    campaign: Campaign,
+    holder: Holder,
+    connect: Connect,
+    *,
+    retry_failed: bool = False,
+    until: float = math.inf,
+    latest: Callable[[], Campaign] | None = None,
+) -> Counts:
+    """Run until all is finished or the time `until` comes, and count the tasks. `holder` holds the campaign's folder.
+
+    `connect` is called once there is work, and can find the holder with `holder_of`.
     `latest` gives the campaign as it has grown by now. By default that is read from its file, if it has one.
     """
     latest = latest or follow_file(campaign)
     said: set[str] = set()
     damages: set[str] = set()
     cluster = None
-    with hold(campaign.folder) as holder, ExitStack() as connection:
+    with ExitStack() as connection:
         while True:
             with not_repeating(said):
                 plan, status = planned(campaign, retry_failed=retry_failed)
@@ -99,19 +114,20 @@ def drive(
             grown = latest()
             results_may_change_plan = plan.waiting or (plan.reads_results and had_work)
             with not_repeating(said):
-                has_grown = grown is not campaign and _can_run(grown)
+                has_grown = grown is not campaign and _can_run(grown, holder)
             if has_grown:
                 campaign = grown
             elif not results_may_change_plan:
                 return counts
 
 
-def _can_run(grown: Campaign) -> bool:
+def _can_run(grown: Campaign, holder: Holder) -> bool:
     """Check what was added during a run. A mistake there must not stop the rest, which may have a round to go."""
     try:
         check_programs(grown)
         make_plan(grown, load_populations(grown))
     except InputError as error:
+        holder.fence.check()
         log.warning(f"what was added during this run is left out: {error}")
         return False
     return True
@@ -143,4 +159,4 @@ def _run_round(
             return latest() is not campaign or plan.waiting
 
         sweep = Sweep(plan, ledger, look, more_follows)
-        dispatch(sweep, cluster, timeout=campaign.options.timeout, parcels=campaign.folder / PARCELS, until=until)
+        dispatch(sweep, cluster, timeout=campaign.options.timeout, parcels=holder.own / PARCELS, until=until)

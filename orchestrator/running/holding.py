@@ -1,16 +1,16 @@
 """Holding a campaign's folder as its one driver, as `run`, `submit` and `apply` do."""
 
-import shutil
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...storage.disk.fence import DRIVER, Fence, fence_of, make_folder, remove
 from ...storage.errors import InputError
 from ...storage.results.folder import LOGS, STOP
 from ..clusters.batch import remove_leftovers
 from ..clusters.cluster import Cluster
-from .lock import sole_driver
+from .lock import LAST_BEAT, Heartbeat, never, sole_driver
 
 
 class Cancelled(KeyboardInterrupt):
@@ -19,45 +19,95 @@ class Cancelled(KeyboardInterrupt):
 
 @dataclass(frozen=True)
 class Holder:
-    """The driver's line to `status` and `cancel`, which may run on other machines."""
+    """The driver's hold on its folder, and its line to `status` and `cancel`, which may run on other machines."""
 
     folder: Path
     report: Callable[..., None]  # sets fields of the heartbeat
+    previous: Heartbeat | None  # the last heartbeat of the driver before
+    fence: Fence
+
+    @property
+    def own(self) -> Path:
+        """A folder of this driver alone, which workers can see. It is deleted at the end, or by a successor."""
+        return self.fence.own
+
+    def holds(self) -> bool:
+        """Tell whether the folder is still this driver's. To change a file only if so, use `storage/disk/fence.py`."""
+        return self.fence.holds()
 
     def look(self, cluster: Cluster) -> None:
-        """Stop if that has been asked for, and else put the cluster's state in the heartbeat."""
-        if (self.folder / STOP).exists():
-            raise Cancelled
-        self.report(workers=cluster.slots, jobs=cluster.jobs())
+        """Raise Deposed or Cancelled if the driver must stop, and else put the cluster's state in the heartbeat."""
+        self.fence.check()
+        _check_stop(self.folder)
+        self.report(workers=cluster.slots, jobs=cluster.jobs(), avoided=dict(cluster.avoided))
         if cluster.slots:
             self.report(had_workers=True)
 
 
+_holders: dict[Fence | None, Holder] = {}
+
+
+def holder_of(folder: Path) -> Holder:
+    """Return the Holder of a folder that this process holds. A `Connect` takes no argument, and finds it so."""
+    return _holders[fence_of(folder)]
+
+
 @contextmanager
-def hold(folder: Path) -> Generator[Holder]:
-    """Become the one driver of the campaign in `folder`, and clear away what a dead one left."""
+def hold(folder: Path, *, job: str = "", depose: Callable[[Heartbeat], bool] = never) -> Generator[Holder]:
+    """Become the one driver of the campaign in `folder`, and clear away what the last one left.
+
+    A driver whose heartbeat `depose` is true of loses the folder at once, and so does one that has died on this
+    machine. A silent one loses it after SILENCE_SECONDS. Any other keeps it, and Taken is raised.
+
+    `job` is the id of the batch job that this driver runs in. Such a driver raises Cancelled if the campaign has been
+    told to stop; one that the user has just started takes that order back.
+
+    If the folder is lost, `Holder.look` and every write to a store raise Deposed, and any other error becomes that.
+    """
     with disk_errors(folder):
-        (folder / LOGS).mkdir(parents=True, exist_ok=True)
-        with sole_driver(folder) as report:
-            (folder / STOP).unlink(missing_ok=True)
+        if job:
+            _check_stop(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        with sole_driver(folder, job=job, depose=depose) as seat:
+            if job:
+                _check_stop(folder)  # again, as winning the folder may have taken long
+            else:
+                remove(folder / STOP)
+            make_folder(folder / LOGS)
             remove_leftovers(folder)
-            yield Holder(folder, report)
+            holder = _holders[seat.fence] = Holder(folder, seat.report, seat.previous, seat.fence)
+            try:
+                yield holder
+            finally:
+                del _holders[seat.fence]
+
+
+def _check_stop(folder: Path) -> None:
+    if (folder / STOP).exists():
+        raise Cancelled
 
 
 @contextmanager
 def held_for_now(folder: Path) -> Generator[Holder]:
     """Hold a folder that belongs to no campaign, and delete it afterwards. It stays where a failure has left logs."""
-    is_held = has_logs_to_read = False
+    is_emptied = has_logs_to_read = False
     try:
         with hold(folder) as holder:
-            is_held = True
-            yield holder
-    except Exception:
-        has_logs_to_read = is_held and any((folder / LOGS).iterdir())
-        raise
+            try:
+                yield holder
+            except Exception:
+                has_logs_to_read = any((folder / LOGS).iterdir())
+                raise
+            finally:
+                if holder.holds() and not has_logs_to_read:
+                    for path in set(folder.iterdir()) - {folder / DRIVER}:
+                        remove(path)
+                    is_emptied = True
     finally:
-        if is_held and not has_logs_to_read:
-            shutil.rmtree(folder, ignore_errors=True)
+        if is_emptied:
+            with suppress(OSError):  # another driver has come
+                (folder / LAST_BEAT).unlink(missing_ok=True)
+                folder.rmdir()
 
 
 @contextmanager

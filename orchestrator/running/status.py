@@ -11,9 +11,15 @@ from ...experiments.statistics.summary import failures
 from ...storage.errors import at
 from ...storage.messages import counted, note
 from ...storage.results.folder import JOB_LOGS, RESULTS, output_folder
-from ...storage.results.reading import is_from_earlier_release, lazy_results, open_results
+from ...storage.results.reading import (
+    BETWEEN_STORES,
+    is_between_stores,
+    is_from_earlier_release,
+    lazy_results,
+    open_results,
+)
 from ..campaign.toml_files import read_toml
-from .lock import live_driver, read_heartbeat
+from .lock import Heartbeat, State, last_driver
 from .progress import Counts
 
 MOST_CAUSES = 10
@@ -22,18 +28,23 @@ MOST_CAUSES = 10
 def status_lines(campaign: Path) -> Iterator[str]:
     """Write the lines of `status`: the tasks' counts, what is out of date, the driver and its jobs, and failures."""
     folder = output_folder(campaign).absolute()
-    driver = live_driver(folder)
+    last = last_driver(folder)
+    driver = last[0] if last and last[1] == "alive" else None
+    if is_between_stores(folder):
+        yield f"note: {BETWEEN_STORES}"
+        yield from _driver_lines(folder, last)
+        return
     if not (folder / RESULTS).exists() and campaign.is_file():
         with at(campaign):
             read_toml(campaign)  # a file that is no campaign should not pass for one that has not started
         yield "Reading the genotypes." if driver else "Not started."
-        yield from _driver_lines(folder)
+        yield from _driver_lines(folder, last)
         return
     results = lazy_results(campaign)
     counts = Counts.of(results["status"].values, race=attributes_of(results).race)
     yield counts.describe(driver.rate if driver else 0) + "."
     yield from (f"note: {text}" for text in staleness(campaign, results))
-    yield from _driver_lines(folder)
+    yield from _driver_lines(folder, last)
     yield from failure_lines(results, folder)
 
 
@@ -59,17 +70,19 @@ def open_with_notes(campaign: Path) -> xr.Dataset:
     return results
 
 
-def _driver_lines(folder: Path) -> Iterator[str]:
+def _driver_lines(folder: Path, last: tuple[Heartbeat, State] | None) -> Iterator[str]:
     """Say whether a driver is alive or how the last one ended, and count the batch jobs."""
-    last = read_heartbeat(folder)
-    if driver := live_driver(folder):
-        yield f"Driver: alive, process {driver.pid} on {driver.host}, with {counted(driver.workers, 'worker')}."
-    elif last and not last.ended:
-        yield f"Driver: none; the last one (process {last.pid} on {last.host}) died."
-    elif last and last.note:
-        yield f"Driver: none; the last one stopped: {last.note}"
-    else:
-        yield "Driver: none."
+    match last:
+        case beat, "alive":
+            yield f"Driver: alive, process {beat.pid} on {beat.host}, with {counted(beat.workers, 'worker')}."
+        case beat, "silent":
+            yield f"Driver: silent; process {beat.pid} on {beat.host} is frozen, cut off or dead."
+        case beat, "dead":
+            yield f"Driver: none; the last one (process {beat.pid} on {beat.host}) died."
+        case beat, "ended" if beat.note:
+            yield f"Driver: none; the last one stopped: {beat.note}"
+        case _:
+            yield "Driver: none."
     if (folder / JOB_LOGS).exists():
         from ..clusters.batch import campaign_jobs  # brings Dask, which a local campaign's status can do without
 

@@ -1,5 +1,6 @@
 """Writing that survives a crash: write under another name, flush to disk, rename."""
 
+import errno
 import os
 import shutil
 from collections.abc import Generator
@@ -13,6 +14,9 @@ def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EBADF, errno.ENOTSUP) or not path.is_dir():
+            raise  # some file systems cannot flush a folder, and that alone is no failure
     finally:
         os.close(descriptor)
 

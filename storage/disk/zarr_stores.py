@@ -30,7 +30,7 @@ from zarr.core.buffer import Buffer, default_buffer_prototype
 from zarr.storage import LocalStore
 
 from ..errors import DamageError, InputError
-from .files import whole_file
+from .fence import write_file
 
 if TYPE_CHECKING:
     import xarray
@@ -90,8 +90,7 @@ def update_attributes(path: Path, attributes: Mapping[str, Any]) -> None:
     root = json.loads((path / METADATA).read_bytes())
     root["attributes"].update(attributes)
     root["attributes"][_CHECKSUM] = _metadata_checksum(root)
-    with whole_file(path / METADATA) as file:
-        file.write(json.dumps(root, indent=1).encode())
+    write_file(path / METADATA, json.dumps(root, indent=1).encode())
 
 
 def peek_attributes(path: Path) -> dict[str, Any]:

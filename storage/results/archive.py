@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..disk.files import rename, sync_tree
+from ..disk.fence import building_site, make_folder, move, remove
+from ..disk.files import sync_tree
 from ..disk.zarr_stores import consolidate, peek_attributes, update_attributes
 from ..messages import log, note, some
 from .commit import discard_record, redo_path, replay
@@ -60,8 +61,8 @@ def _finish_commit(store: Path) -> None:
         return
     if store.exists():
         (replay_format_1 if is_format_1(store) else replay)(store)
-        for leftover in store.rglob(".*.partial"):
-            leftover.unlink()
+        for leftover in list(store.rglob(".*.partial")):
+            remove(leftover)
     discard_record(store)
 
 
@@ -86,7 +87,7 @@ def _rebuild(store: Path, layout: Layout, current: OldStore | None) -> NDArray[n
     history = _history(store, current)
     overlaps = [overlap for old in history if (overlap := find_overlap(old, layout))]
     merger = plan_merger(layout, overlaps)
-    fresh = store.with_suffix(".next")
+    fresh = building_site(store) / f"{store.stem}.next"
     shutil.rmtree(fresh, ignore_errors=True)
     create(fresh, layout)
     fill(fresh, layout, merger)
@@ -100,8 +101,9 @@ def _rebuild(store: Path, layout: Layout, current: OldStore | None) -> NDArray[n
         retired = _retire(store)
         if store in superseded:
             superseded = superseded - {store} | {retired}
-    rename(fresh, store)
-    _delete(store.parent / ARCHIVE, superseded)
+    move(fresh, store)
+    for path in sorted(superseded):
+        remove(path)
     return merger.status
 
 
@@ -121,14 +123,6 @@ def _retire(store: Path) -> Path:
     """Move the store to the archive, under the next number."""
     archive, archived = store.parent / ARCHIVE, _archived(store)
     number = int(archived[-1].stem) + 1 if archived else 1
-    archive.mkdir(exist_ok=True)
-    rename(store, retired := archive / f"{number:05}.zarr")
+    make_folder(archive)
+    move(store, retired := archive / f"{number:05}.zarr")
     return retired
-
-
-def _delete(archive: Path, stores: set[Path]) -> None:
-    trash = archive / "trash"
-    for store in sorted(stores):
-        shutil.rmtree(trash, ignore_errors=True)
-        rename(store, trash)  # first, so that half a store is never taken for a whole one
-    shutil.rmtree(trash, ignore_errors=True)

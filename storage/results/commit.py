@@ -19,7 +19,7 @@ from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 from zarr.core.buffer import Buffer
 
-from ..disk.files import sync, whole_file
+from ..disk.fence import make_folder, remove, write_file
 from ..disk.zarr_stores import StrictStore, array, checksum, ends_in_checksum, read
 from ..messages import log
 from .layout import CURE, TEXTS, Result, Row, Status, Sums
@@ -35,6 +35,9 @@ class Draft(StrictStore):
         super().__init__(store, CURE, unwritten=unwritten)
         self._read_only = False
         self.chunks: list[tuple[str, bytes]] = []
+
+    async def _open(self) -> None:
+        self._is_open = True  # Zarr's own would make the store's folder, if that has been moved
 
     def set_sync(self, key: str, value: Buffer) -> None:
         self.chunks.append((key, value.to_bytes()))
@@ -141,9 +144,8 @@ def _save_record(store: Path, chunks: Chunks) -> None:
     with zipfile.ZipFile(packed, "w") as record:
         for number, (key, content) in enumerate(chunks):
             record.writestr(f"{number}/{key}", content)  # numbered, since a key may come twice
-    with whole_file(redo_path(store)) as file:
-        file.write(packed.getvalue())
-        file.write(checksum(packed.getvalue()))
+    packed.write(checksum(packed.getvalue()))
+    write_file(redo_path(store), packed.getvalue())
 
 
 def replay(store: Path) -> None:
@@ -164,12 +166,10 @@ def warn_of_lost_record(store: Path) -> None:
 def write_chunks(store: Path, chunks: Chunks) -> None:
     """Write chunks one by one. Each has reached the disk before the next is begun."""
     for key, content in chunks:
-        (store / key).parent.mkdir(parents=True, exist_ok=True)
-        with whole_file(store / key) as file:
-            file.write(content)
+        make_folder((store / key).parent)
+        write_file(store / key, content)
 
 
 def discard_record(store: Path) -> None:
     """Delete the redo record, which ends a commit."""
-    redo_path(store).unlink()
-    sync(store.parent)
+    remove(redo_path(store))

@@ -9,8 +9,9 @@ LOGS = "logs"  # of failed tasks
 JOB_LOGS = "logs/jobs"
 REPORT = "report.html"
 
-# These exist only while a driver runs.
 STOP = "stop"  # `cancel` puts it there
+
+# These are in a driver's own folder.
 PARCELS = "parcels"  # what many tasks share, for the workers to read
 APPLYING = "applying"  # the work in progress of `apply`
 

@@ -12,12 +12,15 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..disk.fence import bound_for, gates
 from ..disk.zarr_stores import METADATA, StrictStore, array, open_dataset, open_group, peek_attributes, read
 from ..errors import InputError, suggest
-from .folder import RESULTS, output_folder
+from .folder import ARCHIVE, RESULTS, output_folder
 from .layout import CURE, FORMAT_VERSION, Status
 from .migration import any_chunk, is_format_1
 from .summed import SUMMED, block_keys, by_block, holds_sums, rows_where, summed_tasks, sums_arrays
+
+BETWEEN_STORES = "the results are on their way to a new store; if no driver is alive, `imputesweep run` finishes that"
 
 
 def open_results(path: str | PathLike[str], *, population: str | None = None) -> xr.Dataset:
@@ -77,8 +80,10 @@ def _open_store(path: Path) -> StrictStore:
     """Find the store of a campaign file or of its folder, and open it for strict reading."""
     folder = output_folder(path) if path.is_file() else path
     store = folder if folder.suffix == ".zarr" else folder / RESULTS
-    if not store.exists() and store.with_suffix(".next").exists():
-        time.sleep(1)  # a driver is between the two renames that replace the store
+    if store.name == RESULTS and is_between_stores(store.parent):
+        time.sleep(1)  # for the driver's next rename
+        if is_between_stores(store.parent):
+            raise InputError(f"{path}: {BETWEEN_STORES}")
     if not path.exists():
         raise InputError(f"{path}: not found")
     if not (store / "status").exists() and "layout" not in peek_attributes(store):
@@ -87,6 +92,14 @@ def _open_store(path: Path) -> StrictStore:
         raise InputError(f"{path}: no results yet; start with `imputesweep run`")
     check_version(store)
     return StrictStore(store, CURE, unwritten=any_chunk if is_format_1(store) else None)
+
+
+def is_between_stores(folder: Path) -> bool:
+    """Tell whether a campaign's store has left for the archive, and the new one has not yet taken its place."""
+    if (folder / RESULTS).exists():
+        return False
+    is_leaving = any(any(gate.glob(f"{bound_for(ARCHIVE)}*")) for gate in gates(folder))
+    return (is_leaving or any(folder.glob(f"{ARCHIVE}/*.zarr"))) and not (folder / RESULTS).exists()
 
 
 def check_version(store: Path) -> None:

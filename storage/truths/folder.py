@@ -7,7 +7,8 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..disk.files import rename, sync_tree
+from ..disk.fence import building_site, move, remove
+from ..disk.files import sync_tree
 from ..disk.outputs import writing
 from ..errors import InputError
 from .store import is_truth
@@ -24,10 +25,11 @@ def whole_store(path: Path) -> Generator[Path]:
     """Give an empty folder to build in, which becomes `path` at the end. Its parent is scratch space."""
     check_replaceable(path)
     target = path.resolve()
-    work = _scratch_name(target)
+    draft = building_site(target) / target.name
+    work = _scratch_name(draft)
     try:
         with writing(path):
-            _sweep(target)
+            _sweep(draft)
             (work / "new").mkdir(parents=True)
             (work / "unswept").touch()
             yield work / "new"
@@ -36,9 +38,8 @@ def whole_store(path: Path) -> Generator[Path]:
                 raise InputError(f"{path}: another import began to write it; run one at a time")
             sync_tree(work / "new")
             check_replaceable(path)
-            if target.exists():
-                rename(target, work / "old")
-            rename(work / "new", target)
+            remove(target, via=work)
+            move(work / "new", target)
     finally:
         shutil.rmtree(work, ignore_errors=True)
 

@@ -108,7 +108,7 @@ def test_the_populations_own_file_is_filled_by_the_random_scenarios_winner(campa
     assert [record.INFO.get("FILLED", 0) for record in written] == (given < 0).sum(axis=1).tolist()
     assert [record.INFO.get("ERR") is not None for record in written] == (given < 0).any(axis=1).tolist()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.samples.csv", "out.vcf.gz", "out.vcf.gz.csi"]
-    assert not (campaign.with_suffix(".out") / "applying").exists()
+    assert not (campaign.with_suffix(".out") / "driver").exists()
 
 
 def test_a_chip_is_aligned_and_lifted_by_the_array_scenarios_winner(campaign, cluster, tmp_path):

@@ -1,12 +1,11 @@
 """Whole runs on a real local Dask cluster."""
 
+import errno
 import io
-import json
+import os
 import signal
-import socket
 import subprocess
 import sys
-import time
 import warnings
 from pathlib import Path
 
@@ -34,7 +33,7 @@ from campaigns import (
 )
 from imputesweep.orchestrator.clusters.cluster import local_cluster
 from imputesweep.orchestrator.clusters.submission import cancel_campaign
-from imputesweep.orchestrator.running.lock import SILENCE_SECONDS, live_driver, sole_driver
+from imputesweep.orchestrator.running.lock import live_driver, sole_driver
 from imputesweep.orchestrator.running.status import status_lines
 from support import imputesweep
 
@@ -168,15 +167,6 @@ def test_one_driver_at_a_time_on_loopback_and_nothing_outlives_it(tmp_path, endi
         assert live_driver(campaign.with_suffix(".out"))
 
 
-def test_a_driver_on_another_machine_counts_until_it_falls_silent(tmp_path):
-    (tmp_path / "driver.json").write_text(
-        json.dumps({"host": "node7", "pid": 1, "time": time.time() - SILENCE_SECONDS + 2})
-    )
-    assert live_driver(tmp_path).host == "node7"
-    with sole_driver(tmp_path):
-        assert live_driver(tmp_path).host == socket.gethostname()
-
-
 def test_a_client_without_the_certificate_cannot_connect():
     with local_cluster(1) as cluster:
         address = cluster.client.scheduler.address
@@ -188,12 +178,18 @@ def test_a_client_without_the_certificate_cannot_connect():
         assert len(cluster.client.nthreads()) == 1
 
 
-def test_a_full_disk_is_one_clear_message_and_a_later_run_loses_nothing(tmp_path):
+def test_a_full_disk_is_one_clear_message_and_a_later_run_loses_nothing(tmp_path, monkeypatch):
     whole, cut = (write_campaign(tmp_path / name) for name in "ab")
     api.run(whole, workers=1)
-    (tmp_path / "b" / "trial.out").mkdir()
-    (tmp_path / "b" / "trial.out" / ".results.redo.partial").symlink_to("/dev/full")
-    with pytest.raises(api.InputError, match="No space left on device"):
+    write_bytes = Path.write_bytes
+
+    def fill_the_disk(path, content):
+        if content.startswith(b"PK"):  # a redo record
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write_bytes(path, content)
+
+    with monkeypatch.context() as patch, pytest.raises(api.InputError, match=r"results\.redo: No space left on device"):
+        patch.setattr(Path, "write_bytes", fill_the_disk)
         api.run(cut, workers=1)
     api.run(cut, workers=1)
     assert_same_results(whole, cut)
