@@ -10,6 +10,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -19,7 +20,7 @@ from typing import BinaryIO
 import psutil
 
 from ...storage.errors import InputError
-from .errors import ProgramKilled
+from .errors import ProgramKilled, TaskError
 
 MEMORY_VARIABLE = "IMPUTESWEEP_TASK_MEMORY"  # bytes; the worker sets it for its tasks
 LOG = "output.task.log"  # the worker saves such files when it stops a task
@@ -78,6 +79,12 @@ def run_program(name: str, command: list[str], folder: Path, stdout: BinaryIO | 
             command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout or log, stderr=log, preexec_fn=_tie()
         )
     return _outcome(name, status, folder)
+
+
+def try_writing(folder: Path, size: int) -> None:
+    """Write so many bytes in a folder and delete them. Raise OSError if its disk is full or failing."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(os.urandom(size))  # which no file system can compress
 
 
 def last_words(log: str) -> str:
@@ -194,8 +201,15 @@ def _new_log(folder: Path, command: list[str]) -> BinaryIO:
 
 
 def _outcome(name: str, status: int, folder: Path) -> tuple[int, str]:
-    """Read the log. Raise ProgramKilled if the status shows a signal, as Python or as a shell reports one."""
+    """Read the log. Raise ProgramKilled if the status shows a signal, as Python or as a shell reports one.
+
+    Raise TaskError if the disk is full, since many programs then cut their output short and say nothing.
+    """
     printed = (folder / LOG).read_text(errors="replace")
+    try:
+        try_writing(folder, 2**16)
+    except OSError as error:
+        raise TaskError(f"{name} may not have written all its output: {error.strerror}", printed) from None
     for kill in _KILLS:
         if status in (-kill, 128 + kill):
             raise ProgramKilled(f"{name} was ended by {kill.name}", printed)

@@ -38,9 +38,10 @@ from ...storage.tables.spreadsheet import to_csv
 from ..clusters.choice import Connect
 from ..clusters.cluster import Cluster
 from ..planning.keys import setting_key
-from ..running.dispatch import Call, dispatch
+from ..running.dispatch import dispatch
 from ..running.fixed_work import FixedWork
 from ..running.holding import Holder
+from ..running.work import Call
 from ..worker.applying import Order, impute_chromosome, write_chromosome
 from ..worker.replies import Fault
 from .request import Request

@@ -66,9 +66,7 @@ class Backlog:
         if not len(index):
             return []
         replicate, scenario, setting = np.unravel_index(index, pool.cells.shape)
-        measured = self.seconds[scenario, setting]
-        cost = np.where(np.isnan(measured), self._slowest[scenario, self._algorithm[setting]], measured)
-        fits = np.cumsum(cost) <= seconds
+        fits = np.cumsum(self.costs(scenario, setting)) <= seconds
         if ahead:
             fits &= replicate == replicate[0]
         n = max(1, int(np.count_nonzero(fits)))
@@ -79,6 +77,11 @@ class Backlog:
         pool.flat[index[:n]] = False
         self._out[scenario[:n], setting[:n], replicate[:n]] = True
         return cells[:n]
+
+    def costs(self, scenario: NDArray[np.intp], setting: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Give the seconds that a task of each of these rows should take, or NaN where nothing is known."""
+        measured = self.seconds[scenario, setting]
+        return np.where(np.isnan(measured), self._slowest[scenario, self._algorithm[setting]], measured)
 
     def give_back(self, cells: set[Cell], most_in_batch: int) -> None:
         """Take back tasks that gave no result. They go out again in batches of at most `most_in_batch`."""

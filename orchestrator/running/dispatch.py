@@ -1,21 +1,16 @@
-"""The dispatcher: it keeps a cluster fed with a bounded window of calls, and makes them again where they are lost.
-
-`run`, the pilot and `apply` differ only in their `Work`: what there is to hand out, and what becomes of the results.
-"""
+"""The dispatcher: it keeps a cluster fed with a bounded window of calls, and makes them again where they are lost."""
 
 import math
 import pickle
 import time
-from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
 from concurrent.futures import Future as LocalFuture
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic
 
 from distributed import Future, KilledWorker
 
@@ -23,94 +18,26 @@ from ...storage.disk.files import scratch_folder
 from ...storage.errors import InputError
 from ..clusters.cluster import Cluster
 from ..worker.parcels import Packer
-from ..worker.replies import Ended, Fault, OutOfTime, Reply, Stop, Unmet
+from ..worker.replies import Ended, Fault, OutOfTime, Report, Unmet
 from ..worker.task_process import with_own_needs
-from .blame import fault_of_death, fault_of_stop
+from .blame import Judge
 from .interrupts import deferred_interrupts
-
-Task = TypeVar("Task", bound=Hashable)
-Result = TypeVar("Result")
+from .stragglers import Stragglers
+from .work import Call, Landing, Result, Task, Work
 
 PREPARING = "in the preparation: "
 _MOST_BLOCKED = 2000  # calls that wait for what they need
 _MOST_LOSSES = 2  # of one need, after which each call makes it for itself
 
 
-@dataclass(frozen=True)
-class Need:
-    """Work that several tasks share. It is done once for each key, and its result stays on the workers."""
-
-    key: str
-    function: Callable[[], object]  # returns its result, or a Fault
-
-
-@dataclass(frozen=True)
-class Call(Generic[Task, Result]):
-    """One trip to a worker."""
-
-    tasks: Sequence[Task]
-    function: Callable[..., Result | Fault]  # its one argument holds the results of the needs, by key
-    needs: Mapping[Task, Need] = field(default_factory=dict)
-    seconds: float = 0  # that it is expected to take
-    priority: int = 0
-
-
-@dataclass
-class Landing(Generic[Task, Result]):
-    """What came of a call. Its tasks are done unless they are in `failed` or `again`."""
-
-    call: Call[Task, Result]
-    result: Result | None = None
-    failed: dict[Task, Fault] = field(default_factory=dict)  # they have used up their tries
-    again: set[Task] = field(default_factory=set)  # they are to be handed out once more
-    at_least: dict[Task, float] = field(default_factory=dict)  # seconds that these turned out to need
-
-
-class Work(ABC, Generic[Task, Result]):
-    """A supply of calls, and the taker of their results."""
-
-    @abstractmethod
-    def is_finished(self) -> bool:
-        """Whether every task that is wanted has been entered."""
-
-    @abstractmethod
-    def waiting(self) -> int:
-        """Count the tasks that have not been handed out."""
-
-    @abstractmethod
-    def take(self, seconds: float, *, ahead: bool) -> Call[Task, Result] | None:
-        """Hand out a call of about this length. With `ahead`, one that may turn out not to be wanted."""
-
-    @abstractmethod
-    def enter(self, landing: Landing[Task, Result]) -> None:
-        """Take in what came of a call."""
-
-    @abstractmethod
-    def may_share_with(self, task: Task) -> bool:
-        """Whether a task that is still waiting may have the same need as this one."""
-
-    def faults_in(self, result: Result) -> Mapping[Task, Fault]:
-        """Name the tasks that gave no result, although their call did."""
-        return {}
-
-    def more_follows(self) -> bool:
-        """Whether further work will follow this, so that idle workers should stay."""
-        return False
-
-    def each_second(self) -> None:
-        """Show progress, or raise to stop."""
-
-    def end(self) -> None:
-        """Save what has been entered, however the work ends. No signal interrupts this."""
-
-
 def dispatch(work: Work, cluster: Cluster, *, timeout: float, parcels: Path, until: float = math.inf) -> None:
     """Do `work` on the cluster, until it is finished or the time `until` comes.
 
-    `timeout` is that of one task, for messages. `parcels` names a folder that every worker sees, which is made here
-    and removed again.
+    `timeout` is that of one task. `parcels` names a folder that every worker sees, which is made here and removed
+    again.
     """
     next_look = 0.0
+    cluster.limits = replace(cluster.limits, timeout=timeout, shared=parcels.absolute())
     with deferred_interrupts() as interrupted, scratch_folder(parcels):
         dispatcher = _Dispatcher(work, cluster, Packer(parcels), timeout)
         try:
@@ -118,7 +45,7 @@ def dispatch(work: Work, cluster: Cluster, *, timeout: float, parcels: Path, unt
                 if interrupted.is_set():
                     raise KeyboardInterrupt
                 if time.monotonic() >= next_look:
-                    cluster.tend(len(dispatcher.flights) + work.waiting(), keep=work.more_follows())
+                    dispatcher.look()
                     work.each_second()
                     next_look = time.monotonic() + 1
                 dispatcher.step()
@@ -136,14 +63,32 @@ class _Flight(Generic[Task, Result]):
 
 class _Dispatcher(Generic[Task, Result]):
     def __init__(self, work: Work[Task, Result], cluster: Cluster, packer: Packer, timeout: float) -> None:
-        self._work, self._cluster, self._packer, self._timeout = work, cluster, packer, timeout
-        self.flights: dict[LocalFuture[Reply], _Flight[Task, Result]] = {}
+        self._work, self._cluster, self._packer = work, cluster, packer
+        self._judge = Judge[Task](cluster, timeout)
+        self._stragglers = Stragglers(cluster)
+        self._twins: dict[LocalFuture[Report], LocalFuture[Report]] = {}  # two flights of one call, each by the other
+        self.flights: dict[LocalFuture[Report], _Flight[Task, Result]] = {}
         self._needs: dict[str, Future] = {}
         self._first_user: dict[str, Task] = {}  # of each need
         self._ready: set[str] = set()  # the needs that workers held at the last look
         self._losses: Counter[str] = Counter()
-        self._strikes: dict[Task, Fraction] = defaultdict(Fraction)  # the share of its tries that a task has used
         self._suspects: set[Task] = set()
+        self._doubled: set[Task] = set()  # the first tasks of the calls that have had a twin
+
+    def look(self) -> None:
+        """Tend the cluster. Once nothing waits, send the calls that are long overdue to idle workers as well."""
+        waiting = self._work.waiting()
+        single = {} if waiting else {str(one.future.key): fetched for fetched, one in self.flights.items()}
+        calls = {key: self.flights[fetched].call for key, fetched in single.items()}
+        expected = {
+            key: self._work.expected_seconds(call) for key, call in calls.items() if call.tasks[0] not in self._doubled
+        }
+        demand = len(self.flights) + waiting + self._stragglers.count_late(expected)
+        self._cluster.tend(demand, keep=self._work.more_follows())
+        for key, worker in self._stragglers.helpers(expected):
+            twin = self._submit(calls[key], among=[worker])
+            self._twins |= {twin: single[key], single[key]: twin}
+            self._doubled.add(calls[key].tasks[0])
 
     def step(self) -> None:
         """Fill the window, wait a moment for replies, and enter them."""
@@ -151,7 +96,8 @@ class _Dispatcher(Generic[Task, Result]):
         self._fill()
         landed, _ = wait([*self.flights] or [LocalFuture()], timeout=0.25, return_when=FIRST_COMPLETED)
         for fetched in landed:
-            self._land(fetched, self.flights.pop(fetched))
+            if flight := self.flights.pop(fetched, None):  # unless its twin has just landed
+                self._land(fetched, flight)
         self._fill()
 
     def recall(self) -> None:
@@ -186,7 +132,8 @@ class _Dispatcher(Generic[Task, Result]):
                 call = self._work.take(seconds, ahead=True)
             if call is None:
                 break
-            awaited = [key for key, future in self._submit(call).needs.items() if not future.done()]
+            flight = self.flights[self._submit(call, self._judge.better_places(call.tasks))]
+            awaited = [key for key, future in flight.needs.items() if not future.done()]
             unready.update(awaited)
             blocked += bool(awaited)
         self._release_needs()
@@ -198,9 +145,12 @@ class _Dispatcher(Generic[Task, Result]):
             if not self._work.may_share_with(self._first_user[key]):
                 del self._needs[key], self._first_user[key]
 
-    def _submit(self, call: Call[Task, Result]) -> _Flight[Task, Result]:
+    def _submit(self, call: Call[Task, Result], among: Collection[str]) -> LocalFuture[Report]:
+        """Send a call to one of the workers `among`, or to any. Return its key in `flights`."""
         suspect = len(call.tasks) == 1 and call.tasks[0] in self._suspects
-        submit = partial(self._cluster.submit, seconds=call.seconds, priority=call.priority, suspect=suspect)
+        submit = partial(
+            self._cluster.submit, seconds=call.seconds, priority=call.priority, suspect=suspect, among=among
+        )
         pack = self._packer.pack
         futures = {}
         if any(self._losses[need.key] >= _MOST_LOSSES for need in call.needs.values()):
@@ -208,67 +158,78 @@ class _Dispatcher(Generic[Task, Result]):
             future = submit(pack(partial(with_own_needs, call.function, functions)))
         else:
             for task, need in call.needs.items():
-                if need.key not in self._needs:
+                if need.key not in self._needs or self._needs[need.key].cancelled():
                     self._needs[need.key] = submit(pack(need.function))
                     self._first_user[need.key] = task
                 futures[need.key] = self._needs[need.key]
             future = submit(pack(call.function), futures)
-        flight = self.flights[self._cluster.fetch(future)] = _Flight(call, future, futures)
-        return flight
+        fetched = self._cluster.fetch(future)
+        self.flights[fetched] = _Flight(call, future, futures)
+        return fetched
 
-    def _land(self, fetched: LocalFuture[Reply], flight: _Flight[Task, Result]) -> None:
+    def _land(self, fetched: LocalFuture[Report], flight: _Flight[Task, Result]) -> None:
         landing = Landing(flight.call)
-        faults = self._read_reply(fetched, flight, landing)
-        for task, fault in faults.items():
-            self._strikes[task] += Fraction(1, fault.tries)
-            if self._strikes[task] >= 1:
-                del self._strikes[task]
-                landing.failed[task] = fault
+        faults = self._read_report(fetched, flight, landing)
+        if twin := self._twins.pop(fetched, None):
+            del self._twins[twin]
+            if landing.result is None:
+                return  # the twin may do better
+            self.flights.pop(twin).future.cancel()
+        landing.failed = {task: fault for task, fault in faults.items() if self._judge.strike(task, fault)}
         without_result = flight.call.tasks if landing.result is None else faults
         landing.again = set(without_result) - landing.failed.keys()
         self._suspects |= landing.again
         self._work.enter(landing)
 
-    def _read_reply(
-        self, fetched: LocalFuture[Reply], flight: _Flight[Task, Result], landing: Landing[Task, Result]
+    def _read_report(
+        self, fetched: LocalFuture[Report], flight: _Flight[Task, Result], landing: Landing[Task, Result]
     ) -> Mapping[Task, Fault]:
         """Put the call's result in `landing`, if there is one. Return what each task has to answer for."""
         call = flight.call
         try:
-            reply = fetched.result()
-        except CancelledError:
+            report = fetched.result()
+        except (CancelledError, OSError):  # the latter where the connection to the scheduler broke
             self._forget(flight, list(flight.needs))
             return {}
         except KilledWorker as death:
             if death.task != flight.future.key:
                 self._forget(flight, list(flight.needs))
-            fault = fault_of_death(death, self._cluster)
+            fault = self._judge.fault_of_death(death)
             return {call.tasks[0]: fault} if fault else {}
         except Exception as error:
             raise InputError(f"a worker cannot run tasks: {type(error).__name__}: {error}") from None
 
+        reply = report.reply
         if isinstance(reply, bytes):
             landing.result = result = pickle.loads(reply)
-            return self._work.faults_in(result)
+            landing.seconds = report.seconds
+            faults = self._work.faults_in(result)
+            self._judge.acquit((task for task in call.tasks if task not in faults), report.host)
+            return self._faults({task: replace(report, reply=fault) for task, fault in faults.items()}, landing)
         if isinstance(reply, Unmet):
-            stops = {task: reply.stops[need.key] for task, need in call.needs.items() if need.key in reply.stops}
-            faults = self._judge(stops, landing)
+            # A need that the call made for itself has no place of its own.
+            unmet = {key: own if own.host else replace(report, reply=own.reply) for key, own in reply.reports.items()}
+            stops = {task: unmet[need.key] for task, need in call.needs.items() if need.key in unmet}
+            faults = self._faults(stops, landing)
             # A need that fails for certain stays, so that its other users fail without making it again.
             certain = {call.needs[task].key for task, fault in faults.items() if fault.tries == 1}
-            self._forget(flight, [key for key in reply.stops if key not in certain])
+            self._forget(flight, [key for key in unmet if key not in certain])
             return {task: replace(fault, message=PREPARING + fault.message) for task, fault in faults.items()}
         if isinstance(reply, Ended):
-            return self._judge({call.tasks[reply.task]: reply}, landing)
+            return self._faults({call.tasks[reply.task]: report}, landing)
         # Any other stop can be laid to a task only if that ran alone.
-        return self._judge({call.tasks[0]: reply}, landing) if len(call.tasks) == 1 else {}
+        if len(call.tasks) == 1:
+            return self._faults({call.tasks[0]: report}, landing)
+        self._judge.fault_of_stop(call.tasks[0], report)
+        return {}
 
-    def _judge(self, stops: Mapping[Task, Stop], landing: Landing[Task, Result]) -> dict[Task, Fault]:
+    def _faults(self, stops: Mapping[Task, Report], landing: Landing[Task, Result]) -> dict[Task, Fault]:
         faults = {}
-        for task, stop in stops.items():
-            if fault := fault_of_stop(stop, self._timeout):
+        for task, report in stops.items():
+            if fault := self._judge.fault_of_stop(task, report):
                 faults[task] = fault
-            elif isinstance(stop, OutOfTime):
-                landing.at_least[task] = 2 * stop.seconds  # so that it goes to a younger worker
+            elif isinstance(report.reply, OutOfTime):
+                landing.at_least[task] = 2 * report.reply.seconds  # so that it goes to a younger worker
         return faults
 
     def _forget(self, flight: _Flight[Task, Result], keys: list[str]) -> None:

@@ -1,11 +1,12 @@
 """Work that is known in full beforehand, as that of the pilot and of `apply` is."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ..worker.replies import Fault
-from .dispatch import Call, Landing, Result, Task, Work
+from .work import Call, Landing, Result, Task, Work
 
 
 class FixedWork(Work[Task, Result]):
@@ -19,6 +20,7 @@ class FixedWork(Work[Task, Result]):
         self._waiting = deque(calls)
         self._total = len(self._waiting)
         self._look = look
+        self._longest = 0.0  # seconds, of the calls that are done
         self.results: dict[Task, Result] = {}
         self.faults: dict[Task, Fault] = {}
 
@@ -35,9 +37,14 @@ class FixedWork(Work[Task, Result]):
         (task,) = landing.call.tasks
         if landing.result is not None:
             self.results[task] = landing.result
+            self._longest = max(self._longest, landing.seconds)
         elif landing.again:
             self._waiting.appendleft(replace(landing.call, seconds=landing.at_least.get(task, landing.call.seconds)))
         self.faults |= landing.failed
+
+    def expected_seconds(self, call: Call[Task, Result]) -> float:
+        # The calls differ in size, so only the longest of many is a measure.
+        return max(call.seconds, 2 * self._longest) if 2 * len(self.results) >= self._total else math.nan
 
     def may_share_with(self, task: Task) -> bool:
         return bool(self._waiting)

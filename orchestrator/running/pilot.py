@@ -17,9 +17,10 @@ from ..clusters.cluster import Cluster
 from ..planning.plan import Plan
 from ..worker.replies import Fault
 from ..worker.tasks import Batch, Outcome, run_batch
-from .dispatch import Call, dispatch
+from .dispatch import dispatch
 from .fixed_work import FixedWork
 from .sweep import make_batch, needs_of
+from .work import Call
 
 _SETTINGS_EACH = 3  # the first, middle and last of an algorithm's settings
 _SCENARIOS_EACH = 2  # the first and last of a population's scenarios under one mask

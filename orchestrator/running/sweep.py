@@ -9,8 +9,8 @@ from ...storage.results.layout import Cell
 from ..planning.plan import Plan
 from ..worker.replies import Fault
 from ..worker.tasks import Batch, Outcome, prepare, run_batch
-from .dispatch import Call, Landing, Need, Work
 from .ledger import Ledger
+from .work import Call, Landing, Need, Work
 
 
 def make_batch(plan: Plan, cells: list[Cell], summed: frozenset[Cell] = frozenset()) -> Batch:
@@ -58,6 +58,10 @@ class Sweep(Work[Cell, Outcome]):
             seconds=float(np.nansum([self._backlog.seconds[cell.row] for cell in cells])),
             priority=-cells[0].replicate,
         )
+
+    def expected_seconds(self, call: Call[Cell, Outcome]) -> float:
+        scenario, setting, _ = np.array(call.tasks).T
+        return float(self._backlog.costs(scenario, setting).sum())
 
     def faults_in(self, result: Outcome) -> Mapping[Cell, Fault]:
         return result.faults

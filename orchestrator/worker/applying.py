@@ -21,12 +21,11 @@ from ...experiments.applying.info import INFO
 from ...experiments.applying.methods import Methods
 from ...experiments.applying.parts import OutputPart
 from ...experiments.contract.seeds import named_rng
-from ...storage.errors import InputError
 from ...storage.formats.writers.table import OutputFormat
 from ...storage.genotypes import Genotypes
-from ..planning.keys import setting_key
 from .meter import Cost, clock, metered
 from .replies import Fault, fault_of
+from .tasks import check_program
 
 T = TypeVar("T")
 
@@ -73,8 +72,7 @@ class Written:
 
 def impute_chromosome(order: Order, saved_part: Path, needs: Mapping[str, object]) -> Imputed | Fault:
     """Impute and check the part that the driver saved, and save the outcome beside it."""
-    if setting_key(order.methods.lift) != order.key:
-        raise InputError(f"a worker has another {order.methods.lift.name} than the driver")
+    check_program(order.methods.lift, order.key)
     part: OutputPart = _load(saved_part)
     whole, checking = Cost(), Cost()
 

@@ -1,19 +1,26 @@
 """What a Dask worker does with a call: hand it to its task process, within the life of its job."""
 
 import math
+import socket
 import threading
 import time
 from collections.abc import Mapping
+from concurrent.futures import wait
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import psutil
 from distributed import Reschedule, Worker, WorkerPlugin, get_worker
 from distributed.core import Status
 
-from .replies import Ended, OutOfTime, Reply, Stop, Unmet
+from . import health
+from .replies import Ended, OutOfTime, Reply, Report, Unfit, Unmet
 from .task_process import TaskProcess
 
 STARTED = "imputesweep-started"  # the topic on which workers tell of the calls that are under suspicion
+
+_WORTH_STOPPING = 5  # seconds; a shorter call that is cancelled costs less than a new task process
 
 _idle: list[TaskProcess] = []
 _lock = threading.Lock()
@@ -25,6 +32,8 @@ class Limits:
 
     memory: int | None = None  # bytes for one task; by default the worker's share
     driver_ends: float = math.inf  # the time after which no one will be there to take a result
+    timeout: float = math.inf  # seconds, for one task
+    shared: Path | None = None  # a folder that every worker must see
 
 
 class JobClock(WorkerPlugin):
@@ -45,12 +54,13 @@ class JobClock(WorkerPlugin):
 
 
 def guarded(
-    call: bytes, needs: Mapping[str, bytes | Stop] | None, limits: Limits, seconds: float, suspect: str | None
-) -> Reply:
+    call: bytes, needs: Mapping[str, Report] | None, limits: Limits, seconds: float, suspect: str | None
+) -> Report:
     """Make a pickled call that should take about `seconds`, unless any of its `needs` gave no result."""
-    if stops := {key: reply for key, reply in (needs or {}).items() if not isinstance(reply, bytes)}:
-        return Unmet(stops)
     worker = get_worker()
+    report = partial(Report, host=socket.gethostname(), worker=str(worker.name))
+    if unmet := {key: need for key, need in (needs or {}).items() if not isinstance(need.reply, bytes)}:
+        return report(Unmet(unmet))
     clock = worker.plugins.get(JobClock.name)
     job_ends, life = (clock.job_ends, clock.life) if isinstance(clock, JobClock) else (math.inf, math.inf)
     if job_ends - time.time() < max(0, min(1.2 * seconds, 0.9 * life)):
@@ -59,17 +69,43 @@ def guarded(
         worker.log_event(STARTED, suspect)
         time.sleep(0.2)  # let the event leave before the call can take the worker down
 
-    began, deadline = time.time(), min(job_ends, limits.driver_ends)
-    process = _take_process(worker, limits)
-    reply = process.call((call, needs), stop=lambda: time.time() > deadline or _closing(worker))
-    if not isinstance(reply, Ended):
-        with _lock:
-            _idle.append(process)
-    elif reply.status is None:
+    began = time.time()
+    arguments = None if needs is None else {key: need.reply for key, need in needs.items()}
+    reply, passing_fault = _call(worker, (call, arguments), limits, deadline=min(job_ends, limits.driver_ends))
+    if isinstance(reply, Ended) and reply.status is None:
         if _closing(worker):
             raise Reschedule
-        return OutOfTime(time.time() - began, life)
-    return reply
+        reply = OutOfTime(time.time() - began, life)
+    return report(reply, seconds=time.time() - began, passing_fault=passing_fault)
+
+
+def _call(worker: Worker, message: object, limits: Limits, deadline: float) -> tuple[Reply, str | None]:
+    """Have a task process answer, and probe the node if anything fails. Also return a fault that has passed."""
+    began, task = time.time(), worker.state.tasks.get(worker.get_current_task())
+
+    def stop() -> bool:
+        is_cancelled = task is not None and task.state == "cancelled" and time.time() - began > _WORTH_STOPPING
+        return time.time() > deadline or _closing(worker) or is_cancelled
+
+    try:
+        process = _take_process(worker, limits)
+    except (OSError, RuntimeError) as error:  # the latter where no thread can be started
+        process, failure = None, str(error)
+        reply = Unfit(f"it cannot start a task process in {worker.local_directory}: {error}")
+    else:
+        reply, failure = process.call(message, stop, limits.timeout)
+    signs = Path(worker.local_directory), limits.shared, failure
+    fault = health.probe(*signs) if failure and not stop() else None
+    if process and process.alive() and not fault and not isinstance(reply, Ended):
+        with _lock:
+            _idle.append(process)
+    elif process:
+        process.close()  # which frees what the task itself has left on the disk
+    if not fault:
+        return reply, None
+    if lasting := health.lasting_fault(*signs):
+        return Unfit(lasting), None
+    return (Ended(1, 0, failure) if process is None else reply), fault
 
 
 def _closing(worker: Worker) -> bool:
@@ -93,7 +129,10 @@ def _take_process(worker: Worker, limits: Limits) -> TaskProcess:
             process.close()
     share = (worker.memory_manager.memory_limit or 0) // worker.state.nthreads
     memory = limits.memory or max(0, share - psutil.Process().memory_info().rss)
-    return TaskProcess(worker.local_directory, memory)
+    starting = health.in_background(partial(TaskProcess, worker.local_directory, memory))
+    if not wait([starting], health.HUNG_SECONDS).done:
+        raise TimeoutError("the disk does not answer")
+    return starting.result()
 
 
 def close_task_processes() -> None:

@@ -12,6 +12,8 @@ from ...experiments.contract.processes import programs_cpu_seconds
 
 # Told the number of each task as it starts. The task process sets it, and with that turns time limits on.
 on_start: Callable[[int], None] | None = None
+# Told the seconds after which the alarm is due, or 0 where there is none.
+on_alarm: Callable[[float], None] = lambda seconds: None  # noqa: E731
 
 
 @dataclass
@@ -26,6 +28,12 @@ def _cpu_seconds() -> float:
     return time.process_time() + programs_cpu_seconds()
 
 
+def _set_alarm(seconds: float) -> float:
+    """Set the alarm, or turn it off with 0. Return the seconds that the last one had left."""
+    on_alarm(seconds)
+    return signal.setitimer(signal.ITIMER_REAL, seconds)[0]
+
+
 class _Compilation(event.Listener):
     """Adds up the time that numba spends compiling or loading kernels, and holds the alarm meanwhile."""
 
@@ -37,7 +45,7 @@ class _Compilation(event.Listener):
     def on_start(self, event: event.Event) -> None:
         self.depth += 1
         if self.depth == 1:
-            self.alarm = signal.setitimer(signal.ITIMER_REAL, 0)[0] if on_start else 0
+            self.alarm = _set_alarm(0) if on_start else 0
             self.cost.cpu -= _cpu_seconds()
             self.cost.wall -= time.monotonic()
 
@@ -47,7 +55,7 @@ class _Compilation(event.Listener):
             self.cost.cpu += _cpu_seconds()
             self.cost.wall += time.monotonic()
             if self.alarm:
-                signal.setitimer(signal.ITIMER_REAL, self.alarm)
+                _set_alarm(self.alarm)
 
 
 _compilation = _Compilation()
@@ -73,12 +81,12 @@ def metered(cost: Cost, timeout: float) -> Generator[None]:
     """
     start = clock()
     if on_start:
-        signal.setitimer(signal.ITIMER_REAL, max(timeout - cost.wall, 1e-3))
+        _set_alarm(max(timeout - cost.wall, 1e-3))
     try:
         yield
     finally:
         if on_start:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            _set_alarm(0)
         end = clock()
         cost.cpu += end.cpu - start.cpu
         cost.wall += end.wall - start.wall

@@ -14,6 +14,8 @@ import zict
 
 from ...experiments.contract.population import Population
 from ...storage.errors import InputError
+from .health import unseen
+from .replies import NodeError
 
 SMALLEST_PARCEL = 2**14  # bytes; less than that travels with the call
 _KEPT_BYTES = 2**28
@@ -75,9 +77,7 @@ def _read(path: Path) -> tuple[int, object]:
     try:
         content = path.read_bytes()
     except OSError as error:
-        raise InputError(
-            f"a worker cannot read {path}: {error.strerror}; every worker must see the campaign's folder at that path"
-        ) from None
+        raise NodeError(unseen(error)) from None
     # The name came over the encrypted connection, so whoever else can write to the folder cannot slip code in.
     if hashlib.sha256(content).hexdigest() != path.name:
         raise InputError(f"{path}: has been changed or damaged since the driver wrote it; run again")

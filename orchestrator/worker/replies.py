@@ -8,7 +8,11 @@ from ...experiments.contract.errors import ProgramKilled, TaskError
 from ...storage.errors import InputError
 
 LONGEST_MESSAGE = 500
-TRIES = 3  # for a task whose program, process or worker dies
+TRIES = 3  # for a task whose program, process or worker dies, or whose node may be to blame
+
+
+class NodeError(Exception):
+    """This node cannot do the campaign's work, whatever the task."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Ended:
     status: int | None  # negative for a signal; None where it was stopped from outside
     task: int  # the place in the call of the task that was running
     log: str
+    frozen: bool = False  # it stood still, so its time ran out through no doing of the task's
 
 
 @dataclass(frozen=True)
@@ -44,17 +49,35 @@ class OutOfTime:
     life: float  # seconds that a new worker has
 
 
-Stop = Fault | Ended | Raised | OutOfTime
+@dataclass(frozen=True)
+class Unfit:
+    """The node has a fault for certain, so what became of the call says nothing of its tasks."""
+
+    reason: str
+
+
+Stop = Fault | Ended | Raised | OutOfTime | Unfit
 
 
 @dataclass(frozen=True)
 class Unmet:
     """The call was not made, since some of what it needs gave no result."""
 
-    stops: Mapping[str, Stop]  # by the key of the need
+    reports: Mapping[str, "Report"]  # by the key of the need
 
 
 Reply = bytes | Stop | Unmet
+
+
+@dataclass(frozen=True)
+class Report:
+    """A reply, and where it was made."""
+
+    reply: Reply
+    host: str = ""
+    worker: str = ""  # its name
+    seconds: float = 0  # that the call took
+    passing_fault: str | None = None  # one that the node had when the call failed, and has no more
 
 
 def fault_of(error: Exception) -> Fault:

@@ -15,18 +15,31 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Callable, Mapping
+from concurrent.futures import wait
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
+from typing import BinaryIO
 
 from ...experiments.contract.processes import MEMORY_VARIABLE
 from ...storage.errors import InputError
-from .replies import Ended, Fault, Raised, Reply, Unmet
+from .freezing import Watch
+from .health import in_background
+from .replies import Ended, Fault, NodeError, Raised, Reply, Report, Unfit, Unmet
 
-_PROGRESS = struct.Struct("q")  # the number of the task now running
+# The two numbers that a task process shares with its worker, by their places.
+_NUMBER = struct.Struct("d")
+_TASK = 0  # the place in the call of the task now running, from 1; 0 until the process has started up
+_ALARM = _NUMBER.size  # when its alarm is due, by `time.monotonic`; 0 for never
+_SHARED_BYTES = 2 * _NUMBER.size
+
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
 _LOG_BYTES = 2**16
+_LOOK_SECONDS = 0.2
+_PATIENCE = 10  # seconds, with a process that does not die or a disk that does not answer
 
 
 class TaskProcess:
@@ -34,14 +47,15 @@ class TaskProcess:
 
     def __init__(self, scratch: str, memory: int) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="imputesweep-", dir=scratch)).absolute()
-        (self.folder / "progress").write_bytes(bytes(_PROGRESS.size))
-        self.progress = _map_progress(self.folder)
         self.connection, theirs = Pipe()
-        with theirs, (self.folder / "process.task.log").open("ab") as log:
+        with theirs, _memory_file(self.folder) as shared, (self.folder / "process.task.log").open("ab") as log:
+            shared.write(bytes(_SHARED_BYTES))
+            self._shared = mmap.mmap(shared.fileno(), _SHARED_BYTES)
+            descriptors = theirs.fileno(), shared.fileno()
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()})"],
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve{descriptors}"],
                 env=os.environ | _ONE_THREAD | {"TMPDIR": str(self.folder), MEMORY_VARIABLE: str(memory)},
-                pass_fds=[theirs.fileno()],
+                pass_fds=descriptors,
                 stdin=subprocess.PIPE,  # a lifeline: it closes when the worker dies
                 stdout=log,
                 stderr=log,
@@ -52,72 +66,115 @@ class TaskProcess:
         """Whether it can take another call."""
         return self.process.poll() is None
 
-    def call(self, message: object, stop: Callable[[], bool]) -> Reply:
-        """Send (a pickled call, pickled further arguments), and wait for the pickled result or for `stop()`."""
-        _PROGRESS.pack_into(self.progress, 0, 0)
-        status = None
+    def call(self, message: object, stop: Callable[[], bool], timeout: float) -> tuple[Reply, str]:
+        """Send (a pickled call, pickled further arguments), and wait for the pickled result or for `stop()`.
+
+        Also return the text of all that failed. `timeout` is that of one task.
+        """
+        watch = Watch(self.process.pid, timeout)
+        exchange = in_background(partial(self._exchange, message))
+        while not wait([exchange], _LOOK_SECONDS).done:
+            if stop():
+                return self._end(None, frozen=False)
+            if watch.is_frozen(alarm=self._read(_ALARM)):
+                return self._end(-signal.SIGALRM, frozen=True)
+        answer = exchange.result()
+        if not isinstance(answer, int):
+            return answer
+        return self._end(answer, frozen=answer == -signal.SIGALRM and watch.stood_still())
+
+    def _exchange(self, message: object) -> tuple[Reply, str] | int:
+        """Return the process's answer, or its exit status."""
         try:
             self.connection.send(message)
-            while not stop():
-                if self.connection.poll(0.2):
-                    return self.connection.recv()
+            return self.connection.recv()
         except (EOFError, OSError):
-            status = self.process.wait()
-        (task,) = _PROGRESS.unpack(self.progress)
-        logs = [path.read_bytes()[-_LOG_BYTES:] for path in sorted(self.folder.rglob("*.task.log"))]
+            return self.process.wait()
+
+    def _read(self, place: int) -> float:
+        return _NUMBER.unpack_from(self._shared, place)[0]
+
+    def _end(self, status: int | None, *, frozen: bool) -> tuple[Reply, str]:
+        reading = in_background(self._read_logs)
+        wait([reading], _PATIENCE)
+        log = reading.result() if reading.done() and not reading.exception() else ""
+        task = int(self._read(_TASK))
         self.close()
-        return Ended(status, task, b"".join(logs).decode(errors="replace"))
+        if not task and status is not None and status > 0:
+            last_line = log.strip().rpartition("\n")[2] or f"it exits with status {status}"
+            return Unfit(f"it cannot start a task process: {last_line}"), log
+        return Ended(status, max(task - 1, 0), log, frozen), f"its process ended\n{log}"
+
+    def _read_logs(self) -> str:
+        logs = [path.read_bytes()[-_LOG_BYTES:] for path in sorted(self.folder.rglob("*.task.log"))]
+        return b"".join(logs).decode(errors="replace")
 
     def close(self) -> None:
-        """End the process and its programs, and delete its temporary files."""
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.communicate()
-        self.connection.close()
+        """End the process and its programs, and delete its temporary files. One that cannot die is left behind."""
+        if self.process.stdin and not self.process.stdin.closed:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.stdin.close()
+            wait([in_background(self._clear_away)], _PATIENCE)
+
+    def _clear_away(self) -> None:
+        self.process.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _map_progress(folder: Path) -> mmap.mmap:
-    with (folder / "progress").open("r+b") as file:
-        return mmap.mmap(file.fileno(), _PROGRESS.size)
+def _memory_file(folder: Path) -> BinaryIO:
+    """Open a file to map. Where it can, it lies on no disk, since a failing one would end both sides with SIGBUS."""
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("imputesweep"), "r+b", buffering=0)
+    return tempfile.TemporaryFile(dir=folder, buffering=0)
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int, shared_descriptor: int) -> None:
     """Answer calls until the worker is gone. This is the main loop of the task process."""
     folder = Path(os.environ["TMPDIR"])
+    tempfile.tempdir = str(folder)  # Python would pass over a full one, for a folder that nobody clears away
     threading.Thread(target=_end_with_worker, args=[folder], daemon=True).start()
-    from . import meter  # brings numba, which the worker itself can do without
+    from . import meter, parcels  # they bring numba and zarr, which the worker itself can do without
 
-    progress = _map_progress(folder)
-    meter.on_start = lambda task: _PROGRESS.pack_into(progress, 0, task)
+    share = partial(_NUMBER.pack_into, mmap.mmap(shared_descriptor, _SHARED_BYTES))
+    meter.on_start = lambda task: share(_TASK, task + 1)
+    meter.on_alarm = lambda seconds: share(_ALARM, time.monotonic() + seconds if seconds else 0)
     connection = Connection(descriptor)
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            connection.send(_answer(*connection.recv()))
+            meter.announce(0)
+            connection.send(_answer(parcels.unpack, *connection.recv()))
     _end_with_worker(folder)
 
 
 def with_own_needs(function: Callable[..., object], needs: Mapping[str, Callable[[], object]]) -> object:
     """Make a call together with what it needs, where that does not outlive the workers that make it."""
     results = {key: need() for key, need in needs.items()}
-    faults = {key: result for key, result in results.items() if isinstance(result, Fault)}
+    faults = {key: Report(result) for key, result in results.items() if isinstance(result, Fault)}
     return Unmet(faults) if faults else function(results)
 
 
-def _answer(call: bytes, needs: dict[str, bytes] | None) -> Reply:
-    from .parcels import unpack  # brings zarr, which the worker itself can do without
-
+def _answer(unpack: Callable[[bytes], object], call: bytes, needs: dict[str, bytes] | None) -> tuple[Reply, str]:
+    """Make a call. Return the reply, and the text of all that failed."""
     try:
-        function = unpack(call)
+        try:
+            function = unpack(call)
+        except (ImportError, AttributeError) as error:  # a plug-in is missing, or the release is another
+            raise NodeError(
+                f"it cannot import what the driver has: {error}; install it where the workers run"
+            ) from None
         assert callable(function)
         result = function() if needs is None else function({key: pickle.loads(need) for key, need in needs.items()})
-        return result if isinstance(result, Fault | Unmet) else pickle.dumps(result)
+        if isinstance(result, Fault | Unmet):
+            return result, repr(result)
+        faults = getattr(result, "faults", None)  # of single tasks in a batch
+        return pickle.dumps(result), repr(faults) if faults else ""
+    except NodeError as error:
+        return Unfit(str(error)), ""
     except InputError as error:
-        return Raised(error)
-    except ModuleNotFoundError as error:  # in unpickling a plug-in's algorithm
-        return Raised(InputError(f"a worker cannot import {error.name}; install it where the workers run"))
+        return Raised(error), repr(error)
     except Exception:
-        return Raised(RuntimeError(traceback.format_exc()))
+        return Raised(RuntimeError(traceback.format_exc())), traceback.format_exc()
 
 
 def _end_with_worker(folder: Path) -> None:

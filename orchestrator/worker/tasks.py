@@ -1,6 +1,5 @@
 """Computing tasks: hide, run, score. This is what runs in a worker's task process."""
 
-import socket
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
@@ -20,12 +19,12 @@ from ...experiments.contract.processes import peak_memory
 from ...experiments.contract.seeds import Seeds, named_rng
 from ...experiments.contract.study import Found, Hidden, Seen, Study, Tally
 from ...experiments.studies import STUDIES
-from ...storage.errors import InputError, at
+from ...storage.errors import InputError
 from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums
 from ..planning.keys import scenario_key, setting_key, task_key
 from ..planning.scenarios import Scenario, Setting
 from .meter import Cost, announce, clock, metered
-from .replies import Fault, fault_of
+from .replies import Fault, NodeError, fault_of
 
 _checked_scenarios: set[str] = set()  # the keys that this process has computed for itself
 
@@ -87,6 +86,7 @@ def prepare(batch: Batch, cell: Cell) -> Preparation | Fault:
     """Make the preparation that this task needs, and that others may share."""
     key, preparation = batch.preparation_key(cell), batch.settings[cell.setting].preparation
     assert key and preparation
+    _check_same_code(batch)
     scenario = batch.scenarios[cell.scenario]
     mask = STUDIES[scenario.study].masks[scenario.mask]
     rng, cost, parts = named_rng(key), Cost(), []
@@ -101,8 +101,7 @@ def prepare(batch: Batch, cell: Cell) -> Preparation | Fault:
 
 def run_batch(batch: Batch, preparations: Mapping[str, Preparation]) -> Outcome:
     """Compute a batch, given the preparations that its tasks need by key."""
-    with at(f"a worker on {socket.gethostname()}"):
-        _check_same_code(batch)
+    _check_same_code(batch)
     outcome = Outcome()
     numbered = [_start(batch, number, cell, preparations) for number, cell in enumerate(batch.cells)]
     for (s, replicate), group in groupby(numbered, key=lambda task: (task.cell.scenario, task.cell.replicate)):
@@ -136,7 +135,7 @@ def _check_same_code(batch: Batch) -> None:
         if scenario.key not in _checked_scenarios:
             study = STUDIES[scenario.study]
             if scenario_key(study, scenario.seed, scenario.population, scenario.mask, scenario.design) != scenario.key:
-                raise InputError("it runs another release of imputesweep than the driver")
+                raise NodeError("it runs another release of imputesweep than the driver")
             _checked_scenarios.add(scenario.key)
 
     # A program can be replaced at any time, so settings are checked for every batch.
@@ -144,11 +143,20 @@ def _check_same_code(batch: Batch) -> None:
     for setting in batch.settings.values():
         name = setting.method.name
         try:
-            key = setting_key(Method(name, algorithms[name], setting.method.parameters))
-        except InputError as error:
-            raise InputError(f"{error}. In a profile, `job_script_prologue` can load what workers lack") from None
-        if key != setting.key:
-            raise InputError(f"it has another {name} than the driver had when the run began")
+            algorithm = algorithms[name]
+        except (KeyError, InputError) as error:
+            raise NodeError(f"it cannot load the algorithm {name}: {error}") from None
+        check_program(Method(name, algorithm, setting.method.parameters), setting.key)
+
+
+def check_program(method: Method, key: str) -> None:
+    """Raise NodeError unless this node has the program and the code from which the driver made the setting's `key`."""
+    try:
+        own_key = setting_key(method)
+    except InputError as error:
+        raise NodeError(f"{error}. In a profile, `job_script_prologue` can load what workers lack") from None
+    if own_key != key:
+        raise NodeError(f"it has another {method.name} than the driver had when the run began")
 
 
 def _run_together(

@@ -7,8 +7,9 @@ from operator import itemgetter
 import pytest
 
 from imputesweep.orchestrator.clusters.cluster import local_cluster
-from imputesweep.orchestrator.running.dispatch import Call, Need, dispatch
+from imputesweep.orchestrator.running.dispatch import dispatch
 from imputesweep.orchestrator.running.fixed_work import FixedWork
+from imputesweep.orchestrator.running.work import Call, Need
 from imputesweep.orchestrator.worker.replies import Fault
 
 

@@ -9,6 +9,7 @@ from campaigns import ARRAY, NAIVE, write_campaign
 from imputesweep import InputError
 from imputesweep.orchestrator.running.sweep import make_batch
 from imputesweep.orchestrator.worker.parcels import Packer, unpack
+from imputesweep.orchestrator.worker.replies import NodeError
 from imputesweep.storage.results.layout import Cell
 from plans import plan_of
 
@@ -38,5 +39,5 @@ def test_a_parcel_that_was_changed_or_cannot_be_seen_is_never_loaded(tmp_path):
     with pytest.raises(InputError, match="changed or damaged"):
         unpack(packed)
     parcel.unlink()
-    with pytest.raises(InputError, match="every worker must see the campaign's folder"):
+    with pytest.raises(NodeError, match="every worker must see the campaign's folder"):
         unpack(packed)
