@@ -24,6 +24,10 @@ def layout(truth, ks, replicates, scenario="a", name="herd"):
     )
 
 
+def sums_of(value):
+    return {"marker_sums": np.full((2, 4), value), "sample_sums": np.full((2, 3), 1)}
+
+
 def finish(store, wanted):
     """What a driver does: arrange the store, and commit every pending task. Returns how many there were."""
     results, sums = [], {}
@@ -36,7 +40,7 @@ def finish(store, wanted):
         else:
             results.append(Result((s, k, r), Status.DONE, {"error": value}))
             if not summed[s, k, r]:
-                add_sums(sums, (s, k), {"marker_sums": np.full((2, 4), value), "sample_sums": np.full((2, 3), 1)})
+                add_sums(sums, (s, k), sums_of(value))
     if results:
         commit(store, results, sums)
     return len(results)

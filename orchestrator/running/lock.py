@@ -4,7 +4,6 @@ This file decides when a driver may take the folder from another. A wrong decisi
 `storage/disk/fence.py` shuts the loser out. Neither uses a lock of the kernel's, or compares two machines' clocks.
 """
 
-import errno
 import json
 import os
 import socket
@@ -102,16 +101,11 @@ def live_driver(folder: Path) -> Heartbeat | None:
 def _seated(folder: Path) -> tuple[Path | None, Heartbeat | None]:
     """Find the gate of the driver that holds the folder, and its heartbeat if that can be read."""
     gate = None
-    for _ in range(10):  # the gate may be closed between the two looks, and NFS may have a stale handle of either
-        try:
-            gate = next(iter(gates(folder)), None)
-        except OSError as error:
-            if error.errno != errno.ESTALE:
-                raise
-        else:
-            beat = gate and _read(gate / _BEAT)
-            if beat or not gate:
-                return gate, beat
+    for _ in range(10):  # the gate may be closed between the two looks, and NFS may have a stale handle of the beat
+        gate = next(iter(gates(folder)), None)
+        beat = gate and _read(gate / _BEAT)
+        if beat or not gate:
+            return gate, beat
         time.sleep(_POLL_SECONDS / 10)
     return gate, None
 

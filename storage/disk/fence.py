@@ -83,12 +83,16 @@ def bound_for(name: str) -> str:
     return _BOUND_FOR + name.replace("%", "%25").replace("/", "%2F")
 
 
-def gates(folder: Path) -> list[Path]:
+def gates(folder: Path, retries: int = 10) -> list[Path]:
     """List what is in a folder's seat: one gate or none."""
     try:
         return list((folder / DRIVER / _SEAT).iterdir())
     except (FileNotFoundError, NotADirectoryError):
         return []
+    except OSError as error:
+        if error.errno != errno.ESTALE or not retries:  # NFS still had the handle of an earlier seat
+            raise
+        return gates(folder, retries - 1)
 
 
 def is_closing(gate: Path) -> bool:
@@ -99,10 +103,10 @@ def is_closing(gate: Path) -> bool:
 def close(gate: Path) -> None:
     """End the claim of a gate's owner, and finish the moves that it had begun. Anyone may, and several at once."""
     folder, closing = gate.parents[2], gate.with_suffix(_CLOSED)
-    with suppress(FileNotFoundError):
-        gate.rename(closing)
     while True:
         try:
+            if gate != closing and gate in gates(folder):
+                gate.rename(closing)
             for path in list(closing.iterdir()):
                 _clear(path, folder)
             closing.rmdir()
@@ -110,7 +114,7 @@ def close(gate: Path) -> None:
         except OSError as error:
             if error.errno not in _RACES:
                 raise
-            if closing not in gates(folder):
+            if not {gate, closing} & set(gates(folder)):
                 return
 
 
@@ -119,7 +123,8 @@ def _clear(path: Path, folder: Path) -> None:
     place = Path(unquote(path.name.removeprefix(_BOUND_FOR)))
     if path.name.startswith(_BOUND_FOR) and not place.is_absolute() and ".." not in place.parts:
         target = folder / place
-        if target.parent.is_dir() and not target.is_dir():
+        if not target.is_dir():
+            target.parent.mkdir(exist_ok=True)
             return rename(path, target)
     path.rename(folder / DRIVER / uuid.uuid4().hex)
 
@@ -204,7 +209,12 @@ def move(source: Path, target: Path) -> None:
     on_its_way = fence.gate / bound_for(str(target.absolute().relative_to(folder)))
     with _passing(fence):
         rename(source, on_its_way)
-        rename(on_its_way, target)
+        try:
+            rename(on_its_way, target)
+        except OSError:  # such as a target on another file system, which closing the gate could not reach either
+            with suppress(OSError):
+                rename(on_its_way, source)
+            raise
 
 
 def remove(path: Path, *, via: Path | None = None) -> None:

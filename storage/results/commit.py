@@ -36,7 +36,7 @@ class Draft(StrictStore):
         self._read_only = False
         self.chunks: list[tuple[str, bytes]] = []
 
-    async def _open(self) -> None:
+    async def _open(self, **options: object) -> None:
         self._is_open = True  # Zarr's own would make the store's folder, if that has been moved
 
     def set_sync(self, key: str, value: Buffer) -> None:

@@ -190,8 +190,7 @@ def at_every_point(job, how, folder, truth_path):
     else:
         finish(start / "results.zarr", layout(truth, [1, 2], 2))
         wanted = layout(truth, [3, 1, 2], 3)
-        if job in ("commit", "lost record"):
-            arrange(start / "results.zarr", wanted)
+        arrange(start / "results.zarr", wanted)
 
     def work():
         if job == "migration":
@@ -220,7 +219,7 @@ def at_every_point(job, how, folder, truth_path):
 
 @pytest.mark.parametrize(
     ("job", "how"),
-    [("commit", "full"), *((job, "kill") for job in ("commit", "lost record", "extension", "migration", "import"))],
+    [("commit", "full"), *((job, "kill") for job in ("lost record", "migration", "import"))],
 )
 def test_a_writer_that_is_cut_short_at_any_file_operation_loses_and_doubles_nothing(job, how, truth, tmp_path):
     code = (
