@@ -3,6 +3,8 @@
 import socket
 import ssl
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,20 +46,40 @@ def write_keys(folder: Path) -> Security:
     return security
 
 
-def _allow_abrupt_ends(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Have a connection that closes with no TLS goodbye, as all of Dask's do, end like any other.
+def _leaving_no_error(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Have a socket's method empty OpenSSL's queue of errors when the connection breaks.
 
-    Otherwise OpenSSL leaves an error in the thread's queue, and with recent releases Python raises it at the next read
-    of another, healthy connection. Dask's messages state their length, so one that is cut short is still noticed.
+    Recent OpenSSL records a broken pipe in that queue, of which a thread has one. Python leaves it there, and raises it
+    at each later read of any other, healthy connection.
     """
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return method(*arguments, **keywords)
+        except OSError as error:
+            if not isinstance(error, ssl.SSLError):
+                with suppress(ssl.SSLError):  # raising one of these is Python's only way to empty the queue
+                    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).set_ciphers("no such cipher")
+            raise
+
+    return call
+
+
+class _Socket(ssl.SSLSocket):
+    do_handshake = _leaving_no_error(ssl.SSLSocket.do_handshake)
+    read = _leaving_no_error(ssl.SSLSocket.read)
+    send = _leaving_no_error(ssl.SSLSocket.send)
+
+
+def _with_our_sockets(arguments: dict[str, Any]) -> dict[str, Any]:
     if context := arguments.get("ssl_context"):
-        context.options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # OpenSSL 1 lacks both it and the fault
+        context.sslsocket_class = _Socket
     return arguments
 
 
 class _Connector(TLSConnector):
     async def connect(self, address: str, deserialize: bool = True, **arguments: Any) -> Any:
-        return await super().connect(address, deserialize, **_allow_abrupt_ends(arguments))
+        return await super().connect(address, deserialize, **_with_our_sockets(arguments))
 
 
 class _Backend(TLSBackend):
@@ -65,7 +87,7 @@ class _Backend(TLSBackend):
         return _Connector()
 
     def get_listener(self, loc: str, handle_comm: Any, deserialize: bool, **arguments: Any) -> Any:
-        return super().get_listener(loc, handle_comm, deserialize, **_allow_abrupt_ends(arguments))
+        return super().get_listener(loc, handle_comm, deserialize, **_with_our_sockets(arguments))
 
 
 # On import, which is how nannies and workers get it: a nanny listens before it would call a preload's `dask_setup`.
