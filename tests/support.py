@@ -20,6 +20,8 @@ def absent(part):
         return None if BEAGLE_JAR.exists() and shutil.which("java") else "needs Java and Beagle (set BEAGLE_JAR)"
     if part == "slurm":
         return None if os.environ.get("IMPUTESWEEP_TEST_SLURM") else "needs a Slurm from deploy/local-slurm.sh"
+    if part == "sge":
+        return None if os.environ.get("IMPUTESWEEP_TEST_SGE") else "needs root, and IMPUTESWEEP_TEST_SGE=1"
     return None if shutil.which(part) else f"needs {part} on the PATH"
 
 

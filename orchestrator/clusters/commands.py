@@ -23,7 +23,7 @@ _PASSING = re.compile(
             r"end of file|premature end of message",  # PBS
             r"failed receiving gdi|commlib error",  # Grid Engine
             r"LSF is down|LSF is processing your request|failed in an LSF library call",
-            r"failed to fetch ads",  # HTCondor
+            r"failed to fetch ads|condor_schedd is not",  # HTCondor
             # too many jobs
             r"SubmitJob|MaxJobCount|job queue full",  # Slurm
             r"maximum number of jobs|would exceed .*limit(?! on resource)",  # PBS

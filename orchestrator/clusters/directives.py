@@ -17,7 +17,7 @@ from .schedulers import Site
 _STANDING = {
     "slurm": ["--no-requeue", "--open-mode=append"],
     "pbs": ["-r n", "-V"],
-    "sge": ["-r n", "-V"],
+    "sge": ["-r n", "-V", "-w e"],  # by itself, qsub queues a job that no queue can take
     "lsf": ["-rn"],
 }
 _CONDOR_STANDING = {

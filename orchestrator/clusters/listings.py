@@ -3,8 +3,10 @@
 import getpass
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 from xml.etree import ElementTree
 
@@ -91,20 +93,51 @@ def _pbs_state(letter: str, comment: str) -> State:
 
 def list_sge(site: "Site", names: Sequence[str]) -> dict[str, JobState]:
     """List jobs with `qstat -xml`. The states are named, since a file of defaults may ask for fewer."""
-    text = site.ask("qstat", "-xml", "-u", getpass.getuser(), "-s", "prs")
-    document = re.search(r"<job_info\b.*</job_info>", text, re.DOTALL)
-    try:
-        listed = ElementTree.fromstring(document[0] if document else "")
-    except ElementTree.ParseError:
-        raise SchedulerError(f"`qstat -xml` gave no list of jobs: {text.strip()[-300:]}", may_pass=True) from None
     by_flag: dict[str, State] = {"d": "ending", "E": "failed", "q": "queued"}  # the first that it has counts
-    jobs = {}
-    for job in listed.iter("job_list"):
-        flags = job.findtext("state", "")
+    jobs = _describe_sge(site, names) if _sge_defaults_hide_jobs() else {}
+    for job in _qstat(site, "-u", getpass.getuser(), "-s", "prs").iter("job_list"):
+        flags, number = job.findtext("state", ""), job.findtext("JB_job_number", "")
         known = [flag for flag in by_flag if flag in flags]
         state = by_flag[known[0]] if known else "running"
-        jobs[job.findtext("JB_job_number", "")] = JobState(state, f"state {flags}", job.findtext("JB_name", ""))
+        jobs[number] = JobState(state, f"state {flags}", job.findtext("JB_name", ""))
+    if failed := {job.name for job in jobs.values() if job.state == "failed" and job.name in names}:
+        with suppress(SchedulerError):  # the reason is lost once the job is deleted
+            jobs |= {number: job for number, job in _describe_sge(site, failed).items() if job.state == "failed"}
     return jobs
+
+
+def _sge_defaults_hide_jobs() -> bool:
+    """Tell whether a file of defaults gives `qstat` a filter that no option can take back."""
+    common = Path(os.environ.get("SGE_ROOT", "/"), os.environ.get("SGE_CELL", "default"), "common")
+    text = ""
+    for file in (common / "sge_qstat", Path.home() / ".sge_qstat"):
+        with suppress(OSError):
+            text += file.read_text(errors="replace") + "\n"
+    return bool(re.search(r"^[^#\n]*(?<!\S)-(q|qs|l|pe|U|g +c)\s", text, re.MULTILINE))
+
+
+def _describe_sge(site: "Site", names: Iterable[str]) -> dict[str, JobState]:
+    """List jobs with `qstat -j`, which heeds no filter and says why a start failed, but is long-winded."""
+    jobs = {}
+    for job in _qstat(site, "-j", ",".join(names)).iterfind("djob_info/*"):
+        fault = job.findtext(".//QIM_message", "")
+        by_status: dict[str, State] = {"0": "failed" if fault else "queued", "65536": "ending"}  # idle, and finished
+        state = by_status.get(job.findtext(".//JAT_status", "0"), "running")
+        if job.findtext("JB_owner") == getpass.getuser():
+            jobs[job.findtext("JB_job_number", "")] = JobState(state, fault, job.findtext("JB_job_name", ""))
+    return jobs
+
+
+def _qstat(site: "Site", *options: str) -> ElementTree.Element:
+    text = site.ask("qstat", "-xml", *options)
+    if "<unknown_jobs" in text:  # which some releases write as broken XML
+        return ElementTree.Element("unknown_jobs")
+    document = re.search(r"<((?:detailed_)?job_info)\b.*</\1>", text, re.DOTALL)
+    try:
+        # `-j` shows the jobs' variables, whose values may hold characters that XML forbids.
+        return ElementTree.fromstring(re.sub(r"[\x00-\x08\x0b-\x1f]", "", document[0]) if document else "")
+    except ElementTree.ParseError:
+        raise SchedulerError(f"`qstat -xml` gave no list of jobs: {text.strip()[:300]}", may_pass=True) from None
 
 
 def list_lsf(site: "Site", names: Sequence[str]) -> dict[str, JobState]:

@@ -11,6 +11,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -22,11 +23,15 @@ from dask_jobqueue.slurm import slurm_format_bytes_ceil
 from ...storage.errors import InputError
 from ...storage.results.folder import JOB_LOGS
 from .cluster import LOOPBACK
+from .commands import SchedulerError
 from .directives import condor_commands, directives, overruling_variables, smaller_pbs_job, smaller_sge_job
 from .profile import Profile
 from .schedulers import Site
 
 _ENTRY = "imputesweep.orchestrator.clusters.entry"
+_PATH_AT_SUBMISSION = {"sge": "SGE_O_PATH", "pbs": "PBS_O_PATH"}
+# What an HTCondor job gets of the user's environment, where a pool forbids passing all of it.
+_NEEDED_VARIABLES = "HOME, USER, LANG, PATH, LD_LIBRARY_PATH, PYTHON*, JAVA_HOME, BEAGLE_JAR, DASK_*, CONDOR_CONFIG"
 
 
 def job_name(folder: Path, role: str) -> str:
@@ -114,6 +119,9 @@ def _job(profile: Profile, shared_name: str, avoid: Collection[str] = (), **own:
         keywords["job_extra_directives"] = {**condor_commands(given, avoid), "batch_name": shared_name}
     else:
         keywords["job_extra_directives"] = directives(profile.site, setting, avoid)
+    if (origin := _PATH_AT_SUBMISSION.get(profile.name)) and "-V" in keywords["job_extra_directives"]:
+        restored = f'export PATH="${{{origin}}}:${{PATH}}"'  # the job's login shell sets its own, whatever -V passed
+        keywords["job_script_prologue"] = [restored, *(setting("job_script_prologue") or [])]
     try:
         return profile.scheduler.job(**keywords)
     except (ValueError, TypeError, KeyError) as error:
@@ -134,18 +142,35 @@ def _python(profile: Profile) -> str:
 
 def submit(site: Site, job: Job, folder: Path) -> str:
     """Queue a job of the campaign in `folder`. Return its id, or raise SchedulerError."""
-    words = [str(site.scheduler.job.submit_command), *(site.submit_extra or site.options)]
+    send = partial(_send, site, jobs_folder(folder).absolute(), as_input=getattr(job, "use_stdin", False))
     script = job.job_script()
-    logs = jobs_folder(folder).absolute()
-    logs.mkdir(parents=True, exist_ok=True)
+    try:
+        return site.job_id(send(script))
+    except SchedulerError as error:
+        if site.kind == "htcondor" and "SUBMIT_ALLOW_GETENV" in str(error):
+            return site.job_id(send(script.replace("\ngetenv = true\n", f"\ngetenv = {_NEEDED_VARIABLES}\n")))
+        if site.kind != "sge" or "no suitable queues" not in str(error):
+            raise
+    try:
+        send(script, "-w", "v")  # submits nothing, and gives the reasons
+    except SchedulerError as error:
+        if "unknown resource" not in str(error):  # such as mem_free: the check is blind to what nodes measure
+            raise
+    return site.job_id(send(script, "-w", "n"))
+
+
+def _send(site: Site, logs: Path, script: str, *options: str, as_input: bool) -> str:
+    """Hand a script to the submit command, in the folder of the jobs' logs. Return the command's output."""
+    words = [str(site.scheduler.job.submit_command), *(site.submit_extra or site.options), *options]
     variables = dict.fromkeys(overruling_variables(site.kind, script))
-    if getattr(job, "use_stdin", False):
-        return site.job_id(site.ask(*words, folder=logs, variables=variables, script=script))
+    logs.mkdir(parents=True, exist_ok=True)
+    if as_input:
+        return site.ask(*words, folder=logs, variables=variables, script=script)
     # In the campaign's folder, since `site.run` may run the command on another host.
     with tempfile.NamedTemporaryFile("w", dir=logs, prefix="script_", suffix=".sh") as file:
         file.write(script)
         file.flush()
-        return site.job_id(site.ask(*words, Path(file.name).name, folder=logs, variables=variables))
+        return site.ask(*words, Path(file.name).name, folder=logs, variables=variables)
 
 
 def jobs_folder(folder: Path) -> Path:

@@ -66,7 +66,8 @@ def profile(tmp_path, kind, text=""):
             [
                 "<?xml version='1.0'?>\n<job_info>"
                 + "".join(map(SGE_JOB.format, "12345", ["a", "b", "a", "a", "other"], ["r", "hqw", "Eqw", "dr", "r"]))
-                + "</job_info>"
+                + "</job_info>",
+                SchedulerError("no details"),
             ],
             "running queued failed ending",
         ),
