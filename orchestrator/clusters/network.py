@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 from distributed import Security
-from distributed.comm import get_address_host_port
+from distributed.comm.addressing import get_address_host_port
 from distributed.comm.registry import backends
 from distributed.comm.tcp import TLSBackend, TLSConnector
 

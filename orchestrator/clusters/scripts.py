@@ -88,7 +88,8 @@ def driver_job(profile: Profile, campaign: Path, folder: Path, *, after: str = "
         own["resource_spec"], extra = smaller_sge_job(profile.setting("resource_spec"), extra or [], share)
     if profile.name == "htcondor":
         # Only in the local universe can it submit jobs. It has no successor, so it is to be started again.
-        own["job_extra_directives"] = {**(extra or {}), "universe": "local", "periodic_remove": "false"}
+        given = profile.setting("job_extra_directives") or {}
+        own["job_extra_directives"] = {**given, "universe": "local", "periodic_remove": "false"}
     else:
         waiting = [profile.scheduler.after.format(after)] if after else []
         own["job_extra_directives"] = [*(extra or []), *waiting]

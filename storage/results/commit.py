@@ -17,7 +17,7 @@ import numpy as np
 import zarr
 from numpy.dtypes import StringDType
 from numpy.typing import NDArray
-from zarr.core.buffer import Buffer
+from zarr.abc.buffer import Buffer
 
 from ..disk.fence import make_folder, remove, write_file
 from ..disk.zarr_stores import StrictStore, array, checksum, ends_in_checksum, read
