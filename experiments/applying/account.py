@@ -1,12 +1,13 @@
 """Telling the user what each sample got: the table of samples, and the sentences that sum it up."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...storage.genotypes import FEMALE, MALE, Genotypes
+from ...storage.genotypes import Genotypes
 from ...storage.messages import counted, log, some
 from .checking.verdicts import FEWEST_WRONG, Verdicts
 from .delivering import Policy, Tallies
@@ -16,6 +17,8 @@ from .output_samples import OutputSamples
 # A sample has failed if it has under both of these: so many calls, and this share of its chip's markers.
 FEWEST_CALLS = 20
 LEAST_CALL_RATE = 0.1
+
+FEW_TARGETS = 10
 
 # The first columns of the tables.
 SAMPLE_COLUMNS = ("sample", "chip", "imputed", "expected_error", "missing")
@@ -33,7 +36,6 @@ class Account:
     verdicts: Verdicts
     policy: Policy
     tallies: Tallies
-    is_empty: NDArray[np.bool_]
     poor_markers: Genotypes
 
     @property
@@ -58,8 +60,8 @@ def empty_samples(herd: Herd, n_calls: NDArray[np.int64], chip_sizes: NDArray[np
     return (n_calls < FEWEST_CALLS) & (n_calls < LEAST_CALL_RATE * chip_sizes[herd.chips.of_sample[: len(n_calls)]])
 
 
-def sample_table(account: Account) -> pd.DataFrame:
-    """Make the table with a row for each sample of the output."""
+def sample_table(account: Account, known: Mapping[str, list[str]]) -> pd.DataFrame:
+    """Make the table with a row for each sample of the output. `known` has the columns that its header has."""
     samples = account.samples
     values = (
         samples.names,
@@ -69,10 +71,7 @@ def sample_table(account: Account) -> pd.DataFrame:
         account.tallies.missing,
     )
     columns: dict[str, object] = dict(zip(SAMPLE_COLUMNS, values, strict=True))
-    if samples.sex is not None:
-        columns["sex"] = [{MALE: "male", FEMALE: "female"}.get(code, "") for code in samples.sex.tolist()]
-    if samples.families is not None:
-        columns["family"] = samples.families
+    columns |= {heading: cells for heading, cells in known.items() if heading in ("sex", "family")}
     return pd.DataFrame(columns | {"note": [_remark(account, sample) for sample in range(len(samples.names))]})
 
 
@@ -100,6 +99,11 @@ def describe(account: Account) -> None:
         log.info(
             f"Left {counted(unsure, 'call')} missing, with a probability under {account.policy.min_probability:g}."
         )
+    if unlinked := int(tallies.unlinked.sum()):
+        log.info(
+            f"Left {counted(unlinked, 'call')} missing on chromosomes where a sample shares next to no call with those "
+            "that have the markers (--fill-all guesses them)."
+        )
     _describe_hopeless(account)
 
 
@@ -112,8 +116,8 @@ def _three_digits(shares: NDArray[np.float64]) -> list[str]:
 
 def _remark(account: Account, sample: int) -> str:
     herd = account.herd
-    fate = "imputed anyway" if account.imputed[sample] and not account.policy.withheld[sample] else "left missing"
-    if account.is_empty[sample]:
+    fate = "imputed anyway" if account.imputed[sample] and not account.policy.withholds else "left missing"
+    if account.policy.is_empty[sample]:
         return f"next to no calls; {fate}"
     if account.verdicts.is_poor[sample]:
         return f"no better than by allele frequency (about {account.verdicts.error[sample]:.0%} errors); {fate}"
@@ -135,6 +139,8 @@ def _describe_errors(account: Account) -> None:
             log.info(f"  {counted(int(on_chip.sum()), 'sample')} on {chip}: {_error_of(account, on_chip)}")
     if calibrations and n_wrong < FEWEST_WRONG:
         log.warning(f"only {n_wrong} of the targets' hidden calls came back wrong, so the expected errors are rough.")
+    elif (n_imputed := np.count_nonzero(account.imputed)) < FEW_TARGETS:
+        log.warning(f"errors come in runs, so with only {counted(n_imputed, 'sample')} the expected errors are rough.")
 
 
 def _error_of(account: Account, samples: NDArray[np.bool_]) -> str:
@@ -158,11 +164,11 @@ def _percent(share: float) -> str:
 def _describe_hopeless(account: Account) -> None:
     """Name the samples and the markers that cannot be imputed."""
     names, policy = np.array(account.samples.names, object), account.policy
-    fate = f"left missing ({_FILL_ALL})" if policy.withholds_markers else "imputed anyway"
-    if len(empty := names[account.is_empty]):
-        of_empty = fate if account.imputed[account.is_empty].any() else f"left missing ({_FILL_ALL})"
+    fate = f"left missing ({_FILL_ALL})" if policy.withholds else "imputed anyway"
+    if len(empty := names[account.policy.is_empty]):
+        of_empty = fate if account.imputed[account.policy.is_empty].any() else f"left missing ({_FILL_ALL})"
         log.warning(f"{counted(len(empty), 'sample')} with next to no calls, {of_empty}: {some(empty.tolist())}.")
-    if (is_poor := account.verdicts.is_poor & ~account.is_empty).any():
+    if (is_poor := account.verdicts.is_poor & ~account.policy.is_empty).any():
         error = np.median(account.verdicts.error[is_poor])
         log.warning(
             f"{counted(int(is_poor.sum()), 'sample')} that the setting imputes no better than by allele frequency, "

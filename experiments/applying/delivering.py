@@ -25,8 +25,8 @@ from .parts import OutputPart, read_part
 class Policy:
     """Which imputed calls are written."""
 
-    withheld: NDArray[np.bool_]  # the samples of the output that get none
-    withholds_markers: bool
+    is_empty: NDArray[np.bool_]  # the samples of the output that have next to no calls
+    withholds: bool  # those, and the samples and markers that the check finds poor
     guesses: bool  # also on a chromosome on which a sample has no call at all
     min_probability: float
 
@@ -39,6 +39,7 @@ class Tallies:
     added: NDArray[np.int64]  # at others
     errors: NDArray[np.float64]  # expected among those
     unsure: NDArray[np.int64]  # left missing for their low probability
+    unlinked: NDArray[np.int64]  # left missing since they could only be guessed
     missing: NDArray[np.int64]  # for any reason
 
     def __add__(self, other: Self) -> Self:
@@ -132,11 +133,11 @@ def _new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[n
     def on_own_chip(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.bool_]:
         return herd.chips.typed[start + part.truth_row[rows]][:, herd.chips.of_sample[samples]]
 
-    filled, added, unsure, missing = np.zeros((4, given.n_samples), np.int64)
+    filled, added, unsure, unlinked, missing = np.zeros((5, given.n_samples), np.int64)
     written, described, hidden = np.zeros((3, given.n_variants), np.int64)
     return _Sheet(
         Output(genotype, given.call_genotype_phased, plain_dosage(genotype), ploidy, haploid),
-        Tallies(filled, added, np.zeros(given.n_samples), unsure, missing),
+        Tallies(filled, added, np.zeros(given.n_samples), unsure, unlinked, missing),
         on_own_chip,
         written,
         described,
@@ -149,7 +150,7 @@ def _new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[n
 def _copy_known_calls(sheet: _Sheet, herd: Herd, part: OutputPart, population: Genotypes) -> None:
     """Fill a target's gaps with the calls that the population has for it. Those count as free of error."""
     rows, samples = part.imputed_rows, np.flatnonzero(herd.same_as >= 0)
-    counts = allele_counts(population.call_genotype[np.ix_(rows, herd.same_as[samples])])
+    counts = allele_counts(population.call_genotype[np.ix_(rows, herd.best_called[samples])])
     wanted = (counts != MISSING) & np.isnan(sheet.output.dosage[np.ix_(rows, samples)])
     if (ploidy := sheet.output.ploidy) is not None:
         wanted &= ~impossible(counts, ploidy[np.ix_(rows, samples)])
@@ -164,11 +165,16 @@ def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> N
     findings, samples = piece.findings, piece.findings.samples
     calibration = verdicts.calibrations[findings.route]
     effect = marker_effects(calibration, findings)
-    wanted = (findings.code != NOT_IMPUTED) & ~policy.withheld[samples] & (policy.guesses | ~findings.is_blank)
+    withheld = policy.withholds & (policy.is_empty | verdicts.poor_by[findings.route])[samples]
+    wanted = (findings.code != NOT_IMPUTED) & ~withheld
+    if not policy.guesses:
+        blank = np.flatnonzero(findings.is_blank)
+        sheet.tallies.unlinked[samples[blank]] += np.count_nonzero(wanted[:, blank], axis=0)
+        wanted[:, blank] = False
     has_calls = wanted.any(axis=1)
     is_poor = poor_markers(findings) & has_calls
     sheet.poor[piece.rows] |= is_poor
-    n_hidden = np.bincount(findings.hidden.marker, minlength=len(piece.rows))
+    n_hidden = np.bincount(findings.of_own_markers.marker, minlength=len(piece.rows))
     sheet.hidden[piece.rows] += n_hidden * (is_fair(findings) & has_calls)
 
     for span in spans(*wanted.shape):
@@ -182,7 +188,7 @@ def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> N
         chance *= chosen
         sheet.described[rows] += np.count_nonzero(chosen, axis=1)
         sheet.errors[rows] += chance.sum(axis=1)
-        if policy.withholds_markers:
+        if policy.withholds:
             chosen[is_poor[span]], chance[is_poor[span]] = False, 0
         sheet.tallies.errors[samples] += chance.sum(axis=0, dtype=np.float64)
     return wanted

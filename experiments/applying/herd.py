@@ -54,12 +54,24 @@ class Herd:
         return [*self.targets.samples, *donors]
 
     @cached_property
+    def best_called(self) -> NDArray[np.intp]:
+        """Like `same_as`, but where the population has an individual twice, the sample with more calls."""
+        return np.where(self.same_as >= 0, self.truth.individual[self.same_as], -1)
+
+    @cached_property
+    def is_repeat(self) -> NDArray[np.bool_]:
+        """Whether each sample is the same individual of the population as an earlier one."""
+        is_repeat = np.append(self.same_as >= 0, np.zeros(len(self.donors), bool))
+        is_repeat[np.unique(self.best_called, return_index=True)[1]] = False
+        return is_repeat
+
+    @cached_property
     def imputed_as(self) -> NDArray[np.int32]:
         """Each sample's chip, or for a target the one on which the population has it, if that is denser."""
         chip, sizes = self.chips.of_sample.copy(), self.chips.n_markers
         known = np.flatnonzero(self.same_as >= 0)
         first_of_population = len(self.chips.names) - len(self.truth.chips.names)
-        theirs = first_of_population + self.truth.chips.of_sample[self.same_as[known]]
+        theirs = first_of_population + self.truth.chips.of_sample[self.best_called[known]]
         chip[known] = np.where(sizes[theirs] > sizes[chip[known]], theirs, chip[known])
         return chip
 

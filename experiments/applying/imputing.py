@@ -9,19 +9,22 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.dimensions import join
+from ...storage.dimensions import cut, join
 from ...storage.genotypes import MISSING, Genotypes
 from ...storage.sexes.karyotypes import with_ploidy
 from ...storage.truths.truth import read_chromosome
 from ..contract.observed import Estimate, Observed
+from ..contract.parameters import Parameters
 from ..designs.known_phase import has_phase, turned
 from ..designs.observing import observe
-from ..imputation import stages
+from ..imputation import naive, stages
+from ..imputation.ploidy import within_ploidy
 from ..imputation.stages import Stage
 from .checking.clues import NOT_IMPUTED
-from .checking.effort import filling_effort, lifting_effort
+from .checking.effort import filling_effort, lifting_effort, scarce_effort
 from .checking.findings import Findings, Route, findings_of
-from .checking.trials import NOTHING_HIDDEN, Hidden, try_filling, try_lifting
+from .checking.shared_gaps import scarcity_among, scarcity_in_panel
+from .checking.trials import NOTHING_HIDDEN, Hidden, try_filling, try_guessing, try_lifting
 from .filling import Calls, calls_of
 from .herd import Herd
 from .methods import Methods
@@ -29,6 +32,8 @@ from .parts import OutputPart, read_part
 from .rounds import Round, plan_rounds
 
 T = TypeVar("T")
+
+NO_CHIP = -1
 
 
 class Run(Protocol):
@@ -68,6 +73,10 @@ class Runner:
         phaser = self.methods.lift.preparation()
         assert phaser is not None
         return self.run(partial(phaser.run, observed)).into(observed)
+
+    def phase_and_lift(self, observed: Observed) -> Iterator[Stage]:
+        """Like `lift`, for a panel that has gaps."""
+        return self.lift(self.phase(observed) if self.needs_phase else observed)
 
 
 @dataclass(frozen=True)
@@ -127,7 +136,7 @@ def read_everyone(herd: Herd, part: OutputPart) -> Genotypes:
     given = read_part(herd.targets, part, rows, fields=False).as_diploid()
     genotype, phased = given.call_genotype, given.call_genotype_phased
     known = np.flatnonzero(herd.same_as >= 0)
-    own, theirs = genotype[:, known], population.call_genotype[:, herd.same_as[known]]
+    own, theirs = genotype[:, known], population.call_genotype[:, herd.best_called[known]]
     is_gap = own[..., 0] == MISSING
     genotype[:, known] = np.where(is_gap[..., None], theirs, own)
     phased[:, known] &= ~is_gap  # the population's phase bears no relation to the target's own
@@ -149,9 +158,15 @@ def _impute(work: _Work, one: Round) -> Iterator[Piece]:
     has_gaps = _has_gaps(reference.isel(variants=one.taken, samples=slice(len(wanted))))
     if has_gaps or (work.runner.needs_phase and not _is_phased(reference.isel(samples=slice(len(wanted))))):
         observed = observe(reference)
-        filled, hidden = _fill(work, observed) if has_gaps else (work.runner.fill(observed), NOTHING_HIDDEN)
+        scarcity = scarcity_among(observed.calls == MISSING, len(wanted))
+        filled, hidden = _fill(work, observed, scarcity) if has_gaps else (work.runner.fill(observed), NOTHING_HIDDEN)
         stage = Stage(one.chip, np.arange(reference.n_samples), observed, filled, np.zeros_like(observed.typed))
-        yield _piece(work, one, wanted, stage, observed.calls, hidden)
+        yield _piece(work, one, wanted, stage, observed.calls, hidden, scarcity)
+    if (is_repeat := work.herd.is_repeat[one.reference]).any():
+        # Two copies of an individual confirm each other's phase, however wrong it is.
+        reference, filled = reference.isel(samples=~is_repeat), None
+    if len(one.guessed):
+        yield _guess(work, one, everyone.isel(samples=one.guessed), reference)
     if len(one.lifted):
         yield from _lift(work, one, everyone.isel(samples=one.lifted), reference, filled)
 
@@ -165,36 +180,52 @@ def _is_phased(genotypes: Genotypes) -> bool:
     return bool((genotypes.call_genotype_phased | (genotypes.counts != 1)).all())
 
 
-def _fill(work: _Work, observed: Observed) -> tuple[Estimate, Hidden]:
+def _fill(work: _Work, observed: Observed, scarcity: NDArray[np.int8]) -> tuple[Estimate, Hidden]:
     """Fill samples from each other, and try how well that goes."""
     fill = work.runner.fill
     effort = filling_effort(_at_this_density(work, observed), observed.calls.shape[1])
     if not effort.trials:
-        hidden, estimate = try_filling(observed, fill, effort.rate, work.runner.rng)
+        hidden, estimate = try_filling(observed, scarcity, fill, effort.rate, work.runner.rng)
         return estimate, hidden
     estimate = fill(observed)
     with work.runner.checking():
-        trials = [try_filling(observed, fill, effort.rate, work.runner.rng)[0] for _ in range(effort.trials)]
+        trials = [try_filling(observed, scarcity, fill, effort.rate, work.runner.rng)[0] for _ in range(effort.trials)]
     return estimate, join(trials, "calls")
 
 
 def _lift(work: _Work, one: Round, lifted: Genotypes, reference: Genotypes, filled: Estimate | None) -> Iterator[Piece]:
     """Lift one chip after another, and try how well each goes. `filled` is the reference, if that has been imputed."""
     runner, chip_of = work.runner, work.herd.imputed_as[one.lifted]
-    observed = observe(lifted, chips=(chip_of, work.typed[one.rows]), panel=reference, panel_phase=has_phase(reference))
+    given = observe(lifted, chips=(chip_of, work.typed[one.rows]), panel=reference, panel_phase=has_phase(reference))
     needs_phasing = runner.needs_phase and (_has_gaps(reference) or not _is_phased(reference))
-    if needs_phasing:
-        observed = _with_phase_of(observed, filled, runner) or runner.phase(observed)
+    observed = (_with_phase_of(given, filled, runner) or runner.phase(given)) if needs_phasing else given
 
     delivered = list(runner.lift(observed))
     sizes = np.unique(chip_of, return_counts=True)[1].tolist()
-    effort = lifting_effort(_at_this_density(work, observed), sizes, reference.n_samples, phased=needs_phasing)
+    size = _at_this_density(work, observed), sizes, reference.n_samples
+    effort = lifting_effort(*size, phased=needs_phasing)
     with runner.checking():
         hidden = try_lifting(observed, reference.counts, runner.lift, effort, runner.rng)
+        scarcity = scarcity_in_panel(reference.counts == MISSING)
+        if scarcity.any():
+            more = try_lifting(given, reference.counts, runner.phase_and_lift, scarce_effort(effort, *size), runner.rng)
+            for chip, own in hidden.items():
+                # The panel was completed from the stand-ins too, so at a scarce marker it gives their calls away.
+                hidden[chip] = join([cut(own, calls=scarcity[own.marker] == 0), more[chip]], "calls")
     for stage in delivered:
         samples = one.lifted[stage.samples]
         if len(wanted := samples[samples < len(work.herd.written)]):
-            yield _piece(work, one, wanted, stage, reference.counts, hidden[stage.chip])
+            yield _piece(work, one, wanted, stage, reference.counts, hidden[stage.chip], scarcity)
+
+
+def _guess(work: _Work, one: Round, guessed: Genotypes, reference: Genotypes) -> Piece:
+    """Give the commonest genotypes to samples whose chip lacks the chromosome. They are written only if asked for."""
+    guess = partial(within_ploidy, lambda shown: naive.major(shown, work.runner.rng, Parameters()))
+    observed = observe(guessed, typed=np.zeros(guessed.n_variants, bool), panel=reference)
+    with work.runner.checking():
+        hidden = try_guessing(observe(reference), guess)
+    stage = Stage(NO_CHIP, np.arange(guessed.n_samples), observed, guess(observed), observed.typed)
+    return _piece(work, one, one.guessed, stage, reference.counts, hidden, np.zeros(guessed.n_variants, np.int8))
 
 
 def _with_phase_of(observed: Observed, filled: Estimate | None, runner: Runner) -> Observed | None:
@@ -218,11 +249,17 @@ def _at_this_density(work: _Work, observed: Observed) -> int:
 
 
 def _piece(
-    work: _Work, one: Round, wanted: NDArray[np.intp], stage: Stage, reference: NDArray[np.int8], hidden: Hidden
+    work: _Work,
+    one: Round,
+    wanted: NDArray[np.intp],
+    stage: Stage,
+    reference: NDArray[np.int8],
+    hidden: Hidden,
+    scarcity: NDArray[np.int8],
 ) -> Piece:
     """Keep what a stage gave for its first targets, which are these `wanted` samples."""
     with work.runner.checking():
-        findings = findings_of(Route(one.chip, stage.chip), wanted, stage, reference, hidden)
+        findings = findings_of(Route(one.chip, stage.chip), wanted, stage, reference, hidden, scarcity)
     # An imputer answers even at a marker that nobody has a call for.
     is_known = (stage.observed.calls.max(axis=1) != MISSING) | (reference.max(axis=1) != MISSING)
     findings.code[~(one.taken & is_known)] = NOT_IMPUTED

@@ -27,6 +27,7 @@ class Round:
     taken: NDArray[np.bool_]  # (rows,) no other round imputes the marker better
     reference: NDArray[np.intp]  # samples
     lifted: NDArray[np.intp]
+    guessed: NDArray[np.intp]  # wanted samples whose chip has too few of the markers to be lifted
 
 
 def plan_rounds(typed: NDArray[np.bool_], chip_of: NDArray[np.int32], n_wanted: int) -> list[Round]:
@@ -48,8 +49,10 @@ def plan_rounds(typed: NDArray[np.bool_], chip_of: NDArray[np.int32], n_wanted: 
     rounds = []
     for chip, (rows, is_reference) in drafts.items():
         if (taken := source[rows] == chip).any():
-            lifted = _lifted(typed[rows].sum(axis=0)[chip_of], is_reference, n_wanted)
-            rounds.append(Round(chip, rows, taken, np.flatnonzero(is_reference), lifted))
+            n_typed = typed[rows].sum(axis=0)[chip_of]
+            lifted = _lifted(n_typed, is_reference, n_wanted)
+            guessed = np.flatnonzero(n_typed[:n_wanted] < FEWEST_TYPED)
+            rounds.append(Round(chip, rows, taken, np.flatnonzero(is_reference), lifted, guessed))
     return rounds
 
 

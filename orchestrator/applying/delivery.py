@@ -4,12 +4,15 @@ The workers impute and check each chromosome. The driver pools what the checks f
 whole genome. Then the workers write the chromosomes, and the driver joins them.
 """
 
+import filecmp
 import pickle
+import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from importlib.metadata import version
+from itertools import count
 from operator import add
 from pathlib import Path
 from typing import TypeVar
@@ -32,7 +35,7 @@ from ...storage.dimensions import join
 from ...storage.formats.source import Source
 from ...storage.formats.writers.header import Header
 from ...storage.formats.writers.table import publish
-from ...storage.messages import counted, log, quoted
+from ...storage.messages import counted, log, note, quoted
 from ...storage.results.folder import PARCELS
 from ...storage.tables.spreadsheet import to_csv
 from ..clusters.choice import Connect
@@ -92,7 +95,8 @@ def carry_out(job: Job, site: Site) -> None:
     del parts
 
     with site.connect() as cluster:
-        imputed = _on_workers(partial(impute_chromosome, order), saved, cluster, site, job.timeout, is_last=False)
+        imputing_calls = {name: partial(impute_chromosome, order, path) for name, path in saved.items()}
+        imputed = _on_workers(imputing_calls, saved, cluster, site, job.timeout, is_last=False)
         start = time.process_time()
         verdicts = judge([one for part in imputed for one in part.sketches()], len(samples.names))
         judging_seconds = time.process_time() - start
@@ -100,16 +104,16 @@ def carry_out(job: Job, site: Site) -> None:
             herd, np.sum([one.n_calls for one in imputed], axis=0), np.sum([one.chip_sizes for one in imputed], axis=0)
         )
         withholds = not (request.fill_all or is_naive(job.method))
-        policy = Policy((is_empty | verdicts.is_poor) & withholds, withholds, request.fill_all, request.min_probability)
-        pieces = {part.chromosome: part.pieces for part in imputed}
-        write = partial(write_chromosome, order, verdicts, policy, pieces)
-        written = _on_workers(write, saved, cluster, site, job.timeout, is_last=True)
+        policy = Policy(is_empty, withholds, request.fill_all, request.min_probability)
+        write = partial(write_chromosome, order, verdicts, policy)
+        writing_calls = {part.chromosome: partial(write, part.pieces, saved[part.chromosome]) for part in imputed}
+        written = _on_workers(writing_calls, saved, cluster, site, job.timeout, is_last=True)
 
     poor_markers = join([part.poor_markers for part in written], "variants")
     tallies = reduce(add, (part.tallies for part in written))
-    outcome = Account(herd, samples, verdicts, policy, tallies, is_empty, poor_markers)
+    outcome = Account(herd, samples, verdicts, policy, tallies, poor_markers)
     tables = {
-        request.sample_table: account.sample_table(outcome),
+        request.sample_table: account.sample_table(outcome, header.sample_columns()),
         request.marker_table: account.poor_marker_table(outcome),
     }
     _publish(job, header, [part.path for part in written], tables, site.scratch)
@@ -152,7 +156,7 @@ def _save(parts: Sequence[OutputPart], folder: Path) -> dict[str, Path]:
 
 
 def _on_workers(
-    function: Callable[..., Result | Fault],
+    functions: Mapping[str, Callable[..., Result | Fault]],
     saved: Mapping[str, Path],
     cluster: Cluster,
     site: Site,
@@ -160,9 +164,9 @@ def _on_workers(
     *,
     is_last: bool,
 ) -> list[Result]:
-    """Have the workers call `function` on each saved part, the longest first. Return the results in their order."""
+    """Have the workers call each saved part's function, the longest first. Return the results in their order."""
     longest_first = sorted(saved, key=lambda name: -saved[name].stat().st_size)
-    calls = [Call([name], partial(function, saved[name])) for name in longest_first]
+    calls = [Call([name], functions[name]) for name in longest_first]
     next_progress, shown = time.monotonic() + _PROGRESS_SECONDS, 0
 
     def raise_any_fault() -> None:
@@ -194,6 +198,11 @@ def _publish(
     for path, table in tables.items():
         if draft := drafts[path.name]:
             draft.write_text(to_csv(table), encoding="utf-8")
+        # Another output of the same stem, such as herd.bed beside herd.vcf.gz, may have another table.
+        if path.exists() and not request.force and not (draft and filecmp.cmp(path, draft, shallow=False)):
+            kept = next(one for one in (path.with_suffix(f".{n}.csv") for n in count(1)) if not one.exists())
+            drafts[kept.name] = shutil.copy(path, folder / kept.name)
+            note(f"{path} described another output, and is kept as {kept.name}.")
     publish(request.out, header, parts, name=request.out_format, further=drafts)
 
 

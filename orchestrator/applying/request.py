@@ -49,7 +49,7 @@ class Request:
         check_writable(self.out)
         inputs = [path for source in (self.targets, *others) for path in source_files(source).values()]
         kind.check_files(self.out, inputs, force=self.force)
-        # The table of an earlier output may go, as when that is written again in another format. A user's own may not.
+        # The table of an earlier output is no obstacle, as when that is written again in another format.
         for table, columns in (self.sample_table, SAMPLE_COLUMNS), (self.marker_table, MARKER_COLUMNS):
             check_outputs([table], inputs, force=self.force or _begins_with(table, ",".join(columns)))
 

@@ -24,6 +24,7 @@ from ...experiments.contract.seeds import named_rng
 from ...storage.formats.writers.table import OutputFormat
 from ...storage.genotypes import Genotypes
 from .meter import Cost, clock, metered
+from .parcels import Shared
 from .replies import Fault, fault_of
 from .tasks import check_program
 
@@ -31,7 +32,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Order:
+class Order(Shared):
     """What a worker must know to impute and write any chromosome of the targets."""
 
     herd: Herd
@@ -102,16 +103,14 @@ def write_chromosome(
     order: Order,
     verdicts: Verdicts,
     policy: Policy,
-    pieces: Mapping[str, Path],
+    pieces: Path,
     saved_part: Path,
     needs: Mapping[str, object],
 ) -> Written:
-    """Write a part's records beside it. `pieces` names what `impute_chromosome` saved for each chromosome."""
+    """Write a part's records beside it. `pieces` is what `impute_chromosome` saved."""
     part: OutputPart = _load(saved_part)
     checking = Cost()
-    delivered = deliver(
-        order.herd, part, _load(pieces[part.chromosome]), verdicts, policy, partial(_counting, checking)
-    )
+    delivered = deliver(order.herd, part, _load(pieces), verdicts, policy, partial(_counting, checking))
     path = _new_name(saved_part)
     order.output.write_part(path, delivered.genotypes, INFO)
     return Written(path, delivered.tallies, delivered.poor_markers, checking.cpu)

@@ -24,6 +24,10 @@ _KEPT_BYTES = 2**28
 _kept: zict.LRU[Path, tuple[int, object]] = zict.LRU(_KEPT_BYTES, {}, weight=lambda path, entry: entry[0])
 
 
+class Shared:
+    """The base of a record that is large and goes with many calls."""
+
+
 class Packer:
     """The driver's side. It writes its parcels in `folder`."""
 
@@ -55,7 +59,7 @@ class _Pickler(pickle.Pickler):
         self._packer = packer
 
     def persistent_id(self, obj: object) -> str | None:
-        is_large = type(obj) is Population or (type(obj) is bytes and len(obj) >= SMALLEST_PARCEL)
+        is_large = isinstance(obj, Population | Shared) or (type(obj) is bytes and len(obj) >= SMALLEST_PARCEL)
         return self._packer.path_of(obj) if is_large else None
 
 

@@ -25,7 +25,7 @@ class Aligned:
     targets: Genotypes
     alignment: Alignment
 
-    @property
+    @cached_property
     def pooled(self) -> bool:
         """Whether the population has no positions, so that all records are imputed together and keep their own."""
         return list(self.truth.chromosomes) == [UNPLACED]

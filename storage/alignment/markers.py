@@ -84,15 +84,17 @@ def align(targets: Genotypes, population: Genotypes, *, keep_filtered: bool = Fa
     An A/T or C/G marker goes on the strand that most others are on. Sites that failed a filter get no match, unless
     they are kept.
     """
-    kinds = placeholders(targets), placeholders(population)
-    # A/B against bases: any marker fits, and only its calls can tell which way round.
-    apart = kinds[0] != kinds[1] and all(any(map(all, set(side.alleles))) for side in (targets, population))
+    their_kind, our_kind = placeholders(targets), placeholders(population)
+    both_have_names = all(any(map(all, set(side.alleles))) for side in (targets, population))
 
     def fitting(row: int, other: int) -> _Fits:
         theirs, ours = targets.alleles[row], population.alleles[other]
         if len(theirs) != len(ours):
             return _Fits(None, None, False)
-        return _Fits(_Fit(False, both_named(ours)), None, False) if apart else _fits(theirs, ours)
+        if both_have_names and their_kind[row] != our_kind[other]:
+            # A/B against bases: any marker fits, and only its calls can tell which way round.
+            return _Fits(_Fit(False, both_named(ours)), None, False)
+        return _fits(theirs, ours)
 
     chromosome, renamed = match_chromosomes(targets, population, lambda row, other: fitting(row, other).any)
     match, verdict = _pair(targets, chromosome, population, failed_filter(targets) & (not keep_filtered), fitting)
@@ -119,7 +121,7 @@ def align(targets: Genotypes, population: Genotypes, *, keep_filtered: bool = Fa
         else:
             verdict[row] = Verdict.SWAPPED if fit.recode else Verdict.SAME
         recode[row], alleles[row] = fit.recode, fit.alleles
-        unnamed[row] = apart or any(kinds) or not any(fit.alleles) or frozenset(fit.alleles) in PLACEHOLDERS
+        unnamed[row] = bool(their_kind[row] or our_kind[match[row]]) or not any(fit.alleles)
     chromosome[match >= 0] = population.variant_chromosome[match[match >= 0]]
     other_strand = min(flips, 1 - flips)
     return Alignment(
@@ -127,10 +129,20 @@ def align(targets: Genotypes, population: Genotypes, *, keep_filtered: bool = Fa
     )
 
 
-def placeholders(markers: Genotypes) -> frozenset[str] | None:
-    """Find which of PLACEHOLDERS names the alleles of most markers that have two, if any does."""
+def placeholders(markers: Genotypes) -> list[frozenset[str] | None]:
+    """Find for each marker which of PLACEHOLDERS names its alleles, if any does. Merged files may have several kinds.
+
+    A lone A may be a base or not, and goes with most of the markers that name two alleles.
+    """
     pairs = Counter(frozenset(alleles) for alleles in markers.alleles if all(alleles))
-    return next((kind for kind in PLACEHOLDERS if pairs[kind] > pairs.total() / 2), None)
+    usual = next((kind for kind in PLACEHOLDERS if pairs[kind] > pairs.total() / 2), None)
+
+    def kind_of(alleles: tuple[str, ...]) -> frozenset[str] | None:
+        names = set(alleles) - {""}
+        return usual if names <= {"A"} else next((kind for kind in PLACEHOLDERS if names <= kind), None)
+
+    kinds = {alleles: kind_of(alleles) for alleles in set(markers.alleles)}
+    return [kinds[alleles] for alleles in markers.alleles]
 
 
 def both_named(alleles: Sequence[str]) -> tuple[str, str]:

@@ -1,6 +1,5 @@
 """The markers of several files, each taken once, and where each file has them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -98,10 +97,11 @@ class Union:
         """Take from a file's matched markers what the owners did not say: a name, a position, an allele's name."""
         used = alignment.used
         own = self.markers.isel(variants=rows)
-        alleles: Sequence[Sequence[str]] = [alignment.alleles[row] for row in used.tolist()]
-        if placeholders(own) and not placeholders(given) and any(map(all, given.alleles)):
-            recoded = zip(given.alleles, alignment.recode[used].tolist(), strict=True)
-            alleles = [both_named(pair[::-1] if recode else pair) for pair, recode in recoded]
+        alleles = [alignment.alleles[row] for row in used.tolist()]
+        if any(map(all, given.alleles)):
+            for place, (ours, theirs) in enumerate(zip(placeholders(own), placeholders(given), strict=True)):
+                if ours and not theirs:  # bases go before A/B
+                    alleles[place] = both_named(given.alleles[place][:: -1 if alignment.recode[used[place]] else 1])
         # The arrays are the union's own, as `join` made them.
         self.markers.variant_allele[rows, :2] = allele_table(alleles)
         self.markers.variant_id[rows] = np.where(own.variant_id == "", given.variant_id, own.variant_id)

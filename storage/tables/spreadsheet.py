@@ -7,7 +7,8 @@ import pandas as pd
 
 def as_text(value: Any) -> Any:
     """Put an apostrophe before a name such as `=1+1`, which a spreadsheet would run as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula and value not in ("+", "-") else value  # a lone sign is an allele, and inert
 
 
 def to_csv(table: pd.DataFrame) -> str:

@@ -12,13 +12,13 @@ from scipy.special import expit, logit
 
 from ....storage.dimensions import join
 from .clues import DOUBT_EDGES, N_CODES, NOT_IMPUTED, decode, middles
-from .findings import ON_CHIP, SECOND_HAND, Findings, Sketch
+from .findings import N_STANDINGS, ON_CHIP, SCARCE, SECOND_HAND, Findings, Sketch
 from .trials import STAND_IN
 
 DOUBTS = middles(DOUBT_EDGES, 0.5)
 FEWEST_FOR_DIFFICULTY = 20  # imputed calls of a sample
 VARIANCES = (0.01, 2.0)  # the bounds for that of the effects, in squared log odds
-_PER_CODE = 6  # kinds of call: by the marker's standing, and in targets or in stand-ins
+_PER_CODE = 2 * N_STANDINGS  # kinds of call: by the marker's standing, and in targets or in stand-ins
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def calibrate(sketches: Sequence[Sketch], n_samples: int) -> Calibration:
     """Fit the model to one route's findings from all chromosomes. `n_samples` are those of the output."""
     found = [one.findings for one in sketches]
     hidden = join([one.hidden for one in found], "calls")
-    standing = np.concatenate([one.standing[one.hidden.marker] for one in found])
+    standing = np.concatenate([one.hidden_standing for one in found])
     sample = np.concatenate([one.samples[one.hidden.sample] for one in found])
     is_target = hidden.sample != STAND_IN
 
@@ -93,9 +93,10 @@ def _sample_effects(
 
 def marker_effects(calibration: Calibration, findings: Findings) -> NDArray[np.float64]:
     """Estimate by how many log odds each marker is worse than its clues say, as a misplaced or noisy one is."""
+    findings = replace(findings, hidden=findings.of_own_markers)
     hidden = findings.hidden
     is_target = hidden.sample != STAND_IN
-    log_odds = calibration.log_odds(hidden.code, findings.standing[hidden.marker], is_target)
+    log_odds = calibration.log_odds(hidden.code, findings.hidden_standing, is_target)
     log_odds += is_target * calibration.sample_effect[findings.samples[hidden.sample]]
     return _effects(hidden.marker, len(findings.standing), log_odds, hidden.wrong)
 
@@ -121,24 +122,37 @@ def _terms(kinds: NDArray[np.intp], usual_log_reach: float) -> tuple[NDArray[np.
 
     Each term is scaled by how large its weight may well be, so that all weights have a standard normal prior.
     """
-    clues, standing, is_target = decode(kinds // _PER_CODE), kinds // 2 % 3, kinds % 2
+    clues, standing, is_target = decode(kinds // _PER_CODE), kinds // 2 % N_STANDINGS, kinds % 2
     doubt = DOUBTS[clues.doubt]
     # A doubtful call is a toss-up anywhere. The other clues say more, the surer the imputer is.
     sure = (logit(DOUBTS[-1]) - logit(doubt)) / (logit(DOUBTS[-1]) - logit(DOUBTS[0]))
     rarity, variety = logit(clues.rarity) / 2, (logit(clues.variety) + 1) / 2
     reach = clues.log_reach - usual_log_reach
-    terms = [
-        *(0.3 * (clues.doubt == number) for number in range(len(DOUBTS))),
-        *(0.7 * np.ones(len(kinds)), 0.7 * sure, 2.5 * (clues.doubt == 0)),  # most calls, and any rate, are in class 0
-        *(0.5 * clues.heterozygous, 0.5 * clues.heterozygous * sure),
-        *(0.5 * rarity, 1.0 * rarity * sure, 0.2 * rarity**2 * sure),
-        *(0.5 * variety, 1.0 * variety * sure),
-        *(0.2 * reach, 0.5 * reach * sure, 0.1 * reach**2 * sure, 0.1 * reach * rarity * sure),
-        *(0.3 * (standing == ON_CHIP) * sure, 0.3 * (standing == SECOND_HAND), 1.0 * (standing == SECOND_HAND) * sure),
-        *(0.3 * is_target, 0.7 * is_target * sure, 0.3 * is_target * rarity * sure, 0.3 * is_target * variety * sure),
+    # Each clue, with how large its weight may well be: in every call, and on top of that in the sure ones.
+    scales = [
+        (np.ones(len(kinds)), 0.7, 0.7),
+        (clues.doubt == 0, 2.5, 0),  # most calls are here, with any rate of errors
+        *((clues.doubt == number, 0.3, 0) for number in range(1, len(DOUBTS))),
+        (clues.heterozygous, 0.5, 0.5),
+        (rarity, 0.5, 1.0),
+        (rarity**2, 0, 0.2),
+        (variety, 0.5, 1.0),
+        (reach, 0.2, 0.5),
+        (reach**2, 0, 0.1),
+        (reach * rarity, 0, 0.1),
+        (standing == ON_CHIP, 0, 0.3),
+        (standing == SECOND_HAND, 0.3, 1.0),
+        *((standing >= grade, 0.8, 1.2) for grade in range(SCARCE, N_STANDINGS)),
+        (is_target, 0.3, 0.7),
+        (is_target * rarity, 0, 0.3),
+        (is_target * variety, 0, 0.3),
     ]
+    terms = [scale * clue for clue, scale, _ in scales if scale]
+    terms += [scale * clue * sure for clue, _, scale in scales if scale]
     # Unproven, an imputer that shows no doubt is taken to be little better than a guess.
-    return np.stack(terms, axis=1), logit(doubt + 0.25 * sure * clues.rarity)
+    # And the fewer samples have a marker, the less its sureness is worth.
+    log_odds = logit(doubt + 0.25 * sure * clues.rarity) + 0.5 * sure * np.maximum(standing - SECOND_HAND, 0)
+    return np.stack(terms, axis=1), log_odds
 
 
 def _regression(terms: NDArray, start: NDArray, wrong: NDArray, tried: NDArray) -> NDArray[np.float64]:

@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 
 FREE_CALLS = 4_000_000  # the check may always impute so many, which takes seconds
 SHARE = 0.22  # of a larger job's work
+SCARCE_SHARE = 0.05  # of it, on top, where the panel has scarce markers
 FOLDS = 7  # a trial hides one in so many of a chip's markers
 
 # The work for a sample of the panel, where that of a target is 1.
 READING = 0.15
 PHASING = 2.0
 
+MOST_SCARCE_TRIALS = 3
 MOST_STAND_INS = 200  # in a trial
 # A shorter stretch is tried before there are fewer than these.
 FEWEST_STAND_INS = 20
@@ -35,6 +37,7 @@ class LiftingEffort:
     targets: float  # the share of them that a trial takes
     stand_ins: int  # for all chips together
     share: float  # of the chromosome
+    copies_gaps: bool = False  # the trials are of the panel's scarce markers alone
 
     def of_chip(self, n_samples: int) -> int:
         """Give the targets that a trial takes of a chip with so many."""
@@ -55,9 +58,9 @@ def lifting_effort(markers: int, chips: Sequence[int], panel: int, *, phased: bo
     `phased` says that the panel had to be phased for them.
 
     >>> lifting_effort(800, [80], panel=120, phased=False)
-    LiftingEffort(trials=7, targets=1.0, stand_ins=12, share=1.0)
+    LiftingEffort(trials=7, targets=1.0, stand_ins=12, share=1.0, copies_gaps=False)
     >>> lifting_effort(50_000, [5000], panel=1000, phased=False)
-    LiftingEffort(trials=1, targets=0.1766, stand_ins=100, share=1.0)
+    LiftingEffort(trials=1, targets=0.1766, stand_ins=100, share=1.0, copies_gaps=False)
     """
     targets, reading = sum(chips), READING * panel * len(chips)
     allowed = max(FREE_CALLS / markers, SHARE * (targets + reading + PHASING * panel * phased))
@@ -69,6 +72,13 @@ def lifting_effort(markers: int, chips: Sequence[int], panel: int, *, phased: bo
     stand_ins = min(stand_ins, max(int(samples / 2), FEWEST_STAND_INS))
     whole = LiftingEffort(1, min(max(samples - stand_ins, 0) / targets, 1.0), stand_ins, 1.0)
     return replace(whole, share=min(round(allowed / (sum(map(whole.of_chip, chips)) + stand_ins + reading), 3), 1.0))
+
+
+def scarce_effort(usual: LiftingEffort, markers: int, chips: Sequence[int], panel: int) -> LiftingEffort:
+    """Size the further trials for a panel with scarce markers. Each must phase the panel again."""
+    affordable = FREE_CALLS / markers / (sum(chips) + PHASING * panel)
+    trials = min(max(int(affordable), 1), MOST_SCARCE_TRIALS)
+    return replace(usual, trials=trials, share=min(max(affordable, SCARCE_SHARE), usual.share), copies_gaps=True)
 
 
 def filling_effort(markers: int, samples: int) -> FillingEffort:

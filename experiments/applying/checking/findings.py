@@ -10,6 +10,7 @@ from ....storage.dimensions import cut
 from ....storage.genotypes import MISSING
 from ...imputation.stages import Stage
 from .clues import encode, genotype_shares
+from .shared_gaps import MOST_SCARCITY
 from .trials import STAND_IN, Hidden
 
 SKETCHED_CALLS = 500_000  # that a sketch keeps of the imputed calls, and of the stand-ins'
@@ -17,7 +18,9 @@ SKETCHED_MARKERS = 32  # at least
 SURVEYED_MARKERS = 500
 
 # How a marker stands to some samples. At a second-hand one, part of their panel was itself imputed.
-OFF_CHIP, ON_CHIP, SECOND_HAND = range(3)
+# From SCARCE on there is one for each grade of scarcity.
+OFF_CHIP, ON_CHIP, SECOND_HAND, SCARCE = range(4)
+N_STANDINGS = SCARCE + MOST_SCARCITY
 
 
 class Route(NamedTuple):
@@ -33,7 +36,8 @@ class Findings:
 
     route: Route
     samples: NDArray[np.intp]  # among those of the output
-    standing: NDArray[np.int8]  # (markers,) OFF_CHIP, ON_CHIP or SECOND_HAND
+    plain_standing: NDArray[np.int8]  # (markers,) OFF_CHIP, ON_CHIP or SECOND_HAND
+    scarcity: NDArray[np.int8]  # (markers,) 0, unless the reference samples share gaps there
     code: NDArray[np.uint16]  # (markers, samples) of the imputed calls' clues
     hidden: Hidden  # its markers and samples are those of this record
     is_blank: NDArray[np.bool_]  # (samples,) it has no call on the chromosome, so the imputer could only guess
@@ -44,7 +48,22 @@ class Findings:
     @property
     def on_chip(self) -> NDArray[np.bool_]:
         """Whether the samples' chip has each marker."""
-        return self.standing == ON_CHIP
+        return self.plain_standing == ON_CHIP
+
+    @property
+    def standing(self) -> NDArray[np.int8]:
+        """Each marker's standing, for the calls that are delivered."""
+        return _standing(self.plain_standing, self.scarcity)
+
+    @property
+    def hidden_standing(self) -> NDArray[np.int8]:
+        """The standing that each hidden call imitates. A single one imitates no shared gap, whatever its marker."""
+        return _standing(self.plain_standing[self.hidden.marker], self.hidden.copied)
+
+    @property
+    def of_own_markers(self) -> Hidden:
+        """The hidden calls that tell of the markers at which they lie."""
+        return cut(self.hidden, calls=self.hidden.copied == 0) if self.hidden.copied.any() else self.hidden
 
 
 @dataclass(frozen=True)
@@ -56,7 +75,12 @@ class Sketch:
 
 
 def findings_of(
-    route: Route, samples: NDArray[np.intp], stage: Stage, reference: NDArray[np.int8], hidden: Hidden
+    route: Route,
+    samples: NDArray[np.intp],
+    stage: Stage,
+    reference: NDArray[np.int8],
+    hidden: Hidden,
+    scarcity: NDArray[np.int8],
 ) -> Findings:
     """Gather the findings for the first targets of a stage, which are these `samples` of the output.
 
@@ -72,9 +96,14 @@ def findings_of(
     calls, usual = observed.calls[rows, :n], shares[rows]
     known = calls != MISSING
     unusual = np.count_nonzero(known & (calls != usual.argmax(axis=1)[:, None]), axis=0).astype(float)
-    is_blank = observed.calls[typed, :n].max(axis=0) == MISSING
+    is_blank = observed.calls[typed, :n].max(axis=0, initial=MISSING) == MISSING
     standing = np.select([observed.typed, stage.second_hand], [ON_CHIP, SECOND_HAND], OFF_CHIP).astype(np.int8)
-    return Findings(route, samples, standing, code, hidden, is_blank, unusual, (1 - usual.max(axis=1)) @ known)
+    expected = (1 - usual.max(axis=1)) @ known
+    return Findings(route, samples, standing, scarcity, code, hidden, is_blank, unusual, expected)
+
+
+def _standing(plain: NDArray[np.int8], scarcity: NDArray[np.int8]) -> NDArray[np.int8]:
+    return np.where(scarcity > 0, scarcity + np.int8(SCARCE - 1), plain)
 
 
 def sketch(findings: Findings) -> Sketch:

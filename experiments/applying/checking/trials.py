@@ -16,12 +16,14 @@ from ....storage.genotypes import FEWEST_TYPED, MISSING, unphased_genotype
 from ...contract.observed import Estimate, Observed
 from ...imputation.stages import Stage
 from .clues import NOT_IMPUTED, encode, genotype_shares
-from .effort import FOLDS, LiftingEffort
+from .effort import FOLDS, MOST_STAND_INS, PANEL_PER_STAND_IN, LiftingEffort
+from .shared_gaps import pair_markers, scarcity_in_panel
 
 Impute = Callable[[Observed], Estimate]
 Lift = Callable[[Observed], Iterable[Stage]]  # takes targets on any chips
 
 STAND_IN = -1
+HOSTS = 0.15  # the share of a panel's markers to which a trial copies gaps
 FLANK = 60  # markers of the chip that are kept on each side of a stretch, so that its ends impute as they would
 
 
@@ -35,18 +37,31 @@ class Hidden:
     wrong: Annotated[NDArray[np.bool_], along("calls")]
     unusual: Annotated[NDArray[np.bool_], along("calls")]  # the marker's commonest genotype would have been wrong
     gain: Annotated[NDArray[np.float16], along("calls")]  # the mean genotype's squared error, less the dosage's
+    copied: Annotated[NDArray[np.int8], along("calls")]  # the scarcity of another marker that it imitates, or 0
 
 
-NOTHING_HIDDEN = Hidden(*(np.empty(0, dtype) for dtype in (np.int32, np.int32, np.uint16, bool, bool, np.float16)))
+_DTYPES = np.int32, np.int32, np.uint16, bool, bool, np.float16, np.int8
+NOTHING_HIDDEN = Hidden(*(np.empty(0, dtype) for dtype in _DTYPES))
 
 
-def try_filling(observed: Observed, impute: Impute, rate: float, rng: np.random.Generator) -> tuple[Hidden, Estimate]:
-    """Hide this share of the known calls, where there is no panel. The estimate has them back as they were."""
+def try_filling(
+    observed: Observed, scarcity: NDArray[np.int8], impute: Impute, rate: float, rng: np.random.Generator
+) -> tuple[Hidden, Estimate]:
+    """Hide this share of the known calls, where there is no panel. The estimate has them back as they were.
+
+    `scarcity` grades the markers that have shared gaps.
+    """
     hide = rng.random(observed.calls.shape, np.float32) < rate
+    hide[scarcity > 1] = False  # its few calls are needed, and their errors would count against it twice
+    missing, copied = observed.calls == MISSING, np.zeros_like(scarcity)
+    n_hosts = min(np.count_nonzero(scarcity), max(round(rate * len(missing)), 1))
+    hosts, models = pair_markers(missing, scarcity == 0, scarcity, n_hosts, rng)
+    hide[hosts], copied[hosts] = missing[models], scarcity[models]
     hide = hide[:, _first_copies(observed.calls, rng)]  # or one copy would show what another hides
     shown = replace(observed, calls=np.where(hide, np.int8(MISSING), observed.calls))
     estimate = impute(shown)
     hidden = _scored(shown, estimate, observed.calls, genotype_shares(shown.calls))
+    hidden = replace(hidden, copied=copied[hidden.marker])
 
     calls, haplotypes = estimate.calls.copy(), estimate.haplotypes
     changed = np.nonzero((calls != observed.calls) & (observed.calls != MISSING))
@@ -78,10 +93,15 @@ def try_lifting(
         rows = _with_flanks(stretch, observed.chip_typed[:, list(members)])
 
         whole = _with_stand_ins(cut(observed, variants=rows, samples=targets), reference[rows], stand_ins, their_chips)
-        shares = genotype_shares(np.delete(reference[rows], stand_ins, axis=1))
-        for stage in lift(_without_fold(whole, fold)):
+        shown, panel = _without_fold(whole, fold), np.delete(reference[rows], stand_ins, axis=1)
+        copied = np.zeros(len(rows), np.int8)
+        if effort.copies_gaps:
+            shown, panel, copied = _with_copied_gaps(shown, panel, np.delete(reference, stand_ins, axis=1), rng)
+        is_scored = stretch[rows] & (copied > 0 if effort.copies_gaps else True)
+        shares = genotype_shares(panel)
+        for stage in lift(shown):
             hidden = _scored(stage.observed, stage.estimate, whole.calls[:, stage.samples], shares)
-            hidden = cut(hidden, calls=stretch[rows][hidden.marker])
+            hidden = cut(replace(hidden, copied=copied[hidden.marker]), calls=is_scored[hidden.marker])
             whose = np.full(len(stage.samples), STAND_IN, np.int32)
             is_target = stage.samples < len(targets)
             whose[is_target] = np.searchsorted(members[stage.chip], targets[stage.samples[is_target]])
@@ -90,10 +110,38 @@ def try_lifting(
     return {chip: join(own, "calls") for chip, own in found.items()}
 
 
+def try_guessing(reference: Observed, guess: Impute) -> Hidden:
+    """Hide all calls of some reference samples, which stand in for those that have no call on the chromosome."""
+    n = min(reference.calls.shape[1] // PANEL_PER_STAND_IN + 1, MOST_STAND_INS)
+    calls = reference.calls.copy()
+    calls[:, np.linspace(0, calls.shape[1] - 1, n).astype(int)] = MISSING
+    shown = replace(reference, calls=calls)
+    hidden = _scored(shown, guess(shown), reference.calls, genotype_shares(calls))
+    return replace(hidden, sample=np.full_like(hidden.sample, STAND_IN))
+
+
+def _with_copied_gaps(
+    shown: Observed, counts: NDArray[np.int8], whole_chromosome: NDArray[np.int8], rng: np.random.Generator
+) -> tuple[Observed, NDArray[np.int8], NDArray[np.int8]]:
+    """Give some markers of a trial's panel the gaps of the scarce ones on the `whole_chromosome`.
+
+    Returns what is shown, the panel's allele `counts` with those gaps, and the scarcity that each marker imitates.
+    """
+    assert shown.panel is not None
+    missing = whole_chromosome == MISSING
+    scarcity = scarcity_in_panel(missing)
+    hosts, models = pair_markers(counts == MISSING, ~shown.typed, scarcity, round(HOSTS * len(counts)), rng)
+    gaps, copied = np.zeros(counts.shape, bool), np.zeros(len(counts), np.int8)
+    gaps[hosts], copied[hosts] = missing[models], scarcity[models]
+    panel = np.where(gaps[..., None], np.int8(MISSING), shown.panel)
+    phased = None if shown.panel_phased is None else shown.panel_phased & ~gaps
+    return replace(shown, panel=panel, panel_phased=phased), np.where(gaps, np.int8(MISSING), counts), copied
+
+
 def _first_copies(calls: NDArray[np.int8], rng: np.random.Generator) -> NDArray[np.intp]:
     """Find for each sample the first with the same calls and gaps, at up to some thousand markers."""
     some = calls[:: 1 + len(calls) // 2000]
-    fingerprints = rng.integers(2**40, size=len(some)) @ some
+    fingerprints = np.einsum("m,ms->s", rng.integers(2**40, size=len(some)), some)
     _, first, which = np.unique(fingerprints, return_index=True, return_inverse=True)
     return first[which]
 
@@ -151,4 +199,5 @@ def _scored(shown: Observed, estimate: Estimate, truth: NDArray[np.int8], shares
         wrong=estimate.calls[marker, sample] != true,
         unusual=shares.argmax(axis=1)[marker] != true,
         gain=gain.astype(np.float16),
+        copied=np.zeros(len(marker), np.int8),
     )

@@ -132,13 +132,17 @@ def _interleave(file: BinaryIO, calls: BinaryIO, tracks: BinaryIO, track_sizes: 
 def _read_index(
     calls: BinaryIO, layout: int, group_sizes: Sequence[int]
 ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """Read each record's type and length, and go to the first record. A file with phase has a byte for each type."""
-    assert layout & 0b111100 == 0b100, "pgenlib has laid out its index in another way"
+    """Read each record's type and length, and go to the first record."""
+    assert layout & 0b111000 == 0, "pgenlib has laid out its index in another way"
     width = 1 + (layout & 0b11)
     places = np.frombuffer(calls.read(8 * len(group_sizes)), "<u8")
     types, sizes = [], []
     for n_markers in group_sizes:
-        types.append(np.frombuffer(calls.read(n_markers), np.uint8))
+        if layout & 0b100:
+            types.append(np.frombuffer(calls.read(n_markers), np.uint8))
+        else:  # with no phase, a byte holds two types
+            pairs = np.frombuffer(calls.read((n_markers + 1) // 2), np.uint8)
+            types.append(np.column_stack([pairs & 0xF, pairs >> 4]).ravel()[:n_markers])
         digits = np.frombuffer(calls.read(n_markers * width), np.uint8).reshape(-1, width)
         sizes.append(digits @ 256 ** np.arange(width))
     calls.seek(int(places[0]))

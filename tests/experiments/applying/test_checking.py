@@ -8,7 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 from campaigns import genotypes_of, mosaics
 from imputesweep.experiments.applying.checking import calibration, clues, effort
+from imputesweep.experiments.applying.checking.calibration import error_chances
 from imputesweep.experiments.applying.checking.findings import Route, findings_of, sketch
+from imputesweep.experiments.applying.checking.shared_gaps import scarcity_among
 from imputesweep.experiments.applying.checking.trials import STAND_IN, try_filling, try_lifting
 from imputesweep.experiments.applying.checking.verdicts import judge
 from imputesweep.experiments.contract.observed import Estimate
@@ -62,12 +64,16 @@ def test_the_errors_of_an_imputer_with_no_dosages_are_found_sample_by_sample():
     rng = np.random.default_rng(0)
     herd, error = genotypes_of(mosaics(samples=60, markers=3000)), np.repeat([0.02, 0.1, 0.7], [40, 15, 5])
     observed, impute = observe(herd, hidden=rng.random((3000, 60)) < 0.1), erring(herd.counts, error, rng)
-    hidden, estimate = try_filling(observed, impute, 0.2, rng)
+    scarcity = scarcity_among(observed.calls < 0, 60)
+    assert not scarcity.any()
+    hidden, estimate = try_filling(observed, scarcity, impute, 0.2, rng)
     assert (estimate.calls == observed.calls)[observed.calls >= 0].all()
     stage = Stage(0, np.arange(60), observed, impute(observed), ~observed.typed)
-    findings = findings_of(Route(0, 0), np.arange(60), stage, observed.calls, hidden)
+    findings = findings_of(Route(0, 0), np.arange(60), stage, observed.calls, hidden, scarcity)
     verdicts = judge([sketch(findings)], 60)
-    assert [verdicts.error[error == one].mean() for one in (0.02, 0.1, 0.7)] == pytest.approx([0.02, 0.1, 0.7], rel=0.2)
+    chances = error_chances(verdicts.calibrations[findings.route], findings, findings.code, slice(None), None)
+    stated = chances.sum(axis=0) / (observed.calls < 0).sum(axis=0)
+    assert [stated[error == one].mean() for one in (0.02, 0.1, 0.7)] == pytest.approx([0.02, 0.1, 0.7], rel=0.2)
     assert verdicts.is_poor.tolist() == (error == 0.7).tolist()
 
 
@@ -80,7 +86,8 @@ def test_a_copy_does_not_show_what_its_twin_hides():
         shown.append(observed.calls)
         return Estimate(observed.calls.clip(0), observed.calls.clip(0).astype(np.float32))
 
-    hidden, _ = try_filling(observe(genotypes_of(genotype)), impute, 0.3, np.random.default_rng(0))
+    scarcity = np.zeros(len(genotype), np.int8)
+    hidden, _ = try_filling(observe(genotypes_of(genotype)), scarcity, impute, 0.3, np.random.default_rng(0))
     assert (hidden.sample == 0).any()
     assert (shown[0][:, 0] == shown[0][:, 1]).all()
 

@@ -142,6 +142,80 @@ def test_what_cannot_be_imputed_stays_missing_and_is_listed_unless_it_is_asked_f
     assert not (tmp_path / "out.poor_markers.csv").exists()
 
 
+@pytest.mark.parametrize("in_one_file", [False, True])
+def test_markers_that_a_whole_breed_lacks_get_their_real_error(run, in_one_file):
+    other = sexed.outbred(np.random.default_rng(1), 60, 400, jumps=0.005)
+    herd = genotypes_of(np.concatenate([PANEL.call_genotype, other], axis=1), phased=False)
+    true = herd if in_one_file else herd.isel(samples=slice(100, None))
+    given = blanked(true, every(true, 12)[:, None] & (np.arange(true.n_samples) >= true.n_samples - 60))
+    run(given, None if in_one_file else PANEL, fill_all=True)
+    found = compare_with_truth(run.out, given, true)
+    assert found.real > 0.3 and is_honest(found, slice(-60, None))
+
+
+def test_markers_that_few_of_the_panel_have_get_their_real_error(run):
+    is_new = np.arange(400) % 10 == 1
+    run(ON_CHIP, blanked(PANEL, is_new[:, None] & (np.arange(100) >= 6)))
+    found = compare_with_truth(run.out, ON_CHIP, NEW)
+    assert found.wrong[is_new].mean() > 3 * found.wrong[~is_new].mean()
+    assert found.err[is_new].mean() == pytest.approx(found.wrong[is_new].mean(), rel=0.3) and is_honest(found)
+
+
+def test_a_hopeless_lift_does_not_withhold_the_gaps_that_fill_well(run):
+    gaps = np.random.default_rng(0).random(HERD.counts.shape) < 0.03
+    given = blanked(HERD, gaps | ~every(HERD, np.repeat([1, 4], [4, 156])))
+    assert "no better than by allele frequency" in run(given)
+    found = compare_with_truth(run.out, given, HERD)
+    assert found.withheld.mean() > 0.05 and not found.withheld[::4].any()
+
+
+def test_an_animal_on_two_chips_gets_its_dense_calls_and_stands_in_the_panel_once(run):
+    calves = blanked(NEW, ~every(NEW, np.full(60, 5)))
+    run(given := join([PANEL, calves], "samples"))
+    plain = compare_with_truth(run.out, given, HERD)
+    twice = replace(PANEL.isel(samples=slice(30)), sample_id=text([f"again{i}" for i in range(30)]))
+    run(given := join([PANEL, calves, blanked(twice, ~every(twice, np.repeat([1, 2], [20, 10])))], "samples"))
+    found = compare_with_truth(run.out, given, join([HERD, twice], "samples"))
+    assert found.scored[:, 180:].any() and not found.wrong[:, 180:].any()
+    assert (found.wrong[:, :160] == plain.wrong).all()
+
+
+def test_a_chromosome_that_a_chip_lacks_is_guessed_only_if_that_is_asked_for(run):
+    second = genotypes_of(sexed.outbred(np.random.default_rng(1), 160, 100), "2", phased=False)
+    true = join([HERD.isel(variants=slice(200)), second], "variants")
+    missing = ~every(true, np.repeat([1, 5], [100, 60]))
+    missing[200:, 100:] = True
+    assert "Left 6,000 calls missing on chromosomes where" in run(given := blanked(true, missing))
+    run(given, fill_all=True)
+    found = compare_with_truth(run.out, given, true)
+    assert not found.withheld.any()
+    assert found.err[200:].mean() == pytest.approx(found.wrong[200:, 100:].mean(), rel=0.2)
+
+
+def test_the_table_of_another_output_with_the_same_stem_is_kept(run, cluster, tmp_path):
+    run(ON_CHIP, PANEL, "major")
+    before = (tmp_path / "out.samples.csv").read_text()
+    for name in ("out.bed", "out.bcf"):
+        request = Request(Source(path=tmp_path / "panel.vcf"), tmp_path / name)
+        impute(request, lambda: nullcontext(cluster), setting="major")
+    assert [path.read_text() for path in tmp_path.glob("out.samples.*.csv")] == [before]
+    assert len(sample_table(tmp_path / "out.bed")) == 100
+
+
+def test_a_table_and_a_file_with_bases_align_alike_in_any_order(cluster, tmp_path):
+    panel = write(tmp_path / "panel.vcf", PANEL)
+    bases = write(tmp_path / "a.vcf", NEW.isel(variants=every(NEW, 3), samples=slice(30)))
+    rest = NEW.isel(variants=every(NEW, 2), samples=slice(30, None))
+    table = tmp_path / "b.csv"
+    pd.DataFrame(rest.counts.T, pd.Index(rest.sample_id.tolist(), name="id"), rest.variant_id.tolist()).to_csv(table)
+    for number, (paths, given) in enumerate([([table, bases, panel], None), ([bases, table], Source(path=panel))]):
+        request = Request(Source(path=paths), tmp_path / f"{number}.vcf")
+        impute(request, lambda: nullcontext(cluster), panel=given, setting="major")
+        found = read_back(request.out)
+        columns = [found.sample_id.tolist().index(name) for name in rest.sample_id.tolist()]
+        assert found.alleles == HERD.alleles and (found.counts[::2, columns] == rest.counts).all()
+
+
 def test_a_threshold_leaves_the_doubtful_calls_missing(run):
     run(ON_CHIP, PANEL)
     everything = compare_with_truth(run.out, ON_CHIP, NEW)

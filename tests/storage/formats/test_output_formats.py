@@ -149,6 +149,12 @@ def test_pgen_gives_back_phase_pedigree_and_all_alleles(tmp_path):
     assert "stands in at 8 markers" in said[0]
 
 
+def test_a_pgen_with_a_third_allele_and_no_phase_holds_its_calls(tmp_path):
+    unphased = replace(WHOLE, call_genotype_phased=np.zeros_like(WHOLE.call_genotype_phased))
+    found, _ = read_back(write(tmp_path / "o.pgen", unphased))
+    assert (found.counts == read_back(write(tmp_path / "p.pgen", WHOLE))[0].counts).all()
+
+
 def test_a_pgen_of_more_markers_than_one_index_holds_has_each_dosage_near_its_call(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_CALLS", 10**6)
     rng = np.random.default_rng(1)
