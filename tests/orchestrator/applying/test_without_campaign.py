@@ -185,7 +185,8 @@ def test_a_chromosome_that_a_chip_lacks_is_guessed_only_if_that_is_asked_for(run
     true = join([HERD.isel(variants=slice(200)), second], "variants")
     missing = ~every(true, np.repeat([1, 5], [100, 60]))
     missing[200:, 100:] = True
-    assert "Left 6,000 calls missing on chromosomes where" in run(given := blanked(true, missing))
+    given = blanked(true, missing)
+    assert "Left 6,000 calls missing on chromosomes where" in run(given)
     run(given, fill_all=True)
     found = compare_with_truth(run.out, given, true)
     assert not found.withheld.any()
