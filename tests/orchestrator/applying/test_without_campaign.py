@@ -210,7 +210,7 @@ def test_a_table_and_a_file_with_bases_align_alike_in_any_order(cluster, tmp_pat
     table = tmp_path / "b.csv"
     pd.DataFrame(rest.counts.T, pd.Index(rest.sample_id.tolist(), name="id"), rest.variant_id.tolist()).to_csv(table)
     for number, (paths, given) in enumerate([([table, bases, panel], None), ([bases, table], Source(path=panel))]):
-        request = Request(Source(path=paths), tmp_path / f"{number}.vcf")
+        request = Request(Source(path=paths, samples_in="rows"), tmp_path / f"{number}.vcf")
         impute(request, lambda: nullcontext(cluster), panel=given, setting="major")
         found = read_back(request.out)
         columns = [found.sample_id.tolist().index(name) for name in rest.sample_id.tolist()]
