@@ -25,6 +25,7 @@ from distributed.diagnostics.plugin import SchedulerPlugin
 from ...storage.errors import InputError, suggest
 from ...storage.messages import log, note
 from ..worker.guard import JobClock, Limits
+from .allowances import raise_open_files
 from .cluster import LOOPBACK, Cluster, own_scheduler
 from .commands import SchedulerError
 from .listings import JobState
@@ -225,6 +226,7 @@ def batch_cluster(profile: Profile, folder: Path, until: float = math.inf) -> Ge
 
     Only the holder of the campaign's lock may call this. `until` is the Unix time at which the driver must leave.
     """
+    raise_open_files(profile.jobs * profile.processes)
     listen = dict(profile.listen)
     if (interface := listen.get("interface")) and interface not in (known := psutil.net_if_addrs()):
         raise InputError(f"{profile.path}: this machine has no interface {interface!r}; {suggest(interface, known)}")

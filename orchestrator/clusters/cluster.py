@@ -1,13 +1,11 @@
 """A connected cluster, as the dispatcher sees it, and the two kinds that need no batch scheduler."""
 
-import asyncio
 import logging
 import tempfile
 import time
 import uuid
 from collections import Counter
 from collections.abc import Collection, Generator, Mapping
-from concurrent.futures import Future as LocalFuture
 from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -22,6 +20,8 @@ from ...storage.errors import InputError
 from ...storage.messages import log, note
 from ..worker.guard import STARTED, Limits, close_task_processes, guarded
 from . import network  # noqa: F401  (mends Dask's TLS)
+from .allowances import check_address_space, raise_open_files
+from .answers import Answers
 from .roll import Member, Roll
 
 LOOPBACK = "127.0.0.1"
@@ -47,6 +47,7 @@ class Cluster:
         self.limits = limits
         self.slots = 0  # calls that can run at once
         self.began: set[str] = set()  # the keys of calls under suspicion that a worker has begun
+        self.answers = Answers(client)
         self.roll = Roll(client)
         self.host_of = self.roll.host_of  # by a worker's name
         self.avoided: dict[str, str] = {}  # the reason, by the host's name
@@ -81,14 +82,6 @@ class Cluster:
         if among:
             self._confined[future] = among
         return future
-
-    def fetch(self, future: Future) -> LocalFuture:
-        """Fetch the result the moment it is there, since one left on a worker dies with the worker."""
-
-        async def result() -> Any:
-            return await self.client.gather(future, asynchronous=True)  # type: ignore[misc]
-
-        return asyncio.run_coroutine_threadsafe(result(), self.client.loop.asyncio_loop)  # type: ignore[union-attr]
 
     def tend(self, demand: int, *, keep: bool = False) -> None:
         """Count the workers, about once a second, and fit them to the `demand`: the calls that could be running.
@@ -186,6 +179,7 @@ def own_scheduler(security: Security, **options: Any) -> Generator[Client]:
 
     It talks TLS alone, and its HTTP port, which has no password, is on loopback.
     """
+    check_address_space(options["n_workers"])
     # The cluster's own `silence_logs` ends before it has closed, and so lets a dying connection's traceback through.
     with dask.config.set(DASK_SETTINGS), silence_logging_cmgr(logging.CRITICAL):
         try:
@@ -215,6 +209,7 @@ def local_cluster(workers: int | None = None) -> Generator[Cluster]:
     They only tend their task processes, so they can be threads of the driver.
     """
     workers = workers or CPU_COUNT
+    raise_open_files(workers, local=True)
     with (
         tempfile.TemporaryDirectory(prefix="imputesweep-", ignore_cleanup_errors=True) as scratch,
         own_scheduler(
@@ -235,6 +230,8 @@ def local_cluster(workers: int | None = None) -> Generator[Cluster]:
 @contextmanager
 def existing_cluster(address: str) -> Generator[Cluster]:
     """Connect to the user's own Dask cluster, with the TLS settings of their Dask configuration."""
+    raise_open_files(0)  # the workers' connections are the scheduler's
+    check_address_space(0)
     try:
         client = Client(address, set_as_default=False, timeout="20s")
     except (OSError, ValueError, TypeError, RuntimeError) as error:

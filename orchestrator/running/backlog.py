@@ -7,9 +7,14 @@ from numpy.typing import NDArray
 
 from ...storage.results.layout import Cell, Row, Status
 from .schedule import Schedule
+from .work import Portion
 
 MOST_IN_BATCH = 2000
+MOST_SUM_BYTES = 128 * 2**20  # that wait for a commit; more bring it on early
+_MOST_ANSWER_BYTES = 8 * 2**20  # of one batch's sums, unless one row's are more
 _LOOK_AHEAD = 2**16
+_SLOTS_PER_DEPTH = 50
+_MOST_DEPTH = 32
 
 
 class _Pool:
@@ -27,6 +32,17 @@ class _Pool:
                 self.cursor = len(self.flat)
         return self.cursor + np.flatnonzero(self.flat[self.cursor : self.cursor + _LOOK_AHEAD])[:MOST_IN_BATCH]
 
+    def first_in_tile(self, depth: int, width: int) -> NDArray[np.intp]:
+        """Give the first tasks in another order: `depth` replicates of `width` rows, then of the next rows."""
+        if not len(first := self.first()):
+            return first
+        n_rows = self.cells[0].size
+        top = first[0] // n_rows // depth * depth
+        band = self.cells[top : top + depth].reshape(-1, n_rows)
+        left = band.any(axis=0).argmax() // width * width
+        replicate, row = np.nonzero(band[:, left : left + width])
+        return ((top + replicate) * n_rows + left + row)[:MOST_IN_BATCH]
+
     def set_row(self, row: Row, members: NDArray[np.bool_]) -> None:
         self.cells[:, row[0], row[1]] = members
         if members.any():
@@ -36,8 +52,11 @@ class _Pool:
 class Backlog:
     """The tasks that the schedule wants and no worker has, and how long each kind of task takes."""
 
-    def __init__(self, schedule: Schedule, algorithms: list[str]) -> None:
+    def __init__(self, schedule: Schedule, algorithms: list[str], row_bytes: int) -> None:
+        """`row_bytes` is the size of the sums of one scenario and setting."""
         self.schedule = schedule
+        self._rows_in_answer = max(1, _MOST_ANSWER_BYTES // max(1, row_bytes))
+        self._rows_in_commit = max(1, MOST_SUM_BYTES // max(1, row_bytes))
         n_scenarios, n_settings, n_replicates = schedule.status.shape
         self._wanted, self._likely = (_Pool((n_replicates, n_scenarios, n_settings)) for _ in range(2))
         self._out = np.zeros(schedule.status.shape, bool)  # handed out, and not given back
@@ -56,17 +75,19 @@ class Backlog:
             self._wanted.set_row(row, waiting & wanted)
             self._likely.set_row(row, waiting & ~wanted & (replicate < self.schedule.likely[row]))
 
-    def take(self, seconds: float, *, ahead: bool = False) -> list[Cell]:
-        """Hand out the next tasks, as many as should fit in `seconds`. One of unknown length goes alone.
+    def take(self, portion: Portion, *, ahead: bool = False) -> list[Cell]:
+        """Hand out the next tasks, as many as should fit in the `portion`. One of unknown length goes alone.
 
         With `ahead`, they are tasks that are not yet certain to be wanted, all of one replicate.
         """
         pool = self._likely if ahead else self._wanted
-        index = pool.first()
+        index = self._next_in(pool, portion.slots)[: portion.tasks]
+        if self.seconds.size > self._rows_in_answer:
+            index = index[: self._rows_in_answer]
         if not len(index):
             return []
         replicate, scenario, setting = np.unravel_index(index, pool.cells.shape)
-        fits = np.cumsum(self.costs(scenario, setting)) <= seconds
+        fits = np.cumsum(self.costs(scenario, setting)) <= portion.seconds
         if ahead:
             fits &= replicate == replicate[0]
         n = max(1, int(np.count_nonzero(fits)))
@@ -77,6 +98,17 @@ class Backlog:
         pool.flat[index[:n]] = False
         self._out[scenario[:n], setting[:n], replicate[:n]] = True
         return cells[:n]
+
+    def _next_in(self, pool: _Pool, slots: int) -> NDArray[np.intp]:
+        """Give the next tasks.
+
+        A commit costs as much for one replicate of a row as for many. So where it cannot hold the sums of all rows,
+        many workers do several replicates of some rows before they go on to others.
+        """
+        depth = min(slots // _SLOTS_PER_DEPTH, _MOST_DEPTH)
+        if depth > 1 and self.seconds.size > self._rows_in_commit:
+            return pool.first_in_tile(depth, width=max(1, self._rows_in_commit // 4))
+        return pool.first()
 
     def costs(self, scenario: NDArray[np.intp], setting: NDArray[np.intp]) -> NDArray[np.float64]:
         """Give the seconds that a task of each of these rows should take, or NaN where nothing is known."""

@@ -5,7 +5,7 @@ import pickle
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping
-from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
+from concurrent.futures import CancelledError
 from concurrent.futures import Future as LocalFuture
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +23,7 @@ from ..worker.task_process import with_own_needs
 from .blame import Judge
 from .interrupts import deferred_interrupts
 from .stragglers import Stragglers
-from .work import Call, Landing, Result, Task, Work
+from .work import Call, Landing, Portion, Result, Task, Work
 
 PREPARING = "in the preparation: "
 _MOST_BLOCKED = 2000  # calls that wait for what they need
@@ -72,12 +72,13 @@ class _Dispatcher(Generic[Task, Result]):
         self._first_user: dict[str, Task] = {}  # of each need
         self._ready: set[str] = set()  # the needs that workers held at the last look
         self._losses: Counter[str] = Counter()
+        self._waiting = 0  # tasks, as reckoned since the last look
         self._suspects: set[Task] = set()
         self._doubled: set[Task] = set()  # the first tasks of the calls that have had a twin
 
     def look(self) -> None:
         """Tend the cluster. Once nothing waits, send the calls that are long overdue to idle workers as well."""
-        waiting = self._work.waiting()
+        waiting = self._waiting = self._work.waiting()
         single = {} if waiting else {str(one.future.key): fetched for fetched, one in self.flights.items()}
         calls = {key: self.flights[fetched].call for key, fetched in single.items()}
         expected = {
@@ -94,9 +95,8 @@ class _Dispatcher(Generic[Task, Result]):
         """Fill the window, wait a moment for replies, and enter them."""
         self._count_losses()
         self._fill()
-        landed, _ = wait([*self.flights] or [LocalFuture()], timeout=0.25, return_when=FIRST_COMPLETED)
-        for fetched in landed:
-            if flight := self.flights.pop(fetched, None):  # unless its twin has just landed
+        for fetched in self._cluster.answers.arrived(0.25):
+            if flight := self.flights.pop(fetched, None):  # unless its twin has landed, or it is of earlier work
                 self._land(fetched, flight)
         self._fill()
 
@@ -127,11 +127,14 @@ class _Dispatcher(Generic[Task, Result]):
         blocked = sum(not unready.isdisjoint(flight.needs) for flight in self.flights.values()) if unready else 0
         while slots and blocked < _MOST_BLOCKED:
             busy = len(self.flights) - blocked + len(unready)
-            call = self._work.take(seconds, ahead=False) if busy < 2 * slots + 1 else None
+            # Calls get shorter as the work runs out, so that all workers end together.
+            portion = Portion(seconds, max(1, math.ceil(self._waiting / (2 * slots))), slots)
+            call = self._work.take(portion, ahead=False) if busy < 2 * slots + 1 else None
             if call is None and busy < slots:
-                call = self._work.take(seconds, ahead=True)
+                call = self._work.take(portion, ahead=True)
             if call is None:
                 break
+            self._waiting -= len(call.tasks)
             flight = self.flights[self._submit(call, self._judge.better_places(call.tasks))]
             awaited = [key for key, future in flight.needs.items() if not future.done()]
             unready.update(awaited)
@@ -163,7 +166,7 @@ class _Dispatcher(Generic[Task, Result]):
                     self._first_user[need.key] = task
                 futures[need.key] = self._needs[need.key]
             future = submit(pack(call.function), futures)
-        fetched = self._cluster.fetch(future)
+        fetched = self._cluster.answers.fetch(future)
         self.flights[fetched] = _Flight(call, future, futures)
         return fetched
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ..worker.replies import Fault
-from .work import Call, Landing, Result, Task, Work
+from .work import Call, Landing, Portion, Result, Task, Work
 
 
 class FixedWork(Work[Task, Result]):
@@ -30,7 +30,7 @@ class FixedWork(Work[Task, Result]):
     def waiting(self) -> int:
         return len(self._waiting)
 
-    def take(self, seconds: float, *, ahead: bool) -> Call[Task, Result] | None:
+    def take(self, portion: Portion, *, ahead: bool) -> Call[Task, Result] | None:
         return self._waiting.popleft() if self._waiting else None
 
     def enter(self, landing: Landing[Task, Result]) -> None:

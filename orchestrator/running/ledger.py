@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Mapping
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +16,12 @@ from ...storage.results.folder import LOGS
 from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums
 from ...storage.results.reading import already_summed, lazy_results
 from ..planning.plan import Plan
+from ..worker.health import in_background
 from ..worker.replies import Fault
-from .backlog import Backlog
+from .backlog import MOST_SUM_BYTES, Backlog
 from .schedule import PROBATION, Racing, Schedule
 
-# A commit comes early once so much waits for it.
-_MOST_SUM_BYTES = 48 * 2**20
-_MOST_RESULTS = 50_000
+_MOST_RESULTS = 50_000  # a commit comes early once so many wait for it
 
 
 class Ledger:
@@ -36,8 +37,13 @@ class Ledger:
         self._sums: dict[Row, Sums] = {}
         self._sum_bytes = 0
         self._early: dict[Row, list[tuple[Result, Sums]]] = {}  # run ahead of the schedule's decision
+        self._early_bytes = 0
         self._next_commit = 0.0
-        self.backlog = Backlog(self.schedule, [setting.method.name for setting in plan.settings])
+        self._commit: Future[None] | None = None  # the latest
+        layout = plan.layout
+        longest = max((truth.n_markers + len(truth.samples) for truth in layout.truths.values()), default=0)
+        row_bytes = 2 * len(layout.counts) * longest  # counts that have not been stored yet mostly fit in two bytes
+        self.backlog = Backlog(self.schedule, [setting.method.name for setting in plan.settings], row_bytes)
         self.computed = 0  # tasks that this run has finished
         self.unfinished = int(np.count_nonzero(self.schedule.status == Status.PENDING))
 
@@ -65,7 +71,7 @@ class Ledger:
             if is_wanted and self.schedule.status[result.cell] == Status.PENDING:
                 wanted.append(result)
             else:
-                self._early.setdefault(row, []).append((result, sums.pop(row, {})))
+                self._hold(result, sums.pop(row, {}))
         for row, own in sums.items():
             self._add_sums(row, own)
         while wanted:  # each decision may release early results, which may lead to further decisions
@@ -76,36 +82,61 @@ class Ledger:
             self.backlog.refresh(decided)
             wanted = [result for row in decided for result in self._release(row)]
 
+    def has_room_ahead(self) -> bool:
+        """Whether more results can be held until the schedule decides on them."""
+        return self._early_bytes < MOST_SUM_BYTES
+
+    def _hold(self, result: Result, sums: Sums) -> None:
+        self._early.setdefault(result.cell.row, []).append((result, sums))
+        self._early_bytes += _size(sums)
+
     def _release(self, row: Row) -> list[Result]:
         """Return the early results that are now wanted. Those of closed tasks are dropped."""
         released = []
         for result, sums in self._early.pop(row, []):
+            self._early_bytes -= _size(sums)
             if self.schedule.status[result.cell] != Status.PENDING:
                 continue
             if result.cell.replicate < self.schedule.wanted[row]:
                 released.append(result)
                 self._add_sums(row, sums)
             else:
-                self._early.setdefault(row, []).append((result, sums))
+                self._hold(result, sums)
         return released
 
     def _add_sums(self, row: Row, sums: Sums) -> None:
         if not sums:
             return
-        if row not in self._sums:
-            self._sum_bytes += sum(values.nbytes for values in sums.values())
+        before = _size(self._sums.get(row, {}))
         add_sums(self._sums, row, sums)
+        self._sum_bytes += _size(self._sums[row]) - before
 
     def save(self, *, now: bool = False) -> None:
-        """Commit, if it is time: every second, or as much more rarely as keeps commits to a twentieth of the time."""
-        start = time.monotonic()
-        due = start >= self._next_commit or self._sum_bytes > _MOST_SUM_BYTES or len(self._unsaved) > _MOST_RESULTS
-        if self._unsaved and (now or due):
-            results, sums = self._unsaved, self._sums
+        """Commit, if it is time: every second, or as much more rarely as keeps commits to a twentieth of the time.
+
+        A commit runs beside the dispatcher, which waits for it only `now`, or when too much has gathered meanwhile.
+        """
+        is_urgent = now or self._sum_bytes > MOST_SUM_BYTES or len(self._unsaved) > _MOST_RESULTS
+        if self._commit:
+            if not (is_urgent or self._commit.done()):
+                return
+            self._commit.result()  # after a failure this raises each time, so nothing overwrites its redo record
+        if self._unsaved and (is_urgent or time.monotonic() >= self._next_commit):
+            saving = partial(self._timed_commit, self._unsaved, self._sums)
             self._unsaved, self._sums, self._sum_bytes = [], {}, 0
-            commit(self._store, results, sums)
-            seconds = time.monotonic() - start
-            self._next_commit = start + min(max(1, 20 * seconds), 30)
+            if now:
+                saving()
+            else:
+                self._commit = in_background(saving)
+
+    def _timed_commit(self, results: list[Result], sums: Mapping[Row, Sums]) -> None:
+        start = time.monotonic()
+        commit(self._store, results, sums)
+        self._next_commit = start + min(max(1, 20 * (time.monotonic() - start)), 30)
+
+
+def _size(sums: Sums) -> int:
+    return sum(values.nbytes for values in sums.values())
 
 
 def _racing(plan: Plan) -> Racing | None:

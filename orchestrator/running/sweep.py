@@ -10,7 +10,7 @@ from ..planning.plan import Plan
 from ..worker.replies import Fault
 from ..worker.tasks import Batch, Outcome, prepare, run_batch
 from .ledger import Ledger
-from .work import Call, Landing, Need, Work
+from .work import Call, Landing, Need, Portion, Work
 
 
 def make_batch(plan: Plan, cells: list[Cell], summed: frozenset[Cell] = frozenset()) -> Batch:
@@ -46,8 +46,10 @@ class Sweep(Work[Cell, Outcome]):
     def waiting(self) -> int:
         return self._backlog.waiting()
 
-    def take(self, seconds: float, *, ahead: bool) -> Call[Cell, Outcome] | None:
-        cells = self._backlog.take(seconds, ahead=ahead)
+    def take(self, portion: Portion, *, ahead: bool) -> Call[Cell, Outcome] | None:
+        if ahead and not self._ledger.has_room_ahead():
+            return None
+        cells = self._backlog.take(portion, ahead=ahead)
         if not cells:
             return None
         batch = make_batch(self._plan, cells, self._ledger.summed_among(cells))

@@ -46,6 +46,15 @@ class Landing(Generic[Task, Result]):
     seconds: float = 0  # that the call took
 
 
+@dataclass(frozen=True)
+class Portion:
+    """How much work the next call should have."""
+
+    seconds: float
+    tasks: int  # at most
+    slots: int  # the calls that run at once
+
+
 class Work(ABC, Generic[Task, Result]):
     """A supply of calls, and the taker of their results."""
 
@@ -58,8 +67,8 @@ class Work(ABC, Generic[Task, Result]):
         """Count the tasks that have not been handed out."""
 
     @abstractmethod
-    def take(self, seconds: float, *, ahead: bool) -> Call[Task, Result] | None:
-        """Hand out a call of about this length. With `ahead`, one that may turn out not to be wanted."""
+    def take(self, portion: Portion, *, ahead: bool) -> Call[Task, Result] | None:
+        """Hand out a call of about this size. With `ahead`, one that may turn out not to be wanted."""
 
     @abstractmethod
     def enter(self, landing: Landing[Task, Result]) -> None:

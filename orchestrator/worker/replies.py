@@ -79,6 +79,10 @@ class Report:
     seconds: float = 0  # that the call took
     passing_fault: str | None = None  # one that the node had when the call failed, and has no more
 
+    def __sizeof__(self) -> int:
+        """Count the result too, so that Dask knows what it costs to keep or move."""
+        return object.__sizeof__(self) + (len(self.reply) if isinstance(self.reply, bytes) else 0)
+
 
 def fault_of(error: Exception) -> Fault:
     """Describe an error that an algorithm raised, with its log or its traceback."""

@@ -20,7 +20,7 @@ from ...experiments.contract.seeds import Seeds, named_rng
 from ...experiments.contract.study import Found, Hidden, Seen, Study, Tally
 from ...experiments.studies import STUDIES
 from ...storage.errors import InputError
-from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums
+from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums, narrowed
 from ..planning.keys import scenario_key, setting_key, task_key
 from ..planning.scenarios import Scenario, Setting
 from .meter import Cost, announce, clock, metered
@@ -117,7 +117,7 @@ def run_batch(batch: Batch, preparations: Mapping[str, Preparation]) -> Outcome:
             else:
                 outcome.done.append(_result(study, task))
                 if task.cell not in batch.summed:
-                    add_sums(outcome.sums, task.cell.row, task.sums)
+                    add_sums(outcome.sums, task.cell.row, narrowed(task.sums))
             task.sums = {}  # they can be as long as the genome
     outcome.peak_memory = peak_memory()
     return outcome

@@ -14,6 +14,7 @@ FORMAT_VERSION = 2
 CURE = "`imputesweep run` repairs it, and computes again what was lost"  # of a damaged store
 DIMENSIONS = ("scenario", "setting", "replicate")
 TEXTS = ("message", "log")
+_LONG = 2**12  # counts; fewer are not worth narrowing
 
 
 class Status(IntEnum):
@@ -82,7 +83,7 @@ class Layout:
 
 
 Row = tuple[int, int]  # scenario, setting
-Sums = dict[str, NDArray[np.int64]]  # by name in `Layout.sums`: (counts, markers or samples or bins)
+Sums = dict[str, NDArray[np.integer]]  # by name in `Layout.sums`: (counts, markers or samples or bins)
 
 
 class Cell(NamedTuple):
@@ -113,4 +114,26 @@ def add_sums(total: dict[Row, Sums], row: Row, sums: Sums) -> None:
     """Add one task's or one batch's sums to those of its row in `total`."""
     held = total.setdefault(row, {})
     for name, values in sums.items():
-        held[name] = held[name] + values if name in held else values
+        held[name] = _added(held[name], values) if name in held else values
+
+
+def narrowed(sums: Sums) -> Sums:
+    """Give long arrays of counts the narrowest type that holds them. Only `add_sums` may add those to each other.
+
+    >>> narrowed({"marker_sums": np.full((2, 5000), 300)})["marker_sums"].dtype
+    dtype('uint16')
+    """
+    return {
+        name: values.astype(_type_for(values.max())) if values.size >= _LONG and values.min() >= 0 else values
+        for name, values in sums.items()
+    }
+
+
+def _added(one: NDArray[np.integer], other: NDArray[np.integer]) -> NDArray[np.integer]:
+    if np.int64 in (one.dtype, other.dtype):
+        return one + other
+    return np.add(one, other, dtype=np.result_type(one, other, _type_for(int(one.max()) + int(other.max()))))
+
+
+def _type_for(greatest: int) -> np.dtype:
+    return np.min_scalar_type(greatest) if greatest < 2**32 else np.dtype(np.int64)

@@ -1,11 +1,15 @@
 """The dispatcher on a real local cluster, with calls that die in each of the ways that it must survive."""
 
 import os
+import pickle
+import time
 from functools import partial
 from operator import itemgetter
 
 import pytest
 
+from campaigns import wait_for
+from imputesweep.orchestrator.clusters.answers import MOST_ANSWERS
 from imputesweep.orchestrator.clusters.cluster import local_cluster
 from imputesweep.orchestrator.running.dispatch import dispatch
 from imputesweep.orchestrator.running.fixed_work import FixedWork
@@ -54,6 +58,20 @@ def test_a_call_that_keeps_failing_is_given_up_and_so_are_those_whose_need_fails
     assert work.results == {"good": 0}
     assert "TypeError" in work.faults["bad"].message
     assert work.faults["needy"].message == "in the preparation: no luck"
+
+
+def test_answers_stay_on_the_workers_while_the_driver_takes_none_in(cluster, monkeypatch):
+    monkeypatch.setattr("imputesweep.orchestrator.clusters.answers._PATIENCE", 600)
+    unfinished = [cluster.submit(b"", among=["nobody"]) for _ in range(MOST_ANSWERS)]
+    never = [cluster.answers.fetch(future) for future in unfinished]  # which must keep no other waiting
+    futures = [cluster.submit(pickle.dumps(int)) for _ in range(MOST_ANSWERS + 5)]
+    fetched = [cluster.answers.fetch(future) for future in futures]
+    wait_for(lambda: all(future.done() for future in futures) and sum(one.done() for one in fetched) >= MOST_ANSWERS)
+    time.sleep(0.3)
+    assert sum(one.done() for one in fetched) == MOST_ANSWERS
+    cluster.tend(0)  # which cancels the calls that no worker may take
+    taken = set()
+    wait_for(lambda: taken.update(cluster.answers.arrived(0.1)) or taken >= {*fetched, *never})
 
 
 def test_calls_outlive_the_death_of_their_worker(tmp_path):

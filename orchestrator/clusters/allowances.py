@@ -1,0 +1,56 @@
+"""The system's limits on the driver's open files and address space, which `ulimit` sets."""
+
+import ctypes
+import resource
+from contextlib import suppress
+
+import psutil
+
+from ...storage.errors import InputError
+from ...storage.messages import counted
+
+_FILES = 200  # that a driver needs with no worker
+_FILES_EACH = 4  # a worker has three connections to its scheduler, and now and then a fourth
+_FILES_EACH_LOCAL = 16  # a local one has their other ends too, its ports and its task process
+_ADDRESS_SPACE = 300 * 2**20  # for the threads and buffers of a run, beyond what the driver has at its start
+_ADDRESS_SPACE_EACH_LOCAL = 32 * 2**20  # the stacks of a local worker's threads
+_M_ARENA_MAX = -8
+
+
+def raise_open_files(workers: int, *, local: bool = False) -> None:
+    """Allow this process the open files that it needs as the scheduler of so many workers, which may be `local`."""
+    needed = _FILES + workers * (_FILES_EACH_LOCAL if local else _FILES_EACH)
+    # Twice as many, since Dask keeps its own connections to half the limit, and a caller may have files open.
+    allowed = _raise(resource.RLIMIT_NOFILE, 2 * needed)
+    if allowed < needed:
+        raise InputError(
+            f"a driver with {counted(workers, 'worker')} needs {needed:,} open files, and this machine allows "
+            f"{allowed:,} (`ulimit -Hn`); ask for fewer workers, or have that limit raised"
+        )
+
+
+def check_address_space(local_workers: int) -> None:
+    """Refuse to start under a `ulimit -v` that would end the run at some new thread."""
+    if resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY:
+        return
+    with suppress(AttributeError):  # glibc would reserve 64 MiB for each thread's allocations
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    needed = psutil.Process().memory_info().vms + _ADDRESS_SPACE + local_workers * _ADDRESS_SPACE_EACH_LOCAL
+    if (allowed := _raise(resource.RLIMIT_AS, needed)) < needed:
+        raise InputError(
+            f"the driver needs {needed >> 20:,} MiB of address space, and `ulimit -v` allows {allowed >> 20:,}; "
+            "raise that limit, or use `submit`"
+        )
+
+
+def _raise(kind: int, wanted: int) -> int:
+    """Raise a soft limit to `wanted`, or as near as the system lets it. Return how much of that is now allowed."""
+    soft, hard = resource.getrlimit(kind)
+    if soft == resource.RLIM_INFINITY or soft >= wanted:
+        return wanted
+    possible = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    try:
+        resource.setrlimit(kind, (possible, hard))
+    except (OSError, ValueError):  # macOS has a lower limit than it states
+        return soft
+    return possible
