@@ -96,11 +96,11 @@ def n_done(campaign):
     return int((status == 1).sum())
 
 
-def wait_for(condition, seconds=150):
+def wait_for(condition, seconds=150, every=0.2):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.2)
+        time.sleep(every)
     return value
 
 

@@ -139,7 +139,7 @@ def _describe_errors(account: Account) -> None:
             log.info(f"  {counted(int(on_chip.sum()), 'sample')} on {chip}: {_error_of(account, on_chip)}")
     if calibrations and n_wrong < FEWEST_WRONG:
         log.warning(f"only {n_wrong} of the targets' hidden calls came back wrong, so the expected errors are rough.")
-    elif (n_imputed := np.count_nonzero(account.imputed)) < FEW_TARGETS:
+    elif (n_imputed := int(np.count_nonzero(account.imputed))) < FEW_TARGETS:
         log.warning(f"errors come in runs, so with only {counted(n_imputed, 'sample')} the expected errors are rough.")
 
 

@@ -201,7 +201,7 @@ def _publish(
         # Another output of the same stem, such as herd.bed beside herd.vcf.gz, may have another table.
         if path.exists() and not request.force and not (draft and filecmp.cmp(path, draft, shallow=False)):
             kept = next(one for one in (path.with_suffix(f".{n}.csv") for n in count(1)) if not one.exists())
-            drafts[kept.name] = shutil.copy(path, folder / kept.name)
+            drafts[kept.name] = Path(shutil.copy(path, folder / kept.name))
             note(f"{path} described another output, and is kept as {kept.name}.")
     publish(request.out, header, parts, name=request.out_format, further=drafts)
 

@@ -1,6 +1,7 @@
 """Making a campaign from plain values, such as those of a TOML file. All that needs no genotypes is checked here."""
 
 import re
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -39,9 +40,16 @@ class _Block:
 def read_campaign(path: Path) -> Campaign:
     """Read a campaign file. The results of `maize.toml` are in `maize.out` beside it."""
     with at(path):
-        text, values = read_toml(path)
+        text, _ = read_toml(path)
         if path.suffix == ".out":
             raise InputError("a campaign's folder is named NAME.out, so its file needs another ending, such as .toml")
+    return campaign_in(path, text)
+
+
+def campaign_in(path: Path, text: str) -> Campaign:
+    """Read a campaign file as it was when it had this text."""
+    with at(path):
+        values = plain_keys(tomllib.loads(text))
         campaign = _build(values, text, home=path.absolute().parent, folder=output_folder(path).absolute())
     return replace(campaign, file=path)
 

@@ -15,7 +15,7 @@ def submit(
     retry_failed: RetryFailed = False,
 ) -> None:
     """Run a campaign from a batch job, so that you can log off."""
-    from ..clusters.submission import submit_campaign
+    from ..submitting.submit import submit_campaign
 
     job = submit_campaign(campaign, cluster, retry_failed=retry_failed)
     print(f"Submitted the driver as job {job}. Follow it with `imputesweep status {shlex.quote(str(campaign))}`.")
@@ -23,8 +23,8 @@ def submit(
 
 def drive(campaign: Path, profile: Path) -> None:
     """Drive a campaign from inside the batch job that `submit` queued."""
-    from ..clusters.submission import drive_as_job
+    from ..submitting.chain import drive_as_job
 
-    counts = drive_as_job(campaign, profile)
-    print(counts.describe())
-    raise typer.Exit(1 if counts.failed else 0)
+    if counts := drive_as_job(campaign, profile):
+        print(counts.describe())
+        raise typer.Exit(1 if counts.failed else 0)

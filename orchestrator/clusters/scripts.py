@@ -29,6 +29,7 @@ from .profile import Profile
 from .schedulers import Site
 
 _ENTRY = "imputesweep.orchestrator.clusters.entry"
+NODE_MARK = "imputesweep-node"  # begins the line of a job's log that names its host, even if no Python starts there
 _PATH_AT_SUBMISSION = {"sge": "SGE_O_PATH", "pbs": "PBS_O_PATH"}
 # What an HTCondor job gets of the user's environment, where a pool forbids passing all of it.
 _NEEDED_VARIABLES = "HOME, USER, LANG, PATH, LD_LIBRARY_PATH, PYTHON*, JAVA_HOME, BEAGLE_JAR, DASK_*, CONDOR_CONFIG"
@@ -61,6 +62,7 @@ def worker_job(
         scheduler=shlex.quote(",".join(addresses)),
         name=name,
         worker_command=f"{_ENTRY} worker {encode(folder.absolute())} {encode(keys.absolute())}",
+        job_script_prologue=[f"echo {NODE_MARK} `uname -n`", *(profile.setting("job_script_prologue") or [])],
         local_directory=encode(scratch) if scratch else None,
         death_timeout=parse_timedelta(profile.keywords.get("death_timeout", 30)),
         worker_extra_args=[

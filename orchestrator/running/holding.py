@@ -8,8 +8,8 @@ from pathlib import Path
 from ...storage.disk.fence import DRIVER, Fence, fence_of, make_folder, remove
 from ...storage.errors import InputError
 from ...storage.results.folder import LOGS, STOP
-from ..clusters.batch import remove_leftovers
 from ..clusters.cluster import Cluster
+from ..clusters.queue import saved_queue
 from .lock import LAST_BEAT, Heartbeat, never, sole_driver
 
 
@@ -74,7 +74,9 @@ def hold(folder: Path, *, job: str = "", depose: Callable[[Heartbeat], bool] = n
             else:
                 remove(folder / STOP)
             make_folder(folder / LOGS)
-            remove_leftovers(folder)
+            # A driver in a job leaves that to its cluster, which may have to go through the login node.
+            if not job and seat.previous and not seat.previous.ended and (queue := saved_queue(folder)):
+                queue.try_to_clear("workers", seconds=3, check=seat.fence.check)
             holder = _holders[seat.fence] = Holder(folder, seat.report, seat.previous, seat.fence)
             try:
                 yield holder

@@ -1,6 +1,5 @@
 """How a campaign stands, as any machine that sees its folder can tell."""
 
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.summary import failures
 from ...storage.errors import at
 from ...storage.messages import counted, note
-from ...storage.results.folder import JOB_LOGS, RESULTS, output_folder
+from ...storage.results.folder import RESULTS, SITE, output_folder
 from ...storage.results.reading import (
     BETWEEN_STORES,
     is_between_stores,
@@ -44,7 +43,7 @@ def status_lines(campaign: Path) -> Iterator[str]:
     counts = Counts.of(results["status"].values, race=attributes_of(results).race)
     yield counts.describe(driver.rate if driver else 0) + "."
     yield from (f"note: {text}" for text in staleness(campaign, results))
-    yield from _driver_lines(folder, last)
+    yield from _driver_lines(folder, last, is_unfinished=counts.pending > 0)
     yield from failure_lines(results, folder)
 
 
@@ -70,8 +69,8 @@ def open_with_notes(campaign: Path) -> xr.Dataset:
     return results
 
 
-def _driver_lines(folder: Path, last: tuple[Heartbeat, State] | None) -> Iterator[str]:
-    """Say whether a driver is alive or how the last one ended, and count the batch jobs."""
+def _driver_lines(folder: Path, last: tuple[Heartbeat, State] | None, *, is_unfinished: bool = True) -> Iterator[str]:
+    """Say whether a driver is alive or how the last one ended, and how the batch jobs stand."""
     match last:
         case beat, "alive":
             yield f"Driver: alive, process {beat.pid} on {beat.host}, with {counted(beat.workers, 'worker')}."
@@ -83,14 +82,12 @@ def _driver_lines(folder: Path, last: tuple[Heartbeat, State] | None) -> Iterato
             yield f"Driver: none; the last one stopped: {beat.note}"
         case _:
             yield "Driver: none."
-    if (folder / JOB_LOGS).exists():
-        from ..clusters.batch import campaign_jobs  # brings Dask, which a local campaign's status can do without
+    if last:
+        yield from (f"Avoided the node {host}: {reason}" for host, reason in last[0].avoided.items())
+    if (folder / SITE).exists():
+        from ..submitting.standing import job_lines  # brings Dask, which a local campaign's status can do without
 
-        for role in ("driver", "workers"):
-            _, jobs = campaign_jobs(folder, role)
-            states = Counter(job.state for job in jobs.values())
-            listed = ", ".join(f"{number} {state}" for state, number in states.items())
-            yield f"Jobs of the {role}: {listed or 'none'}."
+        yield from job_lines(folder, last[0] if last and last[1] != "alive" and is_unfinished else None)
 
 
 def failure_lines(results: xr.Dataset, folder: Path) -> Iterator[str]:

@@ -8,6 +8,7 @@ ARCHIVE = "archive"  # earlier results stores
 LOGS = "logs"  # of failed tasks
 JOB_LOGS = "logs/jobs"
 REPORT = "report.html"
+SITE = "site.json"  # the batch scheduler that may hold its jobs
 
 STOP = "stop"  # `cancel` puts it there
 

@@ -54,7 +54,7 @@ def try_filling(
     hide = rng.random(observed.calls.shape, np.float32) < rate
     hide[scarcity > 1] = False  # its few calls are needed, and their errors would count against it twice
     missing, copied = observed.calls == MISSING, np.zeros_like(scarcity)
-    n_hosts = min(np.count_nonzero(scarcity), max(round(rate * len(missing)), 1))
+    n_hosts = min(int(np.count_nonzero(scarcity)), max(round(rate * len(missing)), 1))
     hosts, models = pair_markers(missing, scarcity == 0, scarcity, n_hosts, rng)
     hide[hosts], copied[hosts] = missing[models], scarcity[models]
     hide = hide[:, _first_copies(observed.calls, rng)]  # or one copy would show what another hides

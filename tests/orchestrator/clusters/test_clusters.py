@@ -4,12 +4,13 @@ import socket
 import stat
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
 
 import psutil
 import pytest
 
 import imputesweep as api
+from batch_jobs import bystander, jobs, write_profile
 from campaigns import (
     ARRAY,
     NAIVE,
@@ -25,36 +26,12 @@ from campaigns import (
 )
 from imputesweep.orchestrator.clusters.batch import batch_cluster
 from imputesweep.orchestrator.clusters.profile import read_profile
-from imputesweep.orchestrator.clusters.scripts import job_name
-from imputesweep.orchestrator.clusters.submission import drive_as_job, submit_campaign
+from imputesweep.orchestrator.running.holding import hold
 from imputesweep.orchestrator.running.lock import live_driver
-from imputesweep.orchestrator.running.status import status_lines
+from imputesweep.orchestrator.submitting.submit import submit_campaign
 from support import imputesweep
 
 BEAGLE = '[[settings]]\nalgorithm = "beagle"\n'
-
-
-def write_profile(folder, **changes):
-    values = {"scheduler": "slurm", "jobs": 1, "cores": 2, "memory": "2GB", "walltime": "00:20:00", "interface": "lo"}
-    values |= {"driver_memory": "1GB", **changes}
-    (folder / "slurm.toml").write_text("\n".join(f"{key} = {value!r}" for key, value in values.items()))
-    return folder / "slurm.toml"
-
-
-def jobs(campaign, role="workers", states="PENDING,RUNNING"):
-    name = job_name(campaign.with_suffix(".out"), role)
-    return subprocess.check_output(["squeue", "-h", "-n", name, "-t", states, "-o", "%i"], text=True).split()
-
-
-@contextmanager
-def bystander():
-    """Another job of the same user, which must be left alone."""
-    job = subprocess.check_output(["sbatch", "--parsable", "--hold", "--wrap", "true"], text=True).strip()
-    try:
-        yield
-        assert subprocess.check_output(["squeue", "-h", "-j", job, "-o", "%T"], text=True).strip() == "PENDING"
-    finally:
-        subprocess.run(["scancel", job], check=True)
 
 
 @pytest.mark.needs("slurm")
@@ -72,10 +49,8 @@ def test_a_cancelled_job_and_a_killed_driver_change_no_score_and_leave_no_job(tm
         assert n_done(batch), imputesweep("status", batch).stdout
         (first,) = jobs(batch)
         subprocess.run(["scancel", first], check=True)
-        assert [stat.S_IMODE(path.stat().st_mode) for path in (folder / "keys", folder / "keys/key.pem")] == [
-            0o700,
-            0o600,
-        ]
+        (key,) = folder.rglob("key.pem")
+        assert [stat.S_IMODE(path.stat().st_mode) for path in (key.parent, key)] == [0o700, 0o600]
 
         (second,) = wait_for(lambda: set(jobs(batch)) - {first})
         assert n_done(batch) < 9000
@@ -85,7 +60,7 @@ def test_a_cancelled_job_and_a_killed_driver_change_no_score_and_leave_no_job(tm
 
         wait_for(lambda: not jobs(batch, "driver"), 240)
     assert second in jobs(batch, states="CANCELLED")
-    assert not jobs(batch) and not (folder / "keys").exists()
+    assert not jobs(batch) and not list(folder.rglob("key.pem"))
     assert_same_results(local, batch)
 
 
@@ -121,14 +96,6 @@ def test_a_port_that_is_taken_is_bad_input(tmp_path):
         profile.write_text(f"{profile.read_text()}\nscheduler_options.port = {taken.getsockname()[1]}")
         with pytest.raises(api.InputError, match=r"cannot listen on lo, port .*in use"):
             api.run(write_campaign(tmp_path), cluster=profile)
-
-
-def test_status_tells_why_a_queued_driver_could_not_start(tmp_path):
-    campaign = write_campaign(tmp_path)
-    campaign.with_suffix(".out").mkdir()
-    with pytest.raises(api.InputError):
-        drive_as_job(campaign, write_profile(tmp_path, waltime="1:00"))
-    assert "did you mean 'walltime'" in "".join(status_lines(campaign))
 
 
 @pytest.mark.needs("slurm")
@@ -193,12 +160,13 @@ def test_a_new_setting_and_a_second_round_run_in_the_job_that_is_there(tmp_path)
 
 
 @pytest.mark.needs("slurm")
-def test_idle_jobs_are_given_back_unless_more_work_follows(tmp_path, monkeypatch):
-    monkeypatch.setattr("imputesweep.orchestrator.clusters.batch._POLL_SECONDS", 0.001)
+def test_idle_jobs_are_given_back_unless_more_work_follows(tmp_path):
     profile = read_profile(write_profile(tmp_path, cores=1, memory="1GB", job_extra_directives=["--begin=now+600"]))
     campaign = write_campaign(tmp_path)
-    campaign.with_suffix(".out").mkdir()
-    with batch_cluster(profile, campaign.with_suffix(".out")) as cluster:
-        for demand, keep, n_jobs in [(1, False, 1), (0, True, 1), (0, False, 0)]:
-            cluster.tend(demand, keep=keep)
-            assert len(jobs(campaign)) == n_jobs
+    with hold(campaign.with_suffix(".out")) as holder, batch_cluster(profile, holder.folder) as cluster:
+        wait_for(lambda: cluster.tend(1) or jobs(campaign))
+        for _ in range(20):
+            cluster.tend(0, keep=True)
+            time.sleep(0.05)
+        assert cluster.jobs() == {"queued": 1}
+        wait_for(lambda: cluster.tend(0) or not jobs(campaign))

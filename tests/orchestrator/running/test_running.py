@@ -32,9 +32,9 @@ from campaigns import (
     write_vcf,
 )
 from imputesweep.orchestrator.clusters.cluster import local_cluster
-from imputesweep.orchestrator.clusters.submission import cancel_campaign
 from imputesweep.orchestrator.running.lock import live_driver, sole_driver
 from imputesweep.orchestrator.running.status import status_lines
+from imputesweep.orchestrator.submitting.cancel import cancel_campaign
 from support import imputesweep
 
 BEAGLE = '[[settings]]\nalgorithm = "beagle"\n'

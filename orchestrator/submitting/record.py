@@ -1,0 +1,32 @@
+"""What the drivers of one submission hand down to each other."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ...storage.disk.fence import write_file
+
+CHAIN = "chain.json"
+PROFILE = "profile.toml"  # as it was at `submit`
+
+
+@dataclass(frozen=True)
+class Chain:
+    """How a submitted campaign has fared."""
+
+    pending: int | None = None  # tasks, as the last driver found them
+    fruitless: int = 0  # drivers in a row that finished none
+    started_anew: str = ""  # why, if a driver had to
+
+
+def read_chain(folder: Path) -> Chain:
+    """Read the record of the campaign in `folder`. It is empty if there is none."""
+    try:
+        return Chain(**json.loads((folder / CHAIN).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return Chain()
+
+
+def write_chain(folder: Path, chain: Chain) -> None:
+    """Save the record. This process must hold the folder."""
+    write_file(folder / CHAIN, json.dumps(asdict(chain)).encode())

@@ -1,0 +1,95 @@
+"""`submit`: checking all that can be checked while the user is there, and queuing the first drivers."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from ...storage.disk.fence import write_file
+from ...storage.errors import InputError
+from ..campaign.reading import read_campaign
+from ..clusters.backoff import patiently
+from ..clusters.commands import SchedulerError
+from ..clusters.false_starts import last_words
+from ..clusters.profile import Profile, read_profile
+from ..clusters.queue import Queue, saved_queue
+from ..clusters.scripts import driver_job, probe_job
+from ..running.driver import planned
+from ..running.holding import hold
+from ..running.lock import read_heartbeat
+from .cancel import cancel_campaign
+from .record import PROFILE, Chain, write_chain
+from .relay import start_relay
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 120
+_WATCHES = 1, 1, 2, 2, 4  # seconds before each look at the first drivers
+
+
+def submit_campaign(path: Path, profile_path: Path, *, retry_failed: bool = False) -> str:
+    """Queue a campaign's driver, and return its job's id."""
+    campaign, profile = read_campaign(path), read_profile(profile_path)
+    folder = campaign.folder
+    queue = Queue(profile.site, folder)
+    earlier = saved_queue(folder)
+    # A campaign may move to another cluster, from which its last one is out of reach.
+    if earlier and earlier.site.kind == profile.name:
+        queued = _ask(lambda: earlier.jobs("driver"), f"{path}: cannot tell whether it is submitted already")
+        if queued:
+            raise InputError(f"{path}: already submitted, as job {min(queued)}; `imputesweep cancel` stops it")
+
+    with hold(folder) as holder:
+        planned(campaign, retry_failed=retry_failed)
+        # Now, and not when the driver has waited its turn and the user has left.
+        _ask(
+            lambda: queue.submit(probe_job(profile, folder)), f"{profile.path}: the scheduler refuses the workers' jobs"
+        )
+        queue.save()
+        queue.try_to_clear("probe", seconds=10)
+        write_file(folder / PROFILE, profile_path.read_bytes())
+        write_chain(folder, Chain())
+
+        def queue_driver() -> str:
+            return queue.submit(driver_job(profile, path, folder))
+
+        jobs = [_ask(queue_driver, f"{profile.path}: the scheduler refused the driver's job")]
+        if profile.scheduler.after:
+            start_relay(folder)
+            with suppress(SchedulerError):  # one will do
+                jobs.append(queue_driver())
+        holder.report(successors=jobs)
+
+    if fault := _watch_start(profile, queue, jobs):
+        with suppress(InputError):
+            cancel_campaign(path, because=fault)
+        raise InputError(fault)
+    return (beat.job if (beat := read_heartbeat(folder)) and beat.job in jobs else "") or jobs[0]
+
+
+def _ask(ask: Callable[[], T], failure: str) -> T:
+    try:
+        return patiently(ask, _PATIENCE_SECONDS)
+    except SchedulerError as error:
+        raise InputError(f"{failure}: {error}") from None
+
+
+def _watch_start(profile: Profile, queue: Queue, jobs: list[str]) -> str:
+    """Stay long enough to see drivers that can never start, but not through a long queue. Return their fault."""
+    for pause in _WATCHES:
+        time.sleep(pause)
+        try:
+            listed = queue.jobs("driver")
+        except SchedulerError:
+            continue
+        beat = read_heartbeat(queue.folder)
+        if beat and beat.job:
+            if beat.note or beat.jobs or beat.ended:
+                return beat.note
+        elif listed and all(one.state in ("never", "failed") for one in listed.values()):
+            job, state = min(listed.items())
+            return f"{profile.path}: the driver's job {job} cannot start: {state.reason}"
+        elif not listed and (words := last_words(queue.folder, jobs[0])).lines:
+            return words.after(f"{profile.path}: the driver's job {jobs[0]} ended at once")
+    return ""
