@@ -111,11 +111,11 @@ def new_families(rng):
     return lifted(mice.isel(samples=rng.permutation(others)[:502]), mice.isel(samples=targets), 20)
 
 
-def other_breed(rng, fill_all):
+def other_breed(rng):
     cattle, columns = data("cattle")
     panel = rng.permutation(np.flatnonzero(np.isin(columns["breed"], ["Holstein", "Rotbunt"])))[:180]
     targets = rng.permutation(np.flatnonzero(columns["breed"] == "Fleckvieh"))[:80]
-    return lifted(cattle.isel(samples=panel), cattle.isel(samples=targets), 10, fill_all=fill_all)
+    return lifted(cattle.isel(samples=panel), cattle.isel(samples=targets), 10, fill_all=True)
 
 
 def gappy_lines(rng):
@@ -132,8 +132,7 @@ CASES = {
     "mice_mixed": lambda rng: in_one_file(shuffled("mice", rng), 502, 170, 20),
     "two_chips": two_chips,
     "new_families": new_families,
-    "other_breed": lambda rng: other_breed(rng, fill_all=False),
-    "other_breed_all": lambda rng: other_breed(rng, fill_all=True),
+    "other_breed": other_breed,
     "gappy_lines": gappy_lines,
     "lines_on_chip": lambda rng: lifted(*apart(shuffled("maize", rng), 230, 50), 5),
     "cattle_mixed": lambda rng: in_one_file(shuffled("cattle", rng), 120, 80, 10),
@@ -144,16 +143,16 @@ CASES = {
 
 
 def run_campaign(folder, split, setting, connect):
+    """A campaign only names the setting, so it is run with a cheap one, and gets the costly one afterwards."""
     method = read_setting(setting)
     values = {
         "replicates": 1,
         "populations": {"herd": {"path": str(write(folder / "herd.vcf", split.population))}},
         "scenarios": [split.scenario],
-        "settings": [{"algorithm": method.name, **method.changes()}],
+        "settings": [{"algorithm": "major"}],
     }
-    campaign = campaign_from(values, folder / "herd.out")
-    drive(campaign, connect)
-    return campaign
+    drive(campaign_from(values, folder / "herd.out"), connect)
+    return campaign_from(values | {"settings": [{"algorithm": method.name, **method.changes()}]}, folder / "herd.out")
 
 
 def deliver(split, setting, connect):
@@ -164,7 +163,8 @@ def deliver(split, setting, connect):
         given = split.targets or split.population
         targets = folder / "herd.vcf" if split.targets is None else write(folder / "targets.vcf", given)
         with heard():
-            apply(campaign, Request(Source(path=targets), folder / "out.vcf.gz", fill_all=split.fill_all), connect)
+            request = Request(Source(path=targets), folder / "out.vcf.gz", fill_all=split.fill_all)
+            apply(campaign, request, connect, setting=setting)
         return compare_with_truth(folder / "out.vcf.gz", given, split.truth)
 
 

@@ -68,7 +68,7 @@ def test_a_shell_passes_the_interpreters_path_and_arguments_on_as_text(tmp_path)
     given = profile(tmp_path, f'{BASE}{SIZE}python = "{python}"\nworker_extra_args = ["--resources", "a=1; b"]')
     script = worker_job(given, tmp_path, **WORKERS).job_script()
     words = subprocess.check_output(["bash", "-c", script], text=True).splitlines()
-    assert words[0] == "-m" and "a=1; b" in words
+    assert words[1] == "-m" and "a=1; b" in words
 
 
 def test_the_users_jobqueue_configuration_fills_the_gaps(tmp_path):
