@@ -18,7 +18,7 @@ core=(
     tests/storage/results/test_results_store.py
     tests/storage/results/test_damage.py::test_a_damaged_chunk_of_any_array_is_an_error_for_its_reader
     # Each file format's library
-    tests/storage/formats/{test_formats,test_output_formats}.py
+    tests/storage/formats/{test_formats,test_output_formats,test_passed_fields}.py
     tests/storage/tables
     # numba, msprime, scikit-learn and SciPy
     tests/experiments/contract/test_kernels.py
@@ -26,6 +26,8 @@ core=(
     tests/experiments/imputation/test_hmm.py::test_a_panel_comes_back_complete_and_phased
     tests/experiments/populations/test_simulate.py
     tests/experiments/studies/prediction/test_prediction.py
+    # xarray and NumPy's strings
+    tests/experiments/statistics/test_compare.py
 )
 
 micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge python=3.11 uv

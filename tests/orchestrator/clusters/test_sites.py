@@ -1,14 +1,16 @@
 """What is said to each scheduler's commands, and how their answers are read."""
 
 import os
+import socket
 from dataclasses import replace
 
 import pytest
 
 from imputesweep.orchestrator.clusters.commands import SchedulerError, command
+from imputesweep.orchestrator.clusters.listings import JobState
 from imputesweep.orchestrator.clusters.profile import read_profile
 from imputesweep.orchestrator.clusters.schedulers import Site
-from imputesweep.orchestrator.clusters.scripts import probe_job, submit
+from imputesweep.orchestrator.clusters.scripts import job_name, probe_job, submit, worker_job
 
 BANNER = "Welcome to Stampede3 <login>: jobs of up to 24 hours\n2.5\n17 jobs | 3 nodes | up | 9\n"
 SGE_JOB = "<job_list><JB_job_number>{}</JB_job_number><JB_name>{}</JB_name><state>{}</state></job_list>"
@@ -165,3 +167,22 @@ def test_sbatch_off_the_path_gets_no_variable_that_overrules_the_profile(tmp_pat
     assert submit(read.site, probe_job(read, tmp_path), tmp_path) == "5"
     seen = {line.partition("=")[0] for line in (tmp_path / "seen").read_text().splitlines()}
     assert (read.site.server, seen & (kept | dropped)) == ("x", kept)
+
+
+@pytest.mark.needs("slurm")
+def test_slurm_is_told_to_avoid_only_nodes_that_it_knows(tmp_path):
+    read = profile(tmp_path, "slurm", 'job_extra_directives = ["--hold"]')
+
+    def avoiding(*hosts):
+        job = worker_job(read, tmp_path, keys=tmp_path, addresses=["tls://127.0.0.1:1"], name="job", avoid=hosts)
+        return submit(read.site, job, tmp_path)
+
+    name, job = job_name(tmp_path, "workers"), avoiding("stranger.example")
+    assert read.site.list_jobs("other", name) == {job: JobState("queued", "JobHeldUser", name)}
+    assert "Requeue=0" in command("scontrol", "show", "job", job)
+    for _even_when_it_has_ended in range(2):
+        read.site.cancel([job])
+    assert read.site.list_jobs(name) == {}
+    read = profile(tmp_path, "slurm")  # Slurm does not check a held job
+    with pytest.raises(SchedulerError, match="node configuration is not available"):  # it has one node
+        avoiding(f"{socket.gethostname()}.example")
