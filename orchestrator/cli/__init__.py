@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ...storage.errors import InputError
+from ..clusters.allowances import address_space_errors
 from ..running.console import show_messages
 from . import (
     apply,
@@ -73,7 +74,8 @@ app.command()(scan.scan)
 def main() -> None:
     """Run the command line. Exit status: 0 done, 1 some tasks failed, 2 bad input, 130 interrupted."""
     try:
-        app(prog_name="imputesweep")
+        with address_space_errors():
+            app(prog_name="imputesweep")
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -2,7 +2,8 @@
 
 import ctypes
 import resource
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -15,6 +16,8 @@ _FILES_EACH_LOCAL = 16  # a local one has their other ends too, its ports and it
 _ADDRESS_SPACE = 300 * 2**20  # for the threads and buffers of a run, beyond what the driver has at its start
 _ADDRESS_SPACE_EACH_LOCAL = 32 * 2**20  # the stacks of a local worker's threads
 _M_ARENA_MAX = -8
+# How a thread, a mapping, a library and numba's own library fail for want of address space.
+_NO_ROOM = ("can't start new thread", "Cannot allocate memory", "failed to map segment", "load shared object")
 
 
 def raise_open_files(workers: int, *, local: bool = False) -> None:
@@ -29,12 +32,32 @@ def raise_open_files(workers: int, *, local: bool = False) -> None:
         )
 
 
+def spare_address_space() -> int | None:
+    """Return the bytes that `ulimit -v` allows, if it is set. Then keep glibc from reserving 64 MiB for each thread."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit == resource.RLIM_INFINITY:
+        return None
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    return limit
+
+
+@contextmanager
+def address_space_errors() -> Generator[None]:
+    """Turn the ways in which a process fails under `ulimit -v` into a message for the user."""
+    limit = spare_address_space()
+    try:
+        yield
+    except (MemoryError, ImportError, OSError, RuntimeError) as error:
+        if limit and (isinstance(error, MemoryError) or any(words in str(error) for words in _NO_ROOM)):
+            raise InputError(f"out of address space: `ulimit -v` allows {limit >> 20:,} MiB; raise it") from None
+        raise
+
+
 def check_address_space(local_workers: int) -> None:
     """Refuse to start under a `ulimit -v` that would end the run at some new thread."""
-    if resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY:
+    if spare_address_space() is None:
         return
-    with suppress(AttributeError):  # glibc would reserve 64 MiB for each thread's allocations
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     needed = psutil.Process().memory_info().vms + _ADDRESS_SPACE + local_workers * _ADDRESS_SPACE_EACH_LOCAL
     if (allowed := _raise(resource.RLIMIT_AS, needed)) < needed:
         raise InputError(

@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, Scheduler
-from distributed.protocol import Serialized, deserialize
+from distributed.protocol.serialize import Serialized, deserialize
 
 MOST_ANSWERS = 16  # that are on their way to the driver or wait in it; the others stay on their workers
 _PATIENCE = 10  # seconds, after which an answer that does not come gives up its place

@@ -29,6 +29,7 @@ LOOPBACK = "127.0.0.1"
 DASK_SETTINGS = {
     "distributed.scheduler.allowed-failures": 0,  # the dispatcher decides whom a worker's death is held against
     "distributed.scheduler.worker-ttl": None,  # by Dask's own rule, a driver that had been stalled would drop them all
+    "distributed.comm.timeouts.tcp": "2 minutes",  # and after 30 s it would lose its own client's connection
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.low-level-log-length": 100,
     "distributed.worker.profile.enabled": False,

@@ -143,6 +143,8 @@ class _Dispatcher(Generic[Task, Result]):
 
     def _release_needs(self) -> None:
         """Let the workers forget what no call needs any more."""
+        if not self._needs:
+            return
         in_use = {key for flight in self.flights.values() for key in flight.needs}
         for key in self._needs.keys() - in_use:
             if not self._work.may_share_with(self._first_user[key]):

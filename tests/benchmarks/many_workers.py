@@ -1,6 +1,8 @@
 """One driver with 1,000 Dask workers, over TLS on loopback. Run it alone, on an idle machine:
 
-python tests/benchmarks/many_workers.py [--workers 1000] [--settings 200] [--replicates 200] [--markers 100000]
+python tests/benchmarks/many_workers.py [--workers 1000] [--settings 200] [--replicates 180] [--markers 100000]
+
+It takes under five minutes, 3 GiB and a hard limit of 4,200 open files.
 
 The driver, its scheduler and its store are the real ones, under a soft limit of 1,024 open files. So are the workers,
 though a few processes hold them all. In place of a task process each has a stand-in, which sleeps 5 s for each task and
@@ -11,8 +13,10 @@ import argparse
 import asyncio
 import json
 import logging
+import os
 import pickle
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -122,6 +126,8 @@ def hold_workers(folder, address, n, options):
         psutil.Process().kill()
 
     guard.TaskProcess = StandIn
+    os.nice(5)  # real workers would not share the driver's cores
+    sys.setswitchinterval(0.5)  # nor would hundreds of threads keep waking to ask for one interpreter
     raise_open_files(n, local=True)
     logging.disable(logging.ERROR)
     with dask.config.set(SHARING_A_PROCESS):
@@ -175,6 +181,7 @@ def measure(folder, options):
             finally:
                 process.kill()
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the other processes end with this one
     with started("prepare") as preparing:
         assert preparing.wait() == 0
     with started("driver") as driver, ExitStack() as stack:
@@ -195,7 +202,7 @@ def measure(folder, options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in [("workers", 1000), ("settings", 200), ("replicates", 200), ("markers", 100_000)]:
+    for name, default in [("workers", 1000), ("settings", 200), ("replicates", 180), ("markers", 100_000)]:
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--seconds", type=float, default=5, help="that a task sleeps")
     parser.add_argument("--role", nargs="+", help=argparse.SUPPRESS)

@@ -8,13 +8,18 @@ import psutil
 import pytest
 
 from imputesweep import InputError
-from imputesweep.orchestrator.clusters.allowances import check_address_space, raise_open_files
+from imputesweep.orchestrator.clusters.allowances import address_space_errors, check_address_space, raise_open_files
 
 
 @pytest.fixture
 def in_child():
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
         yield lambda function, *arguments: child.submit(function, *arguments).result()
+
+
+def take_bytes(size):
+    with address_space_errors():
+        return len(bytes(size))
 
 
 def test_the_limit_on_open_files_is_raised_as_far_as_it_can_be(in_child):
@@ -31,3 +36,5 @@ def test_too_little_address_space_is_refused_before_any_thread_starts(in_child):
     in_child(check_address_space, 2)
     with pytest.raises(InputError, match=f"`ulimit -v` allows {limit >> 20:,}"):
         in_child(check_address_space, 64)
+    with pytest.raises(InputError, match="out of address space"):
+        in_child(take_bytes, 2**31)

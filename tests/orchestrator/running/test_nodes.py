@@ -166,7 +166,7 @@ def test_a_driver_that_was_stalled_or_had_no_answer_drops_nobody(cluster, monkey
 
 
 def test_a_frozen_worker_is_dropped_and_what_it_held_goes_elsewhere(site, cluster, do, tmp_path, monkeypatch):
-    """This comes last, since it costs the site a worker."""
+    """This comes last, since it costs the site its workers."""
     monkeypatch.setattr(roll, "SILENT_SECONDS", 5)
     freeze = f"[ $(hostname) = good ] || kill -STOP {site.workers['bad'].pid}"
     needs = [Need(f"need {task}", partial(in_shell, "true")) for task in range(8)]
@@ -175,3 +175,9 @@ def test_a_frozen_worker_is_dropped_and_what_it_held_goes_elsewhere(site, cluste
     assert cluster.avoided == {"bad": "all its workers have stopped answering"}
     site.workers["bad"].send_signal(signal.SIGCONT)
     site.workers["bad"].wait(120)
+
+    site.workers["good"].send_signal(signal.SIGSTOP)
+    with heard() as said:
+        wait_for(lambda: cluster.tend(0) or not cluster.slots)
+    assert said == ["the worker on-good on good has stopped answering; its tasks go to others"]
+    assert "good" not in cluster.avoided  # the only node may yet get a new worker
