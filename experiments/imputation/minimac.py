@@ -33,8 +33,9 @@ class Minimac(WithPhaser):
     """The parameters of `minimac`."""
 
     executable: Path | None = Field(default=None, description="the program; else minimac4 on the PATH")
-    match_error: Fraction = Field(default=0.01, description="chance that an allele differs from the one it copies")
-    min_recom: Fraction = Field(default=1e-5, description="least chance of a switch between two typed markers")
+    # minimac would silently take a half for more.
+    match_error: Fraction = Field(default=0.01, le=0.5, description="chance that an allele differs from its template's")
+    min_recom: Fraction = Field(default=1e-5, le=0.5, description="least chance of a switch between two typed markers")
     prob_threshold: Fraction | None = Field(default=None, description="probability that selects a template")
     diff_threshold: Fraction | None = Field(default=None, description="difference in probability that selects one")
 
