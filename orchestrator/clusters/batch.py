@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from dask.utils import parse_bytes
 from dask_jobqueue.core import Job
 from distributed import Client
 from distributed.diagnostics.plugin import SchedulerPlugin
@@ -35,6 +36,7 @@ KEYS = "keys"  # in the driver's own folder
 
 _BAD_NODES = 4  # so many in a row, with no sound one, mean that the fault is every node's
 _NO_NODE_SECONDS = 1800  # after a node was avoided, within which another must turn up
+_PATIENT_SECONDS = 300  # for which a driver waits for a worker, before it computes in its own job
 _CLEARING_SECONDS = 60
 _OWN = "own"  # the worker in the driver's own job
 
@@ -68,6 +70,8 @@ class BatchCluster(Cluster):
         self._deaths = Backoff(POLL_SECONDS[0], POLL_SECONDS[0])  # one listing serves all that come together
         self._own_worker: subprocess.Popen[bytes] | None = None
         self._sound_hosts: set[str] = set()
+        self._suspect: str | None = None  # the host that is set aside; empty once that is over
+        self._last_staffed = time.monotonic()
         self._without_node: float | None = None  # since when, after a node was avoided
 
     @property
@@ -107,6 +111,21 @@ class BatchCluster(Cluster):
             if len(self.avoided) >= _BAD_NODES and self._sound_hosts <= self.avoided.keys():
                 super().check_nodes_left()
 
+    def seek_another(self, host: str, fault: str) -> bool:
+        """A scheduler that packs its nodes may have put every job on one. This costs their places, so is done once."""
+        if self._suspect is not None or self.elsewhere([host]):
+            return False
+        self._suspect = host
+        self.avoid(host, f"tasks fail there, and are tried on another: {fault}", host)
+        return True
+
+    def clear_of_suspicion(self, host: str) -> None:
+        """Use the host again, since the task fails elsewhere too or there is nowhere else."""
+        if host == self._suspect:
+            note(f"the node {host} is used again")
+            del self.avoided[host]
+            self._suspect, self._without_node = "", None
+
     def close(self) -> None:
         """Submit no more, and end the driver's own worker."""
         self._thread.shutdown()
@@ -116,19 +135,22 @@ class BatchCluster(Cluster):
         self._sound_hosts.update(self.host_of.get(member.name, "") for member in self.usable.values())
         self._sound_hosts.discard("")
         if self.usable:
-            self._without_node = None
+            self._without_node, self._last_staffed = None, time.monotonic()
         refusal = self._keeper.refusal
         # A scheduler refuses a job that must keep off all its nodes, or lets it wait for ever.
         if self._without_node is not None:
             is_refused = self._keeper.is_starved and refusal is not None and not refusal.may_pass
             if is_refused or time.monotonic() - self._without_node > _NO_NODE_SECONDS:
-                super().check_nodes_left()
+                if not self._suspect:
+                    super().check_nodes_left()
+                self._keeper.forget_refusals()
+                self.clear_of_suspicion(self._suspect or "")
         if self._keeper.refuses_for_good and not self._is_job:
             raise InputError(f"{self._profile.path}: the scheduler refused the job: {refusal}")
 
     def _staff(self) -> Staff:
         members = self.roll.members
-        present = {job_of(member.name) for member in members.values()}
+        present = {job_of(member.name) for member in members.values()} - {_OWN}
         busy = {job_of(member.name) for member in members.values() if member.keys}
         barred = present - {job_of(member.name) for member in self.usable.values()}
         return Staff(self._arrivals.jobs, present, busy, barred)
@@ -152,11 +174,20 @@ class BatchCluster(Cluster):
         if self._own_worker and self._own_worker.poll() is None:
             if any(job_of(member.name) != _OWN for member in self.usable.values()):
                 self._end_own_worker()
-        elif self._is_job and demand and self._keeper.is_starved and not self.usable:
-            note(f"the driver computes in its own job until it gets others: {self._keeper.refusal}")
+        elif self._is_job and demand and not self.usable and (self._keeper.is_starved or self._has_waited_long()):
+            note(
+                f"the driver computes in its own job until it gets others: {self._keeper.refusal or 'they are queued'}"
+            )
             small = {"cores": 1, "processes": 1, "memory": self._profile.driver_memory}
             profile = replace(self._profile, processes=1, keywords={**self._profile.keywords, **small})
             self._own_worker = subprocess.Popen(["bash", "-c", self._describe(_OWN, profile).job_script()])
+
+    def _has_waited_long(self) -> bool:
+        """Its own job may be what keeps the others queued. They are awaited if a task would have less memory here."""
+        profile, waited = self._profile, time.monotonic() - self._last_staffed
+        fits = parse_bytes(profile.setting("memory")) / profile.processes <= parse_bytes(profile.driver_memory)
+        is_stuck = "running" not in self.jobs() and (fits or self._keeper.is_at_own_limit)
+        return is_stuck and waited > min(_PATIENT_SECONDS, (self.limits.driver_ends - time.time()) / 2)
 
     def _end_own_worker(self) -> None:
         if self._own_worker:

@@ -124,6 +124,13 @@ class Cluster:
             host, reason = list(self.avoided.items())[-1]
             raise InputError(f"no node is left to work on. On {host}: {reason}; put that right and run again to resume")
 
+    def seek_another(self, host: str, fault: str) -> bool:
+        """Set a host aside to learn whether a task's fault is its own, if others may be had. Tell whether it is."""
+        return False
+
+    def clear_of_suspicion(self, host: str) -> None:
+        """Use a host again that `seek_another` has set aside."""
+
     def elsewhere(self, hosts: Collection[str]) -> list[str]:
         """List the addresses of the usable workers that answer, and are known to be on none of these hosts."""
         return [

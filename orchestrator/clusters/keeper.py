@@ -4,6 +4,8 @@ dask-jobqueue only writes the jobs. Its own clusters never replace a job of seve
 cannot start.
 """
 
+import math
+import re
 import time
 import uuid
 from collections import Counter
@@ -18,7 +20,7 @@ from .backoff import TRIES, Backoff
 from .commands import SchedulerError
 from .false_starts import FalseStarts, last_words
 from .profile import Profile
-from .queue import Listing, Queue
+from .queue import RENAMED, Listing, Queue
 from .scripts import jobs_folder
 
 # The pauses between listings: the shortest after a change, and growing to the longest.
@@ -26,6 +28,7 @@ POLL_SECONDS = 2, 60
 RETRY_SECONDS = 1, 120  # between refused submissions
 
 _SUBMITS_AT_ONCE = 20
+_OWN_LIMIT = re.compile(r"MaxJobs|(Assoc|QOS)(Grp|Max)|Licenses|limit", re.IGNORECASE)
 _UNLISTED_SECONDS = 20  # some schedulers take a while to list a new job
 _UNSTAFFED_SECONDS = 60  # for which a job runs with no worker before that is noted
 _DESERTED_SECONDS = 45  # after which a job whose workers have all gone is cancelled; a nanny would have restarted one
@@ -81,6 +84,9 @@ class Keeper:
         self._refused_at: list[float] = []  # since the last job that was accepted
         self._silence = ""  # the scheduler's last complaint at a listing
         self.refusal: SchedulerError | None = None  # of the last submission
+        self.is_at_own_limit = False  # jobs wait for others of the user's to end
+        self._first_submitted = math.inf
+        self._has_been_listed = False  # any job at all
         self.bad_nodes: dict[str, str] = {}  # why, by host
 
     def states(self) -> dict[str, int]:
@@ -102,6 +108,11 @@ class Keeper:
         if not self.is_starved or self.refusal is None or self.refusal.may_pass:
             return False
         return not self._has_been_accepted or time.monotonic() - self._refused_at[0] > _REFUSED_SECONDS
+
+    def forget_refusals(self) -> None:
+        """Start afresh, since the jobs now ask for something else."""
+        self.refusal, self._refused_at = None, []
+        self._retries.reset()
 
     def turn(self, wanted: int, staff: Staff, *, keep: bool) -> None:
         """Fit the jobs to the number that is `wanted`. With `keep`, none is given back for being idle."""
@@ -146,11 +157,14 @@ class Keeper:
     def _follow_listing(self, listed: Listing, staff: Staff) -> None:
         """Bring all jobs up to date, and only then judge those that have ended or cannot start."""
         now, gone, never = time.monotonic(), [], []
+        self._has_been_listed |= bool(listed)
+        if staff.present and not self._has_been_listed and now - self._first_submitted > _UNLISTED_SECONDS:
+            raise InputError(f"{self._profile.path}: {RENAMED}")
+        self.is_at_own_limit = any(_OWN_LIMIT.search(one.reason) for one in listed.values())
         for name, job in list(self._jobs.items()):
             reported = listed.get(job.id)
             if reported is None:
-                is_new = now - job.submitted < _UNLISTED_SECONDS and not (job.was_listed or job.staffed)
-                if name not in staff.present and not (is_new and not last_words(self._queue.folder, job.id).log):
+                if name not in staff.present and not self._may_yet_be_listed(job):
                     gone.append((self._jobs.pop(name), "ended"))
                 continue
             job.state, job.was_listed = reported.state, True
@@ -167,6 +181,10 @@ class Keeper:
         for job, fate in gone:
             if job.staffed is None:
                 self._after_false_start(job, fate, is_idle=is_idle, any_started=bool(staff.arrived))
+
+    def _may_yet_be_listed(self, job: _Job) -> bool:
+        is_new = time.monotonic() - job.submitted < _UNLISTED_SECONDS and not (job.was_listed or job.staffed)
+        return is_new and not last_words(self._queue.folder, job.id).lines
 
     def _is_stillborn(self, job: _Job) -> bool:
         job.running_since = job.running_since or time.monotonic()
@@ -201,6 +219,7 @@ class Keeper:
             except SchedulerError as error:
                 return self._refuse(error, for_certain=False)
             self._polls.reset()
+            self._first_submitted = min(self._first_submitted, time.monotonic())
             self._has_been_accepted, self.refusal, self._refused_at = True, None, []
             if not self._false_starts.by_node:
                 self._retries.reset()

@@ -26,6 +26,11 @@ from .scripts import job_name, submit
 Role = Literal["driver", "workers", "probe"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
+RENAMED = (
+    "the scheduler takes the jobs, but does not list them under the names that they were given, so they can be neither "
+    "followed nor cancelled; the site may rename them"
+)
+
 Listing = Mapping[str, JobState]  # by id
 
 
@@ -48,6 +53,19 @@ class Queue:
     def submit(self, job: Job) -> str:
         """Queue a job, and return its id. After a time-out it may be queued even so."""
         return submit(self.site, job, self.folder)
+
+    def submit_driver(self, job: Job) -> str:
+        """Like `submit`, but a driver that a failed command has queued even so is found, and counts."""
+        try:
+            before = self.jobs("driver")
+        except SchedulerError:
+            return self.submit(job)
+        try:
+            return self.submit(job)
+        except SchedulerError as error:
+            if error.may_pass and (new := self.jobs("driver").keys() - before.keys()):
+                return min(new)
+            raise
 
     def cancel(self, listed: Listing) -> None:
         """Ask that some jobs of a listing be cancelled."""

@@ -32,6 +32,7 @@ class Scheduler:
     after: str  # the directive that holds a job until another has ended, however it ends
     naming: str  # matches a directive that would rename the job
     bare_time: tuple[int, ...]  # seconds in the last field of a walltime of one, two and three fields
+    drops_failed_starts: bool = False  # a job whose start fails ends, and is not held
 
 
 SCHEDULERS = {
@@ -44,6 +45,7 @@ SCHEDULERS = {
         after="--dependency=afterany:{}",
         naming="-J|--job-name",
         bare_time=(60, 1, 1),
+        drops_failed_starts=True,
     ),
     "pbs": Scheduler(
         PBSJob,

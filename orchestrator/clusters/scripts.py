@@ -73,8 +73,8 @@ def worker_job(
     )
 
 
-def driver_job(profile: Profile, campaign: Path, folder: Path, *, after: str = "") -> Job:
-    """Describe the job of a driver, with one core. `after` is the id of a job that must end first."""
+def driver_job(profile: Profile, campaign: Path, folder: Path, *, after: str = "", avoid: Collection[str] = ()) -> Job:
+    """Describe the job of a driver, with one core, off the hosts in `avoid`. The job `after` must end first."""
     extra = profile.setting("job_extra_directives")
     own: dict[str, Any] = {"cores": 1, "processes": 1, "memory": profile.driver_memory}
     size = parse_bytes(profile.driver_memory)
@@ -98,7 +98,7 @@ def driver_job(profile: Profile, campaign: Path, folder: Path, *, after: str = "
         own["walltime"] = profile.driver_walltime
     paths = [campaign.absolute(), profile.path.absolute(), *filter(None, [profile.site.commands])]
     entry = f"{_ENTRY} driver {' '.join(map(encode, paths))}"
-    job = _job(profile, job_name(folder, "driver"), scheduler="", name="driver", worker_command=entry, **own)
+    job = _job(profile, job_name(folder, "driver"), avoid, scheduler="", name="driver", worker_command=entry, **own)
     interpreter, _, _worker_options = job._command_template.rpartition(entry)
     job._command_template = interpreter + entry
     return job

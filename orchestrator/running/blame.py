@@ -72,7 +72,10 @@ class Judge(Generic[Task]):
         if self._strikes[task] < 1:
             return False
         del self._strikes[task]
+        if len(hosts := list(self._doubts.get(task, ()))) == 1 and self._cluster.seek_another(hosts[0], fault.message):
+            return False
         for host in self._doubts.pop(task, ()):
+            self._cluster.clear_of_suspicion(host)
             self._acquittals[host].clear()  # it may be what upset the others there, as by filling the disk
         return True
 

@@ -35,10 +35,14 @@ class Holder:
         """Tell whether the folder is still this driver's. To change a file only if so, use `storage/disk/fence.py`."""
         return self.fence.holds()
 
-    def look(self, cluster: Cluster) -> None:
-        """Raise Deposed or Cancelled if the driver must stop, and else put the cluster's state in the heartbeat."""
+    def check(self) -> None:
+        """Raise Deposed or Cancelled if the driver must stop."""
         self.fence.check()
         _check_stop(self.folder)
+
+    def look(self, cluster: Cluster) -> None:
+        """`check`, and put the cluster's state in the heartbeat."""
+        self.check()
         self.report(workers=cluster.slots, jobs=cluster.jobs(), avoided=dict(cluster.avoided))
         if cluster.slots:
             self.report(had_workers=True)

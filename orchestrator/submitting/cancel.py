@@ -12,6 +12,7 @@ from ..clusters.commands import SchedulerError
 from ..clusters.queue import ROLES, saved_queue
 from ..running.holding import disk_errors
 from ..running.lock import last_driver, live_driver, sole_driver
+from .record import PROFILE
 from .relay import end_relay
 
 PATIENCE_SECONDS = 30  # for the driver to leave, and again for the scheduler
@@ -29,6 +30,7 @@ def cancel_campaign(path: Path, *, because: str = "it was cancelled") -> bool:
     queue, last = saved_queue(folder), last_driver(folder)
     with disk_errors(folder):
         (folder / STOP).touch()
+        (folder / PROFILE).unlink(missing_ok=True)
         has_driver = last is not None and last[1] in ("alive", "silent")
         was_active = has_driver
         if queue:
@@ -42,7 +44,7 @@ def cancel_campaign(path: Path, *, because: str = "it was cancelled") -> bool:
         except SchedulerError as error:
             raise InputError(
                 f"{path}: its jobs may still be queued, since the scheduler has not shown them gone: {error}\n"
-                "  No driver will run a task until the next `run` or `submit`. Cancel again when the scheduler answers."
+                "  No driver among them will run a task. Cancel again when the scheduler answers."
             ) from None
         if was_active or (last and last[1] == "dead"):
             _take_folder(folder, because)

@@ -1,6 +1,7 @@
 """A driver as a batch job. Each queues its successors first, so the chain goes on however it ends."""
 
 import os
+import socket
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,7 +20,7 @@ from ...storage.results.reading import lazy_results
 from ..campaign.growth import follow_file
 from ..campaign.model import Campaign
 from ..campaign.reading import campaign_in, read_campaign
-from ..clusters.backoff import Backoff
+from ..clusters.backoff import Backoff, patiently
 from ..clusters.batch import BatchCluster, batch_cluster
 from ..clusters.commands import SchedulerError
 from ..clusters.profile import Profile, read_profile, seconds, usable
@@ -43,29 +44,28 @@ _CLEARING_SECONDS = 60
 def drive_as_job(path: Path, profile_path: Path) -> Counts | None:
     """Run a campaign from inside a driver's job, until it is done or the walltime is nearly over.
 
-    Returns None if another job's driver has the campaign.
+    Returns None if another driver has the campaign, or if it has been cancelled.
     """
     folder = output_folder(path).absolute()
+    if not (folder / PROFILE).exists():
+        log.info("The campaign has been cancelled or moved, so this driver leaves.")
+        return None
     profile = _submitted_profile(folder, profile_path)
     queue, scheduler = Queue(profile.site, folder), profile.scheduler
     job = os.environ[scheduler.own_id] if scheduler.own_id else scheduler.job.__name__
     walltime = seconds(scheduler, "driver_walltime", profile.driver_walltime)
     start = psutil.Process().create_time()
     until = start + usable(walltime)
-
-    def queue_successor() -> str:
-        return queue.submit(driver_job(profile, path, folder, after=job))
-
     with ExitStack() as stack:
         holder = _wait_for_turn(stack, queue, job, until)
         if holder is None:
             log.info("Another driver has the campaign, so this one leaves.")
-            if time.time() > until:
-                with suppress(SchedulerError):
-                    queue_successor()
+            if time.time() > until and scheduler.after:
+                successor = driver_job(profile, path, folder, after=job)
+                patiently(lambda: queue.submit_driver(successor), start + walltime - time.time())
             return None
 
-        successors = Successors(queue, holder, job, queue_successor)
+        successors = Successors(profile, path, holder, job)
         try:
             _check_headway(holder)
         except InputError:
@@ -80,7 +80,13 @@ def drive_as_job(path: Path, profile_path: Path) -> Counts | None:
         except Deposed:
             raise
         except Exception:  # another node, or a later hour, may not have that fault
-            with suppress(InputError):
+            with suppress(InputError, OSError):
+                chain = read_chain(folder)
+                write_chain(
+                    folder, replace(chain, bad_hosts=[*chain.bad_hosts, socket.gethostname()][-MOST_FRUITLESS:])
+                )
+                if scheduler.after:
+                    successors.renew()
                 _hand_over(successors, profile, start + walltime)
             raise
         if counts.pending:
@@ -111,7 +117,7 @@ def _wait_for_turn(stack: ExitStack, queue: Queue, job: str, until: float) -> Ho
             return False
 
     pauses, standby_ends = Backoff(1, 60), time.monotonic() + _STANDBY_SECONDS
-    while time.time() < until:
+    while time.time() < until and (queue.folder / PROFILE).exists():
         try:
             return stack.enter_context(hold(queue.folder, job=job, depose=has_lost_its_job))
         except Taken as taken:
@@ -188,7 +194,7 @@ def _check_headway(holder: Holder) -> None:
     write_chain(holder.folder, replace(chain, pending=pending, fruitless=fruitless))
     if fruitless >= MOST_FRUITLESS:
         remedy = "raise driver_walltime or driver_memory in the profile, and submit again"
-        cause = f"the last said: {last.note}" if last and last.note else remedy
+        cause = f"the last, on {last.host}, said: {last.note}" if last and last.note else remedy
         raise InputError(f"{counted(fruitless, 'driver')} in a row finished no task; {cause}")
 
 

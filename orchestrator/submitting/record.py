@@ -1,13 +1,13 @@
 """What the drivers of one submission hand down to each other."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from ...storage.disk.fence import write_file
 
 CHAIN = "chain.json"
-PROFILE = "profile.toml"  # as it was at `submit`
+PROFILE = "profile.toml"  # as it was at `submit`. `cancel` deletes it, and without it no queued driver starts work
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Chain:
 
     pending: int | None = None  # tasks, as the last driver found them
     fruitless: int = 0  # drivers in a row that finished none
+    bad_hosts: list[str] = field(default_factory=list)  # on which a driver has failed
     started_anew: str = ""  # why, if a driver had to
 
 

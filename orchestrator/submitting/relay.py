@@ -25,6 +25,7 @@ from ..clusters.queue import saved_queue
 
 RELAY = "relay"  # in the campaign's folder
 
+_ENDED = "the relay that `submit` left on the login node has ended"
 _LOOK_SECONDS = 0.25
 TAKING_SECONDS = 70  # NFS may hide a new file for a minute
 _ANSWER_SECONDS = 200
@@ -71,6 +72,8 @@ class Relayed:
             output = command(*words, folder=folder, script=script, variables=variables)
         except SchedulerError as error:
             if (output := _ask(self._folder, request)) is None:
+                if self._needing:
+                    raise SchedulerError(f"{error} (and {_ENDED})", error.may_pass, error.output) from None
                 raise
             if not error.may_pass:
                 note(f"`{program}` is run on the login node from now on, since it fails here: {error}")
@@ -90,7 +93,7 @@ def _ask(folder: Path, request: Mapping[str, Any]) -> str | None:
         while answered not in (files := list(asked.parent.iterdir())):
             waited = time.monotonic() - start
             if waited > (TAKING_SECONDS if asked in files else _ANSWER_SECONDS):
-                note("the relay that `submit` left on the login node has ended")
+                note(_ENDED)
                 return end_relay(folder)
             time.sleep(_LOOK_SECONDS)
         answer = json.loads(answered.read_bytes())

@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...storage.results.folder import STOP
 from ..clusters.commands import SchedulerError
 from ..clusters.false_starts import last_words
 from ..clusters.queue import Listing, saved_queue
-from ..clusters.scripts import job_name
+from ..clusters.scripts import job_name, jobs_folder
 from ..running.lock import Heartbeat
-from .record import read_chain
+from .record import PROFILE, read_chain
 
 
 def job_lines(folder: Path, gone: Heartbeat | None) -> Iterator[str]:
@@ -31,23 +30,34 @@ def job_lines(folder: Path, gone: Heartbeat | None) -> Iterator[str]:
     )
     yield f"Jobs of the driver: {_counts(drivers)}."
     yield f"Jobs of the workers: {_counts(workers)}."
-    if gone and not any(one.state in ("queued", "running") for one in drivers.values()):
-        yield from _why_none_follows(folder, gone, drivers)
+    if gone and (cause := why_none_can_start(drivers)):
+        yield f"It has stopped, since {cause}. Cancel it, and submit again."
+    elif gone and not drivers:
+        yield from _why_none_follows(folder, gone)
+
+
+def why_none_can_start(drivers: Listing) -> str:
+    """Name a job that stands in the way of all these, with its reason. Empty if one may yet start."""
+    states = {one.state for one in drivers.values()}
+    if "running" in states or not ("never" in states or states == {"failed"}):
+        return ""
+    job = min(job for job, one in drivers.items() if one.state != "queued")
+    return f"job {job} cannot start: {drivers[job].reason}"
 
 
 def _counts(listed: Listing) -> str:
     words = {"never": "that can never start", "failed": "whose start failed"}
     states = Counter(words.get(one.state, one.state) for one in listed.values())
-    return ", ".join(f"{number} {state}" for state, number in states.items()) or "none"
+    counts = ", ".join(f"{number} {state}" for state, number in states.items())
+    reasons = {one.reason for one in listed.values() if one.state == "queued"} - {""}
+    return f"{counts} ({'; '.join(sorted(reasons)[:3])})" if reasons and "running" not in states else counts or "none"
 
 
-def _why_none_follows(folder: Path, last: Heartbeat, drivers: Listing) -> Iterator[str]:
+def _why_none_follows(folder: Path, last: Heartbeat) -> Iterator[str]:
     """Say why a submitted campaign has stopped, where the last driver's own note does not."""
-    if (folder / STOP).exists() and last.successors:
-        yield "It was cancelled."
-    elif drivers:
-        job, state = min(drivers.items())
-        yield f"It has stopped, since job {job} cannot start: {state.reason}. Cancel it, and submit again."
+    if not (folder / PROFILE).exists():
+        if last.successors:
+            yield "It was cancelled."
     elif last.successors:
         job = last.successors[0]
         cause = f"job {job} was to take over, and was cancelled or failed before it could"
@@ -55,3 +65,5 @@ def _why_none_follows(folder: Path, last: Heartbeat, drivers: Listing) -> Iterat
     elif last.job and not last.note:
         cause = f"job {last.job} was ended before the scheduler had taken a successor"
         yield last_words(folder, last.job).after(f"It has stopped, and `submit` goes on with it: {cause}")
+    elif not last.job:
+        yield f"No driver is queued; the logs of the last ones are in {jobs_folder(folder)}."

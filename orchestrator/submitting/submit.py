@@ -6,21 +6,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from ...storage.disk.fence import write_file
+from ...storage.disk.fence import remove, write_file
 from ...storage.errors import InputError
+from ...storage.messages import log
 from ..campaign.reading import read_campaign
 from ..clusters.backoff import patiently
 from ..clusters.commands import SchedulerError
 from ..clusters.false_starts import last_words
 from ..clusters.profile import Profile, read_profile
-from ..clusters.queue import Queue, saved_queue
+from ..clusters.queue import RENAMED, Queue, saved_queue
 from ..clusters.scripts import driver_job, probe_job
 from ..running.driver import planned
-from ..running.holding import hold
+from ..running.holding import Holder, hold
 from ..running.lock import read_heartbeat
 from .cancel import cancel_campaign
 from .record import PROFILE, Chain, write_chain
-from .relay import start_relay
+from .relay import end_relay, start_relay
+from .standing import why_none_can_start
 
 T = TypeVar("T")
 
@@ -43,22 +45,18 @@ def submit_campaign(path: Path, profile_path: Path, *, retry_failed: bool = Fals
     with hold(folder) as holder:
         planned(campaign, retry_failed=retry_failed)
         # Now, and not when the driver has waited its turn and the user has left.
-        _ask(
-            lambda: queue.submit(probe_job(profile, folder)), f"{profile.path}: the scheduler refuses the workers' jobs"
-        )
+        probe = probe_job(profile, folder)
+        _ask(lambda: holder.check() or queue.submit(probe), f"{profile.path}: the scheduler refuses the workers' jobs")
         queue.save()
         queue.try_to_clear("probe", seconds=10)
         write_file(folder / PROFILE, profile_path.read_bytes())
         write_chain(folder, Chain())
-
-        def queue_driver() -> str:
-            return queue.submit(driver_job(profile, path, folder))
-
-        jobs = [_ask(queue_driver, f"{profile.path}: the scheduler refused the driver's job")]
-        if profile.scheduler.after:
-            start_relay(folder)
-            with suppress(SchedulerError):  # one will do
-                jobs.append(queue_driver())
+        try:
+            jobs = _queue_drivers(profile, path, queue, holder)
+        except (InputError, KeyboardInterrupt):
+            remove(folder / PROFILE)  # in case that one was queued even so
+            end_relay(folder)
+            raise
         holder.report(successors=jobs)
 
     if fault := _watch_start(profile, queue, jobs):
@@ -66,6 +64,25 @@ def submit_campaign(path: Path, profile_path: Path, *, retry_failed: bool = Fals
             cancel_campaign(path, because=fault)
         raise InputError(fault)
     return (beat.job if (beat := read_heartbeat(folder)) and beat.job in jobs else "") or jobs[0]
+
+
+def _queue_drivers(profile: Profile, path: Path, queue: Queue, holder: Holder) -> list[str]:
+    """Queue the first pair of drivers, as `Successors` does the later ones. They wait while the folder is held."""
+    first = driver_job(profile, path, queue.folder)
+    refused = f"{profile.path}: the scheduler refused the driver's job"
+    jobs = [_ask(lambda: holder.check() or queue.submit_driver(first), refused)]
+
+    def see_listed() -> None:
+        if jobs[0] not in queue.jobs("driver") and not last_words(queue.folder, jobs[0]).lines:
+            raise SchedulerError(RENAMED, may_pass=False)
+
+    _ask(see_listed, f"{profile.path}: job {jobs[0]} will end as soon as it starts")
+    if profile.scheduler.after:
+        start_relay(queue.folder)
+        after = jobs[0] if profile.scheduler.drops_failed_starts else ""
+        with suppress(SchedulerError):  # one will do
+            jobs.append(queue.submit_driver(driver_job(profile, path, queue.folder, after=after)))
+    return jobs
 
 
 def _ask(ask: Callable[[], T], failure: str) -> T:
@@ -85,11 +102,12 @@ def _watch_start(profile: Profile, queue: Queue, jobs: list[str]) -> str:
             continue
         beat = read_heartbeat(queue.folder)
         if beat and beat.job:
-            if beat.note or beat.jobs or beat.ended:
-                return beat.note
-        elif listed and all(one.state in ("never", "failed") for one in listed.values()):
-            job, state = min(listed.items())
-            return f"{profile.path}: the driver's job {job} cannot start: {state.reason}"
+            if beat.note:
+                log.warning(f"the first driver stopped on {beat.host}, and others will try: {beat.note}")
+            if beat.jobs or beat.ended:
+                return ""
+        elif cause := why_none_can_start(listed):
+            return f"{profile.path}: the driver's {cause}"
         elif not listed and (words := last_words(queue.folder, jobs[0])).lines:
             return words.after(f"{profile.path}: the driver's job {jobs[0]} ended at once")
     return ""

@@ -83,11 +83,14 @@ def test_a_job_that_can_never_start_ends_the_run_in_the_schedulers_words(tmp_pat
 
 
 @pytest.mark.needs("slurm")
-def test_submit_refuses_workers_jobs_that_the_scheduler_would(tmp_path):
+def test_submit_refuses_jobs_that_the_scheduler_would(tmp_path):
     campaign = write_campaign(tmp_path)
     with pytest.raises(api.InputError, match=r"(?s)refuses the workers' jobs.*Memory specification"):
         submit_campaign(campaign, write_profile(tmp_path, memory="900GB"))
     assert not jobs(campaign, "driver", "all")
+    with pytest.raises(api.InputError, match=r"driver's job \d+ cannot start: PartitionTimeLimit"):
+        submit_campaign(campaign, write_profile(tmp_path, driver_walltime="09:00:00"))
+    assert not jobs(campaign, "driver")
 
 
 def test_a_port_that_is_taken_is_bad_input(tmp_path):

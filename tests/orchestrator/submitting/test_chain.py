@@ -8,6 +8,7 @@ import pytest
 import imputesweep as api
 from batch_jobs import TIMED_OUT, bystander, driver_logs, jobs, wrapped, write_profile, write_slow_campaign
 from campaigns import assert_same_results, mosaics, n_done, stored, wait_for, write_campaign, write_vcf
+from imputesweep.orchestrator.running.holding import hold
 from imputesweep.orchestrator.submitting import cancel
 from support import imputesweep
 
@@ -60,6 +61,24 @@ def test_a_driver_that_can_get_no_job_computes_in_its_own(tmp_path):
     assert "computes in its own job" in driver_logs(campaign) and not jobs(campaign, states="all")
 
 
+def test_a_driver_whose_workers_stay_queued_computes_in_its_own_job(tmp_path):
+    campaign = write_campaign(tmp_path)
+    env = wrapped(tmp_path, sbatch='for last; do :; done; ! grep -q isww- "$last" || set -- --begin=now+3600 "$@"')
+    submit(campaign, write_profile(tmp_path, driver_walltime="00:02:00"), env)
+    wait_for_the_end(campaign)
+    assert "until it gets others: they are queued" in driver_logs(campaign)
+
+
+def test_submit_finds_a_driver_that_a_timed_out_command_has_queued_and_refuses_renamed_jobs(tmp_path):
+    campaign, profile = write_campaign(tmp_path), write_profile(tmp_path, job_extra_directives=["--hold"])
+    too_late = f'for last; do :; done; ! grep -q iswd- "$last" || {{ real "$@"; echo {TIMED_OUT} >&2; exit 1; }}'
+    submit(campaign, profile, wrapped(tmp_path, sbatch=too_late))
+    assert len(jobs(campaign, "driver")) == 2 and imputesweep("cancel", campaign).stdout == "Cancelled.\n"
+    renaming = wrapped(tmp_path, sbatch='set -- --job-name=lab "$@"')
+    done = imputesweep("submit", campaign, "--cluster", write_profile(tmp_path), env=renaming)
+    assert done.returncode == 2 and "the site may rename them" in done.stderr
+
+
 def test_failed_starts_and_edits_after_submit_do_not_end_the_chain(tmp_path):
     campaign = write_campaign(tmp_path)
     first_of_each_role_fails = f'! mkdir "{tmp_path}/$SLURM_JOB_NAME" 2>/dev/null || exit 1'
@@ -91,6 +110,8 @@ def test_cancel_believes_only_what_it_sees_and_a_driver_that_starts_later_does_n
                 with pytest.raises(api.InputError, match="may still be queued"):
                     cancel.cancel_campaign(campaign)
         assert "Jobs: unknown" in status(campaign, down)
+        with hold(campaign.with_suffix(".out")) as holder:  # as `apply` does
+            holder.report(successors=holder.previous.successors)
         subprocess.run(["scontrol", "release", ",".join(jobs(campaign, "driver"))], check=True)
         wait_for(lambda: not jobs(campaign, "driver"))
     assert n_done(campaign) == 0 and "It was cancelled." in status(campaign)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import imputesweep as api
-from batch_jobs import TIMED_OUT, driver_logs, wrapped, write_profile, write_slow_campaign
+from batch_jobs import FILL, TIMED_OUT, driver_logs, wrapped, write_profile, write_slow_campaign
 from campaigns import assert_same_results, n_done, wait_for
 from support import COMMAND, ROOT
 
@@ -52,6 +52,26 @@ def failing(calls, *, sometimes_too_late):
     """A script by which every third call times out. Some have done their work even so."""
     work = f'[ $(($(wc -l <{calls}) % 2)) = 0 ] || real "$@" >/dev/null;' if sometimes_too_late else ""
     return f'echo >>{calls}; [ $(($(wc -l <{calls}) % 3)) != 1 ] || {{ {work} echo "{TIMED_OUT}" >&2; exit 1; }}'
+
+
+@pytest.mark.needs("slurm", "ip")
+@pytest.mark.parametrize("lacking", ["imputer", "helper"])
+def test_a_node_that_the_scheduler_fills_first_and_that_lacks_a_program_is_left(hosts, lacking):
+    """The driver itself notices a missing imputer. A missing helper only makes tasks fail."""
+    home, programs = hosts.home, hosts.folder / "scratch"
+    for host in ("login", "n1", "n2", "n3", "n4"):
+        for name in {"imputer", "helper"} - {lacking if host == "n1" else ""}:
+            hosts.do("root", host, "cp", shutil.which("sh" if name == "imputer" else "true"), programs / name)
+    hosts.do("root", "login", "scontrol", "update", "nodename=n[2-4]", "state=drain", "reason=busy")
+    campaign = write_slow_campaign(home, 3)
+    campaign.write_text(campaign.read_text().replace('"sh"', f'"{programs}/imputer"'))
+    (home / "fill.sh").write_text(f"{programs}/helper || exit\n{FILL}")
+    profile = write_profile(home, cores=1, memory="1GB", interface=None)
+    hosts.do("guest", "login", *COMMAND, "submit", campaign, "--cluster", profile)
+    wait_for(lambda: driver_logs(campaign).count("n1" if lacking == "helper" else "error"), 300)
+    hosts.do("root", "login", "scontrol", "update", "nodename=n[2-4]", "state=resume")
+    wait_for(lambda: not hosts.jobs(), 300, every=1)
+    assert n_done(campaign) == 12, driver_logs(campaign)
 
 
 @pytest.mark.needs("slurm", "ip")
