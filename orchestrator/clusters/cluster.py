@@ -207,7 +207,23 @@ def own_scheduler(security: Security, **options: Any) -> Generator[Client]:
                 cause = cause.__cause__
             raise InputError(f"cannot listen on {where}: {cause}") from None
         with cluster, Client(cluster, set_as_default=False) as client:
+            _skip_closed_streams(cluster.scheduler)
             yield client
+
+
+def _skip_closed_streams(scheduler: Any) -> None:
+    """Send nothing to a worker whose connection has closed, and which is about to be removed for that.
+
+    Dask tells all workers of each that leaves, and starts a removal for each message that fails. When 1,000 leave
+    together, those take half a gigabyte.
+    """
+    send = scheduler.worker_send
+
+    def send_if_open(worker: str, message: dict[str, Any]) -> None:
+        if (stream := scheduler.stream_comms.get(worker)) is not None and not stream.closed():
+            send(worker, message)
+
+    scheduler.worker_send = send_if_open
 
 
 @contextmanager

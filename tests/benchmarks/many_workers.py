@@ -1,8 +1,8 @@
 """One driver with 1,000 Dask workers, over TLS on loopback. Run it alone, on an idle machine:
 
-python tests/benchmarks/many_workers.py [--workers 1000] [--settings 200] [--replicates 180] [--markers 100000]
+python tests/benchmarks/many_workers.py [--workers 1000] [--settings 200] [--replicates 300] [--markers 100000]
 
-It takes under five minutes, 3 GiB and a hard limit of 4,200 open files.
+It takes about seven minutes, 3 GiB and a hard limit of 4,200 open files.
 
 The driver, its scheduler and its store are the real ones, under a soft limit of 1,024 open files. So are the workers,
 though a few processes hold them all. In place of a task process each has a stand-in, which sleeps 5 s for each task and
@@ -202,7 +202,7 @@ def measure(folder, options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in [("workers", 1000), ("settings", 200), ("replicates", 180), ("markers", 100_000)]:
+    for name, default in [("workers", 1000), ("settings", 200), ("replicates", 300), ("markers", 100_000)]:
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--seconds", type=float, default=5, help="that a task sleeps")
     parser.add_argument("--role", nargs="+", help=argparse.SUPPRESS)
