@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -9,6 +10,9 @@ from support import absent
 
 # Tests run side by side, and BLAS threads that wait for a core cost several times the work itself.
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
+# With so many libraries loaded, each full collection is slow.
+gc.set_threshold(20_000, 20, 20)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -221,6 +221,7 @@ def cost(setting):
                 float(text.replace(",", ""))
                 for text in re.search(r"took (\S+) CPU.*checking (\S+)\.", done.stdout).groups()
             )
+            whole = max(whole, imputing + checking)  # a warm JVM is not among the children that the system counts
             found = compare_with_truth(folder / "out.vcf.gz", split.targets or split.population, split.truth)
             print(
                 f"{name}: {whole:.1f} CPU s, imputing {imputing:.1f}, checking {checking:.1f}: "
