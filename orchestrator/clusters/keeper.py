@@ -176,8 +176,10 @@ class Keeper:
                 gone.append((self._jobs.pop(name), "was given up"))
 
         is_idle = "running" not in self.states()
+        if never and is_idle:
+            raise InputError(f"{self._profile.path}: {never[0]}")
         if never:
-            self._refuse(SchedulerError(never[0], may_pass=False), for_certain=is_idle)
+            self._refuse(SchedulerError(never[0], may_pass=False))
         for job, fate in gone:
             if job.staffed is None:
                 self._after_false_start(job, fate, is_idle=is_idle, any_started=bool(staff.arrived))
@@ -217,16 +219,14 @@ class Keeper:
             try:
                 self._jobs[name] = _Job(self._queue.submit(self._describe(name)), time.monotonic())
             except SchedulerError as error:
-                return self._refuse(error, for_certain=False)
+                return self._refuse(error)
             self._polls.reset()
             self._first_submitted = min(self._first_submitted, time.monotonic())
             self._has_been_accepted, self.refusal, self._refused_at = True, None, []
             if not self._false_starts.by_node:
                 self._retries.reset()
 
-    def _refuse(self, error: SchedulerError, *, for_certain: bool) -> None:
-        if for_certain:
-            raise InputError(f"{self._profile.path}: {error}")
+    def _refuse(self, error: SchedulerError) -> None:
         if str(error) != str(self.refusal) and (error.may_pass or self._has_been_accepted):
             note(f"the scheduler takes no job just now, and will be asked again: {error}")
         self.refusal, self._has_strays = error, True

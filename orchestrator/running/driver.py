@@ -79,7 +79,7 @@ def drive_held(
 ) -> Counts:
     """Run until all is finished or the time `until` comes, and count the tasks. `holder` holds the campaign's folder.
 
-    `connect` is called once there is work, and can find the holder with `holder_of`.
+    `connect` is called once there is work.
     `latest` gives the campaign as it has grown by now. By default that is read from its file, if it has one.
     """
     latest = latest or follow_file(campaign)

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...storage.disk.fence import DRIVER, Fence, fence_of, make_folder, remove
+from ...storage.disk.fence import DRIVER, Fence, make_folder, remove
 from ...storage.errors import InputError
 from ...storage.results.folder import LOGS, STOP
 from ..clusters.cluster import Cluster
@@ -48,14 +48,6 @@ class Holder:
             self.report(had_workers=True)
 
 
-_holders: dict[Fence | None, Holder] = {}
-
-
-def holder_of(folder: Path) -> Holder:
-    """Return the Holder of a folder that this process holds. A `Connect` takes no argument, and finds it so."""
-    return _holders[fence_of(folder)]
-
-
 @contextmanager
 def hold(folder: Path, *, job: str = "", depose: Callable[[Heartbeat], bool] = never) -> Generator[Holder]:
     """Become the one driver of the campaign in `folder`, and clear away what the last one left.
@@ -81,11 +73,7 @@ def hold(folder: Path, *, job: str = "", depose: Callable[[Heartbeat], bool] = n
             # A driver in a job leaves that to its cluster, which may have to go through the login node.
             if not job and seat.previous and not seat.previous.ended and (queue := saved_queue(folder)):
                 queue.try_to_clear("workers", seconds=3, check=seat.fence.check)
-            holder = _holders[seat.fence] = Holder(folder, seat.report, seat.previous, seat.fence)
-            try:
-                yield holder
-            finally:
-                del _holders[seat.fence]
+            yield Holder(folder, seat.report, seat.previous, seat.fence)
 
 
 def _check_stop(folder: Path) -> None:

@@ -122,8 +122,7 @@ def _wait_for_turn(stack: ExitStack, queue: Queue, job: str, until: float) -> Ho
             return stack.enter_context(hold(queue.folder, job=job, depose=has_lost_its_job))
         except Taken as taken:
             twin = taken.driver
-            is_safe = bool(twin.successors) and job not in twin.successors
-            if twin.job and job not in twin.successors and (is_safe or time.monotonic() > standby_ends):
+            if twin.job and job not in twin.successors and (twin.successors or time.monotonic() > standby_ends):
                 return None
         time.sleep(max(min(pauses.begin(), until - time.time()), 0))
     return None

@@ -18,10 +18,10 @@ import pytest
 
 from campaigns import mosaics, population, write_campaign
 from imputesweep.orchestrator.running import lock
-from imputesweep.orchestrator.running.holding import Cancelled, held_for_now, hold, holder_of
+from imputesweep.orchestrator.running.holding import Cancelled, held_for_now, hold
 from imputesweep.orchestrator.running.lock import Deposed, Heartbeat, Taken, last_driver, read_heartbeat
 from imputesweep.orchestrator.running.status import status_lines
-from imputesweep.storage.disk.fence import bound_for, claim, move, write_file
+from imputesweep.storage.disk.fence import bound_for, claim, fence_of, move, write_file
 from imputesweep.storage.disk.files import sync
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.results.archive import arrange
@@ -163,7 +163,7 @@ def test_of_drivers_that_start_together_exactly_one_wins(tmp_path, after_a_death
 def test_a_deposed_driver_learns_of_it_and_leaves_its_successor_alone(tmp_path):
     with ExitStack() as successor:
         with pytest.raises(Deposed, match="another driver has taken"), hold(tmp_path, job="7") as old:
-            assert read_heartbeat(tmp_path).job == "7" and holder_of(tmp_path) is old
+            assert read_heartbeat(tmp_path).job == "7" and fence_of(tmp_path) is old.fence
             (old.own / "keys").mkdir()
             with pytest.raises(Taken), hold(tmp_path, depose=lambda beat: beat.job == "6"):
                 pass
