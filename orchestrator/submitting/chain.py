@@ -102,7 +102,7 @@ def _submitted_profile(folder: Path, named: Path) -> Profile:
     queue = saved_queue(folder)
     if queue is None:
         raise InputError(f"{folder}: has not been submitted, or has been moved or deleted since")
-    site = replace(queue.site, run=Relayed(folder, str(queue.site.scheduler.job.submit_command)))
+    site = replace(queue.site, run=Relayed(folder))
     return replace(read_profile(folder / PROFILE), path=named, site=site)
 
 

@@ -1,7 +1,7 @@
 """Running the scheduler's commands on the login node, for a driver whose own node may not.
 
-`submit` cannot know whether compute nodes may submit jobs. So it leaves a small process behind, the relay, which runs
-the commands that a driver puts in a folder. It ends once a driver has submitted a job itself, or when none is left.
+`submit` cannot know which compute nodes may submit jobs. So it leaves a small process behind, the relay, which runs
+the commands that a driver puts in a folder. It stays until no driver is left, since the next may be on another node.
 
     NAME.asked -> NAME.taken -> NAME.answered
 """
@@ -27,6 +27,7 @@ RELAY = "relay"  # in the campaign's folder
 
 _ENDED = "the relay that `submit` left on the login node has ended"
 _LOOK_SECONDS = 0.25
+_IDLE_LOOK_SECONDS = 5  # at most; most sites never need the relay, and their file server should not feel it
 TAKING_SECONDS = 70  # NFS may hide a new file for a minute
 _ANSWER_SECONDS = 200
 _ROLL_CALL_SECONDS = 600
@@ -53,8 +54,8 @@ def end_relay(folder: Path) -> None:
 class Relayed:
     """Runs a command here, and through the relay where that fails. A program that has needed the relay keeps to it."""
 
-    def __init__(self, folder: Path, submit_command: str) -> None:
-        self._folder, self._submit_command = folder, submit_command
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._needing: set[str] = set()
 
     def __call__(
@@ -69,7 +70,7 @@ class Relayed:
         if program in self._needing and (output := _ask(self._folder, request)) is not None:
             return output
         try:
-            output = command(*words, folder=folder, script=script, variables=variables)
+            return command(*words, folder=folder, script=script, variables=variables)
         except SchedulerError as error:
             if (output := _ask(self._folder, request)) is None:
                 if self._needing:
@@ -79,9 +80,6 @@ class Relayed:
                 note(f"`{program}` is run on the login node from now on, since it fails here: {error}")
                 self._needing.add(program)
             return output
-        if program == self._submit_command and not self._needing:
-            end_relay(self._folder)
-        return output
 
 
 def _ask(folder: Path, request: Mapping[str, Any]) -> str | None:
@@ -118,15 +116,18 @@ def serve(folder: Path) -> None:
     if own.st_uid != os.getuid() or own.st_mode & 0o022:
         return
     os.fchdir(descriptor)
+    last_asked = time.monotonic()
     with suppress(OSError):
         while os.path.samestat(own, (folder / RELAY).stat()):
             for asked in Path().glob("*.asked"):
                 _answer(asked)
+                last_asked = time.monotonic()
             if time.monotonic() > next_roll_call:
                 next_roll_call = time.monotonic() + _ROLL_CALL_SECONDS
                 if not _has_driver(folder):
                     end_relay(folder)
-            time.sleep(_LOOK_SECONDS)
+            idle = time.monotonic() - last_asked
+            time.sleep(min(_LOOK_SECONDS + idle / 60, _IDLE_LOOK_SECONDS))
 
 
 def _answer(asked: Path) -> None:

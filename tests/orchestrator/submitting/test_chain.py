@@ -53,6 +53,15 @@ def test_walltimes_expire_and_drivers_hand_over_where_nodes_may_not_submit(tmp_p
     assert_same_results(local, batch)
 
 
+def test_the_login_node_still_submits_after_a_node_has_been_allowed_to(tmp_path):
+    campaign = write_campaign(tmp_path)
+    only_once = f'[ -z "$SLURMD_NODENAME" ] || mkdir {tmp_path}/allowed 2>/dev/null || {ON_A_NODE.format("")}'
+    submit(campaign, write_profile(tmp_path), wrapped(tmp_path, sbatch=only_once))
+    wait_for_the_end(campaign)
+    assert "`sbatch` is run on the login node" in driver_logs(campaign) and jobs(campaign, states="all")
+    wait_for(lambda: not relays(campaign))
+
+
 def test_a_driver_that_can_get_no_job_computes_in_its_own(tmp_path):
     campaign = write_campaign(tmp_path)
     env = wrapped(tmp_path, sbatch=ON_A_NODE.format(f"rm -rf '{campaign.with_suffix('.out')}/relay';"))
