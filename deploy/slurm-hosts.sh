@@ -8,7 +8,8 @@
 #   deploy/slurm-hosts.sh cut DIR HOST           # its packets vanish, but it still sees the files
 #   deploy/slurm-hosts.sh stop DIR
 #
-# Each host has a small disk of its own at DIR/scratch. The login node has a second network, which the nodes cannot reach.
+# Each host has a small disk of its own at DIR/scratch. A file `unhealthy` there makes the node's prolog fail.
+# The login node has a second network, which the nodes cannot reach.
 set -euo pipefail
 [ $# -ge 2 ] || { echo "usage: $0 start|guest|root|cut|stop DIR ..." >&2; exit 2; }
 self=$(realpath "$0") verb=$1 dir=$(realpath -m "$2")
@@ -36,6 +37,8 @@ configure() {
     echo "127.0.0.1 localhost" >"$dir/hosts"
     for number in "${!hosts[@]}"; do echo "10.77.0.$((number + 1)) ${hosts[number]}"; done >>"$dir/hosts"
     : >"$dir/resolv.conf"
+    printf '#!/bin/sh\n[ ! -e %q ]\n' "$dir/scratch/unhealthy" >"$dir/prolog"
+    chmod 755 "$dir/prolog"
     cat >"$SLURM_CONF" <<CONF
 ClusterName=test
 SlurmctldHost=login
@@ -48,6 +51,7 @@ SlurmctldLogFile=$dir/slurmctld.log
 SlurmdLogFile=$dir/slurmd-%n.log
 SlurmctldPidFile=$dir/run/slurmctld.pid
 SlurmdPidFile=$dir/run/slurmd-%n.pid
+Prolog=$dir/prolog
 MpiDefault=none
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc

@@ -75,6 +75,29 @@ def test_a_node_that_the_scheduler_fills_first_and_that_lacks_a_program_is_left(
 
 
 @pytest.mark.needs("slurm", "ip")
+def test_a_failed_prolog_takes_the_first_driver_and_a_job_of_workers_but_not_the_campaign(hosts):
+    def update(nodes, *changes):
+        hosts.do("root", "login", "scontrol", "update", f"nodename={nodes}", *changes)
+
+    def drained_by_prolog():
+        return hosts.do("root", "login", "sinfo", "-h", "-N", "-o", "%E").count("Prolog")
+
+    for host in ("n1", "n3"):
+        hosts.do("root", host, "touch", hosts.folder / "scratch" / "unhealthy")
+    update("n[1-4]", "state=drain", "reason=busy")
+    campaign = write_slow_campaign(hosts.home, 3)
+    profile = write_profile(hosts.home, cores=8, processes=1, memory="1GB", interface=None)  # a job takes a whole node
+    hosts.do("guest", "login", *COMMAND, "submit", campaign, "--cluster", profile)
+    update("n1", "state=resume")
+    wait_for(lambda: drained_by_prolog() == 1, 60, every=1)
+    update("n[2-3]", "state=resume")
+    wait_for(lambda: drained_by_prolog() == 2, 120, every=1)
+    update("n4", "state=resume")
+    wait_for(lambda: not hosts.jobs(), 300, every=1)
+    assert n_done(campaign) == 12, driver_logs(campaign)
+
+
+@pytest.mark.needs("slurm", "ip")
 def test_a_campaign_outlives_its_site_and_its_nodes(hosts, tmp_path):
     home = hosts.home
     local, batch = write_slow_campaign(tmp_path, 700), write_slow_campaign(home, 700)
