@@ -17,17 +17,17 @@ from ..contract.observed import Estimate, Observed
 from ..contract.parameters import Parameters
 from ..designs.known_phase import has_phase, turned
 from ..designs.observing import observe
-from ..imputation import naive, stages
+from ..imputation import hmm, naive, stages
 from ..imputation.ploidy import within_ploidy
-from ..imputation.stages import Stage
-from .checking.clues import NOT_IMPUTED
+from ..imputation.stages import Imputing, Stage
+from .checking.clues import NOT_IMPUTED, Seconded
 from .checking.effort import filling_effort, lifting_effort, scarce_effort
 from .checking.findings import Findings, Route, findings_of
 from .checking.shared_gaps import scarcity_among, scarcity_in_panel
 from .checking.trials import NOTHING_HIDDEN, Hidden, try_filling, try_guessing, try_lifting
 from .filling import Calls, calls_of
 from .herd import Herd
-from .methods import Methods
+from .methods import Methods, wants_second_opinion
 from .parts import OutputPart, read_part
 from .rounds import Round, plan_rounds
 
@@ -58,15 +58,11 @@ class Runner:
 
     def fill(self, observed: Observed) -> Estimate:
         """Impute samples from each other."""
-        return self.run(partial(stages.impute_one_chip, self.methods.fill, observed))
+        return self._impute(self.methods.fill, observed)
 
     def lift(self, observed: Observed) -> Iterator[Stage]:
         """Impute one chip after another from a panel."""
-
-        def impute(one: Observed) -> Estimate:
-            return self.run(partial(stages.impute_one_chip, self.methods.lift, one))
-
-        return stages.lift_chips(observed, impute, needs_phase=self.needs_phase)
+        return stages.lift_chips(observed, partial(self._impute, self.methods.lift), needs_phase=self.needs_phase)
 
     def phase(self, observed: Observed) -> Observed:
         """Complete and phase the panel."""
@@ -77,6 +73,14 @@ class Runner:
     def phase_and_lift(self, observed: Observed) -> Iterator[Stage]:
         """Like `lift`, for a panel that has gaps."""
         return self.lift(self.phase(observed) if self.needs_phase else observed)
+
+    def _impute(self, method: Imputing, observed: Observed) -> Estimate:
+        estimate = self.run(partial(stages.impute_one_chip, method, observed))
+        if not wants_second_opinion(method) or observed.calls.min(initial=0) != MISSING:
+            return estimate
+        with self.checking():
+            second = self.run(lambda rng: within_ploidy(partial(hmm.glance, rng=rng), observed))
+        return Seconded(**vars(estimate), second_dosage=second.dosage)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ...storage.messages import note
 from ..contract.algorithm import Method
 from ..contract.situation import Resource, Situation
 from ..imputation.imputers import IMPUTERS
-from ..imputation.stages import Imputing
+from ..imputation.stages import Imputing, needs_phase
 from ..studies.imputation.study import IMPUTATION
 from .herd import Herd
 from .parts import OutputPart
@@ -45,6 +45,11 @@ def as_imputer(method: Method[object, object]) -> Imputing:
 def is_naive(method: Imputing) -> bool:
     """Tell whether a setting imputes by allele frequency, so that whoever applies it has asked for no better."""
     return method.name in IMPUTATION.baselines
+
+
+def wants_second_opinion(method: Imputing) -> bool:
+    """Tell whether a setting is another program for haplotypes, beside whose work a glance of `hmm` costs little."""
+    return needs_phase(method) and method.name != "hmm"
 
 
 def methods_for(method: Imputing, herd: Herd, parts: Sequence[OutputPart]) -> Methods:

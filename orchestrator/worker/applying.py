@@ -118,10 +118,10 @@ def write_chromosome(
 
 @contextmanager
 def _counting(cost: Cost) -> Generator[None]:
-    """Add the CPU time spent inside to `cost`."""
-    start = clock().cpu
+    """Add the CPU time spent inside to `cost`, once even where this is nested."""
+    before, start = cost.cpu, clock().cpu
     yield
-    cost.cpu += clock().cpu - start
+    cost.cpu = before + clock().cpu - start
 
 
 def _new_name(beside: Path) -> Path:

@@ -139,22 +139,31 @@ def lifted_error(one, targets, panel, step):
     return error_with
 
 
+def split_errors(whole, targets, panel, step):
+    """Give the error with matching tables, and for each other coding those without and with the verification."""
+    chip = whole.isel(variants=slice(None, None, step))
+    error_with = lifted_error(whole.isel(variants=whole.contigs()[1] == 0), targets, panel, step)
+    none = np.zeros(chip.n_variants, bool)
+    matching, pairs = error_with(none, none), []
+    for kind in CODINGS[1:]:
+        rng = np.random.default_rng(targets[0])
+        if run := outcome(kind, chip.counts[:, targets], chip.counts[:, panel], chip.variant_chromosome, rng):
+            given, wrong, unused = run
+            after = error_with(wrong, unused) if wrong.any() or unused.any() else matching
+        pairs.append((error_with(given, none), after) if run else (np.nan, np.nan))
+    return matching, pairs
+
+
 def error(step=10):
-    print("data, matching tables, then for", ", ".join(CODINGS[1:]), "unverified -> verified")
+    print("data, matching tables, then for", ", ".join(CODINGS[1:]), "unverified -> verified; the worst ratio; refused")
     for name, path in SETS.items():
         whole, _ = read(path)
-        targets, panel = next(splits(whole.n_samples, 100))
-        panel, chip = panel[:400], whole.isel(variants=slice(None, None, step))
-        error_with = lifted_error(whole.isel(variants=whole.contigs()[1] == 0), targets, panel, step)
-        none = np.zeros(chip.n_variants, bool)
-        matching, cells = error_with(none, none), []
-        for kind in CODINGS[1:]:
-            rng = np.random.default_rng(1)
-            if run := outcome(kind, chip.counts[:, targets], chip.counts[:, panel], chip.variant_chromosome, rng):
-                given, wrong, unused = run
-                after = error_with(wrong, unused) if wrong.any() or unused.any() else matching
-            cells.append(f"{error_with(given, none):.2%} → {after:.2%}" if run else "refused")
-        print(f"| {name} | {matching:.2%} | {' | '.join(cells)} |", flush=True)
+        runs = [split_errors(whole, targets, panel[:400], step) for targets, panel in splits(whole.n_samples, 100)]
+        matching, pairs = map(np.array, zip(*runs, strict=True))
+        cells = [f"{before:.2%} → {after:.2%}" for before, after in np.nanmean(pairs, axis=0)]
+        ratios = pairs[..., 1] / matching[:, None]
+        cells += [f"{np.nanmax(ratios):.2f}", str(np.isnan(ratios).sum())]
+        print(f"| {name} | {matching.mean():.2%} | {' | '.join(cells)} |", flush=True)
 
 
 def strands():

@@ -15,7 +15,8 @@ from .clues import DOUBT_EDGES, N_CODES, NOT_IMPUTED, decode, middles
 from .findings import N_STANDINGS, ON_CHIP, SCARCE, SECOND_HAND, Findings, Sketch
 from .trials import STAND_IN
 
-DOUBTS = middles(DOUBT_EDGES, 0.5)
+DOUBTS = middles(DOUBT_EDGES, 0.8)
+UNSURE = 0.45  # from this doubt on, the other clues say least
 FEWEST_FOR_DIFFICULTY = 20  # imputed calls of a sample
 VARIANCES = (0.01, 2.0)  # the bounds for that of the effects, in squared log odds
 _PER_CODE = 2 * N_STANDINGS  # kinds of call: by the marker's standing, and in targets or in stand-ins
@@ -125,7 +126,7 @@ def _terms(kinds: NDArray[np.intp], usual_log_reach: float) -> tuple[NDArray[np.
     clues, standing, is_target = decode(kinds // _PER_CODE), kinds // 2 % N_STANDINGS, kinds % 2
     doubt = DOUBTS[clues.doubt]
     # A doubtful call is a toss-up anywhere. The other clues say more, the surer the imputer is.
-    sure = (logit(DOUBTS[-1]) - logit(doubt)) / (logit(DOUBTS[-1]) - logit(DOUBTS[0]))
+    sure = np.maximum(logit(UNSURE) - logit(doubt), 0) / (logit(UNSURE) - logit(DOUBTS[0]))
     rarity, variety = logit(clues.rarity) / 2, (logit(clues.variety) + 1) / 2
     reach = clues.log_reach - usual_log_reach
     # Each clue, with how large its weight may well be: in every call, and on top of that in the sure ones.

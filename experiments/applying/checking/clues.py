@@ -1,6 +1,6 @@
 """What is known of an imputed call without its truth, and says how likely it is to be wrong.
 
-doubt    how far its dosage is from the call; 0 for an imputer that gives no dosages
+doubt    how far its dosage, and that of any second opinion, is from the call; 0 where there are no dosages
 reach    how far it is from the sample's known calls on both sides
 rarity   how many of the reference samples have another genotype than the one that was called
 variety  how many of them have another than their commonest; so this is the error of imputing by frequency
@@ -20,11 +20,13 @@ from ...contract.observed import Estimate, Observed
 from ...imputation.hmm.model import working_map
 
 # A code's digits, from the highest.
-SHAPE = (2, 8, 32, 12, 8)  # heterozygous, doubt, reach, rarity, variety
+SHAPE = (2, 10, 32, 12, 8)  # heterozygous, doubt, reach, rarity, variety
 N_CODES = int(np.prod(SHAPE))
 NOT_IMPUTED = N_CODES
 
-DOUBT_EDGES = np.array([0.005, 0.025, 0.06, 0.12, 0.2, 0.3, 0.4], np.float32)
+DOUBT_EDGES = np.array([0.005, 0.025, 0.06, 0.12, 0.2, 0.3, 0.4, 0.5, 0.67], np.float32)
+TOSS_UP = 0.5  # an imputer's own doubt counts up to this
+SECOND_WEIGHT = 2 / 3  # of a second opinion; a program's own dosages side with its calls
 RARITY_EDGES = np.array([0.003, 0.01, 0.03, 0.07, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 0.97])
 VARIETY_EDGES = np.array([0.003, 0.01, 0.03, 0.07, 0.15, 0.3, 0.45])
 SHORTEST_REACH = 1e-3  # cM; each class is longer than the last by a factor of the root of 2
@@ -39,6 +41,16 @@ class Clues:
     log_reach: NDArray[np.float64]
     rarity: NDArray[np.float64]
     variety: NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seconded(Estimate):
+    """An estimate with a second opinion.
+
+    A program that imputes from one guess at a sample's phase shows no doubt where that guess is wrong.
+    """
+
+    second_dosage: NDArray[np.float32]  # from another imputer, which saw the same calls
 
 
 def decode(codes: NDArray[np.integer]) -> Clues:
@@ -70,8 +82,9 @@ def encode(observed: Observed, estimate: Estimate, shares: NDArray[np.float64]) 
     # One layout of the arrays spares numba a compilation for each.
     known, calls = (np.array(counts, np.int8, order="C") for counts in (observed.calls, estimate.calls))
     dosage = np.require(estimate.dosage, np.float32, ["C", "W"])
+    second = np.require(estimate.second_dosage, np.float32, ["C", "W"]) if isinstance(estimate, Seconded) else None
     codes = np.empty(known.shape, np.uint16)
-    _encode(known, calls, dosage, working_map(observed.cm), by_genotype, codes)
+    _encode(known, calls, dosage, second, working_map(observed.cm), by_genotype, codes)
     return codes
 
 
@@ -80,6 +93,7 @@ def _encode(
     known: NDArray[np.int8],
     calls: NDArray[np.int8],
     dosage: NDArray[np.float32],
+    second: NDArray[np.float32] | None,
     cm: NDArray[np.float64],
     by_genotype: NDArray[np.intp],
     codes: NDArray[np.uint16],
@@ -108,7 +122,9 @@ def _encode(
             left, right = cm[marker] - before[sample], after[sample] - cm[marker]
             reach = max(left * right / (left + right) / SHORTEST_REACH, 1.0)
             reach_class = min(int(2 * np.log2(np.float32(reach)) + 0.5), SHAPE[2] - 1)
-            distance = abs(dosage[marker, sample] - call)
+            distance = min(abs(dosage[marker, sample] - call), TOSS_UP)
+            if second is not None:
+                distance += SECOND_WEIGHT * (min(abs(second[marker, sample] - call), 1.0) - distance)
             doubt_class = 0
             for edge in DOUBT_EDGES:
                 doubt_class += distance > edge

@@ -37,10 +37,7 @@ class Hmm(Parameters):
 def impute(observed: Observed, rng: np.random.Generator, parameters: Hmm) -> Estimate:
     """Fill the targets' missing calls and phase them. A panel must be complete and phased."""
     given = Given(**{name: value for name, value in parameters if value != "auto"})
-    if observed.panel is None:
-        haplotypes, dosage, variance, model = _from_each_other(observed, given, rng)
-    else:
-        haplotypes, dosage, variance, model = _from_panel(observed, observed.panel, given, rng)
+    haplotypes, dosage, variance, model = _impute(observed, given, rng)
     return Estimate(
         calls=haplotypes[..., 0] + haplotypes[..., 1],
         dosage=dosage,
@@ -48,6 +45,12 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Hmm) -> Est
         r2=estimated_r2(dosage, variance),
         chosen={name: getattr(model, name) for name, value in parameters if value == "auto"},
     )
+
+
+def glance(observed: Observed, rng: np.random.Generator) -> Estimate:
+    """Impute roughly, with a fraction of the work."""
+    haplotypes, dosage, _, _ = _impute(observed, Given(hasty=True), rng)
+    return Estimate(haplotypes[..., 0] + haplotypes[..., 1], dosage)
 
 
 def estimated_r2(dosage: NDArray[np.float32], variance: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -64,6 +67,12 @@ def estimated_r2(dosage: NDArray[np.float32], variance: NDArray[np.float64]) -> 
 
 # Haplotypes, dosages, each marker's summed posterior variance, and the model that gave them.
 _Result = tuple[NDArray[np.int8], NDArray[np.float32], NDArray[np.float64], Model]
+
+
+def _impute(observed: Observed, given: Given, rng: np.random.Generator) -> _Result:
+    if observed.panel is None:
+        return _from_each_other(observed, given, rng)
+    return _from_panel(observed, observed.panel, given, rng)
 
 
 def _from_each_other(observed: Observed, given: Given, rng: np.random.Generator) -> _Result:

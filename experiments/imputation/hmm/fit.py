@@ -26,6 +26,7 @@ class Given:
 
     ne: float | None = None
     err: float | None = None
+    hasty: bool = False  # a rough answer will do
 
 
 def starting_model(cm: NDArray[np.float64], donors: int, given: Given) -> Model:

@@ -21,6 +21,7 @@ BATCHES = 4  # the targets of a batch are refitted to the same haplotypes, and s
 UNAIDED = (6, 18)
 WITH_PANEL = (5, 5)
 AMONG_LINES = (1, 1)  # lines are donors of known phase, so a few outbred samples among them settle at once
+HASTY = (1, 1)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ def phase(cohort: Cohort, cm: NDArray[np.float64], given: Given, rng: np.random.
     if len(cohort.known) == 1 and not cohort.panel_size:  # there is nobody to copy
         return Phasing(model, dosage, variance, [])
 
-    if 3 * len(outbred) <= len(lines):
+    if given.hasty:
+        burn_in, averaged = HASTY
+    elif 3 * len(outbred) <= len(lines):
         burn_in, averaged = AMONG_LINES
     elif cohort.panel_size:
         burn_in, averaged = WITH_PANEL

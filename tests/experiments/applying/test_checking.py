@@ -27,7 +27,10 @@ def naive_codes(observed, estimate, shares):
         left = cm[marker] - known[known < cm[marker]].max(initial=-1e6)
         right = known[known > cm[marker]].min(initial=1e6) - cm[marker]
         reach = np.clip(round(2 * np.log2(1 / (1 / left + 1 / right) / clues.SHORTEST_REACH)), 0, 31)
-        doubt = (abs(estimate.dosage[marker, sample] - call) > clues.DOUBT_EDGES).sum()
+        distance = min(abs(estimate.dosage[marker, sample] - call), 0.5)
+        if isinstance(estimate, clues.Seconded):
+            distance = (distance + 2 * min(abs(estimate.second_dosage[marker, sample] - call), 1)) / 3
+        doubt = (distance > clues.DOUBT_EDGES).sum()
         rarity = (1 - shares[marker, call] > clues.RARITY_EDGES).sum()
         variety = (1 - shares[marker].max() > clues.VARIETY_EDGES).sum()
         codes[marker, sample] = np.ravel_multi_index((int(call == 1), doubt, reach, rarity, variety), clues.SHAPE)
@@ -39,7 +42,8 @@ def test_the_clues_are_those_of_their_naive_twin():
     observed = observe(genotypes_of(mosaics()), hidden=rng.random((60, 30)) < np.linspace(0, 1, 30))
     estimate = Estimate(rng.integers(-1, 3, (60, 30), np.int8), 2 * rng.random((60, 30), np.float32))
     shares = rng.dirichlet([0.3] * 3, 60)
-    np.testing.assert_array_equal(clues.encode(observed, estimate, shares), naive_codes(observed, estimate, shares))
+    for one in estimate, clues.Seconded(**vars(estimate), second_dosage=2 * rng.random((60, 30), np.float32)):
+        np.testing.assert_array_equal(clues.encode(observed, one, shares), naive_codes(observed, one, shares))
 
 
 def test_the_regression_is_scikit_learns():

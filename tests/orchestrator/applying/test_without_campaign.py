@@ -74,6 +74,13 @@ def test_a_mixed_file_gets_the_calls_of_a_panel_with_its_targets_and_an_honest_e
     assert (compare_with_truth(run.out, ON_CHIP, NEW).wrong == together.wrong[:, 100:]).all()
 
 
+@pytest.mark.needs("beagle")
+def test_the_samples_that_beagle_gets_wrong_are_known_although_it_shows_little_doubt(run):
+    run(NEW.isel(variants=every(NEW, 12)), PANEL, "beagle ne=1 em=false", fill_all=True)
+    found = compare_with_truth(run.out, NEW.isel(variants=every(NEW, 12)), NEW)
+    assert is_honest(found) and found.correlation(axis=0) > 0.75
+
+
 def test_each_of_several_files_is_a_chip_with_an_error_of_its_own_and_the_denser_helps_the_sparser(run):
     few, middle, sparse = (
         HERD.isel(samples=slice(15)),
