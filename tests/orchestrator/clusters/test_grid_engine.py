@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,8 +58,8 @@ class GridEngine:
         assert "No space left" in self.run("guest", "cp", "/dev/zero", "ballast").stderr
 
 
-@pytest.fixture
-def engine():
+@contextmanager
+def grid_engine():
     folder = Path(tempfile.mkdtemp(prefix="grid-engine-"))  # the user cannot enter pytest's folders
     try:
         subprocess.run([RIG, "start", folder, *{sys.base_prefix, sys.prefix, str(ROOT)}], check=True)
@@ -68,6 +69,12 @@ def engine():
     finally:
         subprocess.run([RIG, "stop", folder], check=True)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def engine():
+    with grid_engine() as started:
+        yield started
 
 
 def write_profile(folder, **changes):
