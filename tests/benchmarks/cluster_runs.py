@@ -7,7 +7,8 @@ import ssl
 import sys
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("", "orchestrator/clusters")]
+sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "orchestrator" / "clusters"))
 
 from test_grid_engine import grid_engine, write_profile
 
