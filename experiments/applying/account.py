@@ -14,7 +14,7 @@ from .delivering import Policy, Tallies
 from .herd import Herd
 from .output_samples import OutputSamples
 
-# A sample has failed if it has under both of these: so many calls, and this share of its chip's markers.
+# A sample has failed if it has under both of these: so many calls, and this share of what is usual on its chip.
 FEWEST_CALLS = 20
 LEAST_CALL_RATE = 0.1
 
@@ -55,9 +55,10 @@ class Account:
         return np.array(chips.names, object)[chips.of_sample[: len(self.samples.names)]]
 
 
-def empty_samples(herd: Herd, n_calls: NDArray[np.int64], chip_sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+def empty_samples(herd: Herd, n_calls: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Find the samples of the output that have next to no calls, as an empty well does."""
-    return (n_calls < FEWEST_CALLS) & (n_calls < LEAST_CALL_RATE * chip_sizes[herd.chips.of_sample[: len(n_calls)]])
+    usual = pd.Series(n_calls).groupby(herd.chips.of_sample[: len(n_calls)]).transform("median").to_numpy()
+    return (n_calls < FEWEST_CALLS) & (n_calls <= LEAST_CALL_RATE * usual)
 
 
 def sample_table(account: Account, known: Mapping[str, list[str]]) -> pd.DataFrame:
@@ -125,6 +126,8 @@ def _remark(account: Account, sample: int) -> str:
         return "of the panel"
     if herd.same_as[sample] >= 0 and (name := herd.truth.samples[herd.same_as[sample]]) != herd.targets.samples[sample]:
         return f"the population's {name}"
+    if herd.is_repeat[sample]:
+        return f"a repeat of {herd.targets.samples[herd.stands_for[sample]]}"
     return ""
 
 

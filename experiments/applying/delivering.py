@@ -19,6 +19,7 @@ from .filling import Calls, Output, fill, plain_dosage, written_haploid
 from .herd import Herd
 from .imputing import Piece
 from .parts import OutputPart, read_part
+from .repeated import pool_calls
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def deliver(
         given = join([given, population.isel(samples=herd.donors)], "samples")
     ploidy = _ploidy(herd, part)
     sheet = _new_sheet(herd, part, given, ploidy)
-    if population is not None:
+    if part.imputed and len(herd.genotyped_again):
         _copy_known_calls(sheet, herd, part, population)
     for piece in pieces:
         with checking():
@@ -147,10 +148,12 @@ def _new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[n
     )
 
 
-def _copy_known_calls(sheet: _Sheet, herd: Herd, part: OutputPart, population: Genotypes) -> None:
-    """Fill a target's gaps with the calls that the population has for it. Those count as free of error."""
-    rows, samples = part.imputed_rows, np.flatnonzero(herd.same_as >= 0)
-    counts = allele_counts(population.call_genotype[np.ix_(rows, herd.best_called[samples])])
+def _copy_known_calls(sheet: _Sheet, herd: Herd, part: OutputPart, population: Genotypes | None) -> None:
+    """Fill a target's gaps with the other calls of its individual. Those count as free of error."""
+    rows, samples = part.imputed_rows, herd.genotyped_again
+    pooled = read_part(herd.targets, part, rows, fields=False).as_diploid()
+    pool_calls(herd, pooled, population and population.isel(variants=as_slice(rows)))
+    counts = allele_counts(pooled.call_genotype[:, samples])
     wanted = (counts != MISSING) & np.isnan(sheet.output.dosage[np.ix_(rows, samples)])
     if (ploidy := sheet.output.ploidy) is not None:
         wanted &= ~impossible(counts, ploidy[np.ix_(rows, samples)])

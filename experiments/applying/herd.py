@@ -10,10 +10,11 @@ from ...storage.alignment.aligned import Aligned
 from ...storage.chips import Chips, find_chips, one_chip
 from ...storage.errors import InputError
 from ...storage.genotypes import ABSENT, MISSING, UNPLACED
-from ...storage.messages import counted, log, log_all, note, some
+from ...storage.messages import counted, log, log_all, note, quoted, some
 from ...storage.sexes import karyotypes
 from ...storage.sexes.karyotypes import Karyotypes
 from ...storage.truths.identities import identify, markers_to_compare
+from ...storage.truths.repeats import find_repeats, first_few
 from ...storage.truths.target_sexes import target_karyotypes
 from ...storage.truths.targets import Targets
 from ...storage.truths.truth import Truth, read_counts
@@ -37,6 +38,7 @@ class Herd:
     targets: Targets
     karyotypes: Karyotypes  # of the targets
     same_as: NDArray[np.intp]  # (targets,) the population's sample that each is, or -1
+    stands_for: NDArray[np.intp]  # (targets,) the one target of each's individual that is imputed
     donors: NDArray[np.intp]  # columns of the truth store
     chips: Chips  # the targets' and then the population's, along the truth's markers
     placing: Placing
@@ -60,19 +62,23 @@ class Herd:
 
     @cached_property
     def is_repeat(self) -> NDArray[np.bool_]:
-        """Whether each sample is the same individual of the population as an earlier one."""
-        is_repeat = np.append(self.same_as >= 0, np.zeros(len(self.donors), bool))
-        is_repeat[np.unique(self.best_called, return_index=True)[1]] = False
-        return is_repeat
+        """Whether another target stands for each sample."""
+        return np.append(self.stands_for != np.arange(self.n_targets), np.zeros(len(self.donors), bool))
+
+    @cached_property
+    def genotyped_again(self) -> NDArray[np.intp]:
+        """The targets whose individual has other calls too, in the population or among the targets."""
+        return np.flatnonzero((self.same_as >= 0) | (np.bincount(self.stands_for)[self.stands_for] > 1))
 
     @cached_property
     def imputed_as(self) -> NDArray[np.int32]:
-        """Each sample's chip, or for a target the one on which the population has it, if that is denser."""
+        """Each sample's chip, or for a target the densest on which its individual was genotyped."""
         chip, sizes = self.chips.of_sample.copy(), self.chips.n_markers
         known = np.flatnonzero(self.same_as >= 0)
         first_of_population = len(self.chips.names) - len(self.truth.chips.names)
         theirs = first_of_population + self.truth.chips.of_sample[self.best_called[known]]
         chip[known] = np.where(sizes[theirs] > sizes[chip[known]], theirs, chip[known])
+        chip[: self.n_targets] = chip[self.stands_for]
         return chip
 
     def typed_in(self, part: OutputPart) -> NDArray[np.bool_]:
@@ -125,20 +131,39 @@ def gather_herd(
     `own` says that the targets are the population's own file.
     """
     truth, sexes = aligned.truth, _karyotypes(aligned, targets)
-    same_as = _namesakes(truth, targets) if own else _identified(aligned, targets, chips, sexes)
+    if own:
+        same_as, among_targets = _namesakes(truth, targets), np.arange(len(targets.samples))
+    else:
+        same_as, among_targets = _identified(aligned, targets, chips, sexes)
+    individual = np.where(same_as >= 0, truth.individual[same_as], len(truth.samples) + among_targets)
+    stands_for = _densest_copies(individual, chips, targets)
     donors = np.setdiff1d(reference.samples, truth.individual[same_as[same_as >= 0]])
     both = Chips(
         (*chips.names, *truth.chips.names),
         np.append(chips.of_sample, len(chips.names) + truth.chips.of_sample[donors]).astype(np.int32),
         np.hstack([chips.typed, truth.chips.typed]),
     )
-    herd = Herd(truth, targets, sexes, same_as, donors, both, reference.placing, with_panel)
+    herd = Herd(truth, targets, sexes, same_as, stands_for, donors, both, reference.placing, with_panel)
     if clashes := sorted(set(targets.samples).intersection(herd.written[herd.n_targets :])):
         raise InputError(
             f"--with-panel: {counted(len(clashes), 'name')} would stand twice in the output, for a target and for "
             f"another individual of the panel: {some(clashes)}; rename those targets"
         )
     return herd
+
+
+def _densest_copies(individual: NDArray[np.intp], chips: Chips, targets: Targets) -> NDArray[np.intp]:
+    """Find for each target the first on the densest chip among those of its `individual`. Tell the user of repeats."""
+    order = np.argsort(-chips.n_markers[chips.of_sample], kind="stable")
+    labels, first = np.unique(individual[order], return_index=True)
+    stands_for = order[first][np.searchsorted(labels, individual)]
+    pairs = [(name, targets.samples[other]) for name, other in zip(targets.samples, stands_for.tolist(), strict=True)]
+    if repeats := [f"{quoted(name)} = {quoted(other)}" for name, other in pairs if name != other]:
+        log.info(
+            f"{counted(len(repeats), 'target')} with the calls of another ({first_few(repeats)}): "
+            "each individual is imputed once, from all of its calls."
+        )
+    return stands_for
 
 
 def _called_rows(aligned: Aligned) -> NDArray[np.intp]:
@@ -174,8 +199,13 @@ def _namesakes(truth: Truth, targets: Targets) -> NDArray[np.intp]:
     return np.array([column.get(name, -1) for name in targets.samples], np.intp)
 
 
-def _identified(aligned: Aligned, targets: Targets, chips: Chips, sexes: Karyotypes) -> NDArray[np.intp]:
-    """Match the targets with the population's samples by their calls, on the autosomes if there are any."""
+def _identified(
+    aligned: Aligned, targets: Targets, chips: Chips, sexes: Karyotypes
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Match the targets by their calls, on the autosomes if there are any.
+
+    Returns each one's sample of the population or -1, and a target that it repeats or else itself.
+    """
     truth, alignment = aligned.truth, aligned.alignment
     rows = _called_rows(aligned)
     is_autosomal = np.array([name not in sexes.chromosomes for name in alignment.chromosome[rows].tolist()])
@@ -196,4 +226,10 @@ def _identified(aligned: Aligned, targets: Targets, chips: Chips, sexes: Karyoty
         repeats=truth.repeats,
     )
     log_all(found.notes, found.warnings)
-    return found.match
+    among_targets = np.arange(len(targets.samples))
+    if len(new := np.flatnonzero(found.match < 0)) > 1:
+        repeats = find_repeats(
+            counts[:, new], np.arange(len(new)), lengths, truth.repeat_rule, markers.variant_position
+        )
+        among_targets[new] = new[repeats.individual]
+    return found.match, among_targets

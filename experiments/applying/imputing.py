@@ -29,6 +29,7 @@ from .filling import Calls, calls_of
 from .herd import Herd
 from .methods import Methods, wants_second_opinion
 from .parts import OutputPart, read_part
+from .repeated import once_each, pool_calls
 from .rounds import Round, plan_rounds
 
 T = TypeVar("T")
@@ -50,6 +51,7 @@ class Runner:
     run: Run
     checking: Callable[[], AbstractContextManager[None]]  # entered for all work that only the check needs
     rng: np.random.Generator  # for the trials
+    has_repeats: bool = False  # so identical targets are imputed once
 
     @property
     def needs_phase(self) -> bool:
@@ -75,6 +77,10 @@ class Runner:
         return self.lift(self.phase(observed) if self.needs_phase else observed)
 
     def _impute(self, method: Imputing, observed: Observed) -> Estimate:
+        impute = partial(self._with_second_opinion, method)
+        return once_each(impute, observed) if self.has_repeats else impute(observed)
+
+    def _with_second_opinion(self, method: Imputing, observed: Observed) -> Estimate:
         estimate = self.run(partial(stages.impute_one_chip, method, observed))
         if not wants_second_opinion(method) or observed.calls.min(initial=0) != MISSING:
             return estimate
@@ -99,7 +105,6 @@ class Outcome:
 
     pieces: list[Piece]
     n_calls: NDArray[np.int64]  # that each sample of the output had
-    chip_sizes: NDArray[np.int64]  # each chip's markers
 
 
 @dataclass(frozen=True)
@@ -118,17 +123,18 @@ def impute_part(herd: Herd, part: OutputPart, runner: Runner, genome: int) -> Ou
     """Impute and check a chromosome. `genome` counts the markers of all, which sets how much is checked."""
     n_written = len(herd.written)
     if not part.imputed:
-        return Outcome([], np.zeros(n_written, np.int64), np.zeros(len(herd.chips.names), np.int64))
+        return Outcome([], np.zeros(n_written, np.int64))
+    runner = replace(runner, has_repeats=bool(herd.is_repeat.any()))
     work = _Work(herd, read_everyone(herd, part), part.imputed_rows, herd.typed_in(part), genome, runner)
     pieces = [piece for one in plan_rounds(work.typed, herd.imputed_as, n_written) for piece in _impute(work, one)]
     n_calls = np.count_nonzero(work.everyone.call_genotype[:, :n_written, 0] != MISSING, axis=0)
-    return Outcome(pieces, n_calls, work.typed.sum(axis=0))
+    return Outcome(pieces, n_calls)
 
 
 def read_everyone(herd: Herd, part: OutputPart) -> Genotypes:
     """Read the targets and the donors at a part's `imputed_rows`, as an imputer sees them.
 
-    A target that the population has too gets its calls from there, where it has none itself.
+    A target whose individual was genotyped more than once has the calls of all copies.
     """
     rows, truth = part.imputed_rows, herd.truth
     population = read_chromosome(truth, part.chromosome)
@@ -138,14 +144,8 @@ def read_everyone(herd: Herd, part: OutputPart) -> Genotypes:
     population = replace(population, variant_cm=cm).isel(variants=part.truth_row[rows])
 
     given = read_part(herd.targets, part, rows, fields=False).as_diploid()
-    genotype, phased = given.call_genotype, given.call_genotype_phased
-    known = np.flatnonzero(herd.same_as >= 0)
-    own, theirs = genotype[:, known], population.call_genotype[:, herd.best_called[known]]
-    is_gap = own[..., 0] == MISSING
-    genotype[:, known] = np.where(is_gap[..., None], theirs, own)
-    phased[:, known] &= ~is_gap  # the population's phase bears no relation to the target's own
-
-    targets = population.with_samples(given.sample_id, genotype, phased)
+    pool_calls(herd, given, population)
+    targets = population.with_samples(given.sample_id, given.call_genotype, given.call_genotype_phased)
     targets = with_ploidy(targets, herd.karyotypes.ploidy(part.chromosome, part.truth_row[rows]))
     everyone = join([targets, population.isel(samples=herd.donors)], "samples")
     if everyone.call_ploidy is None:

@@ -100,9 +100,7 @@ def carry_out(job: Job, site: Site) -> None:
         start = time.process_time()
         verdicts = judge([one for part in imputed for one in part.sketches()], len(samples.names))
         judging_seconds = time.process_time() - start
-        is_empty = account.empty_samples(
-            herd, np.sum([one.n_calls for one in imputed], axis=0), np.sum([one.chip_sizes for one in imputed], axis=0)
-        )
+        is_empty = account.empty_samples(herd, np.sum([one.n_calls for one in imputed], axis=0))
         withholds = not (request.fill_all or is_naive(job.method))
         policy = Policy(is_empty, withholds, request.fill_all, request.min_probability)
         write = partial(write_chromosome, order, verdicts, policy)

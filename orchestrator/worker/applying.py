@@ -52,7 +52,6 @@ class Imputed:
     pieces: Path
     sketched: Path
     n_calls: NDArray[np.int64]  # that each sample of the output has
-    chip_sizes: NDArray[np.int64]
     imputing_seconds: float
     checking_seconds: float
 
@@ -93,7 +92,6 @@ def impute_chromosome(order: Order, saved_part: Path, needs: Mapping[str, object
         _save(outcome.pieces, saved_part),
         _save([sketch(piece.findings) for piece in outcome.pieces], saved_part),
         outcome.n_calls,
-        outcome.chip_sizes,
         whole.cpu - checking.cpu,
         checking.cpu,
     )

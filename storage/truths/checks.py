@@ -43,7 +43,7 @@ def hazards(truth: Truth) -> Iterator[str]:
     counts = read_thinned(truth, MARKERS)
     if empty := [truth.samples[sample] for sample in np.flatnonzero((counts == MISSING).mean(axis=0) > 0.99)]:
         yield f"{counted(len(empty), 'sample')} with next to no calls: {some(empty)}."
-    yield from describe(truth.repeats, truth.samples)
+    yield from describe(truth.repeats, truth.samples, 'a campaign\'s repeats = "{}"')
     yield from karyotypes.describe(truth.karyotypes, truth.samples)[1]
     if len(counts) >= MIN_MARKERS and counts.size >= 10_000:
         yield from _filled(truth, counts)
@@ -62,4 +62,4 @@ def _filled(truth: Truth, counts: NDArray[np.int8]) -> Iterator[str]:
         )
     else:
         suspicion = "so missing calls may have been filled in already"
-    yield f"{sign}, {suspicion}. Filled calls would be scored as truth; use the calls as observed if you have them."
+    yield f"{sign}, {suspicion}. Filled calls would pass for truth; use the calls as observed if you have them."

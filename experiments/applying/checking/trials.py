@@ -15,6 +15,7 @@ from ....storage.dimensions import along, cut, join
 from ....storage.genotypes import FEWEST_TYPED, MISSING, unphased_genotype
 from ...contract.observed import Estimate, Observed
 from ...imputation.stages import Stage
+from ..repeated import first_copies
 from .clues import NOT_IMPUTED, encode, genotype_shares
 from .effort import FOLDS, MOST_STAND_INS, PANEL_PER_STAND_IN, LiftingEffort
 from .shared_gaps import pair_markers, scarcity_in_panel
@@ -57,7 +58,7 @@ def try_filling(
     n_hosts = min(int(np.count_nonzero(scarcity)), max(round(rate * len(missing)), 1))
     hosts, models = pair_markers(missing, scarcity == 0, scarcity, n_hosts, rng)
     hide[hosts], copied[hosts] = missing[models], scarcity[models]
-    hide = hide[:, _first_copies(observed.calls, rng)]  # or one copy would show what another hides
+    hide = hide[:, first_copies(observed)]  # or one copy would show what another hides
     shown = replace(observed, calls=np.where(hide, np.int8(MISSING), observed.calls))
     estimate = impute(shown)
     hidden = _scored(shown, estimate, observed.calls, genotype_shares(shown.calls))
@@ -136,14 +137,6 @@ def _with_copied_gaps(
     panel = np.where(gaps[..., None], np.int8(MISSING), shown.panel)
     phased = None if shown.panel_phased is None else shown.panel_phased & ~gaps
     return replace(shown, panel=panel, panel_phased=phased), np.where(gaps, np.int8(MISSING), counts), copied
-
-
-def _first_copies(calls: NDArray[np.int8], rng: np.random.Generator) -> NDArray[np.intp]:
-    """Find for each sample the first with the same calls and gaps, at up to some thousand markers."""
-    some = calls[:: 1 + len(calls) // 2000]
-    fingerprints = np.einsum("m,ms->s", rng.integers(2**40, size=len(some)), some)
-    _, first, which = np.unique(fingerprints, return_index=True, return_inverse=True)
-    return first[which]
 
 
 def _stretch(n_markers: int, share: float, rng: np.random.Generator) -> NDArray[np.bool_]:

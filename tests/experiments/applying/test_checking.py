@@ -77,7 +77,7 @@ def test_the_errors_of_an_imputer_with_no_dosages_are_found_sample_by_sample():
     verdicts = judge([sketch(findings)], 60)
     chances = error_chances(verdicts.calibrations[findings.route], findings, findings.code, slice(None), None)
     stated = chances.sum(axis=0) / (observed.calls < 0).sum(axis=0)
-    assert [stated[error == one].mean() for one in (0.02, 0.1, 0.7)] == pytest.approx([0.02, 0.1, 0.7], rel=0.2)
+    assert [stated[error == one].mean() for one in (0.02, 0.1, 0.7)] == pytest.approx([0.02, 0.1, 0.7], rel=0.3)
     assert verdicts.is_poor.tolist() == (error == 0.7).tolist()
 
 

@@ -187,6 +187,29 @@ def test_an_animal_on_two_chips_gets_its_dense_calls_and_stands_in_the_panel_onc
     assert (found.wrong[:, :160] == plain.wrong).all()
 
 
+@pytest.mark.parametrize("panel", [None, PANEL.isel(samples=slice(20))])
+def test_repeats_among_the_targets_cost_no_accuracy_and_do_not_flatter_the_error(run, panel):
+    true = join([HERD.isel(samples=slice(20, None)), replace(NEW, sample_id=NEW.sample_id + "again")], "samples")
+    missing = np.random.default_rng(0).random((400, 200)) < 0.3
+    neither = missing[:, 80:140] & missing[:, 140:]
+    given = blanked(true, missing)
+    assert "60 targets with the calls of another" in run(given, panel)
+    found = compare_with_truth(run.out, given, true)
+    assert is_honest(found, slice(80)) and is_honest(found, slice(80, None))
+    assert (found.wrong[:, 80:140] == found.wrong[:, 140:]).all() and not found.wrong[:, 140:][~neither].any()
+    assert found.samples["note"].iloc[140:].notna().all()
+
+    once = blanked(true.isel(samples=slice(140)), np.hstack([missing[:, :80], neither]))
+    run(once, panel)
+    assert (compare_with_truth(run.out, once, true.isel(samples=slice(140))).wrong == found.wrong[:, :140]).all()
+
+
+def test_a_sample_with_few_calls_is_no_empty_well_where_all_have_few(run):
+    kept = np.random.default_rng(0).random((400, 160)) < np.repeat([0.2, 0.03, 0.003], [150, 9, 1])
+    run(blanked(HERD, ~kept))
+    assert sample_table(run.out)["note"].str.contains("next to no calls", na=False).tolist() == [False] * 159 + [True]
+
+
 def test_a_chromosome_that_a_chip_lacks_is_guessed_only_if_that_is_asked_for(run):
     second = genotypes_of(sexed.outbred(np.random.default_rng(1), 160, 100), "2", phased=False)
     true = join([HERD.isel(variants=slice(200)), second], "variants")
