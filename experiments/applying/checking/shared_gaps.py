@@ -12,6 +12,7 @@ from ....storage.formats.source import spans
 FEWEST_SAMPLES = 3
 DEVIATIONS = 5  # by which such a marker stands out from the usual one
 NOTABLE = 0.2  # share of a panel; a smaller loss leaves it much as good
+WELL_CALLED = 0.8  # share of the samples
 
 SCARCITY_EDGES = (0.7, 0.9)  # shares of the reference samples that lack the marker
 MOST_SCARCITY = len(SCARCITY_EDGES) + 1
@@ -56,3 +57,17 @@ def pair_markers(
     well_called = np.flatnonzero(may_host & (n_missing <= np.median(n_missing)))
     n = min(n, len(well_called)) if len(scarce) else 0
     return rng.choice(well_called, n, replace=False), np.resize(rng.permutation(scarce), n)
+
+
+def gaps_to_copy(
+    missing: NDArray[np.bool_], models: NDArray[np.intp], of_hosts: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Give the gaps that leave each host as many calls as its model has. `of_hosts` are the hosts' own gaps.
+
+    Those are the model's, unless the host lacks much itself, as all markers of GBS data do. It then takes the gaps of
+    a marker that has more calls than the model.
+    """
+    n_called, call_rate = np.count_nonzero(~missing, axis=1), 1 - of_hosts.mean(axis=1)
+    order = np.argsort(n_called, kind="stable")
+    rank = np.searchsorted(n_called[order], n_called[models] / np.maximum(call_rate, 1e-6))
+    return missing[np.where(call_rate >= WELL_CALLED, models, order[rank.clip(max=len(order) - 1)])]

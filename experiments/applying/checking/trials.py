@@ -18,7 +18,7 @@ from ...imputation.stages import Stage
 from ..repeated import first_copies
 from .clues import NOT_IMPUTED, encode, genotype_shares
 from .effort import FOLDS, MOST_STAND_INS, PANEL_PER_STAND_IN, LiftingEffort
-from .shared_gaps import pair_markers, scarcity_in_panel
+from .shared_gaps import gaps_to_copy, pair_markers, scarcity_in_panel
 
 Impute = Callable[[Observed], Estimate]
 Lift = Callable[[Observed], Iterable[Stage]]  # takes targets on any chips
@@ -57,7 +57,7 @@ def try_filling(
     missing, copied = observed.calls == MISSING, np.zeros_like(scarcity)
     n_hosts = min(int(np.count_nonzero(scarcity)), max(round(rate * len(missing)), 1))
     hosts, models = pair_markers(missing, scarcity == 0, scarcity, n_hosts, rng)
-    hide[hosts], copied[hosts] = missing[models], scarcity[models]
+    hide[hosts], copied[hosts] = gaps_to_copy(missing, models, missing[hosts]), scarcity[models]
     hide = hide[:, first_copies(observed)]  # or one copy would show what another hides
     shown = replace(observed, calls=np.where(hide, np.int8(MISSING), observed.calls))
     estimate = impute(shown)
@@ -133,7 +133,7 @@ def _with_copied_gaps(
     scarcity = scarcity_in_panel(missing)
     hosts, models = pair_markers(counts == MISSING, ~shown.typed, scarcity, round(HOSTS * len(counts)), rng)
     gaps, copied = np.zeros(counts.shape, bool), np.zeros(len(counts), np.int8)
-    gaps[hosts], copied[hosts] = missing[models], scarcity[models]
+    gaps[hosts], copied[hosts] = gaps_to_copy(missing, models, counts[hosts] == MISSING), scarcity[models]
     panel = np.where(gaps[..., None], np.int8(MISSING), shown.panel)
     phased = None if shown.panel_phased is None else shown.panel_phased & ~gaps
     return replace(shown, panel=panel, panel_phased=phased), np.where(gaps, np.int8(MISSING), counts), copied

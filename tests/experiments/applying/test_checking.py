@@ -10,7 +10,7 @@ from campaigns import genotypes_of, mosaics
 from imputesweep.experiments.applying.checking import calibration, clues, effort
 from imputesweep.experiments.applying.checking.calibration import error_chances
 from imputesweep.experiments.applying.checking.findings import Route, findings_of, sketch
-from imputesweep.experiments.applying.checking.shared_gaps import scarcity_among
+from imputesweep.experiments.applying.checking.shared_gaps import gaps_to_copy, scarcity_among
 from imputesweep.experiments.applying.checking.trials import STAND_IN, try_filling, try_lifting
 from imputesweep.experiments.applying.checking.verdicts import judge
 from imputesweep.experiments.contract.observed import Estimate
@@ -126,3 +126,12 @@ def test_a_large_job_spends_a_fixed_share_of_its_work_on_the_check(chips, panel)
     spent = plan.trials * plan.share * (sum(map(plan.of_chip, chips)) + plan.stand_ins + reading)
     assert all(map(plan.of_chip, chips)) and plan.stand_ins
     assert spent == pytest.approx(effort.SHARE * (sum(chips) + reading), rel=0.02)
+
+
+def test_a_copied_gap_leaves_as_many_calls_as_its_model_has_also_where_all_markers_lack_many():
+    rng = np.random.default_rng(0)
+    missing = rng.random((400, 2000)) < np.linspace(0.5, 0.98, 400)[:, None]
+    models, complete = np.arange(340, 400), np.zeros((60, 2000), bool)
+    n_left = np.count_nonzero(~missing[:60] & ~gaps_to_copy(missing, models, missing[:60]), axis=1)
+    assert n_left.mean() == pytest.approx(np.count_nonzero(~missing[models], axis=1).mean(), rel=0.05)
+    assert (gaps_to_copy(missing, models, complete) == missing[models]).all()
