@@ -26,6 +26,11 @@ class LastWords:
         """Whether someone ended the job, and no fault did."""
         return any("CANCELLED" in line and "TIME LIMIT" not in line for line in self.lines)
 
+    @property
+    def where(self) -> str:
+        """The words that name the node in a sentence, if it is known."""
+        return f" on {self.node}" if self.node else ""
+
     def after(self, headline: str) -> str:
         """Put the log's name and its last lines after a headline."""
         return "\n  ".join([f"{headline}; its log is {self.log or 'missing'}", *self.lines])

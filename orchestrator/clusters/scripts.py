@@ -62,7 +62,7 @@ def worker_job(
         scheduler=shlex.quote(",".join(addresses)),
         name=name,
         worker_command=f"{_ENTRY} worker {encode(folder.absolute())} {encode(keys.absolute())}",
-        job_script_prologue=[f"echo {NODE_MARK} `uname -n`", *(profile.setting("job_script_prologue") or [])],
+        job_script_prologue=_marked_prologue(profile),
         local_directory=encode(scratch) if scratch else None,
         death_timeout=parse_timedelta(profile.keywords.get("death_timeout", 30)),
         worker_extra_args=[
@@ -96,6 +96,7 @@ def driver_job(profile: Profile, campaign: Path, folder: Path, *, after: str = "
         waiting = [profile.scheduler.after.format(after)] if after else []
         own["job_extra_directives"] = [*(extra or []), *waiting]
         own["walltime"] = profile.driver_walltime
+        own["job_script_prologue"] = _marked_prologue(profile)
     paths = [campaign.absolute(), profile.path.absolute(), *filter(None, [profile.site.commands])]
     entry = f"{_ENTRY} driver {' '.join(map(encode, paths))}"
     job = _job(profile, job_name(folder, "driver"), avoid, scheduler="", name="driver", worker_command=entry, **own)
@@ -109,6 +110,10 @@ def probe_job(profile: Profile, folder: Path) -> Job:
     job = _job(profile, job_name(folder, "probe"), scheduler="", name="probe")
     job._command_template = "true"
     return job
+
+
+def _marked_prologue(profile: Profile) -> list[str]:
+    return [f"echo {NODE_MARK} `uname -n`", *(profile.setting("job_script_prologue") or [])]
 
 
 def _job(profile: Profile, shared_name: str, avoid: Collection[str] = (), **own: Any) -> Job:

@@ -49,6 +49,7 @@ class Heartbeat:
     note: str = ""  # why it ended, if not by finishing
     job: str = ""  # the id of the batch job that it runs in
     successors: list[str] = field(default_factory=list)  # the jobs that are queued to take over
+    refusal: str = ""  # why the scheduler has taken none
     avoided: dict[str, str] = field(default_factory=dict)  # why, by host
     machine: str = ""  # the same wherever `pid` and `time` mean the same
 

@@ -16,12 +16,14 @@ from .record import PROFILE
 from .relay import end_relay
 
 PATIENCE_SECONDS = 30  # for the driver to leave, and again for the scheduler
+_BY_THE_USER = "it was cancelled"
 
 
-def cancel_campaign(path: Path, *, because: str = "it was cancelled") -> bool:
+def cancel_campaign(path: Path, *, because: str = "") -> bool:
     """Stop the driver and every job, and see that they are gone. Returns whether there was anything to stop.
 
     Raises InputError if the scheduler does not show that. A driver that starts later still ends at once.
+    `because` is a fault that `status` is to give as the reason.
     """
     folder = output_folder(path).absolute()
     if not folder.is_dir():
@@ -37,7 +39,7 @@ def cancel_campaign(path: Path, *, because: str = "it was cancelled") -> bool:
             with suppress(SchedulerError):  # the driver may cancel them before they are seen again
                 was_active |= bool(queue.jobs(*ROLES))
         if has_driver:
-            _see_off(folder, because)
+            _see_off(folder, because or _BY_THE_USER)
         end_relay(folder)
         try:
             was_active |= bool(queue and queue.clear(*ROLES, seconds=PATIENCE_SECONDS))
@@ -46,8 +48,8 @@ def cancel_campaign(path: Path, *, because: str = "it was cancelled") -> bool:
                 f"{path}: its jobs may still be queued, since the scheduler has not shown them gone: {error}\n"
                 "  No driver among them will run a task. Cancel again when the scheduler answers."
             ) from None
-        if was_active or (last and last[1] == "dead"):
-            _take_folder(folder, because)
+        if because or was_active or (last and last[1] == "dead"):
+            _take_folder(folder, because or _BY_THE_USER)
     return was_active
 
 

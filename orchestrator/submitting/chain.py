@@ -190,7 +190,7 @@ def _check_headway(holder: Holder) -> None:
     pending = None if results is None else Counts.of(results["status"].values).pending
     only_queued = last is not None and last.ended and not last.had_workers and not last.note
     fruitless = 0 if pending != chain.pending or pending == 0 else chain.fruitless + (not only_queued)
-    write_chain(holder.folder, replace(chain, pending=pending, fruitless=fruitless))
+    write_chain(holder.folder, replace(chain, pending=pending, fruitless=fruitless, revivals=0))
     if fruitless >= MOST_FRUITLESS:
         remedy = "raise driver_walltime or driver_memory in the profile, and submit again"
         cause = f"the last, on {last.host}, said: {last.note}" if last and last.note else remedy

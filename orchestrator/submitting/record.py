@@ -14,8 +14,11 @@ PROFILE = "profile.toml"  # as it was at `submit`. `cancel` deletes it, and with
 class Chain:
     """How a submitted campaign has fared."""
 
+    campaign: str = ""  # the files that were given to `submit`
+    profile: str = ""
     pending: int | None = None  # tasks, as the last driver found them
     fruitless: int = 0  # drivers in a row that finished none
+    revivals: int = 0  # drivers that the login node has queued since one last started
     bad_hosts: list[str] = field(default_factory=list)  # on which a driver has failed
     started_anew: str = ""  # why, if a driver had to
 

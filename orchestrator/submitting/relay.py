@@ -2,6 +2,7 @@
 
 `submit` cannot know which compute nodes may submit jobs. So it leaves a small process behind, the relay, which runs
 the commands that a driver puts in a folder. It stays until no driver is left, since the next may be on another node.
+Where the last ones have failed to start, it queues another (`revival`).
 
     NAME.asked -> NAME.taken -> NAME.answered
 """
@@ -19,9 +20,13 @@ from pathlib import Path
 from typing import Any
 
 from ...storage.disk.files import whole_file
+from ...storage.errors import InputError
 from ...storage.messages import note
+from ..clusters.backoff import Backoff
 from ..clusters.commands import SchedulerError, command
 from ..clusters.queue import saved_queue
+from ..running.lock import live_driver
+from .revival import keep_going
 
 RELAY = "relay"  # in the campaign's folder
 
@@ -30,7 +35,7 @@ _LOOK_SECONDS = 0.25
 _IDLE_LOOK_SECONDS = 5  # at most; most sites never need the relay, and their file server should not feel it
 TAKING_SECONDS = 70  # NFS may hide a new file for a minute
 _ANSWER_SECONDS = 200
-_ROLL_CALL_SECONDS = 600
+_ROLL_CALL_SECONDS = 15, 120  # while no driver is alive: at first, and at most
 
 
 def start_relay(folder: Path) -> None:
@@ -112,20 +117,23 @@ def serve(folder: Path) -> None:
     """Answer requests for as long as the relay's folder is the one that was made for it, and a driver is queued."""
     # By its descriptor, since whoever can write to the campaign's folder could put another in its place.
     descriptor = os.open(folder / RELAY, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    own, next_roll_call = os.fstat(descriptor), time.monotonic() + _ROLL_CALL_SECONDS
+    own, roll_calls = os.fstat(descriptor), Backoff(*_ROLL_CALL_SECONDS)
     if own.st_uid != os.getuid() or own.st_mode & 0o022:
         return
     os.fchdir(descriptor)
     last_asked = time.monotonic()
+    roll_calls.begin()
     with suppress(OSError):
         while os.path.samestat(own, (folder / RELAY).stat()):
             for asked in Path().glob("*.asked"):
                 _answer(asked)
                 last_asked = time.monotonic()
-            if time.monotonic() > next_roll_call:
-                next_roll_call = time.monotonic() + _ROLL_CALL_SECONDS
-                if not _has_driver(folder):
+            if roll_calls.is_over:
+                if live_driver(folder):
+                    roll_calls.reset()
+                elif not _goes_on(folder):
                     end_relay(folder)
+                roll_calls.begin()
             idle = time.monotonic() - last_asked
             time.sleep(min(_LOOK_SECONDS + idle / 60, _IDLE_LOOK_SECONDS))
 
@@ -146,12 +154,12 @@ def _answer(asked: Path) -> None:
     taken.unlink()
 
 
-def _has_driver(folder: Path) -> bool:
-    queue = saved_queue(folder)
+def _goes_on(folder: Path) -> bool:
     try:
-        return bool(queue and queue.jobs("driver"))
-    except SchedulerError:
-        return True
+        queue = saved_queue(folder)
+        return queue is not None and keep_going(queue)
+    except InputError:
+        return False
 
 
 if __name__ == "__main__":

@@ -8,8 +8,11 @@ from ..clusters.commands import SchedulerError
 from ..clusters.false_starts import last_words
 from ..clusters.queue import Listing, saved_queue
 from ..clusters.scripts import job_name, jobs_folder
-from ..running.lock import Heartbeat
+from ..running.lock import Heartbeat, read_heartbeat
 from .record import PROFILE, read_chain
+from .revival import may_revive
+
+_STOPPED = "It has stopped; run `submit` again to go on"
 
 
 def job_lines(folder: Path, gone: Heartbeat | None) -> Iterator[str]:
@@ -34,6 +37,8 @@ def job_lines(folder: Path, gone: Heartbeat | None) -> Iterator[str]:
         yield f"It has stopped, since {cause}. Cancel it, and submit again."
     elif gone and not drivers:
         yield from _why_none_follows(folder, gone)
+    elif len(drivers) == 1 and (beat := read_heartbeat(folder)) and beat.refusal and not beat.successors:
+        yield f"warning: the campaign will stop with this driver's job, unless a successor is accepted: {beat.refusal}"
 
 
 def why_none_can_start(drivers: Listing) -> str:
@@ -60,10 +65,14 @@ def _why_none_follows(folder: Path, last: Heartbeat) -> Iterator[str]:
             yield "It was cancelled."
     elif last.successors:
         job = last.successors[0]
-        cause = f"job {job} was to take over, and was cancelled or failed before it could"
-        yield last_words(folder, job).after(f"It has stopped, and `submit` goes on with it: {cause}")
+        words = last_words(folder, job)
+        cause = f"Job {job} was to take over, and was cancelled or failed{words.where} before it could"
+        unless = ", unless the login node queues a driver within minutes" if may_revive(folder) else ""
+        yield words.after(f"{_STOPPED}{unless}. {cause}")
+    elif last.refusal and not last.note:
+        yield f"{_STOPPED}. The scheduler took no successor of job {last.job}: {last.refusal}"
     elif last.job and not last.note:
-        cause = f"job {last.job} was ended before the scheduler had taken a successor"
-        yield last_words(folder, last.job).after(f"It has stopped, and `submit` goes on with it: {cause}")
+        cause = f"Job {last.job} was ended before the scheduler had taken a successor"
+        yield last_words(folder, last.job).after(f"{_STOPPED}. {cause}")
     elif not last.job:
         yield f"No driver is queued; the logs of the last ones are in {jobs_folder(folder)}."

@@ -22,12 +22,14 @@ from ..running.lock import read_heartbeat
 from .cancel import cancel_campaign
 from .record import PROFILE, Chain, write_chain
 from .relay import end_relay, start_relay
+from .revival import failed_starts, keep_going
 from .standing import why_none_can_start
 
 T = TypeVar("T")
 
 _PATIENCE_SECONDS = 120
 _WATCHES = 1, 1, 2, 2, 4  # seconds before each look at the first drivers
+_FURTHER_STARTS = 3  # on other nodes, before a fault is taken to be the profile's
 
 
 def submit_campaign(path: Path, profile_path: Path, *, retry_failed: bool = False) -> str:
@@ -46,27 +48,29 @@ def submit_campaign(path: Path, profile_path: Path, *, retry_failed: bool = Fals
         planned(campaign, retry_failed=retry_failed)
         # Now, and not when the driver has waited its turn and the user has left.
         probe = probe_job(profile, folder)
-        _ask(lambda: holder.check() or queue.submit(probe), f"{profile.path}: the scheduler refuses the workers' jobs")
+        refused = f"{profile.path}: the scheduler refuses the workers' jobs"
+        probe_id = _ask(lambda: holder.check() or queue.submit(probe), refused)
         queue.save()
         queue.try_to_clear("probe", seconds=10)
         write_file(folder / PROFILE, profile_path.read_bytes())
-        write_chain(folder, Chain())
+        write_chain(folder, Chain(str(path.absolute()), str(profile_path.absolute())))
         try:
-            jobs = _queue_drivers(profile, path, queue, holder)
+            jobs = _queue_drivers(profile, path, queue, holder, probe_id)
         except (InputError, KeyboardInterrupt):
             remove(folder / PROFILE)  # in case that one was queued even so
             end_relay(folder)
             raise
         holder.report(successors=jobs)
 
-    if fault := _watch_start(profile, queue, jobs):
+    if fault := _watch_start(profile, queue, _FURTHER_STARTS):
         with suppress(InputError):
             cancel_campaign(path, because=fault)
         raise InputError(fault)
-    return (beat.job if (beat := read_heartbeat(folder)) and beat.job in jobs else "") or jobs[0]
+    beat = read_heartbeat(folder)
+    return (beat and (beat.job or next(iter(beat.successors), ""))) or jobs[0]
 
 
-def _queue_drivers(profile: Profile, path: Path, queue: Queue, holder: Holder) -> list[str]:
+def _queue_drivers(profile: Profile, path: Path, queue: Queue, holder: Holder, probe: str) -> list[str]:
     """Queue the first pair of drivers, as `Successors` does the later ones. They wait while the folder is held."""
     first = driver_job(profile, path, queue.folder)
     refused = f"{profile.path}: the scheduler refused the driver's job"
@@ -76,7 +80,7 @@ def _queue_drivers(profile: Profile, path: Path, queue: Queue, holder: Holder) -
         if jobs[0] not in queue.jobs("driver") and not last_words(queue.folder, jobs[0]).lines:
             raise SchedulerError(RENAMED, may_pass=False)
 
-    _ask(see_listed, f"{profile.path}: job {jobs[0]} will end as soon as it starts")
+    _ask(see_listed, f"{profile.path}: cancel the jobs {probe} and {jobs[0]} by hand")
     if profile.scheduler.after:
         start_relay(queue.folder)
         after = jobs[0] if profile.scheduler.drops_failed_starts else ""
@@ -92,7 +96,7 @@ def _ask(ask: Callable[[], T], failure: str) -> T:
         raise InputError(f"{failure}: {error}") from None
 
 
-def _watch_start(profile: Profile, queue: Queue, jobs: list[str]) -> str:
+def _watch_start(profile: Profile, queue: Queue, further_starts: int) -> str:
     """Stay long enough to see drivers that can never start, but not through a long queue. Return their fault."""
     for pause in _WATCHES:
         time.sleep(pause)
@@ -108,6 +112,11 @@ def _watch_start(profile: Profile, queue: Queue, jobs: list[str]) -> str:
                 return ""
         elif cause := why_none_can_start(listed):
             return f"{profile.path}: the driver's {cause}"
-        elif not listed and (words := last_words(queue.folder, jobs[0])).lines:
-            return words.after(f"{profile.path}: the driver's job {jobs[0]} ended at once")
+        elif not listed and (failed := failed_starts(queue.folder)):
+            job, words = next(iter(failed.items()))
+            fault = words.after(f"{profile.path}: the driver's job {job} ended at once{words.where}")
+            if not further_starts or not keep_going(queue):
+                return fault
+            log.warning(f"{fault}\n  Another node is tried.")
+            return _watch_start(profile, queue, further_starts - 1)
     return ""

@@ -52,6 +52,7 @@ class Successors:
                 except SchedulerError as error:
                     if str(error) != self._complaint:
                         note(f"the scheduler takes no successor just now, and will be asked again: {error}")
+                    self._holder.report(refusal=str(error))
                     self._complaint, pause = str(error), retries.begin()
                 except (Deposed, OSError):  # the driver meets that too
                     return
@@ -109,4 +110,4 @@ class Successors:
                 raise
             job = self._queue.submit_driver(describe())  # there may be no other hosts
         self.jobs.append(job)
-        self._holder.report(successors=list(self.jobs))
+        self._holder.report(successors=list(self.jobs), refusal="")

@@ -132,6 +132,20 @@ def test_status_says_why_no_driver_follows(tmp_path):
     submit(campaign, write_profile(tmp_path, job_script_prologue=prologue))
     (tmp_path / "go").touch()
     wait_for(lambda: not jobs(campaign, "driver"))
-    assert all(words in status(campaign) for words in ("It has stopped", "no module named python"))
+    wait_for(lambda: not relays(campaign), 200)  # it finds no other node
+    assert all(words in status(campaign) for words in ("run `submit` again to go on.", "no module named python"))
+
+    refused = imputesweep("submit", campaign, "--cluster", tmp_path / "slurm.toml")
+    assert refused.returncode == 2 and "no module named python" in refused.stderr
+    assert "no module named python" in status(campaign) and "cancelled" not in status(campaign)
+
+
+def test_status_warns_while_a_driver_can_queue_no_successor(tmp_path):
+    campaign = write_slow_campaign(tmp_path, 500)
+    (slow := tmp_path / "slow").touch()
+    env = wrapped(tmp_path, sbatch=ON_A_NODE.format(f"rm -rf '{campaign.with_suffix('.out')}/relay';"))
+    submit(campaign, write_profile(tmp_path), env | {"SLOW": str(slow)})
+    subprocess.run(["scancel", *jobs(campaign, "driver", "RUNNING")], check=True)  # the last of the pair takes over
+    wait_for(lambda: "will stop with this driver's job" in status(campaign), every=1)
+    assert "Access denied" in status(campaign)
     imputesweep("cancel", campaign)
-    wait_for(lambda: not relays(campaign))

@@ -98,6 +98,21 @@ def test_a_failed_prolog_takes_the_first_driver_and_a_job_of_workers_but_not_the
 
 
 @pytest.mark.needs("slurm", "ip")
+@pytest.mark.parametrize("while_submitting", [True, False])
+def test_a_node_that_swallows_both_drivers_is_left(hosts, while_submitting):
+    campaign, go = write_slow_campaign(hosts.home, 3), hosts.home / "go"
+    prologue = [f"until [ -e {go} ]; do sleep 0.2; done", "[ `uname -n` != n1 ] || { echo no python >&2; exit 1; }"]
+    profile = write_profile(hosts.home, cores=1, memory="1GB", interface=None, job_script_prologue=prologue)
+    hosts.do("root", "login", "scontrol", "update", "nodename=n[2-4]", "weight=100")
+    if while_submitting:
+        go.touch()
+    hosts.do("guest", "login", *COMMAND, "submit", campaign, "--cluster", profile)
+    go.touch()
+    wait_for(lambda: n_done(campaign) == 12 and not hosts.jobs(), 300, every=1)
+    assert [node for _, name, node in hosts.jobs("FAILED") if name.startswith("iswd")] == ["n1", "n1"]
+
+
+@pytest.mark.needs("slurm", "ip")
 def test_a_campaign_outlives_its_site_and_its_nodes(hosts, tmp_path):
     home = hosts.home
     local, batch = write_slow_campaign(tmp_path, 700), write_slow_campaign(home, 700)
