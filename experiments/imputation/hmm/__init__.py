@@ -13,14 +13,15 @@ from pydantic import Field
 from ....storage.genotypes import MISSING
 from ...contract.observed import Estimate, Observed
 from ...contract.parameters import Auto, Parameters, Positive
-from .bits import Words, unpack
+from .bits import Words, by_haplotype, pack, unpack
 from .cohort import Cohort, count_alleles, gather_cohort
-from .fit import Given
+from .fit import Given, cautious_with_panel, fit
 from .model import Model, working_map
-from .panel import impute_from_panel, panel_haplotypes, panel_model
+from .panel import distinct_haplotypes, impute_from_panel
 from .sweeps import phase
 
-REVISION = 1
+REVISION = 2
+PANEL_FITS = 4  # rounds, once the targets are phased
 
 
 class Hmm(Parameters):
@@ -87,45 +88,28 @@ def _from_panel(observed: Observed, alleles: NDArray[np.int8], given: Given, rng
     """Phase the targets at the typed markers, and then copy the other markers from the panel."""
     calls = observed.calls
     cm = working_map(observed.cm)
-    panel = panel_haplotypes(alleles)
-    used, panel_at_used = _informative(observed, unpack(panel, len(calls)))
-    cohort = gather_cohort(calls[used], panel_at_used)
+    distinct, alleles = distinct_haplotypes(alleles), alleles.reshape(len(alleles), -1)
+    used = _informative(observed, alleles)
+    cohort = gather_cohort(calls[used], alleles[used].take(distinct, axis=1))
     phasing = phase(cohort, cm[used], given, rng)
-    model = panel_model(cohort, phasing, given, rng)
+    model = cautious_with_panel(fit(cohort, phasing.model, given, rng, rounds=PANEL_FITS), given)
+    panel = by_haplotype(pack(alleles), distinct)
+    pairs, dosage, variance = impute_from_panel(panel, cm, used, cohort, phasing.draws, model, rng)
 
-    haplotypes = np.empty((*calls.shape, 2), dtype=np.int8)
-    dosage = np.empty(calls.shape, dtype=np.float32)
-    variance = np.zeros(len(calls))
-    phased = _pairs(cohort)
-    for batch in impute_from_panel(panel, cm, used, cohort, phasing.draws, model, rng):
-        for row, target in enumerate(batch.targets.tolist()):
-            known = calls[:, target].copy()
-            missing = known == MISSING
-            mean = batch.dosage[row].clip(0, 2)
-            one = batch.heterozygous[row]  # the chances of one and of two copies
-            two = (mean - one) / 2
-            likeliest = np.where(one > np.maximum(two, 1 - one - two), 1, 2 * (mean > 1))
-            count = np.where(missing, likeliest, known)
-
-            # Observed heterozygotes keep the phase that the sweeps gave them.
-            on_first = batch.on_first[row]
-            on_first[used] = np.where(missing[used], on_first[used], unpack(phased[:, target, 0], len(used)))
-            first = (count + on_first) >> 1  # a homozygote's allele, or a heterozygote's `on_first`
-            haplotypes[:, target, 0] = first
-            haplotypes[:, target, 1] = count - first
-            dosage[:, target] = np.where(missing, mean, known)
-            variance += (one + 4 * two - mean**2) * missing
+    # Observed calls keep the phase that the sweeps gave them.
+    haplotypes = unpack(pairs.transpose(1, 0, 2), len(calls))
+    is_missing = calls[used] == MISSING
+    haplotypes[used] = np.where(is_missing[..., None], haplotypes[used], unpack(_pairs(cohort), len(used)))
+    dosage += haplotypes[..., 0] + haplotypes[..., 1]
     return haplotypes, dosage, variance, model
 
 
-def _informative(observed: Observed, panel: NDArray[np.int8]) -> tuple[NDArray[np.intp], NDArray[np.int8]]:
-    """Find the typed markers that tell haplotypes apart, or else the first. Return them and the panel's alleles."""
+def _informative(observed: Observed, panel: NDArray[np.int8]) -> NDArray[np.intp]:
+    """Find the typed markers that tell haplotypes apart, or else the first."""
     typed = np.flatnonzero(observed.typed)
     ones, alleles = count_alleles(observed.calls[typed], panel[typed])
     markers = typed[(ones > 0) & (ones < alleles)]
-    if not len(markers):
-        markers = np.zeros(1, dtype=np.intp)
-    return markers, panel[markers]
+    return markers if len(markers) else np.zeros(1, dtype=np.intp)
 
 
 def _pairs(cohort: Cohort) -> Words:

@@ -5,7 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ...contract.kernels import kernel
+
 BLOCK = 32
+WORDS_PER_LINE = 16  # of the processor's cache
 
 Words = NDArray[np.uint32]
 
@@ -16,29 +19,59 @@ def pack(flags: NDArray[np.bool_] | NDArray[np.int8]) -> Words:
     >>> pack(np.array([1, 0, 1], np.int8)).tolist()
     [5]
     """
-    blocks = math.ceil(len(flags) / BLOCK)
-    octets = np.zeros((4 * blocks, *flags.shape[1:]), dtype=np.uint8)
-    for bit in range(8):  # np.packbits is ten times slower along the first axis
-        rows = flags[bit::8].view(np.uint8)
-        octets[: len(rows)] |= rows * np.uint8(1 << bit)
-    words = np.zeros((blocks, *flags.shape[1:]), dtype=np.uint32)
-    for octet in range(4):
-        words |= octets[octet::4].astype(np.uint32) << np.uint32(8 * octet)
+    words = np.zeros((math.ceil(len(flags) / BLOCK), *flags.shape[1:]), dtype=np.uint32)
+    rows = _as_rows(np.ascontiguousarray(flags).view(np.uint8))
+    rows.flags.writeable = False  # one kind of array spares numba a compilation
+    _pack(rows, _as_rows(words))
     return words
 
 
 def count_by_row(flags: NDArray[np.bool_] | NDArray[np.int8]) -> NDArray[np.int64]:
     """Count the ones in each row of zeros and ones, several times faster than `sum` does."""
-    rows = flags.reshape(len(flags), math.prod(flags.shape[1:]))
-    return np.bitwise_count(np.packbits(rows, axis=1)).sum(axis=1, dtype=np.int64)
+    return np.bitwise_count(np.packbits(_as_rows(flags), axis=1)).sum(axis=1, dtype=np.int64)
 
 
 def unpack(words: Words, markers: int) -> NDArray[np.int8]:
     """Unpack (blocks, ...) words into (markers, ...) zeros and ones."""
-    flags = np.empty((markers, *words.shape[1:]), dtype=np.uint8)
-    for octet in range(4):
-        octets = (words >> np.uint32(8 * octet)).astype(np.uint8)
-        for bit in range(8):
-            rows = flags[8 * octet + bit :: BLOCK]
-            np.bitwise_and(octets[: len(rows)] >> bit, 1, out=rows)
-    return flags.view(np.int8)
+    flags = np.empty((markers, *words.shape[1:]), dtype=np.int8)
+    _unpack(_as_rows(np.ascontiguousarray(words)), _as_rows(flags))
+    return flags
+
+
+def by_haplotype(words: Words, columns: NDArray[np.intp]) -> Words:
+    """Turn these `columns` of (blocks, haplotypes) words into rows, several times faster than numpy does.
+
+    >>> by_haplotype(np.uint32([[1, 2, 3], [4, 5, 6]]), np.array([2, 0])).tolist()
+    [[3, 6], [1, 4]]
+    """
+    rows = np.empty((len(columns), len(words)), np.uint32)
+    _transpose(words, columns, rows)
+    return rows
+
+
+@kernel
+def _transpose(words: Words, columns: NDArray[np.intp], rows: Words) -> None:
+    for tile in range(0, len(words), WORDS_PER_LINE):
+        for row, column in enumerate(columns):
+            for block in range(tile, min(tile + WORDS_PER_LINE, len(words))):
+                rows[row, block] = words[block, column]
+
+
+def _as_rows(array: NDArray) -> NDArray:
+    return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+@kernel
+def _pack(flags: NDArray[np.uint8], words: Words) -> None:
+    for marker in range(len(flags)):
+        row, block, shift = flags[marker], words[marker // BLOCK], np.uint32(marker % BLOCK)
+        for column in range(len(row)):
+            block[column] |= np.uint32(row[column]) << shift
+
+
+@kernel
+def _unpack(words: Words, flags: NDArray[np.int8]) -> None:
+    for marker in range(len(flags)):
+        row, block, shift = flags[marker], words[marker // BLOCK], np.uint32(marker % BLOCK)
+        for column in range(len(row)):
+            row[column] = (block[column] >> shift) & 1

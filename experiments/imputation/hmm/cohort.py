@@ -1,16 +1,17 @@
 """The haplotypes that the model works on, and which samples are inbred lines."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ....storage.genotypes import MISSING
-from .bits import BLOCK, Words, count_by_row, pack
+from .bits import Words, count_by_row, pack
+from .lines import find_lines
 
 
-@dataclass(frozen=True)
-class Cohort:
+class Cohort(NamedTuple):
     """A panel and its targets at the typed markers. A line has one haplotype, and any other sample two."""
 
     markers: int
@@ -35,9 +36,23 @@ class Cohort:
         """Whether each target is an inbred line, with one haplotype."""
         return np.diff(self.first) == 1
 
-    def haplotypes_of(self, target: int) -> Words:
-        """Copy a target's haplotypes, as (1 or 2, blocks) words."""
-        return self.haplotypes[:, self.first[target] : self.first[target + 1]].T.copy()
+    def by_ploidy(self, targets: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+        """Yield the lines among these targets and then the others, unless there are none."""
+        is_line = self.is_line[targets]
+        return (group for group in (targets[is_line], targets[~is_line]) if len(group))
+
+    def columns(self, targets: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Give the (targets, 1 or 2) columns of `haplotypes` that belong to some targets of one ploidy."""
+        one = int(targets[0])
+        return self.first[targets, None] + np.arange(self.first[one + 1] - self.first[one])
+
+    def haplotypes_of(self, targets: NDArray[np.intp]) -> Words:
+        """Copy the haplotypes of some targets of one ploidy, as (targets, 1 or 2, blocks) words."""
+        return np.ascontiguousarray(self.haplotypes.T[self.columns(targets)])
+
+    def replace_haplotypes(self, targets: NDArray[np.intp], haplotypes: Words) -> None:
+        """Put back what `haplotypes_of` gave."""
+        self.haplotypes.T[self.columns(targets)] = haplotypes
 
 
 def gather_cohort(calls: NDArray[np.int8], panel: NDArray[np.int8] | None = None) -> Cohort:
@@ -66,25 +81,3 @@ def count_alleles(calls: NDArray[np.int8], panel: NDArray[np.int8]) -> tuple[NDA
     """Count, at each marker, the copies of allele 1 and of both alleles."""
     ones = count_by_row(calls > 0) + count_by_row(calls == 2) + count_by_row(panel)
     return ones, 2 * count_by_row(calls != MISSING) + panel.shape[1]
-
-
-def find_lines(heterozygous: Words, known: Words, frequency: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Mark the samples that one haplotype describes, from (blocks, samples) words and each marker's allele frequency.
-
-    Scattered heterozygous calls are taken for errors. A stretch of them is real, and needs two haplotypes.
-    """
-    # Each sample's heterozygous calls in each block: those seen, and those that Hardy-Weinberg expects.
-    by_chance = np.add.reduceat(2 * frequency * (1 - frequency), np.arange(0, len(frequency), BLOCK))
-    widths = np.minimum(len(frequency) - BLOCK * np.arange(len(known)), BLOCK)
-    expected = np.bitwise_count(known) * (by_chance / widths)[:, None]
-    seen = np.bitwise_count(heterozygous)
-    has_stretch = ((seen >= 10) & (seen >= expected)).any(axis=0)
-
-    seen, expected = seen.sum(axis=0), expected.sum(axis=0)  # now over the whole chromosome
-    if seen.sum() <= 0.25 * expected.sum():  # an inbred population
-        # On a sparse map, what selfing has left of the heterozygosity is a few calls side by side.
-        side_by_side = np.bitwise_count(heterozygous & (heterozygous >> 1)).sum(axis=0)
-        has_stretch |= side_by_side >= np.maximum(2, 0.4 * seen)
-        return ~has_stretch & (seen <= 0.5 * expected + 2)
-    # Among outbred samples it takes many markers to tell a line from an animal that happens to be homozygous.
-    return ~has_stretch & (seen <= 0.1 * expected) & (expected >= 20)

@@ -12,6 +12,7 @@ from .bits import BLOCK, Words
 from .haploid import ONE, Rows
 from .lanes import compare, load, spread, store, total
 from .model import Steps
+from .states import States
 
 # What a tally holds for each heterozygous or missing call. A heterozygote is in coupling when its allele 1 lies on the
 # same haplotype as that of the last heterozygous call before it. Only calls at `shared` markers serve as that last
@@ -21,23 +22,27 @@ COUPLING, REPULSION, HOMOZYGOUS_ONE = range(3)
 
 @kernel
 def resample(
-    words: Words,
-    prior: Rows,
+    states: States,
     pair: Words,
     heterozygous: Words,
     shared: Words,
     steps: Steps,
-    uniform: NDArray[np.float64],
+    doubt: float,
+    uniform: NDArray[np.float32],
     backward: Rows,
     tally: NDArray[np.float32],
+    weight: float,
 ) -> None:
-    """Draw the phase and the missing calls of `pair` (2, blocks) anew, and add the chance of each case to `tally`.
+    """Draw the phase and the missing calls of `pair` (2, blocks) anew, and add to `tally` with this `weight`.
 
     Each heterozygous or missing call is a step, and has a row of `tally`, a row of two `uniform` random numbers, and
     two rows of `backward` to work in.
+
+    With a `doubt` of 0 this is an exact Gibbs step, in which the old phase of later calls bears on each draw. That can
+    hold a wrong phase for good. With 1 the old phase is forgotten, and only the later homozygotes bear on it.
     """
     # Backwards along the old haplotypes. `behind` is the likelihood of all later steps, given each state.
-    landing = load(prior, 0)
+    words, landing = states.words, load(states.prior, 0)
     call = len(tally)
     behind_1 = behind_2 = spread(1)
     for i in range(len(steps) - 1, -1, -1):
@@ -47,8 +52,9 @@ def resample(
             call -= 1
             store(backward, 2 * call, behind_1)
             store(backward, 2 * call + 1, behind_2)
-        behind_1 = behind_1 * compare(words, block, pair[0, block], mask, 1, step["mismatch"])
-        behind_2 = behind_2 * compare(words, block, pair[1, block], mask, 1, step["mismatch"])
+        mismatch = max(step["mismatch"], doubt) if mask & heterozygous[block] else step["mismatch"]
+        behind_1 = behind_1 * compare(words, block, pair[0, block], mask, 1, mismatch)
+        behind_2 = behind_2 * compare(words, block, pair[1, block], mask, 1, mismatch)
         behind_1 = behind_1 * ((ONE - jump) / total(behind_1 * landing)) + jump
         behind_2 = behind_2 * ((ONE - jump) / total(behind_2 * landing)) + jump
 
@@ -70,7 +76,7 @@ def resample(
             # `on_1` and `on_2` will be the chances of a heterozygote with its allele 1 on either haplotype.
             if mask == 0:  # a missing call: each haplotype draws its own allele
                 on_1, on_2 = p_1 * (1 - p_2), p_2 * (1 - p_1)
-                tally[call, HOMOZYGOUS_ONE] += p_1 * p_2
+                tally[call, HOMOZYGOUS_ONE] += weight * p_1 * p_2
                 allele_1, allele_2 = uniform[call, 0] < p_1, uniform[call, 1] < p_2
             else:  # a heterozygous call: the four cases, with `q` in place of `p` where the haplotypes swap
                 crossed_1, crossed_2 = total(ahead_1 * behind_2), total(ahead_2 * behind_1)
@@ -84,8 +90,8 @@ def resample(
                 allele_2 = not allele_1
                 keep, swap = (keep_1, swap_1) if allele_1 else (keep_2, swap_2)
                 swapped ^= uniform[call, 1] * (keep + swap) > keep
-            tally[call, COUPLING] += on_1 if last_on_1 else on_2
-            tally[call, REPULSION] += on_2 if last_on_1 else on_1
+            tally[call, COUPLING] += weight * (on_1 if last_on_1 else on_2)
+            tally[call, REPULSION] += weight * (on_2 if last_on_1 else on_1)
             last_on_1 = allele_1 if mask & shared[block] else last_on_1
             pair[0, block] = (pair[0, block] & ~bit) | (bit * allele_1)
             pair[1, block] = (pair[1, block] & ~bit) | (bit * allele_2)

@@ -1,16 +1,17 @@
 """Estimating `ne` and `err` by expectation-maximisation (Baum et al. 1970), on a sample of the targets."""
 
-from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...contract.kernels import kernel
+from .bits import Words
 from .cohort import Cohort
-from .haploid import count_events, forward_backward
-from .lanes import rows_of_lanes
-from .model import JUMPS_PER_NE, LEAST_ERR, Model
-from .states import choose_states
+from .haploid import Rows, count_events, forward_backward
+from .lanes import STATES, rows_of_lanes
+from .model import JUMPS_PER_NE, LEAST_ERR, Model, Rates, cut_steps
+from .states import Search, States, choose_states, empty_states, search
 
 HAPLOTYPES = 24  # in the sample, or enough to hold ALLELES on a short chromosome
 ALLELES = 6000
@@ -18,6 +19,11 @@ PACE = 1.5  # plain EM creeps, so each move is stretched by this power
 # The likeliest `ne` trusts the longest match too far, for the true donor is seldom among the states.
 # More jumps spread the weight over the runners-up, which imputes better.
 CAUTION = 2.5
+# On a dense map the markers soon overrule a jump, so it is raised further while that leaves so few jumps a marker.
+MOST_CAUTION, FEW_JUMPS = 6, 0.03
+CAUTION_AMONG_FEW = 1.5  # where every donor is a state, as a cross's founders are
+# Haplotypes that were phased to fit their donors show too few mismatches, and so make `err` too small.
+LEAST_PANEL_ERR = 0.003
 
 
 @dataclass(frozen=True)
@@ -37,11 +43,19 @@ def starting_model(cm: NDArray[np.float64], donors: int, given: Given) -> Model:
 
 
 def cautious(model: Model, given: Given) -> Model:
-    """Raise a fitted `ne` by CAUTION.
+    """Raise a fitted `ne` by CAUTION or more.
 
     Do so only once fitting is over: fitted to haplotypes that were drawn with more jumps, `ne` can run away.
     """
-    return model if given.ne else replace(model, ne=CAUTION * model.ne)
+    jumps_per_marker = max(model.jumps_per_cm * float(model.cm[-1] - model.cm[0]) / len(model.cm), 1e-9)
+    caution = min(max(FEW_JUMPS / jumps_per_marker, CAUTION), MOST_CAUTION)
+    return replace(model, ne=given.ne or caution * model.ne)
+
+
+def cautious_with_panel(model: Model, given: Given) -> Model:
+    """Raise the fitted parameters of a model whose donors are a panel."""
+    ne = cautious(model, given).ne if model.donors > STATES else CAUTION_AMONG_FEW * model.ne
+    return replace(model, ne=given.ne or ne, err=given.err or max(model.err, LEAST_PANEL_ERR))
 
 
 def fit(cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *, rounds: int) -> Model:
@@ -49,21 +63,15 @@ def fit(cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *,
     if given.ne and given.err:
         return model
     copies = np.diff(cohort.first)
-    room = max(HAPLOTYPES, ALLELES // cohort.markers)
+    most = max(HAPLOTYPES, ALLELES // cohort.markers)
     shuffled = rng.permutation(len(cohort.known))
-    targets = shuffled[np.cumsum(copies[shuffled]) <= room]
-    sample = [(target, deepcopy(states)) for target, states in choose_states(cohort, targets, model.donors, rng)]
+    targets = shuffled[np.cumsum(copies[shuffled]) <= most]
+    searches = [search(cohort, group, model.donors, rng) for group in cohort.by_ploidy(targets)]
     alleles = int(np.bitwise_count(cohort.known[targets]).sum(axis=1) @ copies[targets])
-    forward, backward = rows_of_lanes(cohort.markers), rows_of_lanes(cohort.markers)
-    no_marker = np.zeros_like(cohort.known[0])
+    room = empty_states(cohort), rows_of_lanes(cohort.markers), rows_of_lanes(cohort.markers)
 
     for _ in range(rounds):
-        events = []
-        for target, states in sample:
-            steps = model.steps(cohort.known[target], alone=no_marker)
-            for haplotype in cohort.haplotypes_of(target):
-                forward_backward(states.words, states.prior, haplotype, steps, forward, backward)
-                events.append(count_events(states.words, states.prior, haplotype, steps, forward, backward))
+        events = [_count(cohort, found, cohort.haplotypes_of(found.targets), model.rates, *room) for found in searches]
         # Half an event on each side keeps both rates positive where there is little to count.
         jumps, prior_jumps, mismatches = np.sum(events, axis=0) + 0.5
         model = replace(
@@ -72,3 +80,20 @@ def fit(cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *,
             err=given.err or float(np.clip(mismatches / (alleles + 50), LEAST_ERR, 0.25)),
         )
     return model
+
+
+@kernel
+def _count(
+    cohort: Cohort, found: Search, haplotypes: Words, rates: Rates, states: States, forward: Rows, backward: Rows
+) -> tuple[float, float, float]:
+    """Add up what `count_events` gives for the (targets, ploidy, blocks) `haplotypes` of a search's targets."""
+    jumps = prior_jumps = mismatches = 0.0
+    no_marker = np.zeros(len(cohort.haplotypes), np.uint32)
+    for row, target in enumerate(found.targets):
+        choose_states(cohort, found, row, states)
+        steps = cut_steps(rates, cohort.known[target], no_marker)
+        for copy in range(haplotypes.shape[1]):
+            forward_backward(states.words, states.prior, haplotypes[row, copy], steps, forward, backward)
+            events = count_events(states.words, states.prior, haplotypes[row, copy], steps, forward, backward)
+            jumps, prior_jumps, mismatches = jumps + events[0], prior_jumps + events[1], mismatches + events[2]
+    return jumps, prior_jumps, mismatches

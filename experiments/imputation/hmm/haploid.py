@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...contract.kernels import kernel
 from .bits import BLOCK, Words
-from .lanes import STATES, compare, load, spread, store, total
+from .lanes import compare, load, spread, store, total
 from .model import Steps
 
 Rows = NDArray[np.float32]  # (steps, STATES)
@@ -90,41 +90,16 @@ def count_events(
 
 
 @kernel
-def interpolate(
-    panel: Words,
-    donor: NDArray[np.int32],
-    prior: Rows,
-    typed: NDArray[np.intp],
-    stay_left: NDArray[np.float32],
-    stay_right: NDArray[np.float32],
-    forward: Rows,
-    backward: Rows,
-    chance: NDArray[np.float32],
-) -> None:
-    """Fill in the `chance` of allele 1 at each of the panel's markers, exactly as if the HMM had walked through all.
+def favour_kin(words: Words, prior: Rows, haplotypes: Words, steps: Steps, forward: Rows, backward: Rows) -> None:
+    """Have half of the jumps land on the states that a target's (ploidy, blocks) `haplotypes` copy most.
 
-    The tables have a step for each of the `typed` markers. `stay_left` is the chance of no jump since the typed marker
-    at or before each marker, and `stay_right` until the next; they are 0 where there is none.
+    A line of a cross goes back and forth between its two parents, and is seldom like any other donor for long.
     """
-    landing = load(prior, 0)
-    words = np.empty((1, STATES), np.uint32)
-    in_hand = (-1, -1)  # the block of the panel, and the block of the donors, that `words` holds
-    in_any = in_all = np.uint32(0)  # the markers at which any state, and every state, has allele 1
-    for gap in range(len(typed) + 1):
-        left, right = max(gap - 1, 0), min(gap, len(typed) - 1)
-        ahead, behind = load(forward, left), load(backward, right)
-        for marker in range(typed[left] if gap else 0, typed[gap] if gap < len(typed) else len(chance)):
-            if in_hand != (marker // BLOCK, left // BLOCK):
-                in_hand = (marker // BLOCK, left // BLOCK)
-                in_any, in_all = np.uint32(0), np.uint32(0xFFFFFFFF)
-                for state in range(STATES):
-                    word = words[0, state] = panel[marker // BLOCK, np.uint32(donor[left // BLOCK, state])]
-                    in_any, in_all = np.uint32(in_any | word), np.uint32(in_all & word)
-            bit = 1 << (marker % BLOCK)
-            if (in_any ^ in_all) & bit:  # the states differ here
-                from_left = ahead * stay_left[marker] + landing * (ONE - stay_left[marker])
-                from_right = behind * stay_right[marker] + (ONE - stay_right[marker])
-                posterior = from_left * from_right
-                chance[marker] = total(compare(words, 0, bit, bit, posterior, 0)) / total(posterior)
-            else:
-                chance[marker] = (in_all & bit) != 0
+    copied = spread(0)
+    for copy in range(len(haplotypes)):
+        forward_backward(words, prior, haplotypes[copy], steps, forward, backward)
+        for i in range(len(steps)):
+            jump = steps[i]["jump"]  # 1 at the first step
+            posterior = (load(forward, max(i - 1, 0)) * (ONE - jump) + load(prior, 0) * jump) * load(backward, i)
+            copied = copied + posterior * (ONE / total(posterior))
+    store(prior, 0, (load(prior, 0) + copied * (ONE / total(copied))) * 0.5)

@@ -147,3 +147,33 @@ def total(typer: Any, values: Any) -> Any:
         return builder.call(add_up, [ir.FloatType()(0), arguments[0]], fastmath=_FAST)
 
     return types.float32(values), generate
+
+
+@_operation
+def alleles_among(typer: Any, words: Any, row: Any, weights: Any, least: Any) -> Any:
+    """Give the markers at which any, and those at which all, of the states that weigh `least` or more have allele 1.
+
+    Both are words, made of `words[row]` of a C-ordered (rows, STATES) uint32 array.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        loaded = builder.load(_row(context, builder, signature, arguments), align=4)
+        counts = builder.fcmp_ordered(">=", arguments[2], _as_lanes(context, builder, arguments[3], least))
+        kind, reduced = ir.FunctionType(ir.IntType(32), [loaded.type]), []
+        for name, neutral in ("or", 0), ("and", -1):
+            reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.{name}.v{STATES}i32")
+            among = builder.select(counts, loaded, _repeat(builder, ir.IntType(32)(neutral)))
+            reduced.append(builder.call(reduce, [among]))
+        return context.make_tuple(builder, signature.return_type, reduced)
+
+    return types.UniTuple(types.uint32, 2)(words, row, weights, least), generate
+
+
+@_operation
+def lowest_bit(typer: Any, word: Any) -> Any:
+    """Give the place of the lowest bit that is set in a word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(context.cast(builder, arguments[0], word, types.intp), ir.IntType(1)(0))
+
+    return types.intp(word), generate

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,14 @@ def working_map(cm: NDArray[np.float64]) -> NDArray[np.float64]:
     return (1 - UNMAPPED) * (cm - cm[0]) + UNMAPPED * np.linspace(0, length, len(cm))
 
 
+class Rates(NamedTuple):
+    """A model in the form that kernels take."""
+
+    expected_jumps: NDArray[np.float64]  # from the start of the chromosome to each marker
+    err: float
+    run_starts: Words  # the first marker of each run: a stretch in which a jump is unlikely, and which is one step
+
+
 @dataclass(frozen=True)
 class Model:
     """The rates at which a haplotype changes its donor, and at which it differs from that."""
@@ -52,27 +61,25 @@ class Model:
         return JUMPS_PER_NE * self.ne / self.donors
 
     @cached_property
-    def expected_jumps(self) -> NDArray[np.float64]:
-        """The jumps expected from the start of the chromosome to each marker."""
-        return self.cm * min(self.jumps_per_cm, 1e9)
-
-    @cached_property
-    def run_starts(self) -> Words:
-        """The first marker of each run: a stretch in which a jump is unlikely, and which is matched in one step."""
-        starts = np.diff(self.expected_jumps // RUN_JUMPS, prepend=-1) > 0
+    def rates(self) -> Rates:
+        """The same, marker by marker."""
+        expected_jumps = self.cm * min(self.jumps_per_cm, 1e9)
+        runs = expected_jumps // RUN_JUMPS
+        starts = np.ones(len(runs), np.bool_)
+        starts[1:] = runs[1:] > runs[:-1]
         starts[::RUN] = True
-        return pack(starts)
+        return Rates(expected_jumps, max(self.err, LEAST_ERR), pack(starts))
 
-    def steps(self, known: Words, alone: Words) -> Steps:
-        """Cut a target's markers into steps. Markers in `alone`, and calls that are not `known`, are each a step."""
-        steps = np.empty(len(self.cm) + 1, dtype=STEP)
-        count = _cut(self.expected_jumps, max(self.err, LEAST_ERR), self.run_starts, known, alone, steps)
-        return steps[:count]
+    def among(self, donors: int) -> "Model":
+        """Give the model with as many jumps, among another number of donors."""
+        return Model(self.cm, donors, self.ne * donors / self.donors, self.err)
 
 
 @kernel
-def _cut(jumps: NDArray[np.float64], err: float, run_starts: Words, known: Words, alone: Words, steps: Steps) -> int:
-    """Fill `steps`, and return their number."""
+def cut_steps(rates: Rates, known: Words, alone: Words) -> Steps:
+    """Cut a target's markers into steps. Markers in `alone`, and calls that are not `known`, are each a step."""
+    jumps, err, run_starts = rates
+    steps = np.empty(len(jumps) + 1, dtype=STEP)
     # Every marker is written as the next step's first, and stays only if it starts one. That needs no branch.
     count = 0
     for block in range(len(known)):
@@ -93,4 +100,4 @@ def _cut(jumps: NDArray[np.float64], err: float, run_starts: Words, known: Words
         step["jump"] = max(-math.expm1(previous - centre), LEAST_JUMP)
         step["mismatch"] = min(width * err / (1 - err), 1)
         previous = centre
-    return count
+    return steps[:count]

@@ -1,46 +1,50 @@
 """Imputing, from a phased panel, the markers that the targets' chip lacks."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .bits import Words, count_by_row, pack
-from .cohort import Cohort, find_lines
-from .fit import Given, cautious, fit
-from .haploid import forward_backward, interpolate
-from .lanes import rows_of_lanes
-from .model import Model
-from .states import choose_states
-from .sweeps import BATCHES, Phasing, batches
+from ...contract.kernels import kernel
+from .bits import BLOCK, Words, count_by_row, pack
+from .cohort import Cohort
+from .haploid import Rows, favour_kin, forward_backward
+from .lanes import STATES, rows_of_lanes
+from .lines import find_lines
+from .model import Model, Rates, cut_steps
+from .states import Search, States, choose_states, empty_states, search
+from .untyped import Chances, Gaps, call_genotypes, copy_donors, gaps_between, interpolate
 
-MANY_CALLS = 2**23  # beyond this, smaller batches save memory worth their extra searches
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """What the model infers for some targets, at all of the panel's markers. Arrays are (targets, markers)."""
-
-    targets: NDArray[np.intp]
-    dosage: NDArray[np.float32]
-    heterozygous: NDArray[np.float32]  # its chance
-    on_first: NDArray[np.bool_]  # whether the first haplotype is the likelier to have allele 1
+SURVEYED_MARKERS = 20_000  # at most, to tell the panel's lines
+BATCH_ALLELES = 2**25  # at typed markers, in all draws of a batch of targets; it bounds the memory of their neighbours
 
 
-def panel_haplotypes(panel: NDArray[np.int8]) -> Words:
-    """Pack a panel's (markers, samples, 2) alleles into (blocks, haplotypes) words. An inbred line counts once."""
-    words = pack(panel)
-    frequency = count_by_row(panel) / (2 * panel.shape[1])
-    everywhere = pack(np.ones((len(panel), 1), dtype=np.bool_)).repeat(panel.shape[1], axis=1)
+class Imputed(NamedTuple):
+    """What the model infers for all targets, at all of the panel's markers. It means nothing at observed calls."""
+
+    pairs: Words  # (targets, blocks, 2)
+    excess: NDArray[np.float32]  # (markers, targets) the dosage less the call
+    variance: NDArray[np.float64]  # (markers,) of the allele count, summed over the targets
+
+
+class _Room(NamedTuple):
+    """Arrays to work in, for one target at a time."""
+
+    states: States
+    forward: Rows
+    backward: Rows
+    words: Words  # (blocks, STATES) the states' alleles at all markers
+    chances: Chances
+
+
+def distinct_haplotypes(panel: NDArray[np.int8]) -> NDArray[np.intp]:
+    """Number the haplotypes of a panel's (markers, samples, 2) alleles, but for the second of each inbred line."""
+    some = panel[:: math.ceil(len(panel) / SURVEYED_MARKERS)]
+    words, frequency = pack(some), count_by_row(some) / (2 * panel.shape[1])
+    everywhere = pack(np.ones((len(some), 1), dtype=np.bool_)).repeat(panel.shape[1], axis=1)
     is_line = find_lines(words[..., 0] ^ words[..., 1], everywhere, frequency)
-    return np.ascontiguousarray(np.hstack([words[..., 0], words[:, ~is_line, 1]]))
-
-
-def panel_model(cohort: Cohort, phasing: Phasing, given: Given, rng: np.random.Generator) -> Model:
-    """Fit the model in which the targets copy the panel alone."""
-    model = fit(cohort, replace(phasing.model, donors=cohort.panel_size), given, rng, rounds=3 if phasing.draws else 5)
-    return cautious(model, given)
+    return np.append(2 * np.arange(panel.shape[1]), 2 * np.flatnonzero(~is_line) + 1)
 
 
 def impute_from_panel(
@@ -51,40 +55,55 @@ def impute_from_panel(
     draws: list[Words],
     model: Model,
     rng: np.random.Generator,
-) -> Iterator[Posterior]:
-    """Yield the targets' posteriors, a batch at a time to bound memory.
+) -> Imputed:
+    """Impute from the panel's (haplotypes, blocks) words, over the outbred targets' `draws` and their best phase.
 
-    Each is a mean over the `draws` of the targets' phase and their best phase. `cm` covers all of the panel's markers,
-    and `typed` names those that are the cohort's.
+    `cm` covers all of the panel's markers, and `typed` names those that are the cohort's.
     """
-    # The chance of no jump between each marker and the typed ones on either side of it.
-    following = np.searchsorted(typed, np.arange(len(cm)), side="right")
-    edges = np.concatenate([[-np.inf], cm[typed], [np.inf]])
-    stay_left = np.exp(-model.jumps_per_cm * (cm - edges[following])).astype(np.float32)
-    stay_right = np.exp(-model.jumps_per_cm * (edges[following + 1] - cm)).astype(np.float32)
-    forward, backward = rows_of_lanes(len(typed)), rows_of_lanes(len(typed))
-    every_marker = ~np.zeros_like(cohort.known[0])
-    chance = np.empty((2, len(cm)), dtype=np.float32)
+    n_targets, n_blocks = len(cohort.known), panel.shape[1]
+    pairs, excess = np.empty((n_targets, n_blocks, 2), np.uint32), np.zeros((len(cm), n_targets), np.float32)
+    imputed, gaps = Imputed(pairs, excess, np.zeros(len(cm))), gaps_between(typed, cm, model.jumps_per_cm)
+    for group in cohort.by_ploidy(np.arange(n_targets)):
+        best = cohort.haplotypes_of(group)
+        drawn = np.stack([best] if cohort.is_line[group[0]] else [*draws, best], axis=1)
+        room = _empty_room(cohort, drawn.shape[1] * drawn.shape[2], len(cm))
+        size = max(BATCH_ALLELES // (drawn[0].size * BLOCK), 1)
+        for start in range(0, len(group), size):
+            batch = slice(start, start + size)
+            found = search(cohort, group[batch], model.donors, rng, drawn[batch])
+            _impute_all(cohort, found, drawn[batch], model.rates, panel, gaps, room, imputed)
+    return imputed
 
-    targets = np.arange(len(cohort.known))
-    n_batches = BATCHES if len(targets) * len(cm) < MANY_CALLS else 4 * BATCHES
-    for batch in batches(targets, n_batches):
-        dosage, heterozygous = np.zeros((2, len(batch), len(cm)), dtype=np.float32)
-        on_first = np.zeros(dosage.shape, dtype=np.bool_)
-        for haplotypes in [*draws, cohort.haplotypes]:
-            drawn = replace(cohort, haplotypes=haplotypes)
-            for target, states in choose_states(drawn, batch, model.donors, rng):
-                steps = model.steps(cohort.known[target], alone=every_marker)
-                copies = drawn.haplotypes_of(target)
-                for haplotype, out in zip(copies, chance, strict=False):
-                    forward_backward(states.words, states.prior, haplotype, steps, forward, backward)
-                    interpolate(panel, states.donor, states.prior, typed, stay_left, stay_right, forward, backward, out)
-                row = target - batch[0]
-                first, second = chance[0], chance[len(copies) - 1]  # for a line, the same
-                dosage[row] += first + second
-                if len(copies) == 2:
-                    heterozygous[row] += first + second - 2 * first * second
-                    on_first[row] = first > second
-        dosage /= len(draws) + 1
-        heterozygous /= len(draws) + 1
-        yield Posterior(batch, dosage, heterozygous, on_first)
+
+def _empty_room(cohort: Cohort, n_haplotypes: int, n_markers: int) -> _Room:
+    n_blocks = math.ceil(n_markers / BLOCK)
+    sure, unsure = np.empty((2, n_haplotypes, n_blocks), np.uint32)
+    chances = Chances(sure, unsure, np.empty((n_haplotypes, n_markers), np.float32))
+    forward, backward = rows_of_lanes(cohort.markers), rows_of_lanes(cohort.markers)
+    return _Room(empty_states(cohort), forward, backward, rows_of_lanes(n_blocks).view(np.uint32), chances)
+
+
+@kernel
+def _impute_all(
+    cohort: Cohort, found: Search, drawn: Words, rates: Rates, panel: Words, gaps: Gaps, room: _Room, imputed: Imputed
+) -> None:
+    """Impute a search's targets, from their (targets, draws, ploidy, blocks) haplotypes."""
+    states, forward, backward, words, chances = room
+    _, n_draws, ploidy, n_blocks = drawn.shape
+    every_marker = ~np.zeros(n_blocks, np.uint32)
+    for row, target in enumerate(found.targets):
+        choose_states(cohort, found, row, states)
+        copy_donors(panel, states.donor, gaps.typed, words)
+        steps = cut_steps(rates, cohort.known[target], every_marker)
+        if len(panel) <= STATES:  # among more donors, it only favours chance likeness
+            favour_kin(states.words, states.prior, drawn[row, -1], steps, forward, backward)
+        for draw in range(n_draws):
+            for copy in range(ploidy):
+                forward_backward(states.words, states.prior, drawn[row, draw, copy], steps, forward, backward)
+                interpolate(words, states.prior, gaps, forward, backward, chances, draw * ploidy + copy)
+
+        observed = np.zeros(len(words), np.uint32)
+        for number, marker in enumerate(gaps.typed):
+            word = cohort.known[target, number // BLOCK] | cohort.heterozygous[target, number // BLOCK]
+            observed[marker // BLOCK] |= ((word >> (number % BLOCK)) & 1) << (marker % BLOCK)
+        call_genotypes(chances, ploidy, observed, imputed.pairs[target], imputed.excess[:, target], imputed.variance)

@@ -11,26 +11,29 @@ from numpy.typing import NDArray
 
 from ...contract.kernels import kernel
 from .bits import BLOCK, Words
+from .cohort import Cohort
 
+_RUN_UP = 100  # markers
 _REACH = 3  # how many neighbours vote on each side
 _UNANIMOUS = 24  # what `_lean` gives if they all agree
 
 
 @kernel
-def first_guess(
-    haplotypes: Words, first: NDArray[np.intp], known: Words, heterozygous: Words, markers: int, order: NDArray[np.intp]
-) -> None:
+def first_guess(cohort: Cohort, order: NDArray[np.intp]) -> None:
     """Phase and fill the targets in one pass, by the vote of their neighbours (Delaneau et al. 2019).
 
-    The arrays are a Cohort's, and `order` is a permutation of its haplotypes. The sampler needs this start: from
+    `order` is a permutation of the haplotypes. The sampler needs this start: from
     random phase, samples with like genotypes agree on a wrong one and keep it.
     """
+    haplotypes, first, known, heterozygous = cohort.haplotypes, cohort.first, cohort.known, cohort.heterozygous
     size = len(order)
     rank = np.empty(size, np.intp)
     ones = np.empty(size, np.intp)
     waiting = np.empty(len(known), np.intp)
     vote = np.zeros(size + 2 * _REACH, np.intp)  # by rank: +1 for allele 1, -1 for allele 0, and 0 while undecided
-    for marker in range(markers):
+    # The pass begins backwards, or at the chromosome's start the neighbours would be strangers.
+    for place in range(-min(_RUN_UP, cohort.markers - 1), cohort.markers):
+        marker = abs(place)
         words, block, shift = haplotypes[marker // BLOCK], marker // BLOCK, marker % BLOCK
         # Each haplotype votes with its allele, but for those of targets whose call is missing or heterozygous.
         for i in range(size):
@@ -63,8 +66,8 @@ def first_guess(
                     allele_one, allele_two = 2 * lean_one + tie > 0, 2 * lean_two + tie > 0
                 if margin >= needed:
                     vote[rank[one]], vote[rank[two]] = 2 * allele_one - 1, 2 * allele_two - 1
-                    words[one] |= allele_one << shift
-                    words[two] |= allele_two << shift
+                    words[one] = (words[one] & ~(1 << shift)) | (allele_one << shift)
+                    words[two] = (words[two] & ~(1 << shift)) | (allele_two << shift)
                 else:
                     waiting[left] = target
                     left += 1

@@ -5,8 +5,7 @@ positional Burrows-Wheeler transform takes over the state whose donor has not be
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,73 +20,78 @@ NEIGHBOURS = 8  # of a target at each stop, shared between its haplotypes
 DENSE = 4000  # from this many markers on, the search stops once a block and not four times
 
 
-@dataclass(frozen=True)
-class States:
+class Search(NamedTuple):
+    """The neighbours of some targets of one ploidy."""
+
+    targets: NDArray[np.intp]
+    neighbours: NDArray[np.int32]  # (targets, haplotypes, stops, neighbours) columns of the cohort's haplotypes
+    stride: int  # markers between stops
+    reserve: NDArray[np.intp]  # random donors, with which the states start
+
+
+class States(NamedTuple):
     """One target's states, each with a donor for every block of markers."""
 
     donor: NDArray[np.int32]  # (blocks, STATES) columns of the cohort's haplotypes
     words: Words  # (blocks, STATES) their alleles
     prior: NDArray[np.float32]  # (1, STATES) the chance that a jump lands on each; 0 where donors ran out
+    state_of: NDArray[np.intp]  # (haplotypes,) room to work in; all -1 between uses
 
 
-def choose_states(
-    cohort: Cohort, targets: NDArray[np.intp], donors: int, rng: np.random.Generator
-) -> Iterator[tuple[int, States]]:
-    """Yield each target with its states, from among the first `donors` haplotypes but never its own.
-
-    The arrays are reused, so each target's states overwrite those before.
-    """
+def empty_states(cohort: Cohort) -> States:
+    """Make room for one target's states at a time."""
     shape = len(cohort.haplotypes), STATES
-    states = States(np.empty(shape, np.int32), np.empty(shape, np.uint32), np.empty((1, STATES), np.float32))
-    state_of = np.full(cohort.size, -1, dtype=np.intp)
+    prior, state_of = np.empty((1, STATES), np.float32), np.full(cohort.size, -1, np.intp)
+    return States(np.empty(shape, np.int32), np.empty(shape, np.uint32), prior, state_of)
+
+
+def search(
+    cohort: Cohort, targets: NDArray[np.intp], donors: int, rng: np.random.Generator, draws: Words | None = None
+) -> Search:
+    """Find the neighbours of some targets of one ploidy, among the first `donors` haplotypes.
+
+    With (targets, draws, ploidy, blocks) `draws`, find those of all these haplotypes in place of the present ones.
+    """
     stride = 8 if cohort.markers < DENSE else BLOCK
     stops = math.ceil(cohort.markers / stride)
     wanted = min(max(NEIGHBOURS, STATES // stops), STATES // 2)  # a short chromosome must still fill its states
-    copies = np.diff(cohort.first)[targets]
-    # A line is listed once and takes all its neighbours from one haplotype, so lines are searched apart.
-    for ploidy in np.unique(copies).tolist():
-        group = targets[copies == ploidy]
-        columns = (cohort.first[group, None] + np.arange(ploidy)).ravel()
-        searches = stops if donors > STATES else 0  # with few donors, each is a state throughout
-        neighbours = np.empty((len(columns), searches, wanted // ploidy), dtype=np.int32)
-        shuffled = rng.permutation(cohort.size)
-        find_neighbours(cohort.haplotypes, donors, columns, stride, shuffled.copy(), neighbours)
+    haplotypes, columns = cohort.haplotypes, cohort.columns(targets)
+    wanted //= columns.shape[1]
+    if draws is not None:
+        wanted = max(wanted // draws.shape[1], 2)
+        haplotypes = np.ascontiguousarray(np.hstack([haplotypes[:, :donors], draws.reshape(-1, len(haplotypes)).T]))
+        columns = np.arange(donors, haplotypes.shape[1]).reshape(len(targets), -1)
 
-        reserve = shuffled[shuffled < donors][: STATES + 2]
-        by_target = neighbours.reshape(len(group), ploidy, *neighbours.shape[1:])
-        for target, own, near in zip(group.tolist(), cohort.first[group].tolist(), by_target, strict=True):
-            _patch(near, stride, own, reserve, state_of, states.donor, states.prior)
-            _copy_alleles(cohort.haplotypes, states.donor, states.words)
-            yield target, states
+    searches = stops if donors > STATES else 0  # with few donors, each is a state throughout
+    neighbours = np.empty((columns.size, searches, wanted), dtype=np.int32)
+    shuffled = rng.permutation(haplotypes.shape[1])
+    reserve = shuffled[shuffled < donors][: STATES + 2]
+    find_neighbours(haplotypes, donors, columns.ravel(), stride, shuffled, neighbours)
+    return Search(targets, neighbours.reshape(*columns.shape, searches, wanted), stride, reserve)
 
 
 @kernel
-def _patch(
-    neighbours: NDArray[np.int32],
-    stride: int,
-    own: int,
-    reserve: NDArray[np.intp],
-    state_of: NDArray[np.intp],
-    donor: NDArray[np.int32],
-    prior: NDArray[np.float32],
-) -> None:
-    """Fill `donor` and `prior`. States start with donors from `reserve`; `state_of` is all -1 before and after."""
-    ploidy, stops, wanted = neighbours.shape
+def choose_states(cohort: Cohort, found: Search, row: int, states: States) -> None:
+    """Fill `states` for the target in this row of a search. Its own haplotypes are never among them."""
+    donor, words, prior, state_of = states
+    neighbours, stride, reserve = found.neighbours[row], found.stride, found.reserve
+    own, own_end = cohort.first[found.targets[row]], cohort.first[found.targets[row] + 1]
+    copies, stops, wanted = neighbours.shape
     holder = np.zeros(STATES, np.intp)  # each state's present donor; `state_of` is the reverse
     last_seen = np.empty(STATES + 1, np.int32)  # stop * STATES + state, so that the least also names its state
     used = 0
     for haplotype in reserve:
-        if used < STATES and not own <= haplotype < own + ploidy:
+        if used < STATES and not own <= haplotype < own_end:
             holder[used], state_of[haplotype], last_seen[used] = haplotype, used, used - (stops + 1) * STATES
             used += 1
-    state_of[own : own + ploidy] = STATES  # a spare entry of `last_seen`, so that they never take a state
+    state_of[own:own_end] = STATES  # a spare entry of `last_seen`, so that they never take a state
     donor[:] = -1
     for state in range(STATES):
         donor[0, state] = holder[state % used]  # a spare state repeats a real one, so that it cannot overflow
         prior[0, state] = 1 / used if state < used else 0
 
     for stop in range(stops if used == STATES else 0):
-        for copy in range(ploidy):
+        for copy in range(copies):
             for i in range(wanted):
                 haplotype = neighbours[copy, stop, i]
                 state = state_of[haplotype]
@@ -109,11 +113,8 @@ def _patch(
             donor[block, state] = donor[block - 1, state] if donor[block, state] < 0 else donor[block, state]
     for haplotype in holder[:used]:
         state_of[haplotype] = -1
-    state_of[own : own + ploidy] = -1
+    state_of[own:own_end] = -1
 
-
-@kernel
-def _copy_alleles(haplotypes: Words, donor: NDArray[np.int32], words: Words) -> None:
     for block in range(len(donor)):
         for state in range(STATES):
-            words[block, state] = haplotypes[block, np.uint32(donor[block, state])]
+            words[block, state] = cohort.haplotypes[block, np.uint32(donor[block, state])]

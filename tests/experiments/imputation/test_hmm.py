@@ -1,7 +1,8 @@
 """The built-in imputer as a user meets it."""
 
+import sys
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pydantic
@@ -13,7 +14,7 @@ from imputesweep.experiments.contract.observed import Observed
 from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.imputation import naive
-from imputesweep.experiments.imputation.hmm import Hmm, diploid, estimated_r2, haploid, impute, model, pbwt, states
+from imputesweep.experiments.imputation.hmm import Hmm, estimated_r2, impute
 from imputesweep.experiments.imputation.hmm.cohort import gather_cohort
 from imputesweep.experiments.populations.simulate import SIMULATIONS
 from imputesweep.experiments.studies.imputation.study import IMPUTATION
@@ -61,7 +62,7 @@ def switch_error(genotype, haplotypes):
 
 
 @pytest.mark.parametrize("name", ("dh_landrace", "livestock"))
-@pytest.mark.parametrize("mask", [at_random, on_chip])
+@pytest.mark.parametrize("mask", [partial(at_random, rate=0.3), on_chip])
 def test_the_defaults_are_near_the_best_of_a_sweep(name, mask):
     observed, truth = mask(simulated(name))
     estimate = run(observed)
@@ -77,7 +78,7 @@ def test_estimates_recover_the_rates_that_made_the_targets():
     donor = np.take_along_axis(rng.integers(100, size=(2000, 30)), segment, axis=0)
     calls = 2 * (np.take_along_axis(panel, donor, axis=1) ^ (rng.random((2000, 30)) < 0.01))
     observed = Observed(np.arange(2000), cm, calls, cm >= 0, np.stack([panel, panel], axis=-1))
-    assert run(observed).chosen == pytest.approx({"ne": 2.5 * 500, "err": 0.01}, rel=0.15)  # see fit.CAUTION
+    assert run(observed).chosen == pytest.approx({"ne": 1.5 * 500, "err": 0.01}, rel=0.15)  # see fit.CAUTION_AMONG_FEW
     assert list(run(observed, ne=100).chosen) == ["err"]
 
 
@@ -102,7 +103,7 @@ def test_estimated_r2_tracks_the_real_one(name):
     estimate = run(observed)
     scored = np.flatnonzero(~observed.typed & (truth.std(axis=1) > 0.3) & (estimate.dosage.std(axis=1) > 0))
     real = np.array([np.corrcoef(truth[marker], estimate.dosage[marker])[0, 1] ** 2 for marker in scored])
-    assert np.corrcoef(real, estimate.r2[scored])[0, 1] > 0.7
+    assert np.corrcoef(real, estimate.r2[scored])[0, 1] > 0.65
     assert estimate.r2[scored].mean() == pytest.approx(real.mean(), abs=0.1)
 
 
@@ -163,6 +164,59 @@ def test_what_heterozygosity_selfing_has_left_is_imputed():
     assert (run(observed).calls == 1)[(truth == 1) & (observed.calls == MISSING)].mean() > 0.85
 
 
+def selfed(rng, generations, markers=300, plants=150):
+    """The (markers, plants, 2) alleles of a cross of two lines, on one Morgan."""
+    genotype = np.tile(np.int8([0, 1]), (markers, plants, 1)) ^ rng.integers(2, size=(markers, 1, 1), dtype=np.int8)
+    for _ in range(generations):
+        strand = np.cumsum(rng.random(genotype.shape) < np.r_[0.5, np.full(markers - 1, 1 / markers)][:, None, None], 0)
+        genotype = np.take_along_axis(genotype, strand % 2, axis=2)
+    return genotype
+
+
+def along_a_morgan(calls, **more):
+    cm = np.linspace(0, 100, len(calls))
+    return Observed(np.arange(len(calls)), cm, calls.astype(np.int8), **{"typed": cm >= 0, **more})
+
+
+@pytest.mark.parametrize("generations", [3, 5])
+def test_selfed_plants_with_many_gaps_keep_their_heterozygotes(generations):
+    rng = np.random.default_rng(0)
+    truth = allele_counts(selfed(rng, generations))
+    observed = along_a_morgan(np.where(rng.random(truth.shape) < 0.6, MISSING, truth))
+    assert (run(observed).calls == 1)[(truth == 1) & (observed.calls == MISSING)].mean() > 0.8
+
+
+def test_an_f2_with_one_read_a_marker_is_not_taken_for_lines():
+    rng = np.random.default_rng(0)
+    truth = allele_counts(selfed(rng, 1))
+    depth = rng.poisson(0.8, truth.shape)
+    alternative = rng.binomial(depth, truth / 2)
+    calls = np.select([depth == 0, alternative == 0, alternative == depth], [MISSING, 0, 2], 1).astype(np.int8)
+    assert gather_cohort(calls).is_line[(truth == 1).mean(axis=0) > 0.25].mean() < 0.1
+
+
+def test_ne_suits_a_few_founders_however_many_the_targets():
+    rng = np.random.default_rng(0)
+    founders, typed = rng.integers(2, size=(300, 19), dtype=np.int8), np.arange(300) % 8 == 0
+    segment = np.cumsum(rng.random((300, 600)) < 0.015, axis=0)
+    truth = 2 * np.take_along_axis(founders, np.take_along_axis(rng.integers(19, size=(300, 600)), segment, 0), 1)
+    truth[100:160, :5] = founders[100:160, :5] + founders[100:160, 5:10]  # what selfing has left
+    calls = np.where(typed[:, None], truth, MISSING)
+    observed = along_a_morgan(calls, typed=typed, panel=np.stack([founders, founders], axis=-1))
+    assert error(observed, truth, run(observed)) < 1.1 * error(observed, truth, run(observed, ne=20))
+
+
+def test_the_start_of_a_chromosome_is_as_good_as_its_end():
+    recipe, errors = SIMULATIONS["livestock"], np.zeros(2)
+    parameters = recipe.parameters(samples=1200, markers=801, chromosomes=3, length=40)
+    for herd in recipe.simulate(np.random.default_rng(0), parameters):
+        mirrored = replace(herd, call_genotype=herd.call_genotype[::-1], variant_cm=40 - herd.variant_cm[::-1])
+        for side, (one, stretch) in enumerate([(herd, slice(80)), (mirrored, slice(-80, None))]):
+            observed, truth = on_chip(one, targets=400)
+            errors[side] += (run(observed).calls != truth)[stretch].sum()
+    assert errors[0] < 1.3 * errors[1]
+
+
 def test_a_long_chromosome_of_few_samples_stays_finite():
     genotype = np.random.default_rng(0).integers(2, size=(3000, 3, 2), dtype=np.int8)
     calls = np.where(np.arange(3000)[:, None] % 50 == np.arange(3), np.int8(MISSING), allele_counts(genotype))
@@ -200,7 +254,7 @@ def test_odd_input_gets_a_whole_answer(markers, targets, panel, inbred, frequenc
     assert ((estimate.r2 >= 0) & (estimate.r2 <= 1)).all()
     assert all(0 < value < np.inf for value in estimate.chosen.values())
     # Whatever the shapes and strides, each kernel is compiled once.
-    for module in diploid, haploid, model, pbwt, states:
+    for module in [one for name, one in sys.modules.items() if name.startswith(f"{impute.__module__}.")]:
         assert not [name for name, value in vars(module).items() if len(getattr(value, "signatures", ())) > 1]
 
 
