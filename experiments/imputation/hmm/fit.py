@@ -23,7 +23,7 @@ CAUTION = 2.5
 MOST_CAUTION, FEW_JUMPS = 6, 0.03
 CAUTION_AMONG_FEW = 1.5  # where every donor is a state, as a cross's founders are
 # Haplotypes that were phased to fit their donors show too few mismatches, and so make `err` too small.
-LEAST_PANEL_ERR = 0.003
+LEAST_PANEL_ERR = 0.005
 
 
 @dataclass(frozen=True)
