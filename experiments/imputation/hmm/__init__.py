@@ -92,7 +92,7 @@ def _from_panel(observed: Observed, alleles: NDArray[np.int8], given: Given, rng
     used = _informative(observed, alleles)
     cohort = gather_cohort(calls[used], alleles[used].take(distinct, axis=1))
     phasing = phase(cohort, cm[used], given, rng)
-    model = cautious_with_panel(fit(cohort, phasing.model, given, rng, rounds=PANEL_FITS), given)
+    model = cautious_with_panel(cohort, fit(cohort, phasing.model, given, rng, rounds=PANEL_FITS), given)
     panel = by_haplotype(pack(alleles), distinct)
     pairs, dosage, variance = impute_from_panel(panel, cm, used, cohort, phasing.draws, model, rng)
 

@@ -23,7 +23,7 @@ CAUTION = 2.5
 MOST_CAUTION, FEW_JUMPS = 6, 0.03
 CAUTION_AMONG_FEW = 1.5  # where every donor is a state, as a cross's founders are
 # Haplotypes that were phased to fit their donors show too few mismatches, and so make `err` too small.
-LEAST_PANEL_ERR = 0.005
+LEAST_OUTBRED_ERR = 0.005
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,11 @@ def cautious(model: Model, given: Given) -> Model:
     return replace(model, ne=given.ne or caution * model.ne)
 
 
-def cautious_with_panel(model: Model, given: Given) -> Model:
+def cautious_with_panel(cohort: Cohort, model: Model, given: Given) -> Model:
     """Raise the fitted parameters of a model whose donors are a panel."""
     ne = cautious(model, given).ne if model.donors > STATES else CAUTION_AMONG_FEW * model.ne
-    return replace(model, ne=given.ne or ne, err=given.err or max(model.err, LEAST_PANEL_ERR))
+    err = model.err if cohort.is_line.mean() > 0.5 else max(model.err, LEAST_OUTBRED_ERR)
+    return replace(model, ne=given.ne or ne, err=given.err or err)
 
 
 def fit(cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *, rounds: int) -> Model:
