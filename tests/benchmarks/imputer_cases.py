@@ -91,9 +91,9 @@ def sequenced(species):
         history.add_population(initial_size=300_000, growth_rate=0.012)
         history.add_population_parameters_change(300, initial_size=10_000, growth_rate=0)
     ancestry = msprime.sim_ancestry(
-        samples, demography=history, sequence_length=length, recombination_rate=1e-8, random_seed=11
+        samples, demography=history, sequence_length=length, recombination_rate=1e-8, random_seed=12
     )
-    mutated = msprime.sim_mutations(ancestry, rate=mutation_rate, model=msprime.BinaryMutationModel(), random_seed=11)
+    mutated = msprime.sim_mutations(ancestry, rate=mutation_rate, model=msprime.BinaryMutationModel(), random_seed=12)
     kept = {
         int(one.site.position) + 1: one.genotypes.astype(np.int8)
         for one in mutated.variants(copy=False)

@@ -21,6 +21,7 @@ PACE = 1.5  # plain EM creeps, so each move is stretched by this power
 CAUTION = 2.5
 # On a dense map the markers soon overrule a jump, so it is raised further while that leaves so few jumps a marker.
 MOST_CAUTION, FEW_JUMPS = 6, 0.03
+FEWEST_JUMPS = 0.01  # a marker. In a large panel most targets need no jump, and the errors are in those that do
 CAUTION_AMONG_FEW = 1.5  # where every donor is a state, as a cross's founders are
 # Haplotypes that were phased to fit their donors show too few mismatches, and so make `err` too small.
 LEAST_OUTBRED_ERR = 0.005
@@ -47,14 +48,15 @@ def cautious(model: Model, given: Given) -> Model:
 
     Do so only once fitting is over: fitted to haplotypes that were drawn with more jumps, `ne` can run away.
     """
-    jumps_per_marker = max(model.jumps_per_cm * float(model.cm[-1] - model.cm[0]) / len(model.cm), 1e-9)
-    caution = min(max(FEW_JUMPS / jumps_per_marker, CAUTION), MOST_CAUTION)
+    caution = min(max(FEW_JUMPS / model.jumps_per_marker, CAUTION), MOST_CAUTION)
     return replace(model, ne=given.ne or caution * model.ne)
 
 
 def cautious_with_panel(cohort: Cohort, model: Model, given: Given) -> Model:
     """Raise the fitted parameters of a model whose donors are a panel."""
-    ne = cautious(model, given).ne if model.donors > STATES else CAUTION_AMONG_FEW * model.ne
+    ne = CAUTION_AMONG_FEW * model.ne
+    if model.donors > STATES:
+        ne = max(cautious(model, given).ne, model.ne * FEWEST_JUMPS / model.jumps_per_marker)
     err = model.err if cohort.is_line.mean() > 0.5 else max(model.err, LEAST_OUTBRED_ERR)
     return replace(model, ne=given.ne or ne, err=given.err or err)
 

@@ -21,11 +21,10 @@ def find_lines(heterozygous: Words, known: Words, frequency: NDArray[np.float64]
     widths = np.minimum(len(frequency) - BLOCK * np.arange(len(known)), BLOCK)
     expected = np.bitwise_count(known) * (by_chance / widths)[:, None]
     seen = np.bitwise_count(heterozygous)
-    has_stretch = ((seen >= 10) & (seen >= expected)).any(axis=0)
+    has_stretch = ((seen >= 10) & (seen >= expected)).any(axis=0) | _has_runs(heterozygous, known)
 
     seen, expected = seen.sum(axis=0), expected.sum(axis=0)  # now over the whole chromosome
     if seen.sum() <= 0.25 * expected.sum():  # an inbred population
-        has_stretch |= _has_runs(heterozygous, known)
         return ~has_stretch & (seen <= 0.5 * expected + 2)
     # Among outbred samples it takes many markers to tell a line from an animal that happens to be homozygous.
     return ~has_stretch & (seen <= 0.1 * expected) & (expected >= 20)

@@ -60,6 +60,11 @@ class Model:
         """The jumps that a haplotype is expected to make in one cM."""
         return JUMPS_PER_NE * self.ne / self.donors
 
+    @property
+    def jumps_per_marker(self) -> float:
+        """Those from one marker to the next, on average. It is never 0."""
+        return max(self.jumps_per_cm * float(self.cm[-1] - self.cm[0]) / len(self.cm), 1e-9)
+
     @cached_property
     def rates(self) -> Rates:
         """The same, marker by marker."""

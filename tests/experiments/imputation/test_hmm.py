@@ -139,6 +139,9 @@ def test_lines_are_told_from_outbred_samples():
     assert gather_cohort(herd).is_line.mean() < 0.03  # a few animals are homozygous all along
     filled_with_ones = np.where(np.random.default_rng(0).random(lines.shape) < 0.04, np.int8(1), lines)
     assert gather_cohort(filled_with_ones).is_line.all()
+    herd[:, 7] &= 2
+    herd[100:104, 7] = 1  # all that is left of an inbred animal's heterozygosity
+    assert not gather_cohort(herd).is_line[7]
     lines[100:104, 7] = 1
     assert np.flatnonzero(~gather_cohort(lines).is_line).tolist() == [7]
 
