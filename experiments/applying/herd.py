@@ -70,14 +70,19 @@ class Herd:
         """The targets whose individual has other calls too, in the population or among the targets."""
         return np.flatnonzero((self.same_as >= 0) | (np.bincount(self.stands_for)[self.stands_for] > 1))
 
-    @cached_property
-    def imputed_as(self) -> NDArray[np.int32]:
-        """Each sample's chip, or for a target the densest on which its individual was genotyped."""
-        chip, sizes = self.chips.of_sample.copy(), self.chips.n_markers
+    def imputed_as(self, typed: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """Give each sample's chip, or for a target the densest on which its individual was genotyped.
+
+        `typed` is what `typed_in` gives for the chromosome.
+        """
+        chip, sizes = self.chips.of_sample.copy(), typed.sum(axis=0)
         known = np.flatnonzero(self.same_as >= 0)
         first_of_population = len(self.chips.names) - len(self.truth.chips.names)
         theirs = first_of_population + self.truth.chips.of_sample[self.best_called[known]]
         chip[known] = np.where(sizes[theirs] > sizes[chip[known]], theirs, chip[known])
+        for copy in np.flatnonzero(self.is_repeat).tolist():
+            if sizes[chip[copy]] > sizes[chip[self.stands_for[copy]]]:
+                chip[self.stands_for[copy]] = chip[copy]
         chip[: self.n_targets] = chip[self.stands_for]
         return chip
 

@@ -126,7 +126,9 @@ def impute_part(herd: Herd, part: OutputPart, runner: Runner, genome: int) -> Ou
         return Outcome([], np.zeros(n_written, np.int64))
     runner = replace(runner, has_repeats=bool(herd.is_repeat.any()))
     work = _Work(herd, read_everyone(herd, part), part.imputed_rows, herd.typed_in(part), genome, runner)
-    pieces = [piece for one in plan_rounds(work.typed, herd.imputed_as, n_written) for piece in _impute(work, one)]
+    pieces = [
+        piece for one in plan_rounds(work.typed, herd.imputed_as(work.typed), n_written) for piece in _impute(work, one)
+    ]
     n_calls = np.count_nonzero(work.everyone.call_genotype[:, :n_written, 0] != MISSING, axis=0)
     return Outcome(pieces, n_calls)
 
@@ -199,7 +201,7 @@ def _fill(work: _Work, observed: Observed, scarcity: NDArray[np.int8]) -> tuple[
 
 def _lift(work: _Work, one: Round, lifted: Genotypes, reference: Genotypes, filled: Estimate | None) -> Iterator[Piece]:
     """Lift one chip after another, and try how well each goes. `filled` is the reference, if that has been imputed."""
-    runner, chip_of = work.runner, work.herd.imputed_as[one.lifted]
+    runner, chip_of = work.runner, work.herd.imputed_as(work.typed)[one.lifted]
     given = observe(lifted, chips=(chip_of, work.typed[one.rows]), panel=reference, panel_phase=has_phase(reference))
     needs_phasing = runner.needs_phase and (_has_gaps(reference) or not _is_phased(reference))
     observed = (_with_phase_of(given, filled, runner) or runner.phase(given)) if needs_phasing else given

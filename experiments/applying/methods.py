@@ -60,9 +60,8 @@ def methods_for(method: Imputing, herd: Herd, parts: Sequence[OutputPart]) -> Me
         raise InputError(f"{method.name} does not accept haploid genotypes, which the population has")
 
     n_wanted = len(herd.written)
-    rounds = [
-        one for part in parts if part.imputed for one in plan_rounds(herd.typed_in(part), herd.imputed_as, n_wanted)
-    ]
+    chromosomes = (herd.typed_in(part) for part in parts if part.imputed)
+    rounds = [one for typed in chromosomes for one in plan_rounds(typed, herd.imputed_as(typed), n_wanted)]
     if any(len(one.lifted) for one in rounds) and not _can_serve(method, "panel"):
         raise InputError(f"{method.name} only fills missing calls, and the targets lack whole markers")
     if _can_serve(method, "gaps"):

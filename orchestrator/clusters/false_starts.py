@@ -11,6 +11,9 @@ _ON_ONE_NODE = 3  # so many in a row are the node's fault
 _OF_A_NEW_RUN = 6  # and so many the profile's, where no worker has ever connected
 _LATER = 24
 _LAST_LINES = 4
+_BY_A_USER = re.compile(
+    r"CANCELLED AT (?!.*DUE TO (TIME|NODE|PREEMPTION|JOB REQUEUE))|TERM_OWNER"
+)  # Slurm's words, and LSF's
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class LastWords:
     node: str  # empty if the job's script never began
     log: Path | None
     lines: list[str]
+    names_a_user: bool  # anywhere, as the one who ended the job
 
     @property
     def was_cancelled(self) -> bool:
@@ -43,7 +47,8 @@ def last_words(folder: Path, job: str) -> LastWords:
     node = next(iter(mark.findall("".join(texts.values()))), "")
     texts = {path: mark.sub("", text).strip() for path, text in texts.items()}
     longest = max(texts, key=lambda path: len(texts[path]), default=None)
-    return LastWords(node, longest, texts[longest].splitlines()[-_LAST_LINES:] if longest else [])
+    lines = texts[longest].splitlines()[-_LAST_LINES:] if longest else []
+    return LastWords(node, longest, lines, any(map(_BY_A_USER.search, texts.values())))
 
 
 @dataclass

@@ -189,6 +189,7 @@ def _check_headway(holder: Holder) -> None:
     chain, last, results = read_chain(holder.folder), holder.previous, _stored(holder.folder)
     pending = None if results is None else Counts.of(results["status"].values).pending
     only_queued = last is not None and last.ended and not last.had_workers and not last.note
+    only_queued &= not chain.revivals  # the last heartbeat is then the relay's
     fruitless = 0 if pending != chain.pending or pending == 0 else chain.fruitless + (not only_queued)
     write_chain(holder.folder, replace(chain, pending=pending, fruitless=fruitless, revivals=0))
     if fruitless >= MOST_FRUITLESS:

@@ -7,6 +7,7 @@ Where the last ones have failed to start, it queues another (`revival`).
     NAME.asked -> NAME.taken -> NAME.answered
 """
 
+import errno
 import json
 import os
 import shutil
@@ -62,6 +63,7 @@ class Relayed:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._needing: set[str] = set()
+        self._proven: set[str] = set()  # programs that have worked here
 
     def __call__(
         self,
@@ -75,8 +77,10 @@ class Relayed:
         if program in self._needing and (output := _ask(self._folder, request)) is not None:
             return output
         try:
-            return command(*words, folder=folder, script=script, variables=variables)
+            output = command(*words, folder=folder, script=script, variables=variables)
         except SchedulerError as error:
+            if error.may_pass and program in self._proven:  # it may have queued its job, which the caller looks for
+                raise
             if (output := _ask(self._folder, request)) is None:
                 if self._needing:
                     raise SchedulerError(f"{error} (and {_ENDED})", error.may_pass, error.output) from None
@@ -85,6 +89,8 @@ class Relayed:
                 note(f"`{program}` is run on the login node from now on, since it fails here: {error}")
                 self._needing.add(program)
             return output
+        self._proven.add(program)
+        return output
 
 
 def _ask(folder: Path, request: Mapping[str, Any]) -> str | None:
@@ -123,19 +129,27 @@ def serve(folder: Path) -> None:
     os.fchdir(descriptor)
     last_asked = time.monotonic()
     roll_calls.begin()
-    with suppress(OSError):
-        while os.path.samestat(own, (folder / RELAY).stat()):
+    while _is_in_place(folder, own):
+        with suppress(OSError, InputError):  # a fault of the file server may pass
             for asked in Path().glob("*.asked"):
                 _answer(asked)
                 last_asked = time.monotonic()
             if roll_calls.is_over:
+                roll_calls.begin()
                 if live_driver(folder):
                     roll_calls.reset()
-                elif not _goes_on(folder):
+                elif not _goes_on(folder) and _is_in_place(folder, own):
                     end_relay(folder)
-                roll_calls.begin()
-            idle = time.monotonic() - last_asked
-            time.sleep(min(_LOOK_SECONDS + idle / 60, _IDLE_LOOK_SECONDS))
+        idle = time.monotonic() - last_asked
+        time.sleep(min(_LOOK_SECONDS + idle / 60, _IDLE_LOOK_SECONDS))
+
+
+def _is_in_place(folder: Path, own: os.stat_result) -> bool:
+    """Tell whether the relay's folder has been neither deleted nor replaced, as far as can be seen."""
+    try:
+        return os.path.samestat(own, (folder / RELAY).stat())
+    except OSError as error:
+        return error.errno in (errno.ESTALE, errno.EIO, errno.ETIMEDOUT)
 
 
 def _answer(asked: Path) -> None:
@@ -155,11 +169,8 @@ def _answer(asked: Path) -> None:
 
 
 def _goes_on(folder: Path) -> bool:
-    try:
-        queue = saved_queue(folder)
-        return queue is not None and keep_going(queue)
-    except InputError:
-        return False
+    queue = saved_queue(folder)
+    return queue is not None and keep_going(queue)
 
 
 if __name__ == "__main__":

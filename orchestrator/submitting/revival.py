@@ -22,8 +22,8 @@ def failed_starts(folder: Path) -> dict[str, LastWords]:
     """Give the last words of the drivers that were to follow and are gone, by job. Empty if any was cancelled."""
     beat = read_heartbeat(folder)
     words = {job: last_words(folder, job) for job in (beat.successors if beat else [])}
-    has_failed = [(one.node or one.lines) and not one.was_cancelled for one in words.values()]
-    return words if all(has_failed) else {}
+    # Some schedulers leave no word of a cancellation, so only one that has complained counts as failed.
+    return words if all(one.lines and not one.names_a_user for one in words.values()) else {}
 
 
 def may_revive(folder: Path) -> bool:

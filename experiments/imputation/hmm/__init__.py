@@ -106,7 +106,7 @@ def _from_panel(observed: Observed, alleles: NDArray[np.int8], given: Given, rng
 
 def _informative(observed: Observed, panel: NDArray[np.int8]) -> NDArray[np.intp]:
     """Find the typed markers that tell haplotypes apart, or else the first."""
-    typed = np.flatnonzero(observed.typed)
+    typed = np.flatnonzero(observed.typed | (observed.calls.max(axis=1) != MISSING))
     ones, alleles = count_alleles(observed.calls[typed], panel[typed])
     markers = typed[(ones > 0) & (ones < alleles)]
     return markers if len(markers) else np.zeros(1, dtype=np.intp)

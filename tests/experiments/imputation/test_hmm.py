@@ -125,6 +125,13 @@ def test_markers_from_a_panel_are_phased_with_the_typed_ones():
     assert switch_error(herd.call_genotype[:, :50], run(on_chip(herd, every=3)[0]).haplotypes) < 0.02
 
 
+def test_a_call_at_a_marker_off_the_chip_is_kept():
+    observed, truth = on_chip(simulated("livestock"))
+    calls = observed.calls.copy()
+    calls[5] = 2 - truth[5]
+    assert (run(replace(observed, calls=calls)).calls[5] == calls[5]).all()
+
+
 def test_the_seed_decides_the_result():
     observed, _ = at_random(simulated("livestock"))
     first, again, other = (run(observed, seed) for seed in (1, 1, 2))

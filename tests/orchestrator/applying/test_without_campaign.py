@@ -204,6 +204,15 @@ def test_repeats_among_the_targets_cost_no_accuracy_and_do_not_flatter_the_error
     assert (compare_with_truth(run.out, once, true.isel(samples=slice(140))).wrong == found.wrong[:, :140]).all()
 
 
+def test_a_repeat_is_lifted_on_a_chromosome_that_only_its_sparser_chip_has(run):
+    true = join([HERD, genotypes_of(sexed.outbred(np.random.default_rng(1), 160, 100), "2", phased=False)], "variants")
+    new, is_first = true.isel(samples=slice(100, None)), np.arange(500) < 400
+    again = replace(new, sample_id=new.sample_id + "again")
+    told = run([new.isel(variants=is_first), again.isel(variants=every(new, 2))], true.isel(samples=slice(100)))
+    assert "60 targets with the calls of another" in told
+    assert (read_back(run.out).counts[400:] == np.tile(new.counts[400:], 2)).mean() > 0.85
+
+
 def test_a_sample_with_few_calls_is_no_empty_well_where_all_have_few(run):
     kept = np.random.default_rng(0).random((400, 160)) < np.repeat([0.2, 0.03, 0.003], [150, 9, 1])
     run(blanked(HERD, ~kept))
