@@ -126,9 +126,8 @@ def impute_part(herd: Herd, part: OutputPart, runner: Runner, genome: int) -> Ou
         return Outcome([], np.zeros(n_written, np.int64))
     runner = replace(runner, has_repeats=bool(herd.is_repeat.any()))
     work = _Work(herd, read_everyone(herd, part), part.imputed_rows, herd.typed_in(part), genome, runner)
-    pieces = [
-        piece for one in plan_rounds(work.typed, herd.imputed_as(work.typed), n_written) for piece in _impute(work, one)
-    ]
+    rounds = plan_rounds(work.typed, herd.imputed_as(work.typed), n_written)
+    pieces = [piece for one in rounds for piece in _impute(work, one)]
     n_calls = np.count_nonzero(work.everyone.call_genotype[:, :n_written, 0] != MISSING, axis=0)
     return Outcome(pieces, n_calls)
 

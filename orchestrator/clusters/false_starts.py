@@ -11,9 +11,8 @@ _ON_ONE_NODE = 3  # so many in a row are the node's fault
 _OF_A_NEW_RUN = 6  # and so many the profile's, where no worker has ever connected
 _LATER = 24
 _LAST_LINES = 4
-_BY_A_USER = re.compile(
-    r"CANCELLED AT (?!.*DUE TO (TIME|NODE|PREEMPTION|JOB REQUEUE))|TERM_OWNER"
-)  # Slurm's words, and LSF's
+# Slurm's words, and LSF's.
+_BY_A_USER = re.compile(r"CANCELLED AT (?!.*DUE TO (TIME|NODE|PREEMPTION|JOB REQUEUE))|TERM_OWNER")
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,11 @@ from .states import Search, States, choose_states, empty_states, search
 HAPLOTYPES = 24  # in the sample, or enough to hold ALLELES on a short chromosome
 ALLELES = 6000
 PACE = 1.5  # plain EM creeps, so each move is stretched by this power
-# The likeliest `ne` trusts the longest match too far, for the true donor is seldom among the states.
-# More jumps spread the weight over the runners-up, which imputes better.
-CAUTION = 2.5
-# On a dense map the markers soon overrule a jump, so it is raised further while that leaves so few jumps a marker.
-MOST_CAUTION, FEW_JUMPS = 6, 0.03
+# The likeliest `ne` trusts the longest match too far, for the true donor is seldom among the states. More jumps
+# spread the weight over the runners-up, which imputes better for as long as the markers can soon overrule them.
+MOST_CAUTION = 6  # the factor by which `ne` is raised
+FEW_JUMPS = 0.03  # a marker; it is not raised beyond that
+PANEL_CAUTION = 2.5  # the least factor with a large panel
 FEWEST_JUMPS = 0.01  # a marker. In a large panel most targets need no jump, and the errors are in those that do
 CAUTION_AMONG_FEW = 1.5  # where every donor is a state, as a cross's founders are
 # Haplotypes that were phased to fit their donors show too few mismatches, and so make `err` too small.
@@ -44,11 +44,11 @@ def starting_model(cm: NDArray[np.float64], donors: int, given: Given) -> Model:
 
 
 def cautious(model: Model, given: Given) -> Model:
-    """Raise a fitted `ne` by CAUTION or more.
+    """Raise a fitted `ne` by up to MOST_CAUTION.
 
     Do so only once fitting is over: fitted to haplotypes that were drawn with more jumps, `ne` can run away.
     """
-    caution = min(max(FEW_JUMPS / model.jumps_per_marker, CAUTION), MOST_CAUTION)
+    caution = min(max(FEW_JUMPS / model.jumps_per_marker, 1), MOST_CAUTION)
     return replace(model, ne=given.ne or caution * model.ne)
 
 
@@ -56,7 +56,7 @@ def cautious_with_panel(cohort: Cohort, model: Model, given: Given) -> Model:
     """Raise the fitted parameters of a model whose donors are a panel."""
     ne = CAUTION_AMONG_FEW * model.ne
     if model.donors > STATES:
-        ne = max(cautious(model, given).ne, model.ne * FEWEST_JUMPS / model.jumps_per_marker)
+        ne = max(cautious(model, given).ne, PANEL_CAUTION * model.ne, model.ne * FEWEST_JUMPS / model.jumps_per_marker)
     err = model.err if cohort.is_line.mean() > 0.5 else max(model.err, LEAST_OUTBRED_ERR)
     return replace(model, ne=given.ne or ne, err=given.err or err)
 
