@@ -141,7 +141,8 @@ def _describe_errors(account: Account) -> None:
             on_chip = account.chips == chip
             log.info(f"  {counted(int(on_chip.sum()), 'sample')} on {chip}: {_error_of(account, on_chip)}")
     if calibrations and n_wrong < FEWEST_WRONG:
-        log.warning(f"only {n_wrong} of the targets' hidden calls came back wrong, so the expected errors are rough.")
+        few = f"only {n_wrong}" if n_wrong else "none"
+        log.warning(f"{few} of the targets' hidden calls came back wrong, so the expected errors are rough.")
     elif (n_imputed := int(np.count_nonzero(account.imputed))) < FEW_TARGETS:
         log.warning(f"errors come in runs, so with only {counted(n_imputed, 'sample')} the expected errors are rough.")
 
