@@ -115,6 +115,7 @@ class _Work:
     everyone: Genotypes  # at the records that are imputed, in the population's order
     rows: NDArray[np.intp]  # those records
     typed: NDArray[np.bool_]  # (rows, chips)
+    chip_of: NDArray[np.int32]  # (samples,) the one that each is imputed as
     genome: int
     runner: Runner
 
@@ -125,9 +126,9 @@ def impute_part(herd: Herd, part: OutputPart, runner: Runner, genome: int) -> Ou
     if not part.imputed:
         return Outcome([], np.zeros(n_written, np.int64))
     runner = replace(runner, has_repeats=bool(herd.is_repeat.any()))
-    work = _Work(herd, read_everyone(herd, part), part.imputed_rows, herd.typed_in(part), genome, runner)
-    rounds = plan_rounds(work.typed, herd.imputed_as(work.typed), n_written)
-    pieces = [piece for one in rounds for piece in _impute(work, one)]
+    typed = herd.typed_in(part)
+    work = _Work(herd, read_everyone(herd, part), part.imputed_rows, typed, herd.imputed_as(typed), genome, runner)
+    pieces = [piece for one in plan_rounds(typed, work.chip_of, n_written) for piece in _impute(work, one)]
     n_calls = np.count_nonzero(work.everyone.call_genotype[:, :n_written, 0] != MISSING, axis=0)
     return Outcome(pieces, n_calls)
 
@@ -200,7 +201,7 @@ def _fill(work: _Work, observed: Observed, scarcity: NDArray[np.int8]) -> tuple[
 
 def _lift(work: _Work, one: Round, lifted: Genotypes, reference: Genotypes, filled: Estimate | None) -> Iterator[Piece]:
     """Lift one chip after another, and try how well each goes. `filled` is the reference, if that has been imputed."""
-    runner, chip_of = work.runner, work.herd.imputed_as(work.typed)[one.lifted]
+    runner, chip_of = work.runner, work.chip_of[one.lifted]
     given = observe(lifted, chips=(chip_of, work.typed[one.rows]), panel=reference, panel_phase=has_phase(reference))
     needs_phasing = runner.needs_phase and (_has_gaps(reference) or not _is_phased(reference))
     observed = (_with_phase_of(given, filled, runner) or runner.phase(given)) if needs_phasing else given

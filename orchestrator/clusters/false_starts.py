@@ -26,7 +26,7 @@ class LastWords:
 
     @property
     def was_cancelled(self) -> bool:
-        """Whether someone ended the job, and no fault did."""
+        """Whether the job was ended from outside, by a user or the scheduler, and not by its walltime."""
         return any("CANCELLED" in line and "TIME LIMIT" not in line for line in self.lines)
 
     @property

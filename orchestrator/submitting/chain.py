@@ -23,14 +23,14 @@ from ..campaign.reading import campaign_in, read_campaign
 from ..clusters.backoff import Backoff, patiently
 from ..clusters.batch import BatchCluster, batch_cluster
 from ..clusters.commands import SchedulerError
-from ..clusters.profile import Profile, read_profile, seconds, usable
+from ..clusters.profile import Profile, seconds, usable
 from ..clusters.queue import Queue, saved_queue
 from ..clusters.scripts import driver_job
 from ..running.driver import drive_held
 from ..running.holding import Cancelled, Holder, hold
 from ..running.lock import Heartbeat, Taken
 from ..running.progress import Counts
-from .record import PROFILE, read_chain, write_chain
+from .record import PROFILE, read_chain, saved_profile, write_chain
 from .relay import Relayed, end_relay
 from .successors import PAIR, Successors
 
@@ -102,8 +102,7 @@ def _submitted_profile(folder: Path, named: Path) -> Profile:
     queue = saved_queue(folder)
     if queue is None:
         raise InputError(f"{folder}: has not been submitted, or has been moved or deleted since")
-    site = replace(queue.site, run=Relayed(folder))
-    return replace(read_profile(folder / PROFILE), path=named, site=site)
+    return saved_profile(folder, named, replace(queue.site, run=Relayed(folder)))
 
 
 def _wait_for_turn(stack: ExitStack, queue: Queue, job: str, until: float) -> Holder | None:

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from ..clusters.commands import SchedulerError
 from ..clusters.false_starts import LastWords, last_words
-from ..clusters.profile import read_profile
 from ..clusters.queue import Queue
 from ..clusters.scripts import driver_job
 from ..running.holding import hold
 from ..running.lock import Taken, read_heartbeat
-from .record import PROFILE, read_chain, write_chain
+from .record import PROFILE, read_chain, saved_profile, write_chain
 
 MOST_REVIVALS = 8  # in a row
 
@@ -54,7 +53,7 @@ def _revive(queue: Queue) -> bool:
             return True
         chain = read_chain(folder)
         bad_hosts = list(dict.fromkeys([*chain.bad_hosts, *(one.node for one in failed.values() if one.node)]))
-        profile = replace(read_profile(folder / PROFILE), path=Path(chain.profile), site=queue.site)
+        profile = saved_profile(folder, Path(chain.profile), queue.site)
         try:
             job = queue.submit_driver(driver_job(profile, Path(chain.campaign), folder, avoid=bad_hosts))
         except SchedulerError as error:

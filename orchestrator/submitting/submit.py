@@ -97,7 +97,10 @@ def _ask(ask: Callable[[], T], failure: str) -> T:
 
 
 def _watch_start(profile: Profile, queue: Queue, further_starts: int) -> str:
-    """Stay long enough to see drivers that can never start, but not through a long queue. Return their fault."""
+    """Stay long enough to see drivers that can never start, but not through a long queue. Return their fault.
+
+    Drivers that die at once are queued again on other nodes, up to `further_starts` times.
+    """
     for pause in _WATCHES:
         time.sleep(pause)
         try:

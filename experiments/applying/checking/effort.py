@@ -68,7 +68,7 @@ def lifting_effort(markers: int, chips: Sequence[int], panel: int, *, phased: bo
     if trials := int(allowed // (targets + stand_ins + reading)):
         return LiftingEffort(min(trials, FOLDS), 1.0, stand_ins, 1.0)
     # Errors come in few samples, so many on a stretch tell more than a few for whom the whole panel is read.
-    # But the stretch's flanks are phased too, so it gets no more than a third of the job's own samples.
+    # But the stretch's flanks are phased too, so samples beyond the allowance stop at a third of the job's own.
     samples = max(allowed - reading, min(2 * reading, targets / 3))
     stand_ins = min(stand_ins, max(int(samples / 2), FEWEST_STAND_INS))
     whole = LiftingEffort(1, min(max(samples - stand_ins, 0) / targets, 1.0), stand_ins, 1.0)
