@@ -14,6 +14,7 @@ import errno
 import os
 import shutil
 import threading
+import time
 import uuid
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
@@ -29,6 +30,8 @@ _SEAT = "seat"
 _BOUND_FOR = "to "  # begins the name of what is in a gate on its way to a place in the folder
 _CLOSED = ".closed"
 _RACES = (errno.ENOENT, errno.ESTALE, errno.ENOTEMPTY, errno.EEXIST)  # another process came first
+# When one of Zarr's writes meets the loss of the scratch, those in its other threads go on, and make it again.
+_STRAY_WRITE_SECONDS = 0.1
 
 
 class Deposed(InputError):
@@ -160,6 +163,8 @@ def fenced(fence: Fence) -> Generator[None]:
         yield
     finally:
         _held.remove(fence)
+        if not fence.holds():
+            time.sleep(_STRAY_WRITE_SECONDS)
         shutil.rmtree(fence.own, ignore_errors=True)
         with suppress(OSError):  # a successor will close it
             close(fence.gate)
