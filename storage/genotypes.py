@@ -9,6 +9,7 @@ import numpy as np
 from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 
+from .arrays import count_true, strips
 from .dimensions import RAGGED, Index, along, arrays_of, cut, declarations, widened
 
 if TYPE_CHECKING:
@@ -112,6 +113,9 @@ class Genotypes:
     @cached_property
     def frequency(self) -> NDArray[np.float64]:
         """The `allele_frequency` at each marker."""
+        if self.call_genotype.min(initial=0) >= 0:  # no call is missing or haploid
+            alleles = self.call_genotype.reshape(self.n_variants, 2 * self.n_samples)
+            return count_true(alleles.astype(np.int8, copy=False).view(bool), axis=1) / max(2 * self.n_samples, 1)
         return allele_frequency(allele_counts(self.call_genotype))
 
     def isel(self, *, variants: Index | None = None, samples: Index | None = None) -> Self:
@@ -183,7 +187,8 @@ def split_alleles(genotype: NDArray[np.signedinteger]) -> tuple[NDArray[np.int8]
     words = np.ascontiguousarray(genotype, np.int8).view("<i2")[..., 0]
     first, second = words.astype(np.int8), (words >> 8).astype(np.int8)
     haploid = second == ABSENT
-    np.copyto(second, first, where=haploid)
+    if haploid.any():
+        np.copyto(second, first, where=haploid)
     return first, second, haploid
 
 
@@ -201,11 +206,11 @@ def allele_counts(genotype: NDArray[np.signedinteger]) -> NDArray[np.int8]:
     >>> allele_counts(np.array([[0, 1], [1, 1], [1, ABSENT], [1, MISSING]])).tolist()
     [1, 2, 2, -1]
     """
-    first, second, _ = split_alleles(genotype)
-    counts = first + second
-    first |= second
-    first >>= 7  # all bits set, which is MISSING, where either allele is negative
-    counts |= first
+    counts = np.empty(genotype.shape[:-1], np.int8)
+    for rows in strips(len(counts), counts[:1].size):
+        first, second, _ = split_alleles(genotype[rows])
+        missing = (first | second) >> 7  # all bits set, which is MISSING, where either allele is negative
+        np.bitwise_or(first + second, missing, out=counts[rows])
     return counts
 
 
@@ -216,8 +221,8 @@ def unphased_genotype(counts: NDArray[np.int8]) -> NDArray[np.int8]:
 
 def allele_frequency(counts: NDArray[np.int8]) -> NDArray[np.float64]:
     """Compute each marker's frequency of allele 1 from (markers, samples) counts. It is 0 where no call is known."""
-    missing = np.count_nonzero(counts == MISSING, axis=1)
-    copies = counts.sum(axis=1) - MISSING * missing
+    missing = count_true(counts == MISSING, axis=1)
+    copies = counts.sum(axis=1, dtype=np.int32) - MISSING * missing
     return copies / np.maximum(2 * (counts.shape[1] - missing), 1)
 
 

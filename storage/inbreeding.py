@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import count_true, strips
+
 # Of observed over expected heterozygosity, which is 1 - F:
 LINES = 0.3  # below it, the samples are described as inbred lines
 NEARER_TO_LINES = 0.5  # below it, a homozygote is a better guess than two independent alleles
@@ -26,7 +28,11 @@ class Heterozygosity:
 
 def genotype_tallies(counts: NDArray[np.int8]) -> NDArray[np.int64]:
     """Count the genotypes 0, 1 and 2 at each marker of (markers, samples) allele counts. Returns (markers, 3)."""
-    return np.stack([np.count_nonzero(counts == genotype, axis=1) for genotype in range(3)], axis=1)
+    tallies = np.empty((len(counts), 3), np.int64)
+    for span in strips(*counts.shape):
+        for genotype in range(3):
+            tallies[span, genotype] = count_true(counts[span] == genotype, axis=1)
+    return tallies
 
 
 def heterozygosity(tallies: NDArray[np.int64]) -> Heterozygosity:

@@ -25,7 +25,7 @@ class Spool:
 
     def append(self, rows: NDArray) -> None:
         """Add rows at the end."""
-        rest = memoryview(rows.astype(self.dtype, copy=False).tobytes())
+        rest = np.ascontiguousarray(rows, self.dtype).reshape(-1).view(np.uint8).data
         try:
             while rest:
                 rest = rest[self.file.write(rest) :]

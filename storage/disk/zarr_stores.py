@@ -23,6 +23,7 @@ import google_crc32c
 import numcodecs
 import numpy as np
 import zarr
+from numcodecs.abc import Codec
 from numpy.typing import DTypeLike, NDArray
 from zarr.abc.buffer import Buffer
 from zarr.abc.codec import BytesBytesCodec
@@ -198,9 +199,8 @@ class StrictStore(LocalStore):
         if self.has_checksums:
             return False
         # With no checksum, all that can be asked of a chunk is that it decompresses.
-        codec = numcodecs.Zstd() if content.startswith(_ZSTD_MAGIC) else numcodecs.Blosc()
         try:
-            return len(content) > 8 and len(codec.decode(content)) > 0
+            return len(content) > 8 and len(_codec_of(content).decode(content)) > 0
         except (RuntimeError, ValueError, MemoryError, SystemError):
             return False
 
@@ -231,6 +231,20 @@ def array(group: zarr.Group, name: str) -> zarr.Array:
 def chunk_key(values: zarr.Array, index: tuple[int, ...]) -> str:
     """Name a chunk's file, relative to the store."""
     return f"{values.path}/{values.metadata.encode_chunk_key(index)}"
+
+
+def read_chunk(values: zarr.Array, index: tuple[int, ...]) -> NDArray:
+    """Read one chunk of an array of bytes in a StrictStore, with any padding. It takes half as long as through Zarr."""
+    store = values.store
+    assert isinstance(store, StrictStore) and values.dtype.itemsize == 1
+    content = store.read_file(chunk_key(values, index)) or b""
+    chunk = np.empty(values.chunks, values.dtype)
+    _codec_of(content).decode(content[:-4] if store.has_checksums else content, chunk)
+    return chunk
+
+
+def _codec_of(chunk: bytes) -> Codec:
+    return numcodecs.Zstd() if chunk.startswith(_ZSTD_MAGIC) else numcodecs.Blosc()
 
 
 def read(group: zarr.Group, name: str, selection: Any = ...) -> NDArray:

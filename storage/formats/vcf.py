@@ -1,4 +1,4 @@
-"""VCF and BCF, through htslib."""
+"""VCF and BCF. htslib reads all records but the plain ones of `vcf_plain`."""
 
 import re
 from collections import Counter
@@ -21,6 +21,7 @@ from .opened import Opened
 from .source import Reading, block_size, new_block
 from .vcf_fields import FieldReader, given_arrays
 from .vcf_names import ALLELES, ALLELES_LINE, NOT_IN_ID, NOT_IN_SAMPLE, named_alleles, sample_columns, unescaped
+from .vcf_plain import CHROMOSOME, plain_blocks
 
 FIXED = 9  # columns before the first sample
 NO_INTEGER = -(2**31)  # htslib's missing value
@@ -66,8 +67,16 @@ def read_vcf(file: Opened) -> Reading:
         samples = [unescaped(sample, NOT_IN_SAMPLE) for sample in samples]
     fields = FieldReader(header_lines) if file.keep_fields else None
     find_no_reads = not file.source.keep_no_reads
-    blocks = _blocks(records, samples, fields, is_ours=is_ours, has_sets=has_sets, find_no_reads=find_no_reads)
-    return Reading("BCF" if binary else "VCF", samples, blocks, columns, header_lines=header_lines if fields else [])
+
+    def blocks() -> Iterator[Genotypes]:
+        n_read = 0
+        if not (binary or is_ours or has_sets):
+            n_read = yield from plain_blocks(path, len(samples), fields)
+        if n_read is not None:
+            rest = islice(records, n_read, None)
+            yield from _blocks(rest, samples, fields, is_ours=is_ours, has_sets=has_sets, find_no_reads=find_no_reads)
+
+    return Reading("BCF" if binary else "VCF", samples, blocks(), columns, header_lines=header_lines if fields else [])
 
 
 def _declare_depths(vcf: Any) -> None:
@@ -127,7 +136,7 @@ def _text_records(path: Path, vcf: Any, lines: Iterator[tuple[int, str]], sample
                 if cell.count(":") < before:
                     raise InputError(f"{place} has no GT for sample {quoted(sample)}; GT should come first in FORMAT")
         if fields[0] not in contigs:
-            if not re.fullmatch(r'[^\s,<>"]+', fields[0]):
+            if not re.fullmatch(CHROMOSOME, fields[0]):
                 raise InputError(f"{place} has a chromosome name that VCF does not allow")
             # On an undeclared contig, cyvcf2 hands over even a record that failed to parse, and then crashes.
             vcf.add_to_header(f"##contig=<ID={fields[0]}>")

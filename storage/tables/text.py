@@ -1,15 +1,16 @@
 """Opening users' files, and quoting from them in messages."""
 
-import gzip
 import io
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from isal import igzip, isal_zlib
+
 from ..errors import InputError
 
 MAX_LINE = 200_000_000  # characters: a ped line of 50 million markers
+_BUFFER = 2**18  # bytes
 
 
 def suffix(path: Path) -> str:
@@ -18,12 +19,13 @@ def suffix(path: Path) -> str:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Generator[io.BufferedReader | gzip.GzipFile]:
+def open_bytes(path: Path) -> Generator[io.BufferedReader]:
     """Open a plain or gzipped file. A fault in reading it becomes an InputError."""
     try:
-        with path.open("rb") as file:
-            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+        with path.open("rb", _BUFFER) as file:
+            is_zipped = file.peek(2).startswith(b"\x1f\x8b")
+            yield io.BufferedReader(igzip.IGzipFile(fileobj=file), _BUFFER) if is_zipped else file
+    except (EOFError, isal_zlib.error, igzip.BadGzipFile):
         raise InputError(f"{path}: the compressed file is cut short or damaged; copy it again") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None

@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..genotypes import MISSING, UNPLACED
-from ..inbreeding import LINES, genotype_tallies, heterozygosity
+from ..inbreeding import LINES, heterozygosity
 from ..messages import counted, some
 from ..sexes import karyotypes
 from .repeats import describe
-from .truth import Truth, read_array, read_thinned
+from .truth import Truth, read_array, read_tallies, read_thinned
 
 MARKERS = 2_000  # enough to judge by
+NEXT_TO_ALL = 0.99
 MIN_MARKERS = 100  # with fewer, calls are complete by chance
 MOST_MISSING_IF_FILLED = 1e-4
 RESIDUAL_HETEROZYGOSITY = 0.02  # what inbred lines show with no filling
@@ -40,20 +39,26 @@ def hazards(truth: Truth) -> Iterator[str]:
         yield f"{counted(len(repeated), 'marker name')} used more than once: {some(repeated)}."
     if list(truth.chromosomes) == [UNPLACED]:
         yield "no marker has a position, so only algorithms that need none can run; a map would place them."
-    counts = read_thinned(truth, MARKERS)
-    if empty := [truth.samples[sample] for sample in np.flatnonzero((counts == MISSING).mean(axis=0) > 0.99)]:
+    if empty := _empty_samples(truth):
         yield f"{counted(len(empty), 'sample')} with next to no calls: {some(empty)}."
     yield from describe(truth.repeats, truth.samples, 'a campaign\'s repeats = "{}"')
     yield from karyotypes.describe(truth.karyotypes, truth.samples)[1]
-    if len(counts) >= MIN_MARKERS and counts.size >= 10_000:
-        yield from _filled(truth, counts)
+    if truth.n_markers >= MIN_MARKERS and truth.n_markers * len(truth.samples) >= 10_000:
+        yield from _filled(truth)
 
 
-def _filled(truth: Truth, counts: NDArray[np.int8]) -> Iterator[str]:
+def _empty_samples(truth: Truth) -> list[str]:
+    if truth.missing * len(truth.samples) < NEXT_TO_ALL:  # not even one sample's worth of calls is missing
+        return []
+    missing = (read_thinned(truth, MARKERS) == MISSING).mean(axis=0)
+    return [truth.samples[sample] for sample in np.flatnonzero(missing > NEXT_TO_ALL)]
+
+
+def _filled(truth: Truth) -> Iterator[str]:
     """Warn where so few calls are missing that the gaps have probably been filled."""
     if truth.missing > MOST_MISSING_IF_FILLED:
         return
-    share = replace(heterozygosity(genotype_tallies(counts)), observed=truth.heterozygosity)
+    share = heterozygosity(read_tallies(truth))
     sign = "almost no call is missing" if truth.missing else "no call is missing"
     if share.observed > RESIDUAL_HETEROZYGOSITY and share.is_under(LINES):
         suspicion = (

@@ -153,9 +153,10 @@ def _kept(block: Genotypes, tally: _Tally, *, keep_filtered: bool) -> Genotypes:
     block = replace(block, variant_allele=block.variant_allele[:, :2], call_genotype=genotype, call_no_reads=None)
     if (left_out := failed | multiallelic).any():
         block = block.isel(variants=~left_out)
-    first, second, haploid = split_alleles(block.call_genotype)
-    tally.calls["haploid"] += int(np.count_nonzero(haploid & (first >= 0)))
-    tally.calls["half"] += int(np.count_nonzero((first ^ second) < 0))
+    if block.call_genotype.min(initial=0) < 0:
+        first, second, haploid = split_alleles(block.call_genotype)
+        tally.calls["haploid"] += int(np.count_nonzero(haploid & (first >= 0)))
+        tally.calls["half"] += int(np.count_nonzero((first ^ second) < 0))
     return block
 
 

@@ -13,7 +13,10 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from ..arrays import count_true
+from ..formats.source import spans
 from ..genotypes import MISSING, bit_planes
+from ..inbreeding import genotype_tallies
 
 TIGHT = 0.03  # the largest distance that the usual rates of error explain
 MATCH = 0.075  # the largest that errors explain at all
@@ -32,6 +35,7 @@ MOST_CANDIDATES = 64  # originals that a sample is compared with at every marker
 
 SURVEYED_SAMPLES = 400
 SURVEYED_MARKERS = 4096
+_TILE = 128  # markers that are turned into bits at a time; a multiple of 64
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,11 @@ def find_neighbours(calls: NDArray[np.int8], samples: NDArray[np.intp], position
     `position` gives the markers' base pairs, and 0 where those are unknown.
     """
     usual = usual_difference(calls)
-    called = np.array([np.count_nonzero(column != MISSING) for column in calls.T])
+    called = np.sum([count_true(calls[span] != MISSING, axis=0) for span in spans(*calls.shape)], axis=0)
     evidence = called.astype(np.float64) * usual
     order = samples[np.argsort(-called[samples], kind="stable")]
     order = order[evidence[order] >= LEAST_EVIDENCE]
-    index = _Index(calls.T[order], usual, np.zeros(len(calls), int) if position is None else position)
+    index = _Index(calls, order, usual, np.zeros(len(calls), int) if position is None else position)
 
     pairs, has_near_miss = [], np.zeros(len(called), bool)
     for turn, sample in enumerate(order.tolist()):
@@ -98,18 +102,18 @@ def find_near(
     For each that has any, yield its pairs within NEAR, nearest first. `usual` is the `usual_difference`.
     """
     samples = np.arange(calls.shape[1])
-    index = _Index(np.ascontiguousarray(calls.T), usual, np.zeros(len(calls), int) if position is None else position)
+    index = _Index(calls, samples, usual, np.zeros(len(calls), int) if position is None else position)
     for turn in range(n_originals):
         index.add_original(turn)
     for turn in range(n_originals, len(samples)):
-        has_evidence = np.count_nonzero(index.calls[turn] != MISSING) * usual >= LEAST_EVIDENCE
+        has_evidence = np.count_nonzero(index.calls_of(turn) != MISSING) * usual >= LEAST_EVIDENCE
         if has_evidence and (near := index.pairs(turn, samples)):
             yield near
 
 
 def usual_difference(calls: NDArray[np.int8]) -> float:
     """Measure the share of (markers, samples) calls at which two random samples differ, where both are called."""
-    counts = np.array([[np.count_nonzero(row == genotype) for genotype in range(3)] for row in calls], float)
+    counts = genotype_tallies(calls).astype(float)
     called = counts.sum(axis=1)
     differing = called**2 - (counts**2).sum(axis=1)
     return float(differing.sum() / max((called * (called - 1)).sum(), 1))
@@ -167,23 +171,34 @@ def chance_of_crowding(differs: NDArray[np.bool_]) -> float:
 class _Index:
     """The originals so far, as bits, so that one operation holds a call against 64 of them."""
 
-    def __init__(self, calls: NDArray[np.int8], usual: float, position: NDArray) -> None:
-        """Index (samples, markers) `calls`, which are in the order of the turns. None is an original yet."""
-        self.calls, self.usual, self.position = calls, usual, position
-        self.by_sample = bit_planes(calls)
-        known, one, two = bit_planes(calls.T)
-        self.known = known
-        self.fits = np.array([~one, (one & ~two) | ~known, two | ~known])  # [count, marker]: has it, or has no call
-        self.originals = np.zeros(known.shape[1], np.uint64)
+    def __init__(self, calls: NDArray[np.int8], samples: NDArray[np.intp], usual: float, position: NDArray) -> None:
+        """Index these `samples` of (markers, samples) `calls`, in the order of their turns. None is an original yet."""
+        self.usual, self.position, self.n_markers = usual, position, len(calls)
+        words = -(-len(samples) // 64)
+        self.by_sample = np.empty((3, len(samples), -(-len(calls) // 64)), np.uint64)
+        self.known = np.empty((len(calls), words), np.uint64)
+        self.fits = np.empty((3, len(calls), words), np.uint64)  # [count, marker]: has it, or has no call
+        for start in range(0, len(calls), _TILE):
+            rows = slice(start, start + _TILE)
+            tile = calls[rows].take(samples, axis=1)
+            known, one, two = bit_planes(tile)
+            self.known[rows], self.fits[:, rows] = known, (~one, (one & ~two) | ~known, two | ~known)
+            self.by_sample[..., start // 64 : (start + _TILE) // 64] = bit_planes(np.ascontiguousarray(tile.T))
+        self.originals = np.zeros(words, np.uint64)
         self.n_originals = 0
-        self.originals_called = np.zeros(calls.shape[1], np.int32)  # at each marker
+        self.originals_called = np.zeros(len(calls), np.int32)  # at each marker
         self.rng = np.random.default_rng(0)
+
+    def calls_of(self, turn: int) -> NDArray[np.int8]:
+        """Give one sample's allele counts."""
+        known, one, two = np.unpackbits(self.by_sample[:, turn].view(np.uint8), axis=1, count=self.n_markers)
+        return (known + one + two).view(np.int8) - 1
 
     def add_original(self, turn: int) -> None:
         """Let later samples be held against this one."""
         self.originals.view(np.uint8)[turn // 8] |= 128 >> turn % 8
         self.n_originals += 1
-        self.originals_called += self.calls[turn] != MISSING
+        self.originals_called += self.calls_of(turn) != MISSING
 
     def pairs(self, turn: int, samples: NDArray[np.intp]) -> list[Pair]:
         """Pair a sample with each original that is `near`. `samples` has the sample of each turn."""
@@ -207,7 +222,7 @@ class _Index:
         """Give a pair's `chance_of_crowding`, or 0 if it is too distant for that to matter."""
         if distance > MATCH:
             return 0.0
-        own, theirs = self.calls[turn], self.calls[other]
+        own, theirs = self.calls_of(turn), self.calls_of(other)
         shared = (own != MISSING) & (theirs != MISSING)
         differs = (own != theirs)[shared]
         if (chance := chance_of_crowding(differs)) < IN_STRETCHES:
@@ -223,7 +238,7 @@ class _Index:
         words = turn // 64 + 1
         if self.n_originals <= MOST_CANDIDATES:
             return _members(self.originals[:words])
-        own = self.calls[turn]
+        own = self.calls_of(turn)
         markers = np.flatnonzero(own != MISSING)
         call_rate = max(self.originals_called[markers].mean(), 1) / self.n_originals
         length = min(int(PROBE_DIFFERENCES / (self.usual * call_rate)), LONGEST_PROBE)

@@ -15,7 +15,7 @@ from ..formats.source import CountedAllele, Reading, Source, spans
 from ..genotypes import MISSING, Genotypes, allele_counts, text
 from ..messages import counted, log_all
 from .target_fields import FieldsFile, read_fields
-from .truth import Truth
+from .truth import Truth, read_tallies
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +115,9 @@ def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tupl
 
 def truth_markers(truth: Truth) -> Genotypes:
     """Read all markers of a truth store, with `variant_AC` and `variant_AN` in place of their calls."""
-    return join([_tallied(block.as_diploid()) for block in truth.blocks(fields=())], "variants")
+    tallies = read_tallies(truth).astype(np.int64)
+    markers = truth.read(samples=slice(0), fields=())
+    return replace(markers, variant_AC=tallies @ np.arange(3), variant_AN=2 * tallies.sum(axis=1))
 
 
 def _tallied(block: Genotypes) -> Genotypes:

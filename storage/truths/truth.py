@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise, product
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from ..dimensions import Index, as_slice, declarations
 from ..disk import zarr_stores
 from ..errors import InputError
 from ..genotypes import ABSENT, MISSING, UNPLACED, Genotypes, allele_counts, text
+from ..inbreeding import genotype_tallies
 from ..sexes.evidence import Calls
 from ..sexes.finding import find_karyotypes
 from ..sexes.karyotypes import Karyotypes, with_ploidy
@@ -190,12 +191,16 @@ def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:
     """Read the (markers, samples) allele counts of these rows of the store, which must be in order."""
     group = _open(truth)
     counts = np.empty((len(rows), len(truth.samples)), np.int8)
-    for chunk, samples in product(_chunk_spans(group, axis=0), _chunk_spans(group, axis=1)):
-        first, last = np.searchsorted(rows, [chunk.start, chunk.stop])
-        if first < last:
-            genotype = zarr_stores.read(group, "call_genotype", (as_slice(rows[first:last]), samples))
-            counts[first:last, samples] = allele_counts(genotype)
+    for places, samples, genotype in _tiles(group, "call_genotype", rows):
+        counts[places, samples] = allele_counts(genotype)
     return counts
+
+
+def read_tallies(truth: Truth) -> NDArray[np.integer]:
+    """Read the `genotype_tallies` of all markers. Where a store does not hold them, its calls are counted."""
+    if "variant_genotype_count" in (group := _open(truth)):
+        return zarr_stores.read(group, "variant_genotype_count")
+    return np.concatenate([genotype_tallies(block.counts) for block in truth.blocks(fields=())])
 
 
 def read_thinned(truth: Truth, markers: int) -> NDArray[np.int8]:
@@ -220,6 +225,20 @@ def _chunk_spans(group: zarr.Group, axis: int) -> list[slice]:
     calls = zarr_stores.array(group, "call_genotype")
     total, step = calls.shape[axis], calls.chunks[axis]
     return [slice(start, min(start + step, total)) for start in range(0, total, step)]
+
+
+def _tiles(group: zarr.Group, name: str, rows: NDArray[np.intp]) -> Iterator[tuple[slice, slice, NDArray]]:
+    """Read sorted rows of an array of calls, a chunk at a time. Each comes with its places in `rows`, and its samples."""
+    calls = zarr_stores.array(group, name)
+    height, width = calls.chunks[:2]
+    edges = np.flatnonzero(np.diff(rows // height, prepend=-1, append=-1))
+    for places in starmap(slice, pairwise(edges.tolist())):
+        number = int(rows[places.start]) // height
+        within = as_slice(rows[places] - number * height)
+        for column, start in enumerate(range(0, calls.shape[1], width)):
+            samples = slice(start, min(start + width, calls.shape[1]))
+            chunk = zarr_stores.read_chunk(calls, (number, column, *[0] * (calls.ndim - 2)))
+            yield places, samples, chunk[within, : samples.stop - start]
 
 
 def _read_genotypes(group: zarr.Group, rows: Index, samples: Index, fields: Collection[str] | None) -> Genotypes:

@@ -26,6 +26,7 @@ from .truth import Truth, read_truth
 
 VCF_ZARR_VERSION = "0.4"
 SAMPLE_CHUNK = 1024  # the most samples in a chunk of calls
+BLOSC_BYTES = 2**18  # that are compressed together; Blosc's own choice is smaller, and takes nearly twice as long
 
 # Gives the cM of one chromosome's markers from its name, their names and their sorted positions.
 Centimorgans = Callable[[str, NDArray, NDArray[np.int64]], NDArray[np.float64]]
@@ -68,6 +69,7 @@ def write_truth(
             root = zarr.create_group(folder, zarr_format=3, attributes=_attributes(origin, summary))
             arrays = StoreArrays(root, markers.n_variants, samples.n_samples)
             write_markers(arrays, markers)
+            arrays.write("variant_genotype_count", summary.genotype_count, "variants", "genotypes")
             _write_no_filters(arrays)
             _write_samples(arrays, samples, sample_info or {}, summary.copy_of)
             _write_calls(arrays, calls, order, type(samples))
@@ -148,7 +150,8 @@ class StoreArrays:
         is_of_calls = tuple(dimensions[:2]) == ("variants", "samples")
         limits = {"variants": self.variant_chunk, "samples": self.sample_chunk}
         chunks = [limits.get(dimension, length) for dimension, length in zip(dimensions, shape, strict=True)]
-        compressor = BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle" if is_of_calls else "noshuffle")
+        shuffle = "bitshuffle" if is_of_calls else "noshuffle"
+        compressor = BloscCodec(cname="zstd", clevel=1, shuffle=shuffle, blocksize=BLOSC_BYTES)
         return create_array(self.root, name, shape, dtype, dimensions, chunks=chunks, compressor=compressor)
 
     def write(self, name: str, values: NDArray, *dimensions: str) -> None:
