@@ -21,7 +21,7 @@ core=(
     tests/storage/formats/{test_formats,test_output_formats,test_passed_fields}.py
     tests/storage/tables
     # numba, msprime, scikit-learn and SciPy
-    tests/experiments/contract/test_kernels.py
+    tests/storage/test_kernels.py
     tests/experiments/imputation/test_hmm_kernels.py
     tests/experiments/imputation/test_hmm.py::test_a_panel_comes_back_complete_and_phased
     tests/experiments/populations/test_simulate.py

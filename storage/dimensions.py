@@ -85,13 +85,20 @@ def cut(record: Record, **picks: Index | None) -> Record:
             if isinstance(index, slice):
                 values[name] = values[name][(slice(None),) * axis + (index,)]
             else:
-                values[name] = values[name].take(index, axis)  # several times faster than indexing along a later axis
+                values[name] = _take(values[name], index, axis)
     # A mask cuts thousands of times a second, and a frozen record's constructor would take most of that time.
     selected = object.__new__(kind)
     vars(selected).update(values)
     if finish := getattr(selected, "__post_init__", None):
         finish()
     return selected
+
+
+def _take(values: NDArray, index: NDArray[np.integer], axis: int) -> NDArray:
+    if values.size and not any(values.strides):  # one value stands for all, and still can
+        shape = *values.shape[:axis], len(index), *values.shape[axis + 1 :]
+        return np.broadcast_to(values[(slice(1),) * values.ndim], shape)
+    return values.take(index, axis)  # several times faster than indexing along a later axis
 
 
 @cache

@@ -51,8 +51,9 @@ class Genotypes:
     chip_id: Annotated[NDArray | None, along("chips")] = None
     chip_typed: Annotated[NDArray[np.bool_] | None, along("variants", "chips")] = None  # the chip has the marker
 
-    # From a truth store: each marker's row there, and in a window whether it is in the core, and not in a flank.
+    # From a truth store: each marker's row there.
     variant_row: Annotated[NDArray[np.intp] | None, along("variants", stored=False)] = None
+    # In a window: whether the marker is in the core, and not in a flank.
     variant_in_core: Annotated[NDArray[np.bool_] | None, along("variants", stored=False)] = None
     # On a sex chromosome, the copies that the sample has: 0, 1 or 2. A call of one copy is shown as a homozygote.
     call_ploidy: Annotated[NDArray[np.int8] | None, along("variants", "samples", stored=False)] = None
@@ -122,10 +123,6 @@ class Genotypes:
         """Select markers, samples or both, each by a slice, by indices or by a mask."""
         return cut(self, variants=variants, samples=samples)
 
-    def core(self) -> Self:
-        """Return a window without its flanks."""
-        return self.isel(variants=self.variant_in_core)
-
     def markers(self) -> Self:
         """Return the markers with no samples, which lets go of the calls."""
         return self.isel(samples=np.arange(0))
@@ -138,15 +135,20 @@ class Genotypes:
 
     def as_diploid(self) -> Self:
         """Return biallelic genotypes in which a haploid call is a homozygote, and a half-missing one is missing."""
-        first, second, _ = split_alleles(self.call_genotype)
-        missing = (first | second) >> 7  # all bits set, which is MISSING, where either is negative
-        return replace(self, call_genotype=pair_alleles(first | missing, second | missing))
+        genotype = np.empty(self.call_genotype.shape, np.int8)
+        for rows in strips(self.n_variants, self.n_samples):
+            first, second, _ = split_alleles(self.call_genotype[rows])
+            missing = (first | second) >> 7  # all bits set, which is MISSING, where either is negative
+            genotype[rows] = pair_alleles(first | missing, second | missing)
+        return replace(self, call_genotype=genotype)
 
     def contigs(self) -> tuple[list[str], NDArray[np.int32]]:
         """Return the chromosomes' names in the order of their first markers, and each marker's index into them."""
         numbers: dict[str, int] = {}
-        index = np.fromiter((numbers.setdefault(name, len(numbers)) for name in self.variant_chromosome), np.int32)
-        return list(numbers), index
+        names = self.variant_chromosome
+        starts = np.flatnonzero(np.append(True, names[1:] != names[:-1])[: len(names)])  # of runs of one name
+        index = np.array([numbers.setdefault(name, len(numbers)) for name in names[starts].tolist()], np.int32)
+        return list(numbers), index.repeat(np.diff(starts, append=len(names)))
 
     def to_xarray(self) -> "xarray.Dataset":
         """Convert to a Dataset that is laid out as VCF Zarr is, and as sgkit takes it."""

@@ -1,6 +1,6 @@
-"""Making one chromosome of the output: the imputed calls that the check lets through, and their expected errors."""
+"""Making one stretch of the output: the imputed calls that the check lets through, and their expected errors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -8,14 +8,16 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ...storage.arrays import count_true
 from ...storage.dimensions import Index, as_slice, join
 from ...storage.formats.source import spans
 from ...storage.genotypes import ABSENT, MISSING, Genotypes, allele_counts, unphased_genotype
 from ...storage.sexes.karyotypes import impossible
 from .checking.calibration import error_chances, marker_effects
 from .checking.clues import NOT_IMPUTED
+from .checking.findings import Route
 from .checking.verdicts import Verdicts, is_fair, poor_markers
-from .filling import Calls, Output, fill, plain_dosage, written_haploid
+from .filling import Calls, Output, fill, plain_dosage, turned_round, written_haploid
 from .herd import Herd
 from .imputing import Piece
 from .parts import OutputPart, read_part
@@ -34,7 +36,7 @@ class Policy:
 
 @dataclass(frozen=True)
 class Tallies:
-    """Counts of calls for each sample of the output. Those of chromosomes add up."""
+    """Counts of calls for each sample of the output. Those of stretches add up."""
 
     filled: NDArray[np.int64]  # at its chip's markers
     added: NDArray[np.int64]  # at others
@@ -49,7 +51,7 @@ class Tallies:
 
 @dataclass(frozen=True)
 class Delivered:
-    """One chromosome of the output."""
+    """The core of one stretch of the output."""
 
     genotypes: Genotypes
     tallies: Tallies
@@ -58,7 +60,7 @@ class Delivered:
 
 @dataclass(frozen=True)
 class _Sheet:
-    """A chromosome that is being filled. All of its arrays are changed in place."""
+    """A stretch that is being filled. All of its arrays are changed in place."""
 
     output: Output
     tallies: Tallies
@@ -75,11 +77,15 @@ def deliver(
     herd: Herd,
     part: OutputPart,
     pieces: Sequence[Piece],
+    turns: Mapping[Route, NDArray[np.bool_]],
     verdicts: Verdicts,
     policy: Policy,
     checking: Callable[[], AbstractContextManager[None]],
 ) -> Delivered:
-    """Put the pieces into the calls as they were given. `checking` is entered for the work on expected errors."""
+    """Put the pieces into the calls as they were given.
+
+    `turns` has the samples of each piece whose haplotypes change places. `checking` is entered for the work on errors.
+    """
     population = _population(herd, part)
     given = read_part(herd.targets, part, fields=True)
     if herd.with_panel and population is not None:
@@ -91,13 +97,15 @@ def deliver(
     for piece in pieces:
         with checking():
             wanted = _weigh(sheet, piece, verdicts, policy)
-        _put(sheet, piece.rows, piece.findings.samples, piece.calls, wanted)
+        _put(sheet, piece.rows, piece.findings.samples, turned_round(piece.calls, turns[piece.findings.route]), wanted)
 
-    is_missing = np.isnan(sheet.output.dosage)
-    sheet.tallies.missing[:] = np.count_nonzero(is_missing if ploidy is None else is_missing & (ploidy > 0), axis=0)
+    core = as_slice(part.in_core)
+    is_missing = np.isnan(sheet.output.dosage[core])
+    sheet.tallies.missing[:] = count_true(is_missing if ploidy is None else is_missing & (ploidy[core] > 0), axis=0)
     info = _info(sheet, part, pieces)
     poor = replace(part.markers, variant_info=info).isel(variants=sheet.poor)
-    return Delivered(replace(given, call_DS=sheet.output.dosage, variant_info=info), sheet.tallies, poor)
+    filled = replace(given, call_DS=sheet.output.dosage, variant_info=info, variant_in_core=None)
+    return Delivered(filled.isel(variants=core), sheet.tallies, poor)
 
 
 def _population(herd: Herd, part: OutputPart) -> Genotypes | None:
@@ -107,7 +115,8 @@ def _population(herd: Herd, part: OutputPart) -> Genotypes | None:
     shape = part.markers.n_variants, len(herd.truth.samples)
     genotype, phased = np.full((*shape, 2), MISSING, np.int8), np.zeros(shape, bool)
     rows = part.imputed_rows
-    read = herd.truth.read(part.chromosome if len(rows) else slice(0), fields=()).isel(variants=part.truth_row[rows])
+    start = herd.truth.chromosomes[part.chromosome].start if len(rows) else 0
+    read = herd.truth.read(start + part.truth_row[rows], fields=())
     genotype[rows], phased[rows] = read.call_genotype, read.call_genotype_phased
     return part.markers.with_samples(read.sample_id, genotype, phased)
 
@@ -132,7 +141,7 @@ def _new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[n
     start = herd.truth.chromosomes.get(part.chromosome, slice(0, 0)).start
 
     def on_own_chip(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.bool_]:
-        return herd.chips.typed[start + part.truth_row[rows]][:, herd.chips.of_sample[samples]]
+        return herd.chips.typed[start + part.truth_row[rows]].take(herd.chips.of_sample[samples], axis=1)
 
     filled, added, unsure, unlinked, missing = np.zeros((5, given.n_samples), np.int64)
     written, described, hidden = np.zeros((3, given.n_variants), np.int64)
@@ -154,11 +163,11 @@ def _copy_known_calls(sheet: _Sheet, herd: Herd, part: OutputPart, population: G
     pooled = read_part(herd.targets, part, rows, fields=False).as_diploid()
     pool_calls(herd, pooled, population and population.isel(variants=as_slice(rows)))
     counts = allele_counts(pooled.call_genotype[:, samples])
-    wanted = (counts != MISSING) & np.isnan(sheet.output.dosage[np.ix_(rows, samples)])
+    wanted = (counts != MISSING) & np.isnan(sheet.output.dosage[np.ix_(rows, samples)]) & part.in_core[rows, None]
     if (ploidy := sheet.output.ploidy) is not None:
         wanted &= ~impossible(counts, ploidy[np.ix_(rows, samples)])
     if wanted.any():
-        sheet.described[rows] += np.count_nonzero(wanted, axis=1)
+        sheet.described[rows] += count_true(wanted, axis=1)
         hundredths = 100 * counts.clip(0).astype(np.uint8)
         _put(sheet, rows, samples, Calls(unphased_genotype(counts), hundredths, phased=False), wanted)
 
@@ -172,7 +181,7 @@ def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> N
     wanted = (findings.code != NOT_IMPUTED) & ~withheld
     if not policy.guesses:
         blank = np.flatnonzero(findings.is_blank)
-        sheet.tallies.unlinked[samples[blank]] += np.count_nonzero(wanted[:, blank], axis=0)
+        sheet.tallies.unlinked[samples[blank]] += count_true(wanted[:, blank], axis=0)
         wanted[:, blank] = False
     has_calls = wanted.any(axis=1)
     is_poor = poor_markers(findings) & has_calls
@@ -183,13 +192,13 @@ def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> N
     for span in spans(*wanted.shape):
         rows, chosen = piece.rows[span], wanted[span]
         chance = error_chances(calibration, findings, findings.code[span], span, effect)
-        chosen &= np.isnan(sheet.output.dosage[rows][:, samples])  # an observed call stays, even an impossible one
+        chosen &= np.isnan(sheet.output.dosage[_block(rows, samples)])  # an observed call stays, even an impossible one
         if policy.min_probability:
             is_unsure = chosen & (1 - chance < policy.min_probability)
-            sheet.tallies.unsure[samples] += np.count_nonzero(is_unsure, axis=0)
+            sheet.tallies.unsure[samples] += count_true(is_unsure, axis=0)
             chosen &= ~is_unsure
         chance *= chosen
-        sheet.described[rows] += np.count_nonzero(chosen, axis=1)
+        sheet.described[rows] += count_true(chosen, axis=1)
         sheet.errors[rows] += chance.sum(axis=1)
         if policy.withholds:
             chosen[is_poor[span]], chance[is_poor[span]] = False, 0
@@ -204,14 +213,14 @@ def _put(
     whole, at = sheet.output, _block(rows, samples)
     ploidy = None if whole.ploidy is None else whole.ploidy[at]
     haploid = None if whole.haploid is None else whole.haploid[at]
-    output = Output(whole.genotype[at], whole.phased[at], whole.dosage[at], ploidy, haploid)
+    output = Output(np.ascontiguousarray(whole.genotype[at]), whole.phased[at], whole.dosage[at], ploidy, haploid)
     fill(output, calls, wanted)
     whole.genotype[at], whole.phased[at], whole.dosage[at] = output.genotype, output.phased, output.dosage
 
-    filled = np.count_nonzero(wanted & sheet.on_own_chip(rows, samples), axis=0)
+    filled = count_true(wanted & sheet.on_own_chip(rows, samples), axis=0)
     sheet.tallies.filled[samples] += filled
-    sheet.tallies.added[samples] += np.count_nonzero(wanted, axis=0) - filled
-    sheet.written[rows] += np.count_nonzero(wanted, axis=1)
+    sheet.tallies.added[samples] += count_true(wanted, axis=0) - filled
+    sheet.written[rows] += count_true(wanted, axis=1)
 
 
 def _block(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> tuple[Index, ...]:
@@ -236,7 +245,7 @@ def _info(sheet: _Sheet, part: OutputPart, pieces: Sequence[Piece]) -> NDArray[n
     r2, weight = np.zeros((2, len(info)))
     for piece in pieces:
         if piece.r2 is not None:
-            n_imputed = np.count_nonzero(piece.findings.code != NOT_IMPUTED, axis=1)
+            n_imputed = count_true(piece.findings.code != NOT_IMPUTED, axis=1)
             r2[piece.rows] += n_imputed * piece.r2
             weight[piece.rows] += n_imputed
     stated = info["IMP"] & (weight > 0) & (sheet.written > 0)

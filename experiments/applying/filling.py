@@ -1,12 +1,13 @@
 """Putting an algorithm's estimate into users' calls, which may be haploid, half missing or phased."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.dimensions import along
+from ...storage.arrays import strips
+from ...storage.dimensions import along, as_slice
 from ...storage.genotypes import ABSENT, MISSING, allele_counts, split_alleles, unphased_genotype
 from ..contract.observed import Estimate
 from ..designs.known_phase import turned
@@ -34,17 +35,29 @@ class Output:
 
 def calls_of(estimate: Estimate, n_samples: int) -> Calls:
     """Keep the estimate for its first samples."""
-    hundredths = np.rint(100 * np.nan_to_num(estimate.dosage[:, :n_samples]).clip(0, 2)).astype(np.uint8)
+    hundredths = np.empty((len(estimate.dosage), n_samples), np.uint8)
+    for rows in strips(*hundredths.shape):
+        hundredths[rows] = np.rint(100 * np.fmax(estimate.dosage[rows, :n_samples], 0).clip(max=2))
     if estimate.haplotypes is None:
         return Calls(unphased_genotype(estimate.calls[:, :n_samples]), hundredths, phased=False)
-    return Calls(estimate.haplotypes[:, :n_samples].astype(np.int8), hundredths, phased=True)
+    return Calls(np.ascontiguousarray(estimate.haplotypes[:, :n_samples], np.int8), hundredths, phased=True)
+
+
+def turned_round(calls: Calls, samples: NDArray[np.bool_]) -> Calls:
+    """Exchange the two haplotypes of these samples."""
+    if not samples.any():
+        return calls
+    words = calls.genotype.view(np.int16)
+    return replace(calls, genotype=np.where(samples[:, None], words.byteswap(), words).view(np.int8))
 
 
 def plain_dosage(genotype: NDArray[np.signedinteger]) -> NDArray[np.float32]:
     """Compute VCF's DS of given calls: the copies of allele 1, so at most one in a haploid call. NaN if not whole."""
-    first, second = genotype[..., 0], genotype[..., 1]
-    dosage = np.add(first == 1, second == 1, dtype=np.float32)
-    dosage[(first < 0) | (second == MISSING)] = np.nan
+    dosage = np.full(genotype.shape[:2], np.nan, np.float32)
+    rows = as_slice(genotype.max(axis=(1, 2)) >= 0)  # few, where a chip is lifted
+    first, second = genotype[rows, :, 0], genotype[rows, :, 1]
+    is_whole = (first >= 0) & (second != MISSING)
+    dosage[rows] = np.where(is_whole, np.add(first == 1, second == 1, dtype=np.float32), dosage[rows])
     return dosage
 
 
@@ -64,23 +77,27 @@ def written_haploid(genotype: NDArray[np.signedinteger], ploidy: NDArray[np.int8
 
 
 def fill(output: Output, found: Calls, wanted: NDArray[np.bool_]) -> None:
-    """Put the `wanted` calls into the output, along a whole chromosome. A half call keeps its allele.
+    """Put the `wanted` calls into the output, along a whole stretch. A half call keeps its allele.
 
     Where the algorithm phases, known calls get its phase too. That is first turned to agree with any that they had.
     """
     genotype, alleles = output.genotype, found.genotype
     first, second, is_haploid = split_alleles(genotype)
     is_half = (first ^ second) < 0
-    half = np.nonzero(wanted & is_half)
+    half = np.unravel_index(np.flatnonzero(wanted & is_half), wanted.shape)  # far quicker than `np.nonzero`
     given_halves = genotype[half]
 
     replaced = wanted
     if found.phased:
         counts = allele_counts(genotype)
         agrees = (counts != MISSING) & ~is_haploid & (counts == allele_counts(alleles))
-        alleles = turned(alleles, genotype.astype(np.int8), agrees & (counts == 1) & output.phased)
+        if (anchors := agrees & (counts == 1) & output.phased).any():
+            alleles = turned(alleles, genotype.astype(np.int8), anchors)
         replaced = wanted | agrees
-    np.copyto(genotype, alleles, where=replaced[..., None])
+    whole_call = f"u{2 * genotype.itemsize}"
+    np.copyto(
+        genotype.view(whole_call), alleles.astype(genotype.dtype, "C").view(whole_call), where=replaced[..., None]
+    )
     np.copyto(output.phased, found.phased, where=replaced & ~is_half)
     np.copyto(output.dosage, found.hundredths * np.float32(0.01), where=wanted)
 

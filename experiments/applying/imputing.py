@@ -1,6 +1,6 @@
-"""Imputing one chromosome of the user's targets, and trying how well that goes."""
+"""Imputing a stretch of the user's targets, and trying how well that goes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,12 +9,12 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ...storage.arrays import count_true
 from ...storage.dimensions import cut, join
 from ...storage.genotypes import MISSING, Genotypes
-from ...storage.sexes.karyotypes import with_ploidy
-from ...storage.truths.truth import read_chromosome
 from ..contract.observed import Estimate, Observed
 from ..contract.parameters import Parameters
+from ..contract.seeds import named_rng
 from ..designs.known_phase import has_phase, turned
 from ..designs.observing import observe
 from ..imputation import hmm, naive, stages
@@ -24,13 +24,15 @@ from .checking.clues import NOT_IMPUTED, Seconded
 from .checking.effort import filling_effort, lifting_effort, scarce_effort
 from .checking.findings import Findings, Route, findings_of
 from .checking.shared_gaps import scarcity_among, scarcity_in_panel
-from .checking.trials import NOTHING_HIDDEN, Hidden, try_filling, try_guessing, try_lifting
+from .checking.trials import NOTHING_HIDDEN, Hidden, Place, try_filling, try_guessing, try_lifting
+from .everyone import Everyone, read_everyone
 from .filling import Calls, calls_of
 from .herd import Herd
 from .methods import Methods, wants_second_opinion
-from .parts import OutputPart, read_part
-from .repeated import once_each, pool_calls
-from .rounds import Round, plan_rounds
+from .repeated import once_each
+from .rounds import Round
+from .seams import Ends, sides
+from .stretches import Stretch
 
 T = TypeVar("T")
 
@@ -50,7 +52,7 @@ class Runner:
     methods: Methods
     run: Run
     checking: Callable[[], AbstractContextManager[None]]  # entered for all work that only the check needs
-    rng: np.random.Generator  # for the trials
+    seed: int  # for the trials; the same on a whole chromosome
     has_repeats: bool = False  # so identical targets are imputed once
 
     @property
@@ -97,11 +99,12 @@ class Piece:
     calls: Calls
     r2: NDArray[np.float32] | None
     findings: Findings
+    ends: Ends
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """An imputed chromosome."""
+    """An imputed stretch."""
 
     pieces: list[Piece]
     n_calls: NDArray[np.int64]  # that each sample of the output had
@@ -109,112 +112,103 @@ class Outcome:
 
 @dataclass(frozen=True)
 class _Work:
-    """What the rounds of one chromosome share."""
+    """What the rounds of one stretch share."""
 
     herd: Herd
-    everyone: Genotypes  # at the records that are imputed, in the population's order
+    everyone: Everyone  # at the records that are imputed, in the population's order
     rows: NDArray[np.intp]  # those records
     typed: NDArray[np.bool_]  # (rows, chips)
-    chip_of: NDArray[np.int32]  # (samples,) the one that each is imputed as
-    genome: int
+    stretch: Stretch
     runner: Runner
+    rng: np.random.Generator  # the stretch's own
+    shared: dict[Hashable, object] | None
 
 
-def impute_part(herd: Herd, part: OutputPart, runner: Runner, genome: int) -> Outcome:
-    """Impute and check a chromosome. `genome` counts the markers of all, which sets how much is checked."""
-    n_written = len(herd.written)
+def impute_stretch(herd: Herd, stretch: Stretch, runner: Runner, shared: dict[Hashable, object] | None) -> Outcome:
+    """Impute and check a stretch. `shared` is its section's place for work that holds for all of that."""
+    part, n_written = stretch.part, len(herd.written)
     if not part.imputed:
         return Outcome([], np.zeros(n_written, np.int64))
-    runner = replace(runner, has_repeats=bool(herd.is_repeat.any()))
-    typed = herd.typed_in(part)
-    work = _Work(herd, read_everyone(herd, part), part.imputed_rows, typed, herd.imputed_as(typed), genome, runner)
-    pieces = [piece for one in plan_rounds(typed, work.chip_of, n_written) for piece in _impute(work, one)]
-    n_calls = np.count_nonzero(work.everyone.call_genotype[:, :n_written, 0] != MISSING, axis=0)
-    return Outcome(pieces, n_calls)
-
-
-def read_everyone(herd: Herd, part: OutputPart) -> Genotypes:
-    """Read the targets and the donors at a part's `imputed_rows`, as an imputer sees them.
-
-    A target whose individual was genotyped more than once has the calls of all copies.
-    """
-    rows, truth = part.imputed_rows, herd.truth
-    population = read_chromosome(truth, part.chromosome)
-    cm = herd.placing.centimorgans(
-        truth.chromosomes[part.chromosome], population.variant_position, population.variant_cm
+    runner, rows = replace(runner, has_repeats=bool(herd.is_repeat.any())), part.imputed_rows
+    rng = named_rng(runner.seed, int(part.truth_row[part.in_core].max()))
+    work = _Work(
+        herd, read_everyone(herd, part, stretch.frame), rows, herd.typed_in(part), stretch, runner, rng, shared
     )
-    population = replace(population, variant_cm=cm).isel(variants=part.truth_row[rows])
-
-    given = read_part(herd.targets, part, rows, fields=False).as_diploid()
-    pool_calls(herd, given, population)
-    targets = population.with_samples(given.sample_id, given.call_genotype, given.call_genotype_phased)
-    targets = with_ploidy(targets, herd.karyotypes.ploidy(part.chromosome, part.truth_row[rows]))
-    everyone = join([targets, population.isel(samples=herd.donors)], "samples")
-    if everyone.call_ploidy is None:
-        return everyone
-    return replace(everyone, call_ploidy=np.where(everyone.call_ploidy < 0, np.int8(2), everyone.call_ploidy))
+    pieces = [piece for one in stretch.rounds for piece in _impute(work, one)]
+    written = work.everyone.at(np.flatnonzero(part.in_core[rows]), np.arange(n_written))
+    return Outcome(pieces, count_true(written.counts != MISSING, axis=0))
 
 
 def _impute(work: _Work, one: Round) -> Iterator[Piece]:
     """Fill the reference, where it is to be written, and lift the others."""
-    everyone = work.everyone if len(one.rows) == work.everyone.n_variants else work.everyone.isel(variants=one.rows)
-    reference = everyone.isel(samples=one.reference)
+    reference = work.everyone.at(one.rows, one.reference)
     wanted = one.reference[one.reference < len(work.herd.written)]
     filled = None
-    has_gaps = _has_gaps(reference.isel(variants=one.taken, samples=slice(len(wanted))))
-    if has_gaps or (work.runner.needs_phase and not _is_phased(reference.isel(samples=slice(len(wanted))))):
+    written = reference.isel(samples=slice(len(wanted)))
+    has_gaps = _has_gaps(written.isel(variants=one.taken))
+    if has_gaps or (work.runner.needs_phase and not _is_phased(written)):
         observed = observe(reference)
         scarcity = scarcity_among(observed.calls == MISSING, len(wanted))
-        filled, hidden = _fill(work, observed, scarcity) if has_gaps else (work.runner.fill(observed), NOTHING_HIDDEN)
+        filled, hidden = (
+            _fill(work, one, observed, scarcity) if has_gaps else (work.runner.fill(observed), NOTHING_HIDDEN)
+        )
         stage = Stage(one.chip, np.arange(reference.n_samples), observed, filled, np.zeros_like(observed.typed))
         yield _piece(work, one, wanted, stage, observed.calls, hidden, scarcity)
     if (is_repeat := work.herd.is_repeat[one.reference]).any():
         # Two copies of an individual confirm each other's phase, however wrong it is.
         reference, filled = reference.isel(samples=~is_repeat), None
     if len(one.guessed):
-        yield _guess(work, one, everyone.isel(samples=one.guessed), reference)
+        yield _guess(work, one, work.everyone.at(one.rows, one.guessed), reference)
     if len(one.lifted):
-        yield from _lift(work, one, everyone.isel(samples=one.lifted), reference, filled)
+        yield from _lift(work, one, work.everyone.at(one.rows, one.lifted), reference, filled)
 
 
 def _has_gaps(genotypes: Genotypes) -> bool:
-    is_missing = genotypes.counts == MISSING
-    return bool((is_missing if genotypes.call_ploidy is None else is_missing & (genotypes.call_ploidy > 0)).any())
+    if genotypes.call_ploidy is None:
+        return bool(genotypes.call_genotype.min(initial=0) == MISSING)
+    return bool(((genotypes.counts == MISSING) & (genotypes.call_ploidy > 0)).any())
 
 
 def _is_phased(genotypes: Genotypes) -> bool:
-    return bool((genotypes.call_genotype_phased | (genotypes.counts != 1)).all())
+    phased = genotypes.call_genotype_phased
+    return bool(phased.all() or (phased | (genotypes.counts != 1)).all())
 
 
-def _fill(work: _Work, observed: Observed, scarcity: NDArray[np.int8]) -> tuple[Estimate, Hidden]:
+def _fill(work: _Work, one: Round, observed: Observed, scarcity: NDArray[np.int8]) -> tuple[Estimate, Hidden]:
     """Fill samples from each other, and try how well that goes."""
     fill = work.runner.fill
-    effort = filling_effort(_at_this_density(work, observed), observed.calls.shape[1])
+    effort = filling_effort(_at_this_density(work, one), observed.calls.shape[1])
     if not effort.trials:
-        hidden, estimate = try_filling(observed, scarcity, fill, effort.rate, work.runner.rng)
+        hidden, estimate = try_filling(observed, scarcity, fill, effort.rate, work.rng)
         return estimate, hidden
     estimate = fill(observed)
     with work.runner.checking():
-        trials = [try_filling(observed, scarcity, fill, effort.rate, work.runner.rng)[0] for _ in range(effort.trials)]
+        trials = [try_filling(observed, scarcity, fill, effort.rate, work.rng)[0] for _ in range(effort.trials)]
     return estimate, join(trials, "calls")
 
 
 def _lift(work: _Work, one: Round, lifted: Genotypes, reference: Genotypes, filled: Estimate | None) -> Iterator[Piece]:
     """Lift one chip after another, and try how well each goes. `filled` is the reference, if that has been imputed."""
-    runner, chip_of = work.runner, work.chip_of[one.lifted]
-    given = observe(lifted, chips=(chip_of, work.typed[one.rows]), panel=reference, panel_phase=has_phase(reference))
-    needs_phasing = runner.needs_phase and (_has_gaps(reference) or not _is_phased(reference))
+    runner, chip_of = work.runner, work.stretch.chip_of[one.lifted]
+    is_ready = _is_phased(reference) and not _has_gaps(reference)
+    needs_phasing, keeps_phase = runner.needs_phase and not is_ready, not is_ready and has_phase(reference)
+    given = observe(lifted, chips=(chip_of, work.typed[one.rows]), panel=reference, panel_phase=keeps_phase)
+    given = replace(given, shared=work.shared)
     observed = (_with_phase_of(given, filled, runner) or runner.phase(given)) if needs_phasing else given
 
     delivered = list(runner.lift(observed))
     sizes = np.unique(chip_of, return_counts=True)[1].tolist()
-    size = _at_this_density(work, observed), sizes, reference.n_samples
-    effort = lifting_effort(*size, phased=needs_phasing)
+    size = _at_this_density(work, one), sizes, reference.n_samples
+    effort, place = lifting_effort(*size, phased=needs_phasing), Place(one.place, one.n_markers)
     with runner.checking():
-        hidden = try_lifting(observed, reference.counts, runner.lift, effort, runner.rng)
-        scarcity = scarcity_in_panel(reference.counts == MISSING)
+        rng = named_rng(runner.seed, "lifting", one.chip)  # all windows take part in the same trials
+        hidden = try_lifting(observed, reference.counts, runner.lift, effort, rng, place)
+        scarcity = np.zeros(reference.n_variants, np.int8)
+        if _has_gaps(reference):
+            scarcity = scarcity_in_panel(reference.counts == MISSING)
         if scarcity.any():
-            more = try_lifting(given, reference.counts, runner.phase_and_lift, scarce_effort(effort, *size), runner.rng)
+            further = scarce_effort(effort, *size)
+            more = try_lifting(given, reference.counts, runner.phase_and_lift, further, work.rng)
             for chip, own in hidden.items():
                 # The panel was completed from the stand-ins too, so at a scarce marker it gives their calls away.
                 hidden[chip] = join([cut(own, calls=scarcity[own.marker] == 0), more[chip]], "calls")
@@ -226,7 +220,7 @@ def _lift(work: _Work, one: Round, lifted: Genotypes, reference: Genotypes, fill
 
 def _guess(work: _Work, one: Round, guessed: Genotypes, reference: Genotypes) -> Piece:
     """Give the commonest genotypes to samples whose chip lacks the chromosome. They are written only if asked for."""
-    guess = partial(within_ploidy, lambda shown: naive.major(shown, work.runner.rng, Parameters()))
+    guess = partial(within_ploidy, lambda shown: naive.major(shown, work.rng, Parameters()))
     observed = observe(guessed, typed=np.zeros(guessed.n_variants, bool), panel=reference)
     with work.runner.checking():
         hidden = try_guessing(observe(reference), guess)
@@ -249,9 +243,9 @@ def _with_phase_of(observed: Observed, filled: Estimate | None, runner: Runner) 
     return replace(observed, panel=panel, panel_phased=None)
 
 
-def _at_this_density(work: _Work, observed: Observed) -> int:
+def _at_this_density(work: _Work, one: Round) -> int:
     """Estimate the markers that a round has on all chromosomes."""
-    return max(work.genome * len(observed.calls) // len(work.rows), 1)
+    return max(round(one.n_markers / work.stretch.share_of_genome), 1)
 
 
 def _piece(
@@ -269,4 +263,6 @@ def _piece(
     # An imputer answers even at a marker that nobody has a call for.
     is_known = (stage.observed.calls.max(axis=1) != MISSING) | (reference.max(axis=1) != MISSING)
     findings.code[~(one.taken & is_known)] = NOT_IMPUTED
-    return Piece(work.rows[one.rows], calls_of(stage.estimate, len(wanted)), stage.estimate.r2, findings)
+    seams = [np.searchsorted(one.rows, seam[np.isin(seam, one.rows)]) for seam in work.stretch.seams]
+    ends = np.array([sides(stage.observed, stage.estimate.haplotypes, seam)[:, : len(wanted)] for seam in seams])
+    return Piece(work.rows[one.rows], calls_of(stage.estimate, len(wanted)), stage.estimate.r2, findings, ends)

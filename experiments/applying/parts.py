@@ -39,6 +39,17 @@ class OutputPart:
         rows = np.flatnonzero(self.truth_row >= 0)
         return rows[np.argsort(self.truth_row[rows])]
 
+    @property
+    def in_core(self) -> NDArray[np.bool_]:
+        """Whether each record is written, and is no mere flank of a window."""
+        in_core = self.markers.variant_in_core
+        return np.ones(len(self.truth_row), bool) if in_core is None else in_core
+
+    def isel(self, rows: NDArray[np.intp]) -> "OutputPart":
+        """Select some records."""
+        markers = self.markers.isel(variants=rows)
+        return OutputPart(self.chromosome, markers, self.target_row[rows], self.recode[rows], self.truth_row[rows])
+
 
 def read_part(targets: Targets, part: OutputPart, rows: Index = slice(None), *, fields: bool) -> Genotypes:
     """Read the targets at these records, with the alleles that those are written with. See `Targets.read`."""
@@ -96,7 +107,7 @@ def _part(aligned: Aligned, name: str, rows: NDArray[np.intp], *, imputed: bool,
     order = np.lexsort((match if lift else target_row, markers.variant_position, rank))
     recode = aligned.alignment.recode[target_row] & (target_row >= 0)
     truth_row = np.where(used, match - span.start, -1)
-    return OutputPart(name, markers.isel(variants=order), target_row[order], recode[order], truth_row[order])
+    return OutputPart(name, markers, target_row, recode, truth_row).isel(order)
 
 
 def _lacking(aligned: Aligned, span: slice, rows: NDArray[np.intp]) -> NDArray[np.intp]:

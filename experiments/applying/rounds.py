@@ -4,7 +4,7 @@ In a round, the samples that have nearly all markers of one chip are the **refer
 are the panel from which the others are lifted to those markers. One round does, unless chips only partly overlap.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,14 @@ class Round:
     reference: NDArray[np.intp]  # samples
     lifted: NDArray[np.intp]
     guessed: NDArray[np.intp]  # wanted samples whose chip has too few of the markers to be lifted
+    n_markers: int  # on the whole chromosome
+    place: NDArray[np.intp]  # (rows,) among those
+
+    def within(self, markers: NDArray[np.intp], in_core: NDArray[np.bool_]) -> "Round":
+        """Cut it to a window, which has these sorted `markers`. Only those in its core are taken."""
+        rows = np.flatnonzero(np.isin(markers, self.rows))
+        place = np.searchsorted(self.rows, markers[rows])
+        return replace(self, rows=rows, taken=self.taken[place] & in_core[rows], place=place)
 
 
 def plan_rounds(typed: NDArray[np.bool_], chip_of: NDArray[np.int32], n_wanted: int) -> list[Round]:
@@ -52,7 +60,8 @@ def plan_rounds(typed: NDArray[np.bool_], chip_of: NDArray[np.int32], n_wanted: 
             n_typed = typed[rows].sum(axis=0)[chip_of]
             lifted = _lifted(n_typed, is_reference, n_wanted)
             guessed = np.flatnonzero(n_typed[:n_wanted] < FEWEST_TYPED)
-            rounds.append(Round(chip, rows, taken, np.flatnonzero(is_reference), lifted, guessed))
+            reference = np.flatnonzero(is_reference)
+            rounds.append(Round(chip, rows, taken, reference, lifted, guessed, len(rows), np.arange(len(rows))))
     return rounds
 
 

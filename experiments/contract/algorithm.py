@@ -57,6 +57,7 @@ class Algorithm(Generic[Seen, Found, Given]):
     needs: Collection[Resource] = ()  # a scenario that lacks one of these is refused
     accepts: Collection[Kind] = USUAL_KINDS  # and so is a population of any other kind
     reports: Collection[str] = ()  # numbers in an estimate's `chosen`, beside the parameters that can be "auto"
+    lean: bool = False  # small windows cost it no time: it uses `Observed.shared`, or takes one marker at a time
 
     # Finds the external program, and raises InputError where it cannot run.
     program: Callable[[Given], Program] | None = None

@@ -13,6 +13,7 @@ from .algorithm import Given, Seen
 from .population import Population
 from .seeds import Seeds
 from .situation import MapFacts, Resource, Situation
+from .windows import Load
 
 Hidden = TypeVar("Hidden")  # the answer, which only the scores see
 # A frozen record of plain values that identifies a scenario. It holds the contents of files, and never their names.
@@ -62,9 +63,15 @@ class Mask(Generic[Seen, Hidden, Given, Design]):
     takes_afresh: bool = False  # it can hide part of a population that each replicate draws afresh
     needs_preparation: Callable[[Population, Design], bool] | None = None
     map_facts: Callable[[Population, Design], MapFacts] | None = None
+    load: Callable[[Population, Design], Load] | None = None  # on the longest chromosome, if it cuts those into windows
     # Stands in for `design` where parameters can mean several scenarios, such as one for each group in the data.
     # One that waits for results is left out; the campaign is planned again once the others have run.
     expand: Callable[[Population, Given, Others[Given, Design]], Iterable[Designed[Given, Design]]] | None = None
+
+
+def is_cut(mask: Mask[Seen, Hidden], population: Population, design: object, *, lean: bool) -> bool:
+    """Tell whether an algorithm gets some chromosome in windows."""
+    return mask.load is not None and mask.load(population, design).is_cut(lean=lean)
 
 
 def situation_of(mask: Mask[Seen, Hidden], population: Population, design: object) -> Situation:

@@ -1,6 +1,6 @@
-"""What an imputer is given, what is kept from it and what it returns, for one chromosome."""
+"""What an imputer is given, what is kept from it and what it returns, for one chromosome or a window of it."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -37,10 +37,20 @@ class Observed:
     # markers that another assembly puts among them. One copy is shown as a homozygote. An algorithm may ignore these.
     ploidy: Annotated[NDArray[np.int8] | None, along("variants", "samples")] = None
     panel_ploidy: Annotated[NDArray[np.int8] | None, along("variants", "panel_samples")] = None
+    # Of a window: the markers whose answers count. The others flank them. None for a whole chromosome.
+    in_core: Annotated[NDArray[np.bool_] | None, along("variants")] = None
+    # For a `lean` algorithm: a place for work that holds for the next windows too, which have the same typed markers.
+    # Where there is one, nothing is asked of the calls that are imputed outside the core.
+    shared: dict[Hashable, object] | None = None
 
     def __post_init__(self) -> None:
         for array in arrays_of(self).values():
             array.flags.writeable = False
+
+    @property
+    def counted(self) -> NDArray[np.bool_]:
+        """Whether the answer at each marker counts."""
+        return np.ones(len(self.position), bool) if self.in_core is None else self.in_core
 
 
 @dataclass(frozen=True)

@@ -94,9 +94,8 @@ def _picked(
         narrow, wide = (middle, wide) if filled(middle) > size else (narrow, middle)
 
     mafs = {}
-    for chromosome in population.read() if by_maf else ():
-        name = chromosome.chromosome
-        frequency = chromosome.frequency[usable[name] - population.truth.chromosomes[name].start]
+    for name, rows in population.spans().items() if by_maf else ():
+        frequency = np.concatenate([block.frequency for block in population.blocks(name)])[usable[name] - rows.start]
         mafs[name] = np.minimum(frequency, 1 - frequency).round(9)
     picked = {}
     for name, position in positions.items():

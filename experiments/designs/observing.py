@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from ...storage.genotypes import MISSING, Genotypes
 from ...storage.sexes.karyotypes import impossible
 from ..contract.observed import Observed
-from .known_phase import anchors_of
 
 
 def observe(
@@ -20,7 +19,7 @@ def observe(
 ) -> Observed:
     """Show an algorithm what is named here, and nothing else that the genotypes hold.
 
-    - The markers' positions and cM.
+    - The markers' positions and cM, and which are in a window's core.
     - The targets' allele counts, less the (markers, targets) calls that are `hidden` and the markers that are not
       `typed`. Their phase is never shown.
     - With `chips` in place of `typed`, each target's chip and the (markers, chips) that each has. This needs a panel.
@@ -45,7 +44,7 @@ def observe(
     alleles = anchors = None
     if panel is not None:
         alleles = np.ascontiguousarray(panel.call_genotype, np.int8)
-        anchors = anchors_of(panel.counts, panel.call_genotype_phased) if panel_phase else None
+        anchors = (panel.counts == 1) & panel.call_genotype_phased if panel_phase else None
     return Observed(
         targets.variant_position,
         targets.variant_cm,
@@ -57,4 +56,5 @@ def observe(
         chip_typed=chip_typed,
         ploidy=targets.call_ploidy,
         panel_ploidy=None if panel is None else panel.call_ploidy,
+        in_core=targets.variant_in_core,
     )

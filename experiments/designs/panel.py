@@ -17,4 +17,4 @@ def keeps_phase(population: Population) -> bool:
     """Tell whether a panel from this population needs phasing, and has some phase already."""
     if not needs_phasing(population, None) or not population.truth.heterozygosity:
         return False
-    return any(map(has_phase, population.read()))
+    return any(has_phase(block) for name in population.chromosomes for block in population.blocks(name))

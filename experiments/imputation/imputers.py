@@ -12,12 +12,12 @@ from .phasers import BeagleWithPhaser, phased_as_asked, phased_by_hmm
 Imputer = Algorithm[Observed, Estimate]
 
 IMPUTERS: Mapping[str, Imputer] = {
-    "mean": Algorithm(naive.mean),
-    "major": Algorithm(naive.major),
+    "mean": Algorithm(naive.mean, lean=True),
+    "major": Algorithm(naive.major, lean=True),
     "stochastic": Algorithm(naive.stochastic),
     "knn": Algorithm(knn.impute, knn.Knn),
     "ld_knn": Algorithm(ld_knn.impute, ld_knn.LdKnn),
-    "hmm": Algorithm(hmm.impute, hmm.Hmm, hmm.REVISION, needs=["positions"], preparation=phased_by_hmm),
+    "hmm": Algorithm(hmm.impute, hmm.Hmm, hmm.REVISION, needs=["positions"], lean=True, preparation=phased_by_hmm),
     "beagle": Algorithm(
         beagle.impute,
         BeagleWithPhaser,

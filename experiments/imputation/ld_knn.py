@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ...storage.genotypes import MISSING
-from ..contract.kernels import kernel
+from ...storage.kernels import kernel
 from ..contract.observed import Estimate, Observed
 from ..contract.parameters import Count, Parameters
 from .naive import genotype_counts, known_calls, mean_genotype

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from ...storage.genotypes import MISSING
-from ..contract.kernels import kernel
+from ...storage.kernels import kernel
 from ..contract.parameters import Fraction, NonNegative, Parameters, Positive
 
 TAIL = 0.05  # of the likelihood of D', on each side of its interval

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from ...storage.kernels import kernel
 from ..contract.errors import TaskError
-from ..contract.kernels import kernel
 from ..contract.observed import Observed
 from ..contract.parameters import Count, NonNegative, Parameters
 from .pairs import (

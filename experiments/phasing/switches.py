@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..contract.kernels import kernel
+from ...storage.kernels import kernel
 
 
 @kernel

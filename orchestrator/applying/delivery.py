@@ -1,11 +1,10 @@
 """The way that `apply` and `impute` share, from aligned targets to the output.
 
-The workers impute and check each chromosome. The driver pools what the checks found, since a sample is judged on its
-whole genome. Then the workers write the chromosomes, and the driver joins them.
+The workers impute and check each stretch, which is a chromosome or a window. The driver pools what the checks found,
+since a sample is judged on its whole genome. Then the workers write the stretches, and the driver joins them.
 """
 
 import filecmp
-import pickle
 import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -26,12 +25,15 @@ from ...experiments.applying.checking.verdicts import judge
 from ...experiments.applying.delivering import Policy
 from ...experiments.applying.herd import Herd
 from ...experiments.applying.info import INFO
-from ...experiments.applying.methods import Imputing, Methods, is_naive, methods_for
+from ...experiments.applying.methods import Imputing, is_naive, methods_for
 from ...experiments.applying.output_samples import OutputSamples, output_samples
 from ...experiments.applying.parts import OutputPart, split
+from ...experiments.applying.seams import turns
+from ...experiments.applying.stretches import stretches_of
 from ...experiments.contract.errors import TaskError
 from ...storage.alignment.aligned import Aligned
 from ...storage.dimensions import join
+from ...storage.disk.pickles import save
 from ...storage.formats.source import Source
 from ...storage.formats.writers.header import Header
 from ...storage.formats.writers.table import publish
@@ -42,12 +44,11 @@ from ..clusters.choice import Connect
 from ..clusters.cluster import Cluster
 from ..planning.keys import setting_key
 from ..running.dispatch import dispatch
-from ..running.fixed_work import FixedWork
 from ..running.holding import Holder
-from ..running.work import Call
-from ..worker.applying import Order, impute_chromosome, write_chromosome
+from ..worker.applying import Order, impute_saved, write_saved
 from ..worker.replies import Fault
 from .request import Request
+from .stretch_work import StretchWork
 
 _PROGRESS_SECONDS = 10
 
@@ -79,6 +80,16 @@ class Site:
     failure_log: Path
 
 
+@dataclass(frozen=True)
+class _Saved:
+    """A stretch that waits in a file."""
+
+    path: Path
+    chromosome: str
+    section: int
+    n_markers: int  # of the chromosome
+
+
 def carry_out(job: Job, site: Site) -> None:
     """Impute the targets, write the output and its table of samples, and tell the user what they got.
 
@@ -90,12 +101,12 @@ def carry_out(job: Job, site: Site) -> None:
     samples = output_samples(herd)
     header = _header(job, samples, parts)
     request.format.check(header, join([part.markers for part in parts], "variants"))
-    order = _order(job, methods, parts)
-    saved = _save(parts, site.scratch)
+    order = Order(herd, methods, setting_key(job.method), job.seed, job.timeout, request.format)
+    saved = _save(job, parts, site.scratch)
     del parts
 
     with site.connect() as cluster:
-        imputing_calls = {name: partial(impute_chromosome, order, path) for name, path in saved.items()}
+        imputing_calls = [partial(impute_saved, order, one.path) for one in saved]
         imputed = _on_workers(imputing_calls, saved, cluster, site, job.timeout, is_last=False)
         start = time.process_time()
         verdicts = judge([one for part in imputed for one in part.sketches()], len(samples.names))
@@ -103,8 +114,10 @@ def carry_out(job: Job, site: Site) -> None:
         is_empty = account.empty_samples(herd, np.sum([one.n_calls for one in imputed], axis=0))
         withholds = not (request.fill_all or is_naive(job.method))
         policy = Policy(is_empty, withholds, request.fill_all, request.min_probability)
-        write = partial(write_chromosome, order, verdicts, policy)
-        writing_calls = {part.chromosome: partial(write, part.pieces, saved[part.chromosome]) for part in imputed}
+        writing_calls = [
+            partial(write_saved, order, verdicts, policy, found.pieces, turned, one.path)
+            for found, turned, one in zip(imputed, turns([part.ends for part in imputed]), saved, strict=True)
+        ]
         written = _on_workers(writing_calls, saved, cluster, site, job.timeout, is_last=True)
 
     poor_markers = join([part.poor_markers for part in written], "variants")
@@ -140,37 +153,35 @@ def _header(job: Job, samples: OutputSamples, parts: Sequence[OutputPart]) -> He
     )
 
 
-def _order(job: Job, methods: Methods, parts: Sequence[OutputPart]) -> Order:
-    genome = sum(len(part.imputed_rows) for part in parts)
-    return Order(job.herd, methods, setting_key(job.method), job.seed, job.timeout, genome, job.request.format)
-
-
-def _save(parts: Sequence[OutputPart], folder: Path) -> dict[str, Path]:
-    """Save each chromosome's part for the workers. Return the files by chromosome, in the order of the output."""
-    saved = {part.chromosome: folder / f"{number}.pickle" for number, part in enumerate(parts)}
+def _save(job: Job, parts: Sequence[OutputPart], folder: Path) -> list[_Saved]:
+    """Save the stretches for the workers, in the order of the output."""
+    genome, saved = sum(len(part.imputed_rows) for part in parts), []
     for part in parts:
-        saved[part.chromosome].write_bytes(pickle.dumps(part))
+        for stretch in stretches_of(job.herd, part, job.method, genome):
+            path = save(stretch, folder / f"{len(saved)}.pickle")
+            saved.append(_Saved(path, part.chromosome, stretch.section, part.markers.n_variants))
     return saved
 
 
 def _on_workers(
-    functions: Mapping[str, Callable[..., Result | Fault]],
-    saved: Mapping[str, Path],
+    functions: Sequence[Callable[[], Result | Fault]],
+    saved: Sequence[_Saved],
     cluster: Cluster,
     site: Site,
     timeout: float,
     *,
     is_last: bool,
 ) -> list[Result]:
-    """Have the workers call each saved part's function, the longest first. Return the results in their order."""
-    longest_first = sorted(saved, key=lambda name: -saved[name].stat().st_size)
-    calls = [Call([name], functions[name]) for name in longest_first]
+    """Have the workers call each stretch's function, the longest chromosome first. Return the results in order."""
+    longest_first = sorted(range(len(saved)), key=lambda number: -saved[number].n_markers)
+    whole = counted(len(saved), "chromosome" if len({one.chromosome for one in saved}) == len(saved) else "window")
     next_progress, shown = time.monotonic() + _PROGRESS_SECONDS, 0
 
     def raise_any_fault() -> None:
-        for name, fault in work.faults.items():
+        for number, fault in work.faults.items():
             site.failure_log.write_text(f"{fault.message}\n{fault.log}\n", errors="replace")
-            raise TaskError(f"on chromosome {quoted(name)}: {fault.message} (log: {site.failure_log})")
+            name = quoted(saved[number].chromosome)
+            raise TaskError(f"on chromosome {name}: {fault.message} (log: {site.failure_log})")
 
     def look() -> None:
         nonlocal next_progress, shown
@@ -178,12 +189,13 @@ def _on_workers(
         raise_any_fault()
         if len(work.results) > shown and time.monotonic() > next_progress:
             next_progress, shown = time.monotonic() + _PROGRESS_SECONDS, len(work.results)
-            log.info(f"{shown:,} of {counted(len(saved), 'chromosome')} {'written' if is_last else 'imputed'}")
+            log.info(f"{shown:,} of {whole} {'written' if is_last else 'imputed'}")
 
-    work = FixedWork[str, Result](calls, look, is_last=is_last)
+    sections = [(one.chromosome, one.section) for one in saved]
+    work = StretchWork({number: functions[number] for number in longest_first}, sections, look, is_last=is_last)
     dispatch(work, cluster, timeout=timeout, parcels=site.holder.own / PARCELS)
     raise_any_fault()
-    return [work.results[name] for name in saved]
+    return [work.results[number] for number in range(len(saved))]
 
 
 def _publish(

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -73,6 +74,7 @@ app.command()(scan.scan)
 
 def main() -> None:
     """Run the command line. Exit status: 0 done, 1 some tasks failed, 2 bad input, 130 interrupted."""
+    gc.set_threshold(50_000)  # at Python's own rate, a quarter of the start is spent searching the imports for garbage
     try:
         with address_space_errors():
             app(prog_name="imputesweep")

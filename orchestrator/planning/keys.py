@@ -9,7 +9,9 @@ import json
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
+from ...experiments.contract import windows
 from ...experiments.contract.algorithm import Method, Seen
+from ...experiments.contract.mask import is_cut
 from ...experiments.contract.population import Population
 from ...experiments.contract.study import Study
 from ...storage.truths.truth import Truth
@@ -26,6 +28,9 @@ def scenario_key(study: Study, seed: int, population: Population, mask: str, des
     content = population.truth.origin if population.afresh else _content(population.truth)
     if ploidy := _ploidy(study, population, mask, design):
         content = digest(content, ploidy)
+    # Where only lean algorithms get windows, their own revisions cover those.
+    if is_cut(study.masks[mask], population, design, lean=False):
+        content = digest(content, "windows", windows.REVISION)
     return digest(study.name, study.revision, seed, content, population.chromosomes, mask, design_values(design))
 
 

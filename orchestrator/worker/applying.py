@@ -1,29 +1,30 @@
-"""Imputing one chromosome of a user's targets, and later writing it. This is what runs in a worker's task process."""
+"""Imputing a stretch of a user's targets, and later writing it. This is what runs in a worker's task process."""
 
-import pickle
 import uuid
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Hashable, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...experiments.applying.checking.findings import Sketch, sketch
+from ...experiments.applying.checking.findings import Route, Sketch, sketch
 from ...experiments.applying.checking.verdicts import Verdicts
 from ...experiments.applying.delivering import Policy, Tallies, deliver
 from ...experiments.applying.herd import Herd
-from ...experiments.applying.imputing import Runner, impute_part
+from ...experiments.applying.imputing import Runner, impute_stretch
 from ...experiments.applying.info import INFO
 from ...experiments.applying.methods import Methods
-from ...experiments.applying.parts import OutputPart
+from ...experiments.applying.seams import Ends
+from ...experiments.applying.stretches import Stretch
 from ...experiments.contract.seeds import named_rng
+from ...storage.disk.pickles import load, save
 from ...storage.formats.writers.table import OutputFormat
 from ...storage.genotypes import Genotypes
-from .meter import Cost, clock, metered
+from .meter import Cost, announce, clock, metered
 from .parcels import Shared
 from .replies import Fault, fault_of
 from .tasks import check_program
@@ -33,36 +34,35 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Order(Shared):
-    """What a worker must know to impute and write any chromosome of the targets."""
+    """What a worker must know to impute and write any stretch of the targets."""
 
     herd: Herd
     methods: Methods
     key: str  # of the user's setting
     seed: int
     timeout: float  # for each run of an imputer
-    genome: int  # the markers that are imputed on all chromosomes
     output: OutputFormat
 
 
 @dataclass(frozen=True)
 class Imputed:
-    """A chromosome that is imputed, and waits in files to be written."""
+    """A stretch that is imputed, and waits in files to be written."""
 
-    chromosome: str
     pieces: Path
     sketched: Path
+    ends: dict[Route, Ends]
     n_calls: NDArray[np.int64]  # that each sample of the output has
     imputing_seconds: float
     checking_seconds: float
 
     def sketches(self) -> list[Sketch]:
         """Read what the check found."""
-        return _load(self.sketched)
+        return load(self.sketched)
 
 
 @dataclass(frozen=True)
 class Written:
-    """One chromosome's share of the output."""
+    """One stretch's share of the output."""
 
     path: Path
     tallies: Tallies
@@ -70,10 +70,32 @@ class Written:
     checking_seconds: float
 
 
-def impute_chromosome(order: Order, saved_part: Path, needs: Mapping[str, object]) -> Imputed | Fault:
-    """Impute and check the part that the driver saved, and save the outcome beside it."""
+@dataclass
+class Results(Generic[T]):
+    """What came of some stretches, by their numbers."""
+
+    done: dict[int, T] = field(default_factory=dict)
+    faults: dict[int, Fault] = field(default_factory=dict)
+
+
+def in_turn(functions: Mapping[int, Callable[[], T | Fault]], needs: Mapping[str, object]) -> Results[T]:
+    """Call each stretch's function."""
+    results = Results[T]()
+    for turn, (number, function) in enumerate(functions.items()):
+        announce(turn)
+        if isinstance(result := function(), Fault):
+            results.faults[number] = result
+        else:
+            results.done[number] = result
+    return results
+
+
+def impute_saved(order: Order, saved: Path) -> Imputed | Fault:
+    """Impute and check the stretch that the driver saved, and save the outcome beside it."""
     check_program(order.methods.lift, order.key)
-    part: OutputPart = _load(saved_part)
+    stretch: Stretch = load(saved)
+    part = stretch.part
+    shared = None if stretch.frame is None else _shared(saved.parent, part.chromosome, stretch.section)
     whole, checking = Cost(), Cost()
 
     def run(function: Callable[[np.random.Generator], T]) -> T:
@@ -81,37 +103,40 @@ def impute_chromosome(order: Order, saved_part: Path, needs: Mapping[str, object
         with metered(Cost(), order.timeout):
             return function(named_rng(order.seed, "apply", part.chromosome))
 
-    runner = Runner(order.methods, run, partial(_counting, checking), named_rng(order.seed, "check", part.chromosome))
+    seed = int(named_rng(order.seed, "check", part.chromosome).integers(2**63))
+    runner = Runner(order.methods, run, partial(_counting, checking), seed)
     try:
         with _counting(whole):
-            outcome = impute_part(order.herd, part, runner, order.genome)
+            outcome = impute_stretch(order.herd, stretch, runner, shared)
     except Exception as error:
         return fault_of(error)
+    sketches = [sketch(piece.findings, stretch.share, stretch.share_of_genome) for piece in outcome.pieces]
     return Imputed(
-        part.chromosome,
-        _save(outcome.pieces, saved_part),
-        _save([sketch(piece.findings) for piece in outcome.pieces], saved_part),
+        save(outcome.pieces, _new_name(saved)),
+        save(sketches, _new_name(saved)),
+        {piece.findings.route: piece.ends for piece in outcome.pieces},
         outcome.n_calls,
         whole.cpu - checking.cpu,
         checking.cpu,
     )
 
 
-def write_chromosome(
-    order: Order,
-    verdicts: Verdicts,
-    policy: Policy,
-    pieces: Path,
-    saved_part: Path,
-    needs: Mapping[str, object],
+def write_saved(
+    order: Order, verdicts: Verdicts, policy: Policy, pieces: Path, turns: Mapping[Route, NDArray], saved: Path
 ) -> Written:
-    """Write a part's records beside it. `pieces` is what `impute_chromosome` saved."""
-    part: OutputPart = _load(saved_part)
+    """Write a stretch's records beside it. `pieces` is what `impute_saved` saved."""
+    stretch: Stretch = load(saved)
     checking = Cost()
-    delivered = deliver(order.herd, part, _load(pieces), verdicts, policy, partial(_counting, checking))
-    path = _new_name(saved_part)
+    delivered = deliver(order.herd, stretch.part, load(pieces), turns, verdicts, policy, partial(_counting, checking))
+    path = _new_name(saved)
     order.output.write_part(path, delivered.genotypes, INFO)
     return Written(path, delivered.tallies, delivered.poor_markers, checking.cpu)
+
+
+@lru_cache(maxsize=1)
+def _shared(folder: Path, chromosome: str, section: int) -> dict[Hashable, object]:
+    """Give the place for the work that a section's stretches share. This process keeps the latest."""
+    return {}
 
 
 @contextmanager
@@ -124,15 +149,3 @@ def _counting(cost: Cost) -> Generator[None]:
 
 def _new_name(beside: Path) -> Path:
     return beside.with_suffix(f".{uuid.uuid4().hex}.part")  # a worker that was given up for dead may still write
-
-
-def _save(value: object, beside: Path) -> Path:
-    path = _new_name(beside)
-    with path.open("wb") as file:
-        pickle.dump(value, file, protocol=5)
-    return path
-
-
-def _load(path: Path) -> Any:
-    with path.open("rb") as file:
-        return pickle.load(file)

@@ -5,6 +5,7 @@ that caused it, and that no task keeps the worker from answering its scheduler.
 """
 
 import contextlib
+import gc
 import mmap
 import os
 import pickle
@@ -37,7 +38,10 @@ _ALARM = _NUMBER.size  # when its alarm is due, by `time.monotonic`; 0 for never
 _SHARED_BYTES = 2 * _NUMBER.size
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
+# glibc would hand each window's memory back, and take a tenth of the time to get it again for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 _LOG_BYTES = 2**16
+RARE_COLLECTIONS = 50_000  # objects made between two searches for garbage
 _LOOK_SECONDS = 0.2
 _PATIENCE = 10  # seconds, with a process that does not die or a disk that does not answer
 
@@ -52,9 +56,10 @@ class TaskProcess:
             shared.write(bytes(_SHARED_BYTES))
             self._shared = mmap.mmap(shared.fileno(), _SHARED_BYTES)
             descriptors = theirs.fileno(), shared.fileno()
+            own = {"TMPDIR": str(self.folder), MEMORY_VARIABLE: str(memory)}
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", f"from {__name__} import serve; serve{descriptors}"],
-                env=os.environ | _ONE_THREAD | {"TMPDIR": str(self.folder), MEMORY_VARIABLE: str(memory)},
+                env=_KEEP_MEMORY | os.environ | _ONE_THREAD | own,
                 pass_fds=descriptors,
                 stdin=subprocess.PIPE,  # a lifeline: it closes when the worker dies
                 stdout=log,
@@ -134,6 +139,7 @@ def serve(descriptor: int, shared_descriptor: int) -> None:
     folder = Path(os.environ["TMPDIR"])
     tempfile.tempdir = str(folder)  # Python would pass over a full one, for a folder that nobody clears away
     threading.Thread(target=_end_with_worker, args=[folder], daemon=True).start()
+    gc.set_threshold(RARE_COLLECTIONS)
     from . import meter, parcels  # they bring numba and zarr, which the worker itself can do without
 
     share = partial(_NUMBER.pack_into, mmap.mmap(shared_descriptor, _SHARED_BYTES))

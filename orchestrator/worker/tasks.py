@@ -3,7 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from numbers import Real
 from statistics import fmean
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ...experiments.contract.algorithm import Method, Prepared
 from ...experiments.contract.errors import TaskError
+from ...experiments.contract.mask import is_cut
 from ...experiments.contract.population import Population
 from ...experiments.contract.processes import peak_memory
 from ...experiments.contract.seeds import Seeds, named_rng
@@ -166,22 +167,42 @@ def _run_together(
     tasks: list[_Task[Seen, Found]],
     timeout: float,
 ) -> None:
-    """Hide, run and score, part by part. Each part is hidden once, for all the settings."""
-    announce(tasks[0].number)
-    parts = study.masks[scenario.mask].hide(scenario.population, Seeds(scenario.seed, replicate), scenario.design)
-    for part, (observed, answer) in enumerate(parts):
-        for task in tasks:
-            if task.fault:
-                continue
-            announce(task.number)
-            prepared = task.preparation.parts[part] if task.preparation else None
-            try:
-                with metered(task.cost, timeout):
-                    estimate = study.run(task.method, observed, task.rng, prepared)
-                _add_tally(task, study.score(answer, estimate), scenario.population)
-                _add_chosen(task, estimate.chosen)
-            except Exception as error:
-                task.fault = fault_of(error)
+    """Hide, run and score, part by part. Each part is hidden once, for all settings that get the same windows."""
+    mask, populations = study.masks[scenario.mask], {False: scenario.population}
+    if is_cut(mask, scenario.population, scenario.design, lean=True):
+        populations[True] = replace(scenario.population, lean=True)
+    for lean, population in populations.items():
+        own = [task for task in tasks if len(populations) == 1 or task.method.algorithm.lean == lean]
+        if not own:
+            continue
+        announce(own[0].number)
+        part = 0  # `enumerate` would keep a part in memory while the next is made
+        for observed, answer in mask.hide(population, Seeds(scenario.seed, replicate), scenario.design):
+            for task in own:
+                if not task.fault:
+                    _run_part(study, task, part, observed, answer, population, timeout)
+            part += 1  # noqa: SIM113
+            del observed, answer
+
+
+def _run_part(
+    study: Study[Seen, Hidden, Found],
+    task: _Task[Seen, Found],
+    part: int,
+    observed: Seen,
+    answer: Hidden,
+    population: Population,
+    timeout: float,
+) -> None:
+    announce(task.number)
+    prepared = task.preparation.parts[part] if task.preparation else None
+    try:
+        with metered(task.cost, timeout):
+            estimate = study.run(task.method, observed, task.rng, prepared)
+        _add_tally(task, study.score(answer, estimate), population)
+        _add_chosen(task, estimate.chosen)
+    except Exception as error:
+        task.fault = fault_of(error)
 
 
 def _add_tally(task: _Task, tally: Tally, population: Population) -> None:

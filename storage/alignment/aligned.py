@@ -6,9 +6,10 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from ..call_patterns import row_blocks
 from ..genotypes import UNPLACED, Genotypes
 from ..truths.targets import Targets, truth_markers
-from ..truths.truth import Truth
+from ..truths.truth import Truth, read_counts
 from .checks import check_alignment, describe_alignment
 from .linkage import Calls
 from .markers import Alignment, align
@@ -53,4 +54,5 @@ def align_with(truth: Truth, targets: Targets, markers: Genotypes, *, own: bool,
 
 def _counts(truth: Truth, rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.int8]:
     order = np.argsort(rows)
-    return truth.read(rows[order], samples=samples, fields=()).counts[np.argsort(order)]
+    counts = [read_counts(truth, block).take(samples, axis=1) for block in row_blocks(rows[order], len(truth.samples))]
+    return np.concatenate(counts)[np.argsort(order)]

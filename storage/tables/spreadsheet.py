@@ -1,8 +1,10 @@
 """Tables as CSV that a spreadsheet can open safely."""
 
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def as_text(value: Any) -> Any:
@@ -11,8 +13,10 @@ def as_text(value: Any) -> Any:
     return f"'{value}" if is_formula and value not in ("+", "-") else value  # a lone sign is an allele, and inert
 
 
-def to_csv(table: pd.DataFrame) -> str:
+def to_csv(table: "pd.DataFrame | Mapping[str, Collection]") -> str:
     """Write a table as CSV in which no text can be taken for a formula."""
+    import pandas as pd  # workers never need it
+
     safe = pd.DataFrame(
         {as_text(name): pd.Series(map(as_text, column), dtype=object) for name, column in table.items()}
     )

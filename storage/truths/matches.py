@@ -173,7 +173,8 @@ class _Index:
 
     def __init__(self, calls: NDArray[np.int8], samples: NDArray[np.intp], usual: float, position: NDArray) -> None:
         """Index these `samples` of (markers, samples) `calls`, in the order of their turns. None is an original yet."""
-        self.usual, self.position, self.n_markers = usual, position, len(calls)
+        self.usual, self.position, self.markers = usual, position, np.arange(len(calls))
+        self.is_complete = calls.min(initial=0) != MISSING
         words = -(-len(samples) // 64)
         self.by_sample = np.empty((3, len(samples), -(-len(calls) // 64)), np.uint64)
         self.known = np.empty((len(calls), words), np.uint64)
@@ -191,14 +192,15 @@ class _Index:
 
     def calls_of(self, turn: int) -> NDArray[np.int8]:
         """Give one sample's allele counts."""
-        known, one, two = np.unpackbits(self.by_sample[:, turn].view(np.uint8), axis=1, count=self.n_markers)
+        known, one, two = np.unpackbits(self.by_sample[:, turn].view(np.uint8), axis=1, count=len(self.markers))
         return (known + one + two).view(np.int8) - 1
 
     def add_original(self, turn: int) -> None:
         """Let later samples be held against this one."""
         self.originals.view(np.uint8)[turn // 8] |= 128 >> turn % 8
         self.n_originals += 1
-        self.originals_called += self.calls_of(turn) != MISSING
+        if not self.is_complete:
+            self.originals_called += self.calls_of(turn) != MISSING
 
     def pairs(self, turn: int, samples: NDArray[np.intp]) -> list[Pair]:
         """Pair a sample with each original that is `near`. `samples` has the sample of each turn."""
@@ -239,8 +241,10 @@ class _Index:
         if self.n_originals <= MOST_CANDIDATES:
             return _members(self.originals[:words])
         own = self.calls_of(turn)
-        markers = np.flatnonzero(own != MISSING)
-        call_rate = max(self.originals_called[markers].mean(), 1) / self.n_originals
+        markers, call_rate = self.markers, 1.0
+        if not self.is_complete:
+            markers = np.flatnonzero(own != MISSING)
+            call_rate = max(self.originals_called[markers].mean(), 1) / self.n_originals
         length = min(int(PROBE_DIFFERENCES / (self.usual * call_rate)), LONGEST_PROBE)
         probes = markers[self.rng.integers(len(markers), size=(length, PROBES))]
         agrees = np.bitwise_and.reduce(self.fits[own[probes], probes, :words]) & self.originals[:words]

@@ -68,8 +68,8 @@ class Targets:
         return counts
 
     def _words(self, rows: NDArray[np.intp]) -> NDArray[np.int16]:
-        words = np.asarray(np.memmap(self.path, np.int16, "r").reshape(-1, len(self.samples), 2)[rows])
-        words[rows < 0] = MISSING << 1
+        words = np.full((len(rows), len(self.samples), 2), MISSING << 1, np.int16)
+        words[rows >= 0] = np.memmap(self.path, np.int16, "r").reshape(-1, len(self.samples), 2)[rows[rows >= 0]]
         return words
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise, starmap
 from pathlib import Path
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     import xarray
 
 ALL = slice(None)
-WINDOW_CALLS = 2**25
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,37 +109,6 @@ class Truth:
         rows = self.chromosomes[variants] if isinstance(variants, str) else variants
         return _read_genotypes(_open(self), rows, samples, fields)
 
-    def windows(
-        self,
-        *,
-        chromosomes: Collection[str] | None = None,
-        samples: Index = ALL,
-        fields: Collection[str] | None = None,
-        max_calls: int = WINDOW_CALLS,
-        flank_cm: float = 0,
-    ) -> Iterator[Genotypes]:
-        """Read each chromosome as equal windows, whose cores hold every marker once. See `read` for the selections.
-
-        A core has at most `max_calls` calls, or else one marker. Its flanks come on top: the markers that lie within
-        `flank_cm` of it. Markers with no position have no flanks.
-        """
-        group = _open(self)
-        n_samples = np.arange(len(self.samples))[samples].size
-        longest = max(max_calls // max(n_samples, 1), 1)
-        for name, rows in self.chromosomes.items():
-            if chromosomes is not None and name not in chromosomes:
-                continue
-            cm = zarr_stores.read(group, "variant_cm", rows)
-            n_windows = -(-len(cm) // longest)
-            for start, stop in pairwise(len(cm) * number // n_windows for number in range(n_windows + 1)):
-                first, last = start, stop
-                if flank_cm and name != UNPLACED:
-                    first = int(np.searchsorted(cm, cm[start] - flank_cm))
-                    last = int(np.searchsorted(cm, cm[stop - 1] + flank_cm, "right"))
-                window = _read_genotypes(group, slice(rows.start + first, rows.start + last), samples, fields)
-                places = np.arange(first, last)
-                yield replace(window, variant_in_core=(places >= start) & (places < stop))
-
     def blocks(self, *, samples: Index = ALL, fields: Collection[str] | None = None) -> Iterator[Genotypes]:
         """Read all markers a chunk at a time, across chromosomes. That is the cheapest way for work on each alone."""
         group = _open(self)
@@ -173,9 +141,9 @@ def open_truth(path: str | Path) -> "xarray.Dataset":
     return zarr_stores.open_dataset(strict_store(Path(path)))
 
 
-def read_array(truth: Truth, name: str) -> NDArray:
-    """Read the whole of one array, such as "variant_id"."""
-    return zarr_stores.read(_open(truth), name)
+def read_array(truth: Truth, name: str, rows: slice = ALL) -> NDArray:
+    """Read one array, such as "variant_id"."""
+    return zarr_stores.read(_open(truth), name, rows)
 
 
 def read_chromosome(truth: Truth, name: str, fields: Collection[str] = ()) -> Genotypes:
@@ -189,11 +157,24 @@ def read_chromosome(truth: Truth, name: str, fields: Collection[str] = ()) -> Ge
 
 def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:
     """Read the (markers, samples) allele counts of these rows of the store, which must be in order."""
-    group = _open(truth)
     counts = np.empty((len(rows), len(truth.samples)), np.int8)
-    for places, samples, genotype in _tiles(group, "call_genotype", rows):
+    for places, samples, genotype in read_tiles(truth, "call_genotype", rows):
         counts[places, samples] = allele_counts(genotype)
     return counts
+
+
+def read_tiles(truth: Truth, name: str, rows: NDArray[np.intp]) -> Iterator[tuple[slice, slice, NDArray]]:
+    """Read sorted rows of an array of calls, a chunk at a time. Each has its places in `rows`, and its samples."""
+    calls = zarr_stores.array(_open(truth), name)
+    height, width = calls.chunks[:2]
+    edges = np.flatnonzero(np.diff(rows // height, prepend=-1, append=-1))
+    for places in starmap(slice, pairwise(edges.tolist())):
+        number = int(rows[places.start]) // height
+        within = as_slice(rows[places] - number * height)
+        for column, start in enumerate(range(0, calls.shape[1], width)):
+            samples = slice(start, min(start + width, calls.shape[1]))
+            chunk = zarr_stores.read_chunk(calls, (number, column, *[0] * (calls.ndim - 2)))
+            yield places, samples, chunk[within, : samples.stop - start]
 
 
 def read_tallies(truth: Truth) -> NDArray[np.integer]:
@@ -225,20 +206,6 @@ def _chunk_spans(group: zarr.Group, axis: int) -> list[slice]:
     calls = zarr_stores.array(group, "call_genotype")
     total, step = calls.shape[axis], calls.chunks[axis]
     return [slice(start, min(start + step, total)) for start in range(0, total, step)]
-
-
-def _tiles(group: zarr.Group, name: str, rows: NDArray[np.intp]) -> Iterator[tuple[slice, slice, NDArray]]:
-    """Read sorted rows of an array of calls, a chunk at a time. Each comes with its places in `rows`, and its samples."""
-    calls = zarr_stores.array(group, name)
-    height, width = calls.chunks[:2]
-    edges = np.flatnonzero(np.diff(rows // height, prepend=-1, append=-1))
-    for places in starmap(slice, pairwise(edges.tolist())):
-        number = int(rows[places.start]) // height
-        within = as_slice(rows[places] - number * height)
-        for column, start in enumerate(range(0, calls.shape[1], width)):
-            samples = slice(start, min(start + width, calls.shape[1]))
-            chunk = zarr_stores.read_chunk(calls, (number, column, *[0] * (calls.ndim - 2)))
-            yield places, samples, chunk[within, : samples.stop - start]
 
 
 def _read_genotypes(group: zarr.Group, rows: Index, samples: Index, fields: Collection[str] | None) -> Genotypes:

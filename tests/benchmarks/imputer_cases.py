@@ -1,7 +1,7 @@
 """The families and the sequence data of imputers.py. Each case gives (observed, true calls) for a replicate."""
 
 import os
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import msprime
@@ -77,23 +77,21 @@ def families(replicate):
     return lifted(called, founders.variant_position, founders.variant_cm, is_target, typed, truth)
 
 
-@cache
-def sequenced(species):
+def simulate_sequence(species, samples, length, seed):
     """The positions and the alleles of all variants with three copies or more, at 1 cM a Mb."""
     history = msprime.Demography()
     if species == "cattle":
-        samples, length, mutation_rate = 2500, 20e6, 1e-8
         history.add_population(initial_size=150)
         for generations, size in CATTLE_SIZES.items():
             history.add_population_parameters_change(generations, initial_size=size)
     else:
-        samples, length, mutation_rate = 6000, 8e6, 1.25e-8
         history.add_population(initial_size=300_000, growth_rate=0.012)
         history.add_population_parameters_change(300, initial_size=10_000, growth_rate=0)
     ancestry = msprime.sim_ancestry(
-        samples, demography=history, sequence_length=length, recombination_rate=1e-8, random_seed=12
+        samples, demography=history, sequence_length=length, recombination_rate=1e-8, random_seed=seed
     )
-    mutated = msprime.sim_mutations(ancestry, rate=mutation_rate, model=msprime.BinaryMutationModel(), random_seed=12)
+    rate = 1e-8 if species == "cattle" else 1.25e-8
+    mutated = msprime.sim_mutations(ancestry, rate=rate, model=msprime.BinaryMutationModel(), random_seed=seed)
     kept = {
         int(one.site.position) + 1: one.genotypes.astype(np.int8)
         for one in mutated.variants(copy=False)
@@ -102,11 +100,22 @@ def sequenced(species):
     return np.array(list(kept)), np.array(list(kept.values())).reshape(len(kept), samples, 2)
 
 
-def sequence(species, replicate):
-    """Random targets have a common marker in every 50 kb (cattle) or 5 kb (humans), and the panel is truly phased."""
-    position, genotype = sequenced(species)
+def on_chip(species, position, genotype):
+    """A chip has a common marker in every 50 kb (cattle) or 5 kb (humans)."""
     common = np.flatnonzero(np.abs(genotype.mean(axis=(1, 2)) - 0.5) < 0.45)
     first_in_bin = np.unique(position[common] // (50_000 if species == "cattle" else 5000), return_index=True)[1]
-    typed = np.isin(np.arange(len(position)), common[first_in_bin])
+    return np.isin(np.arange(len(position)), common[first_in_bin])
+
+
+@lru_cache(maxsize=1)
+def sequenced(species):
+    samples, length = (2500, 20e6) if species == "cattle" else (6000, 8e6)
+    position, genotype = simulate_sequence(species, samples, length, seed=12)
+    return position, genotype, on_chip(species, position, genotype)
+
+
+def sequence(species, replicate):
+    """Random targets are on the chip, and the panel is truly phased."""
+    position, genotype, typed = sequenced(species)
     is_target = np.random.default_rng(replicate).permutation(genotype.shape[1]) < SEQUENCE_TARGETS
     return lifted(genotype, position, position / 1e6, is_target, typed)

@@ -35,11 +35,13 @@ class Calibration:
     def log_odds(self, code: NDArray[np.integer], standing: NDArray[np.int8], is_target: NDArray | bool) -> NDArray:
         """Give some calls' log odds of being wrong, before the effects of their samples and markers."""
         kinds = _kinds(code, standing, is_target)
-        present = np.flatnonzero(np.bincount(kinds.ravel(), minlength=1)[: _PER_CODE * N_CODES])
+        is_present = np.zeros(_PER_CODE * (NOT_IMPUTED + 1), bool)
+        is_present[kinds] = True
+        present = np.flatnonzero(is_present[: _PER_CODE * N_CODES])
         terms, start = _terms(present, self.usual_log_reach)
         table = np.full(_PER_CODE * (NOT_IMPUTED + 1), -np.inf, np.float32)
         table[present] = start + terms @ self.weights
-        return table[kinds]
+        return table.take(kinds)
 
 
 def calibrate(sketches: Sequence[Sketch], n_samples: int) -> Calibration:
@@ -110,12 +112,15 @@ def error_chances(
     log_odds += calibration.sample_effect[findings.samples].astype(np.float32)
     if marker_effect is not None:
         log_odds += marker_effect[rows, None].astype(np.float32)
-    return expit(log_odds)
+    odds = np.exp(log_odds.clip(max=80), out=log_odds)  # several times faster than `expit`
+    return odds / (1 + odds)
 
 
 def _kinds(code: NDArray[np.integer], standing: NDArray[np.int8], is_target: NDArray | bool) -> NDArray[np.intp]:
     """Number the calls so that those of one number have the same terms."""
-    return _PER_CODE * code.astype(np.intp) + (2 * standing + is_target)
+    kinds = np.multiply(code, _PER_CODE, dtype=np.intp)
+    kinds += (2 * standing + is_target).astype(np.intp)
+    return kinds
 
 
 def _terms(kinds: NDArray[np.intp], usual_log_reach: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

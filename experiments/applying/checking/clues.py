@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ....storage.genotypes import MISSING
 from ....storage.inbreeding import genotype_tallies
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from ...contract.observed import Estimate, Observed
 from ...imputation.hmm.model import working_map
 
@@ -106,6 +106,7 @@ def _encode(
     before, after = np.full(n_samples, -1e6), np.zeros(n_samples)
     following = np.full(n_samples, -1)
     for marker in range(n_markers):
+        gap, reach_class = (np.inf, np.inf), 0
         for sample in range(n_samples):
             call = calls[marker, sample]
             if known[marker, sample] != MISSING:
@@ -119,13 +120,16 @@ def _encode(
                     row += 1
                 following[sample] = row
                 after[sample] = cm[row] if row < n_markers else 1e6
-            left, right = cm[marker] - before[sample], after[sample] - cm[marker]
-            reach = max(left * right / (left + right) / SHORTEST_REACH, 1.0)
-            reach_class = min(int(2 * np.log2(np.float32(reach)) + 0.5), SHAPE[2] - 1)
+            if (before[sample], after[sample]) != gap:  # most samples of a chip have the same
+                gap = before[sample], after[sample]
+                left, right = cm[marker] - before[sample], after[sample] - cm[marker]
+                reach = max(left * right / (left + right) / SHORTEST_REACH, 1.0)
+                reach_class = min(int(2 * np.log2(np.float32(reach)) + 0.5), SHAPE[2] - 1)
             distance = min(abs(dosage[marker, sample] - call), TOSS_UP)
             if second is not None:
                 distance += SECOND_WEIGHT * (min(abs(second[marker, sample] - call), 1.0) - distance)
             doubt_class = 0
-            for edge in DOUBT_EDGES:
-                doubt_class += distance > edge
+            if distance > DOUBT_EDGES[0]:
+                for edge in DOUBT_EDGES:
+                    doubt_class += distance > edge
             codes[marker, sample] = by_genotype[marker, call] + doubt_class * doubt_digit + reach_class * reach_digit

@@ -1,4 +1,4 @@
-"""What one run of an imputer on one chromosome leaves for the check to go by."""
+"""What one run of an imputer on one stretch leaves for the check to go by."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +13,8 @@ from .clues import encode, genotype_shares
 from .shared_gaps import MOST_SCARCITY
 from .trials import STAND_IN, Hidden
 
-SKETCHED_CALLS = 500_000  # that a sketch keeps of the imputed calls, and of the stand-ins'
+SKETCHED_CALLS = 500_000  # that the sketches of a chromosome keep of the imputed calls, and of the stand-ins'
+SKETCHED_OWN_CALLS = 4_000_000  # that those of the genome keep of the calls that were hidden on the samples' chip
 SKETCHED_MARKERS = 32  # at least
 SURVEYED_MARKERS = 500
 
@@ -92,7 +93,8 @@ def findings_of(
     hidden = replace(hidden, sample=np.where(hidden.sample < n, hidden.sample, np.int32(STAND_IN)))
 
     typed = np.flatnonzero(observed.typed)
-    rows = typed[:: 1 + len(typed) // SURVEYED_MARKERS]
+    rows = typed[observed.counted[typed]]
+    rows = rows[:: 1 + len(rows) // SURVEYED_MARKERS]
     calls, usual = observed.calls[rows, :n], shares[rows]
     known = calls != MISSING
     unusual = np.count_nonzero(known & (calls != usual.argmax(axis=1)[:, None]), axis=0).astype(float)
@@ -106,14 +108,16 @@ def _standing(plain: NDArray[np.int8], scarcity: NDArray[np.int8]) -> NDArray[np
     return np.where(scarcity > 0, scarcity + np.int8(SCARCE - 1), plain)
 
 
-def sketch(findings: Findings) -> Sketch:
-    """Thin the findings, so that those of all chromosomes fit in the driver's memory."""
+def sketch(findings: Findings, share: float = 1, share_of_genome: float = 1) -> Sketch:
+    """Thin the findings, so that all fit in the driver's memory. The shares are those of a `Stretch`."""
     n_markers, n_samples = findings.code.shape
-    step = 1 + n_markers // max(SKETCHED_CALLS // n_samples, SKETCHED_MARKERS)
-    rows = slice(None, None, step)
+    step = 1 + int(n_markers / (share * max(SKETCHED_CALLS // n_samples, SKETCHED_MARKERS)))
+    rows = slice(step // 2, None, step)
 
     hidden = findings.hidden
-    is_kept = findings.on_chip[hidden.marker]
-    others = np.flatnonzero(~is_kept)
-    is_kept[others[:: 1 + len(others) // SKETCHED_CALLS]] = True
+    on_chip, is_kept = findings.on_chip[hidden.marker], np.zeros(len(hidden.marker), bool)
+    for among, most in (on_chip, SKETCHED_OWN_CALLS * share_of_genome), (~on_chip, SKETCHED_CALLS):
+        calls = np.flatnonzero(among)
+        # At random, since every nth could be the same few samples at each marker.
+        is_kept[calls] = np.random.default_rng(0).random(len(calls), np.float32) * len(calls) < share * most
     return Sketch(replace(findings, code=findings.code[rows].copy(), hidden=cut(hidden, calls=is_kept)), rows)

@@ -6,12 +6,12 @@ chip has. So some samples of the panel are cut down to the chip too. These **sta
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....storage.dimensions import along, cut, join
+from ....storage.dimensions import along, as_slice, cut, join
 from ....storage.genotypes import FEWEST_TYPED, MISSING, unphased_genotype
 from ...contract.observed import Estimate, Observed
 from ...imputation.stages import Stage
@@ -45,6 +45,13 @@ _DTYPES = np.int32, np.int32, np.uint16, bool, bool, np.float16, np.int8
 NOTHING_HIDDEN = Hidden(*(np.empty(0, dtype) for dtype in _DTYPES))
 
 
+class Place(NamedTuple):
+    """Where a window lies on its chromosome."""
+
+    rows: NDArray[np.intp]
+    n_markers: int  # of the chromosome
+
+
 def try_filling(
     observed: Observed, scarcity: NDArray[np.int8], impute: Impute, rate: float, rng: np.random.Generator
 ) -> tuple[Hidden, Estimate]:
@@ -74,27 +81,38 @@ def try_filling(
 
 
 def try_lifting(
-    observed: Observed, reference: NDArray[np.int8], lift: Lift, effort: LiftingEffort, rng: np.random.Generator
+    observed: Observed,
+    reference: NDArray[np.int8],
+    lift: Lift,
+    effort: LiftingEffort,
+    rng: np.random.Generator,
+    place: Place | None = None,
 ) -> dict[int, Hidden]:
     """Run the trials, each with other hidden markers and other stand-ins. Returns what they hid, for each chip.
 
     `reference` has the panel's (markers, samples) allele counts as they were genotyped. All chips are lifted again,
     or those that join the panel would bring back the stand-ins' haplotypes. A chip's samples are numbered from 0.
+    With a window's `place`, a trial takes its share of the chromosome, of which the window may hold much or none.
     """
     assert observed.chip_index is not None and observed.chip_typed is not None
     members = {chip: np.flatnonzero(observed.chip_index == chip) for chip in np.unique(observed.chip_index).tolist()}
     candidates = rng.permutation(reference.shape[1])
+    place = place or Place(np.arange(len(reference)), len(reference))
     found = {chip: [NOTHING_HIDDEN] for chip in members}
     for trial, fold in enumerate(rng.permutation(FOLDS)[: effort.trials].tolist()):
         drawn = [rng.permutation(own)[: effort.of_chip(len(own))] for own in members.values()]
         targets = np.sort(np.concatenate(drawn))
         stand_ins = np.roll(candidates, -trial * effort.stand_ins)[: effort.stand_ins]
         their_chips = np.resize(np.roll(list(members), trial), len(stand_ins))
-        stretch = _stretch(len(reference), effort.share, rng)
+        stretch = _stretch(place.n_markers, effort.share, rng)[place.rows]
+        if not (stretch & observed.counted).any():
+            continue
         rows = _with_flanks(stretch, observed.chip_typed[:, list(members)])
 
-        whole = _with_stand_ins(cut(observed, variants=rows, samples=targets), reference[rows], stand_ins, their_chips)
-        shown, panel = _without_fold(whole, fold), np.delete(reference[rows], stand_ins, axis=1)
+        run, counts = as_slice(rows), reference[as_slice(rows)]
+        whole = _with_stand_ins(cut(observed, variants=run, samples=targets), counts, stand_ins, their_chips)
+        shown = _without_fold(whole, fold)
+        panel = counts.take(np.delete(np.arange(counts.shape[1]), stand_ins), axis=1)
         copied = np.zeros(len(rows), np.int8)
         if effort.copies_gaps:
             shown, panel, copied = _with_copied_gaps(shown, panel, np.delete(reference, stand_ins, axis=1), rng)
@@ -182,7 +200,7 @@ def _without_fold(observed: Observed, fold: int) -> Observed:
 def _scored(shown: Observed, estimate: Estimate, truth: NDArray[np.int8], shares: NDArray[np.float64]) -> Hidden:
     """List the calls that were imputed and whose truth is known. `shares` are the reference's `genotype_shares`."""
     codes = encode(shown, estimate, shares)
-    marker, sample = np.nonzero((codes != NOT_IMPUTED) & (truth != MISSING))
+    marker, sample = np.nonzero((codes != NOT_IMPUTED) & (truth != MISSING) & shown.counted[:, None])
     true, mean = truth[marker, sample], (shares @ np.arange(3)).astype(np.float32)
     gain = (mean[marker] - true) ** 2 - (estimate.dosage[marker, sample] - true) ** 2
     return Hidden(

@@ -1,27 +1,29 @@
 """The built-in imputer: each haplotype is an imperfect mosaic of the others (Li and Stephens 2003).
 
 The haplotypes that it copies are its donors, and a change of donor is a jump. docs/development/hmm.md describes the
-method. `sweeps` and `panel` put the other modules to work, so start reading there.
+method. `sweeps`, `tracing` and `panel` put the other modules to work, so start there.
 """
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ....storage.genotypes import MISSING
+from ....storage.arrays import strips
+from ....storage.genotypes import MISSING, allele_counts, unphased_genotype
 from ...contract.observed import Estimate, Observed
 from ...contract.parameters import Auto, Parameters, Positive
-from .bits import Words, by_haplotype, pack, unpack
-from .cohort import Cohort, count_alleles, gather_cohort
-from .fit import Given, cautious_with_panel, fit
+from .bits import Words, unpack
+from .cohort import Cohort, gather_cohort
+from .fit import Given
 from .model import Model, working_map
-from .panel import distinct_haplotypes, impute_from_panel
+from .panel import impute_from_panel
 from .sweeps import phase
+from .tracing import trace, typed_rows
 
-REVISION = 2
-PANEL_FITS = 4  # rounds, once the targets are phased
+REVISION = 3
 
 
 class Hmm(Parameters):
@@ -38,20 +40,13 @@ class Hmm(Parameters):
 def impute(observed: Observed, rng: np.random.Generator, parameters: Hmm) -> Estimate:
     """Fill the targets' missing calls and phase them. A panel must be complete and phased."""
     given = Given(**{name: value for name, value in parameters if value != "auto"})
-    haplotypes, dosage, variance, model = _impute(observed, given, rng)
-    return Estimate(
-        calls=haplotypes[..., 0] + haplotypes[..., 1],
-        dosage=dosage,
-        haplotypes=haplotypes,
-        r2=estimated_r2(dosage, variance),
-        chosen={name: getattr(model, name) for name, value in parameters if value == "auto"},
-    )
+    estimate, model = _impute(observed, given, rng)
+    return replace(estimate, chosen={name: getattr(model, name) for name, value in parameters if value == "auto"})
 
 
 def glance(observed: Observed, rng: np.random.Generator) -> Estimate:
     """Impute roughly, with a fraction of the work."""
-    haplotypes, dosage, _, _ = _impute(observed, Given(hasty=True), rng)
-    return Estimate(haplotypes[..., 0] + haplotypes[..., 1], dosage)
+    return _impute(observed, Given(hasty=True), rng)[0]
 
 
 def estimated_r2(dosage: NDArray[np.float32], variance: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -60,56 +55,39 @@ def estimated_r2(dosage: NDArray[np.float32], variance: NDArray[np.float64]) -> 
     `dosage` is (markers, targets), and `variance` is each marker's posterior variance of the allele count, summed over
     the targets. A marker with no variance gets 0.
     """
-    stretches = np.split(dosage, range(1024, len(dosage), 1024))  # `var` makes a copy
-    explained = np.concatenate([rows.var(axis=1) for rows in stretches])
+    explained = np.concatenate([dosage[rows].var(axis=1) for rows in strips(*dosage.shape)])  # `var` makes a copy
     whole = explained + np.maximum(variance, 0) / dosage.shape[1]
     return np.divide(explained, whole, out=np.zeros_like(explained), where=whole > 1e-9)
 
 
-# Haplotypes, dosages, each marker's summed posterior variance, and the model that gave them.
-_Result = tuple[NDArray[np.int8], NDArray[np.float32], NDArray[np.float64], Model]
+def _impute(observed: Observed, given: Given, rng: np.random.Generator) -> tuple[Estimate, Model]:
+    return (_from_each_other if observed.panel is None else _from_panel)(observed, given, rng)
 
 
-def _impute(observed: Observed, given: Given, rng: np.random.Generator) -> _Result:
-    if observed.panel is None:
-        return _from_each_other(observed, given, rng)
-    return _from_panel(observed, observed.panel, given, rng)
-
-
-def _from_each_other(observed: Observed, given: Given, rng: np.random.Generator) -> _Result:
-    calls = observed.calls
-    cohort = gather_cohort(calls)
+def _from_each_other(observed: Observed, given: Given, rng: np.random.Generator) -> tuple[Estimate, Model]:
+    cohort = gather_cohort(observed.calls)
     phasing = phase(cohort, working_map(observed.cm), given, rng)
-    np.copyto(phasing.dosage, calls, where=calls != MISSING)
-    return unpack(_pairs(cohort), len(calls)), phasing.dosage, phasing.variance, phasing.model
+    haplotypes, dosage = unpack(_pairs(cohort), cohort.markers), phasing.dosage
+    np.copyto(dosage, observed.calls, where=observed.calls != MISSING)
+    r2 = estimated_r2(dosage, phasing.variance)
+    return Estimate(allele_counts(haplotypes), dosage, haplotypes, r2), phasing.model
 
 
-def _from_panel(observed: Observed, alleles: NDArray[np.int8], given: Given, rng: np.random.Generator) -> _Result:
+def _from_panel(observed: Observed, given: Given, rng: np.random.Generator) -> tuple[Estimate, Model]:
     """Phase the targets at the typed markers, and then copy the other markers from the panel."""
-    calls = observed.calls
-    cm = working_map(observed.cm)
-    distinct, alleles = distinct_haplotypes(alleles), alleles.reshape(len(alleles), -1)
-    used = _informative(observed, alleles)
-    cohort = gather_cohort(calls[used], alleles[used].take(distinct, axis=1))
-    phasing = phase(cohort, cm[used], given, rng)
-    model = cautious_with_panel(cohort, fit(cohort, phasing.model, given, rng, rounds=PANEL_FITS), given)
-    panel = by_haplotype(pack(alleles), distinct)
-    pairs, dosage, variance = impute_from_panel(panel, cm, used, cohort, phasing.draws, model, rng)
+    typed = typed_rows(observed)
+    tracing = trace(observed, typed, given, rng)
+    haplotypes, dosage, variance = impute_from_panel(observed, typed, tracing)
 
     # Observed calls keep the phase that the sweeps gave them.
-    haplotypes = unpack(pairs.transpose(1, 0, 2), len(calls))
-    is_missing = calls[used] == MISSING
-    haplotypes[used] = np.where(is_missing[..., None], haplotypes[used], unpack(_pairs(cohort), len(used)))
-    dosage += haplotypes[..., 0] + haplotypes[..., 1]
-    return haplotypes, dosage, variance, model
-
-
-def _informative(observed: Observed, panel: NDArray[np.int8]) -> NDArray[np.intp]:
-    """Find the typed markers that tell haplotypes apart, or else the first."""
-    typed = np.flatnonzero(observed.typed | (observed.calls.max(axis=1) != MISSING))
-    ones, alleles = count_alleles(observed.calls[typed], panel[typed])
-    markers = typed[(ones > 0) & (ones < alleles)]
-    return markers if len(markers) else np.zeros(1, dtype=np.intp)
+    known = unphased_genotype(observed.calls[typed])
+    known[tracing.used] = unpack(_pairs(tracing.cohort), len(tracing.used))
+    is_missing = observed.calls[typed] == MISSING
+    known[is_missing] = haplotypes[typed][is_missing]
+    haplotypes[typed] = known
+    calls = allele_counts(haplotypes)
+    dosage += calls
+    return Estimate(calls, dosage, haplotypes, estimated_r2(dosage, variance)), tracing.model
 
 
 def _pairs(cohort: Cohort) -> Words:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 
 BLOCK = 32
 WORDS_PER_LINE = 16  # of the processor's cache
@@ -31,9 +31,9 @@ def count_by_row(flags: NDArray[np.bool_] | NDArray[np.int8]) -> NDArray[np.int6
     return np.bitwise_count(np.packbits(_as_rows(flags), axis=1)).sum(axis=1, dtype=np.int64)
 
 
-def unpack(words: Words, markers: int) -> NDArray[np.int8]:
-    """Unpack (blocks, ...) words into (markers, ...) zeros and ones."""
-    flags = np.empty((markers, *words.shape[1:]), dtype=np.int8)
+def unpack(words: Words, markers: int, out: NDArray[np.int8] | None = None) -> NDArray[np.int8]:
+    """Unpack (blocks, ...) words into (markers, ...) zeros and ones, in a new array or in the contiguous `out`."""
+    flags = np.empty((markers, *words.shape[1:]), dtype=np.int8) if out is None else out
     _unpack(_as_rows(np.ascontiguousarray(words)), _as_rows(flags))
     return flags
 

@@ -7,7 +7,7 @@ call draws between four cases: which haplotype takes allele 1, and whether the t
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import BLOCK, Words
 from .haploid import ONE, Rows
 from .lanes import compare, load, spread, store, total

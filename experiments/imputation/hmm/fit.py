@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import Words
 from .cohort import Cohort
 from .haploid import Rows, count_events, forward_backward

@@ -7,7 +7,7 @@ forward table, `behind` one of the backward table, and `landing` the chance that
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import BLOCK, Words
 from .lanes import compare, load, spread, store, total
 from .model import Steps

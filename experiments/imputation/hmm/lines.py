@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import BLOCK, Words
 
 DEVIATIONS = 4  # by which a count must exceed chance
 CROWDING = 1.2  # real errors follow each other up to so much more often than by chance
+FEWEST_LINES = 0.05  # as a share of outbred samples
 USUAL_ERRORS = 0.02  # the share of a line's calls that may be falsely heterozygous
 
 
@@ -27,7 +28,9 @@ def find_lines(heterozygous: Words, known: Words, frequency: NDArray[np.float64]
     if seen.sum() <= 0.25 * expected.sum():  # an inbred population
         return ~has_stretch & (seen <= 0.5 * expected + 2)
     # Among outbred samples it takes many markers to tell a line from an animal that happens to be homozygous.
-    return ~has_stretch & (seen <= 0.1 * expected) & (expected >= 20)
+    is_line = ~has_stretch & (seen <= 0.1 * expected) & (expected >= 20)
+    # Where such samples are few they are animals of that kind, and their few heterozygous calls are real.
+    return is_line & (is_line.mean() >= FEWEST_LINES)
 
 
 def _has_runs(heterozygous: Words, known: Words) -> NDArray[np.bool_]:

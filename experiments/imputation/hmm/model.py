@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import BLOCK, Words, pack
 
 JUMPS_PER_NE = 0.04  # Li and Stephens's 4 Ne r, where r is 0.01 for one cM
@@ -36,6 +36,19 @@ def working_map(cm: NDArray[np.float64]) -> NDArray[np.float64]:
     """Mix a genetic map with an even one, so that no two markers share a position. The length in cM stays."""
     length = max(float(cm[-1] - cm[0]), 1e-3)
     return (1 - UNMAPPED) * (cm - cm[0]) + UNMAPPED * np.linspace(0, length, len(cm))
+
+
+def working_map_around(cm: NDArray[np.float64], position: NDArray[np.int64], typed: NDArray[np.intp]) -> NDArray:
+    """Extend the `working_map` of the `typed` markers to all, such that no other marker bears on a marker's place."""
+    mapped = (1 - UNMAPPED) * (cm - cm[typed[0]])
+    at_typed, bp = working_map(cm[typed]) - mapped[typed], position[typed]
+    beyond = position - position.clip(bp[0], bp[-1])
+    even = np.interp(position, bp, at_typed) + beyond * (at_typed[-1] / max(bp[-1] - bp[0], 1))
+    # Typed markers that share a position are apart on this map, and the others must stay between them.
+    following, edges = np.searchsorted(typed, np.arange(len(cm))), np.concatenate([[-np.inf], at_typed, [np.inf]])
+    even = even.clip(edges[following], edges[following + 1])
+    even[typed] = at_typed
+    return mapped + even
 
 
 class Rates(NamedTuple):

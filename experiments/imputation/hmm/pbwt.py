@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import BLOCK, Words
 from .cohort import Cohort
 
 _RUN_UP = 100  # markers
 _REACH = 3  # how many neighbours vote on each side
 _UNANIMOUS = 24  # what `_lean` gives if they all agree
+_BYTES = np.arange(256, dtype=np.uint8)
+_MIRRORED = np.packbits(np.unpackbits(_BYTES), bitorder="little")  # each byte with its bits in reverse
 
 
 @kernel
@@ -93,28 +95,39 @@ def _lean(vote: NDArray[np.intp], at: Any) -> Any:
 
 @kernel
 def find_neighbours(
-    haplotypes: Words, donors: int, of: NDArray[np.intp], stride: int, order: NDArray[np.intp], out: NDArray[np.int32]
+    haplotypes: Words,
+    donors: int,
+    of: NDArray[np.intp],
+    stride: int,
+    backwards: bool,
+    order: NDArray[np.intp],
+    out: NDArray[np.int32],
 ) -> None:
     """After every `stride` markers (8, 16 or 32), list the donors that sort nearest to each haplotype in `of`.
 
     Donors are the first columns of `haplotypes`. `out` is (len(of), stops, neighbours), and ties keep their `order`.
+    Going `backwards`, they sort by the matches that begin with a stop's markers, and not by those that end with them.
     """
     size, wanted = len(order), out.shape[2]
     resorted = np.empty(size, np.intp)
     place = np.empty(257, np.intp)
     rank = np.empty(size, np.intp)
     ranked = np.empty(size + 1, np.intp)
-    for stop in range(out.shape[1]):
+    order, stops = order.copy(), out.shape[1]
+    key = _MIRRORED if backwards else _BYTES
+    for turn in range(stops):
+        stop = stops - 1 - turn if backwards else turn
         # A stable counting sort on a byte is eight steps of the transform at once.
-        for marker in range(stop * stride, (stop + 1) * stride, 8):
+        for offset in range(0, stride, 8):
+            marker = stop * stride + (stride - 8 - offset if backwards else offset)
             words, shift = haplotypes[marker // BLOCK], marker % BLOCK
             place[:] = 0
             for word in words:
-                place[((word >> shift) & 255) + 1] += 1
+                place[key[(word >> shift) & 255] + 1] += 1
             for byte in range(256):
                 place[byte + 1] += place[byte]
             for haplotype in order:
-                byte = (words[haplotype] >> shift) & 255
+                byte = key[(words[haplotype] >> shift) & 255]
                 resorted[place[byte]] = haplotype
                 place[byte] += 1
             order, resorted = resorted, order

@@ -27,7 +27,7 @@ WITH_PANEL = *HASTY_WITH_PANEL, replace(_FORGET, fits=1), _REFINE, *(_FORGET, _R
 
 _AFRESH, _EXACT = Sweep(doubt=1, is_cautious=True), Sweep(is_kept=True, is_cautious=True)
 _BURN_IN = Sweep(fits=3), Sweep(fits=1), Sweep(fits=1)
-UNAIDED = *_BURN_IN, replace(_AFRESH, fits=1), _EXACT, _EXACT, *(_AFRESH, _EXACT, _EXACT) * 6
+UNAIDED = *_BURN_IN, replace(_AFRESH, fits=1), _EXACT, *(_AFRESH, _EXACT) * 10
 # Lines are donors of known phase, so a few outbred samples among them settle at once.
 AMONG_LINES = Sweep(fits=3), replace(_EXACT, fits=1)
 

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import BLOCK, Words
 from .cohort import Cohort
 from .lanes import STATES
 from .pbwt import find_neighbours
 
 NEIGHBOURS = 8  # of a target at each stop, shared between its haplotypes
+PER_DRAW = 2  # for each haplotype of a draw that is not the best
 DENSE = 4000  # from this many markers on, the search stops once a block and not four times
 
 
@@ -24,7 +25,7 @@ class Search(NamedTuple):
     """The neighbours of some targets of one ploidy."""
 
     targets: NDArray[np.intp]
-    neighbours: NDArray[np.int32]  # (targets, haplotypes, stops, neighbours) columns of the cohort's haplotypes
+    neighbours: NDArray[np.int32]  # (targets, stops, neighbours) columns of the cohort's haplotypes
     stride: int  # markers between stops
     reserve: NDArray[np.intp]  # random donors, with which the states start
 
@@ -50,24 +51,29 @@ def search(
 ) -> Search:
     """Find the neighbours of some targets of one ploidy, among the first `donors` haplotypes.
 
-    With (targets, draws, ploidy, blocks) `draws`, find those of all these haplotypes in place of the present ones.
+    Half match up to each stop, and half from it on: just past a recombination, only the latter include the new donor.
+    With (targets, draws, ploidy, blocks) `draws`, twice as many are found, and a few for each draw on top.
     """
     stride = 8 if cohort.markers < DENSE else BLOCK
     stops = math.ceil(cohort.markers / stride)
     wanted = min(max(NEIGHBOURS, STATES // stops), STATES // 2)  # a short chromosome must still fill its states
     haplotypes, columns = cohort.haplotypes, cohort.columns(targets)
     wanted //= columns.shape[1]
+    passes = [(columns, wanted // 2, True), (columns, wanted // 2, False)]
     if draws is not None:
-        wanted = max(wanted // draws.shape[1], 2)
         haplotypes = np.ascontiguousarray(np.hstack([haplotypes[:, :donors], draws.reshape(-1, len(haplotypes)).T]))
-        columns = np.arange(donors, haplotypes.shape[1]).reshape(len(targets), -1)
+        columns = np.arange(donors, haplotypes.shape[1]).reshape(draws.shape[:3])
+        passes = [(columns[:, -1], wanted, True), (columns[:, -1], wanted, False), (columns[:, :-1], PER_DRAW, False)]
 
     searches = stops if donors > STATES else 0  # with few donors, each is a state throughout
-    neighbours = np.empty((columns.size, searches, wanted), dtype=np.int32)
-    shuffled = rng.permutation(haplotypes.shape[1])
+    shuffled, neighbours = rng.permutation(haplotypes.shape[1]), []
+    for of, number, backwards in passes:
+        found = np.empty((of.size, searches if of.size else 0, number), np.int32)
+        find_neighbours(haplotypes, donors, of.ravel(), stride, backwards, shuffled, found)
+        by_target = found.reshape(len(targets), of[0].size, searches, number)
+        neighbours.append(by_target.transpose(0, 2, 1, 3).reshape(len(targets), searches, of[0].size * number))
     reserve = shuffled[shuffled < donors][: STATES + 2]
-    find_neighbours(haplotypes, donors, columns.ravel(), stride, shuffled, neighbours)
-    return Search(targets, neighbours.reshape(*columns.shape, searches, wanted), stride, reserve)
+    return Search(targets, np.ascontiguousarray(np.concatenate(neighbours, axis=2)), stride, reserve)
 
 
 @kernel
@@ -76,7 +82,7 @@ def choose_states(cohort: Cohort, found: Search, row: int, states: States) -> No
     donor, words, prior, state_of = states
     neighbours, stride, reserve = found.neighbours[row], found.stride, found.reserve
     own, own_end = cohort.first[found.targets[row]], cohort.first[found.targets[row] + 1]
-    copies, stops, wanted = neighbours.shape
+    stops = len(neighbours)
     holder = np.zeros(STATES, np.intp)  # each state's present donor; `state_of` is the reverse
     last_seen = np.empty(STATES + 1, np.int32)  # stop * STATES + state, so that the least also names its state
     used = 0
@@ -91,21 +97,19 @@ def choose_states(cohort: Cohort, found: Search, row: int, states: States) -> No
         prior[0, state] = 1 / used if state < used else 0
 
     for stop in range(stops if used == STATES else 0):
-        for copy in range(copies):
-            for i in range(wanted):
-                haplotype = neighbours[copy, stop, i]
-                state = state_of[haplotype]
-                if state < 0:  # it takes over the state whose donor was seen longest ago
-                    oldest = last_seen[0]
-                    for other in range(STATES):
-                        oldest = min(oldest, last_seen[other])
-                    state = oldest % STATES
-                    state_of[holder[state]] = -1
-                    holder[state], state_of[haplotype] = haplotype, state
-                    # The match that made it a neighbour began earlier: hand over midway between the two.
-                    midway = (oldest // STATES + stop + 1) * stride // 2
-                    donor[max(0, min(midway + BLOCK // 2, stop * stride)) // BLOCK, state] = haplotype
-                last_seen[state] = stop * STATES + state
+        for haplotype in neighbours[stop]:
+            state = state_of[haplotype]
+            if state < 0:  # it takes over the state whose donor was seen longest ago
+                oldest = last_seen[0]
+                for other in range(STATES):
+                    oldest = min(oldest, last_seen[other])
+                state = oldest % STATES
+                state_of[holder[state]] = -1
+                holder[state], state_of[haplotype] = haplotype, state
+                # The match that made it a neighbour began earlier: hand over midway between the two.
+                midway = (oldest // STATES + stop + 1) * stride // 2
+                donor[max(0, min(midway + BLOCK // 2, stop * stride)) // BLOCK, state] = haplotype
+            last_seen[state] = stop * STATES + state
 
     # Between handovers, a state keeps its donor.
     for block in range(1, len(donor)):

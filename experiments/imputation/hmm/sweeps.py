@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import Words
 from .cohort import Cohort
 from .diploid import resample, settle

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...contract.kernels import kernel
+from ....storage.kernels import kernel
 from .bits import BLOCK, WORDS_PER_LINE, Words
 from .haploid import ONE, Rows
 from .lanes import STATES, alleles_among, compare, load, lowest_bit, total
@@ -33,6 +33,7 @@ class Chances(NamedTuple):
     sure: Words  # (haplotypes, blocks) the markers at which it is 1
     unsure: Words  # (haplotypes, blocks) those at which it is neither 0 nor 1
     values: NDArray[np.float32]  # (haplotypes, markers) only set where it is unsure
+    row: NDArray[np.intp]  # (haplotypes,) each one's row of those arrays; haplotypes that are alike share one
 
 
 def gaps_between(typed: NDArray[np.intp], cm: NDArray[np.float64], jumps_per_cm: float) -> Gaps:
@@ -113,21 +114,21 @@ def call_genotypes(
     Where those are not certain, `excess` gets the dosage less the call, and the posterior variance is added to
     `variance`. That is not done at the markers that are `observed`.
     """
-    sure, unsure, _ = chances
+    sure, unsure, _, row = chances
     last = len(sure) - ploidy
     for block in range(len(pair)):
-        first, second = sure[last, block], sure[last + ploidy - 1, block]
+        first, second = sure[row[last], block], sure[row[last + ploidy - 1], block]
         doubtful = 0
         for one in range(0, len(sure), ploidy):
-            a, b = sure[one, block], sure[one + ploidy - 1, block]
+            a, b = sure[row[one], block], sure[row[one + ploidy - 1], block]
             is_other_genotype = ((a & b) ^ (first & second)) | ((a | b) ^ (first | second))
-            doubtful |= is_other_genotype | unsure[one, block] | unsure[one + ploidy - 1, block]
+            doubtful |= is_other_genotype | unsure[row[one], block] | unsure[row[one + ploidy - 1], block]
         doubtful &= ~observed[block]
         while doubtful:
             marker, bit = block * BLOCK + lowest_bit(doubtful), doubtful & -doubtful
             p = q = mean = heterozygous = np.float32(0)
             for one in range(0, len(sure), ploidy):
-                p, q = _chance(chances, one, marker), _chance(chances, one + ploidy - 1, marker)
+                p, q = _chance(chances, row[one], marker), _chance(chances, row[one + ploidy - 1], marker)
                 mean += p + q
                 heterozygous += (p + q - 2 * p * q) * (ploidy - 1)
             mean, heterozygous = mean * ploidy / len(sure), heterozygous * ploidy / len(sure)

@@ -24,6 +24,7 @@ class Answer:
     # Which haplotype, 1 or 2, has a heterozygote's counted allele; 0 where that is not known.
     phase: Annotated[NDArray[np.int8] | None, along("variants", "samples")] = None
     whole_markers: bool = False  # the hidden calls are those of untyped markers
+    in_core: Annotated[NDArray[np.bool_] | None, along("variants")] = None  # of a window; nothing else is hidden
 
 
-Masked = tuple[Observed, Answer]  # one chromosome, once a mask has hidden part of it
+Masked = tuple[Observed, Answer]  # a chromosome or a window, once a mask has hidden part of it

@@ -7,27 +7,31 @@ docs/reference/designs.md has the rules.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from ....storage.arrays import count_true
 from ....storage.errors import InputError
-from ....storage.genotypes import FEWEST_TYPED, MISSING, Genotypes
+from ....storage.genotypes import MISSING, Genotypes
 from ....storage.messages import counted
 from ....storage.truths.truth import Truth
 from ...contract.parameters import Count, Parameters
 from ...contract.population import Population
 from ...contract.seeds import Seeds
+from ...contract.windows import Load
 from ...designs import real_gaps
 from ...designs.maps import MapChoice, Placing, design_placing
 from ...designs.observing import observe
 from ...designs.real_chips import DenseChip, dense_chip, rows_in_use, typing_of
 from ...designs.splits import pack, unpack
 from .answer import Answer, Masked
-from .hiding import Noise, known_phase, left_out, misread, only_markers
-from .reassembly import placed
+from .hiding import Noise, draws_at, known_phase, left_out, misread
+from .parts import Layout, Rows, hide_parts, longest_chromosome
 
 WELL_TYPED = 0.05  # the share of its calls that such a sample lacks, at most
 ENOUGH_WELL_TYPED = 30  # samples; or a quarter of all
@@ -80,8 +84,9 @@ def design_gaps(population: Population, mask: GapsMask) -> tuple[GapsDesign, lis
     n_markers = sum(sizes.values())
     n_gaps, n_known = np.zeros((2, len(truth.samples)))
     n_gaps[shown] = real_gaps.count_gaps(population, typing_of(population, None), dense.markers, shown)
-    for chromosome in population.read():
-        n_known += (chromosome.counts != MISSING)[dense.markers[truth.chromosomes[chromosome.chromosome]]].sum(axis=0)
+    for name in population.chromosomes:
+        for block in population.blocks(name):
+            n_known += count_true(block.counts[dense.markers[block.variant_row]] != MISSING, axis=0)
     lacking = n_gaps / np.maximum(n_gaps + n_known, 1)
     # Whole chromosomes count against a sample here, or an empty well would pass for complete.
     receivers = _receivers(shown, np.where(n_known > n_markers / 2, lacking, 1 - n_known / n_markers)[shown])
@@ -165,29 +170,62 @@ def hide_gaps(population: Population, seeds: Seeds, design: GapsDesign) -> Itera
     scoring = _scoring(shares, donors, lacking[receivers].mean()) / (1 - lacking[targets])
     on_chip = unpack(design.markers) if design.markers else np.ones(truth.n_markers, bool)
 
-    def hiding() -> Iterator[Masked]:
-        for chromosome in population.read():
-            name, true = chromosome.chromosome, chromosome.isel(samples=shown)
-            rows, known = truth.chromosomes[name], chromosome.counts != MISSING
-            gaps = _gaps_of(truth, design, chromosome, donors) & on_chip[rows, None]
-            free = gaps & known[:, targets]
-            # A target that is not well typed gets only as many gaps as its donor has more.
-            own = np.count_nonzero(~known[:, targets] & on_chip[rows, None], axis=0)
-            wanted = gaps.sum(axis=0) - np.where(lacking[targets] > WELL_TYPED, own, 0)
-            # Gaps gather at markers that the receivers often lack too. What can be hidden there counts for more.
-            weight = 1 / np.maximum(known[:, receivers].mean(axis=1), 1 / len(receivers))
-            draws = seeds.rng("calls", name).random(free.shape, np.float32)
-            hidden, scored = np.zeros((2, *true.counts.shape), bool)
-            scored[:, columns] = free & (draws < weight[:, None] * scoring)
-            hidden[:, columns] = scored[:, columns] | (free & (draws * free.sum(axis=0) < wanted))
+    @cache
+    def shares_on(name: str) -> _Shares:
+        is_poorly_typed = lacking[targets] > WELL_TYPED
+        return _count_shares(population, design, name, on_chip, donors, targets, is_poorly_typed)
 
-            read = misread(truth, chromosome, seeds, design.noise).isel(samples=shown) if design.noise else true
-            phase = known_phase(true) if truth.heterozygosity else None
-            answer = Answer(true.counts, scored, rows, shown, len(truth.samples), chromosome.frequency, phase)
-            yield observe(read, hidden=hidden), answer
+    def hide(markers: Genotypes, rows: Rows) -> Masked:
+        true, known = markers.isel(samples=shown), markers.counts != MISSING
+        has_gaps, n_free, n_wanted = shares_on(markers.chromosome)
+        free = _missing_in_donors(truth, design, markers, donors)[0] & has_gaps & known[:, targets]
+        # Gaps gather at markers that the receivers often lack too. What can be hidden there counts for more.
+        weight = 1 / np.maximum(known[:, receivers].mean(axis=1), 1 / len(receivers))
+        draws = np.concatenate([own for _, own in draws_at(truth, markers, seeds, "calls", len(targets), np.float32)])
+        hidden, scored = np.zeros((2, *true.counts.shape), bool)
+        scored[:, columns] = free & (draws < weight[:, None] * scoring)
+        hidden[:, columns] = scored[:, columns] | (free & (draws * n_free < n_wanted))
 
-    everything = only_markers(placed(population, hiding, design.placing), design.markers)
-    return ((observed, answer) for observed, answer in everything if len(observed.typed) >= FEWEST_TYPED)
+        read = misread(truth, markers, seeds, design.noise).isel(samples=shown) if design.noise else true
+        phase = known_phase(true) if truth.heterozygosity else None
+        answer = Answer(true.counts, scored, rows, shown, len(truth.samples), markers.frequency, phase)
+        return observe(read, hidden=hidden), answer
+
+    return hide_parts(population, Layout(design.placing, load_of_gaps(population, design), design.markers), hide)
+
+
+def load_of_gaps(population: Population, design: GapsDesign) -> Load:
+    """Describe the longest chromosome."""
+    return Load(longest_chromosome(population, design.placing, design.markers), len(population.truth.samples))
+
+
+class _Shares(NamedTuple):
+    """How much of its donor's gaps each target gets on one chromosome."""
+
+    has_gaps: NDArray[np.bool_]  # the donor does not lack the whole chromosome
+    n_free: NDArray[np.int64]  # those gaps at which the target has a call
+    n_wanted: NDArray[np.int64]
+
+
+def _count_shares(
+    population: Population,
+    design: GapsDesign,
+    name: str,
+    on_chip: NDArray[np.bool_],
+    donors: NDArray[np.intp],
+    targets: NDArray[np.intp],
+    is_poorly_typed: NDArray[np.bool_],
+) -> _Shares:
+    counts = np.zeros((5, len(targets)), np.int64)
+    for block in population.blocks(name):
+        missing, typed = _missing_in_donors(population.truth, design, block, donors)
+        shown, known = on_chip[block.variant_row][:, None], block.counts[:, targets] != MISSING
+        counted_flags = missing, typed, missing & shown, missing & shown & known, ~known & shown
+        counts += [count_true(flags, axis=0) for flags in counted_flags]
+    n_missing, n_typed, n_gaps, n_free, n_own = counts
+    has_gaps = real_gaps.has_chromosome(n_missing, n_typed) | bool(design.patterns)
+    # A target that is not well typed gets only as many gaps as its donor has more.
+    return _Shares(has_gaps, n_free * has_gaps, n_gaps * has_gaps - n_own * is_poorly_typed)
 
 
 def _pairs(
@@ -210,12 +248,16 @@ def _scoring(shares: NDArray[np.float64], donors: NDArray[np.intp], lacking: flo
     return affordable * (1 - lacking) * mean / np.maximum(shares[donors], mean)
 
 
-def _gaps_of(truth: Truth, design: GapsDesign, chromosome: Genotypes, donors: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Give the (markers, donors) gaps on one chromosome."""
-    rows = truth.chromosomes[chromosome.chromosome]
+def _missing_in_donors(
+    truth: Truth, design: GapsDesign, markers: Genotypes, donors: NDArray[np.intp]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Give the (markers, donors) calls that are missing among those that are typed, and the latter."""
+    rows = markers.variant_row
+    assert rows is not None
     if design.patterns:
-        return real_gaps.unpack_gaps(real_gaps.packed_patterns(design.patterns, truth.n_markers)[donors], rows)
+        gaps = real_gaps.unpack_gaps(real_gaps.packed_patterns(design.patterns, truth.n_markers)[donors], rows)
+        return gaps, np.ones_like(gaps)
     typed = truth.chips.typed[rows][:, truth.chips.of_sample[donors]]
-    if chromosome.call_ploidy is not None:
-        typed &= chromosome.call_ploidy[:, donors] != 0
-    return real_gaps.only_gaps((chromosome.counts[:, donors] == MISSING) & typed, typed.sum(axis=0))
+    if markers.call_ploidy is not None:
+        typed &= markers.call_ploidy[:, donors] != 0
+    return (markers.counts[:, donors] == MISSING) & typed, typed

@@ -5,19 +5,14 @@ from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from pydantic import Field
 
-from ....storage.dimensions import cut
 from ....storage.errors import InputError
 from ....storage.genotypes import FEWEST_TYPED, MISSING, Genotypes
 from ....storage.truths.truth import Truth
 from ...contract.parameters import NonNegative, Parameters
-from ...contract.seeds import Seeds
-from ...designs.splits import unpack
-from .answer import Masked
-
-DRAWS_AT_ONCE = 2**20
+from ...contract.seeds import Seeds, uniform_rows
 
 
 class Noise(Parameters):
@@ -38,15 +33,23 @@ def left_out(typed: dict[str, int], what: str) -> list[str]:
     return [f"chromosomes left out for having under {FEWEST_TYPED} {what}: {len(short)}, such as {short[0]!r}"]
 
 
+def draws_at(
+    truth: Truth, markers: Genotypes, seeds: Seeds, purpose: str, width: int, dtype: DTypeLike = np.float64
+) -> Iterator[tuple[slice, NDArray]]:
+    """Yield so many uniform draws for each of some markers of a chromosome. A marker's are the same in any company."""
+    assert markers.variant_row is not None
+    rows = markers.variant_row - truth.chromosomes[markers.chromosome].start
+    return uniform_rows(seeds.rng(purpose, markers.chromosome), rows, width, dtype)
+
+
 def misread(truth: Truth, chromosome: Genotypes, seeds: Seeds, rate: float) -> Genotypes:
     """Make this share of the calls wrong: in one allele, or in both where nobody is heterozygous.
 
     A wrong call has no known phase. Lower rates nest in higher ones.
     """
     genotype, phased = chromosome.call_genotype.copy(), chromosome.call_genotype_phased.copy()
-    rng, n_blocks = seeds.rng("errors", chromosome.chromosome), 1 + phased.size // DRAWS_AT_ONCE
-    for block, is_phased in zip(np.array_split(genotype, n_blocks), np.array_split(phased, n_blocks), strict=True):
-        draws = rng.random(is_phased.shape)
+    for rows, draws in draws_at(truth, chromosome, seeds, "errors", chromosome.n_samples):
+        block, is_phased = genotype[rows], phased[rows]
         wrong = np.nonzero((draws < rate) & (block[..., 0] != MISSING))
         # A low bit of the same draw picks the allele, so that it is the same one at every rate.
         side = (draws[wrong] * 2**50).astype(np.int64) & 1 if truth.heterozygosity else slice(None)
@@ -59,14 +62,3 @@ def known_phase(true: Genotypes) -> NDArray[np.int8]:
     """Make `Answer.phase`."""
     is_known = (true.counts == 1) & true.call_genotype_phased
     return (is_known * (true.call_genotype[..., 1] + 1)).astype(np.int8, copy=False)
-
-
-def only_markers(parts: Iterator[Masked], markers: bytes) -> Iterator[Masked]:
-    """Keep the markers whose bit is set, or all where there are no bits."""
-    if not markers:
-        yield from parts
-        return
-    is_kept = unpack(markers)
-    for observed, answer in parts:
-        rows = np.arange(len(is_kept))[answer.markers]
-        yield cut(observed, variants=is_kept[rows]), cut(replace(answer, markers=rows), variants=is_kept[rows])

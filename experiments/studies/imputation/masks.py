@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, StrictBool
 
 from ....storage.errors import InputError
@@ -15,18 +16,19 @@ from ...contract.parameters import Fraction, Parameters
 from ...contract.population import Population
 from ...contract.seeds import Seeds
 from ...contract.situation import MapFacts
+from ...contract.windows import Load
 from ...designs.casts import Cast, draw
 from ...designs.maps import MapChoice, Placing, design_placing, map_facts
 from ...designs.observing import observe
-from ...designs.panel import keeps_phase
+from ...designs.panel import keeps_phase, needs_phasing
 from ...designs.real_chips import AnyChip, dense_chip
 from ...designs.real_gaps import packed_patterns, unpack_gaps
 from ...designs.splits import Helpful, Sides, Split, design_split, pack, unpack
 from .answer import Answer, Masked
 from .array_chips import Mixture, chip_bits, chip_markers, described, design_middle, knowing_more, no_calls, seating
 from .gaps import GapsDesign
-from .hiding import DRAWS_AT_ONCE, Noise, known_phase, left_out, misread, only_markers
-from .reassembly import placed
+from .hiding import Noise, draws_at, known_phase, left_out, misread
+from .parts import Hide, Layout, Rows, hide_parts, longest_chromosome
 
 
 class Rate(Parameters):
@@ -129,26 +131,27 @@ def hide_random(population: Population, seeds: Seeds, design: RandomDesign) -> I
     truth = population.truth
     samples = truth.unrepeated
 
-    def select(chromosome: Genotypes) -> Genotypes:
-        return chromosome.isel(samples=samples if design.repeats else slice(None))
+    def select(markers: Genotypes) -> Genotypes:
+        return markers.isel(samples=samples) if design.repeats else markers
 
-    def hiding() -> Iterator[Masked]:
-        for chromosome in population.read():
-            name, true = chromosome.chromosome, select(chromosome)
-            rng = seeds.rng("calls", name)
-            hidden = true.counts != MISSING
-            for block in np.array_split(hidden, 1 + hidden.size // DRAWS_AT_ONCE):
-                block &= rng.random(block.shape) < design.rate
-            if design.copies:  # or one copy would show what another hides
-                hidden = hidden.take(np.frombuffer(design.copies, "<i4"), axis=1)
-            read = select(misread(truth, chromosome, seeds, design.noise)) if design.noise else true
-            phase = known_phase(true) if truth.heterozygosity else None
-            rows = truth.chromosomes[name]
-            answer = Answer(true.counts, hidden, rows, samples, len(truth.samples), chromosome.frequency, phase)
-            yield observe(read, hidden=hidden), answer
+    def hide(markers: Genotypes, rows: Rows) -> Masked:
+        true = select(markers)
+        hidden = true.counts != MISSING
+        for some, draws in draws_at(truth, markers, seeds, "calls", len(samples)):
+            hidden[some] &= draws < design.rate
+        if design.copies:  # or one copy would show what another hides
+            hidden = hidden.take(np.frombuffer(design.copies, "<i4"), axis=1)
+        read = select(misread(truth, markers, seeds, design.noise)) if design.noise else true
+        phase = known_phase(true) if truth.heterozygosity else None
+        answer = Answer(true.counts, hidden, rows, samples, len(truth.samples), markers.frequency, phase)
+        return observe(read, hidden=hidden), answer
 
-    everything = placed(population, hiding, design.placing)
-    return ((observed, answer) for observed, answer in everything if len(observed.typed) >= FEWEST_TYPED)
+    return hide_parts(population, Layout(design.placing, load_of_random(population, design)), hide)
+
+
+def load_of_random(population: Population, design: RandomDesign) -> Load:
+    """Describe the longest chromosome."""
+    return Load(longest_chromosome(population, design.placing), len(population.truth.samples))
 
 
 def design_array(
@@ -190,19 +193,38 @@ def design_array(
 
 def hide_array(population: Population, seeds: Seeds, design: ArrayDesign) -> Iterator[Masked]:
     """Hide the markers that the chip lacks in the targets. A panel of other samples keeps all."""
+    load = load_of_array(population, design)
     for cast in draw(population.truth, seeds, design.split):
-        parts = placed(population, partial(_hide_cast, population, seeds, design, cast), design.placing)
-        for observed, answer in only_markers(parts, design.markers):
-            typed = observed.typed if observed.chip_typed is None else observed.chip_typed[:, 0]
-            if FEWEST_TYPED <= typed.sum() < len(typed):
-                yield observed, answer
+        seats = seating(population.truth, cast, design.chip, design.middle)
+        layout = Layout(design.placing, load, design.markers, chips=seats[1])
+        yield from hide_parts(population, layout, _hiding_cast(population.truth, seeds, design, cast, *seats))
 
 
-def _hide_cast(population: Population, seeds: Seeds, design: ArrayDesign, cast: Cast) -> Iterator[Masked]:
+def load_of_array(population: Population, design: ArrayDesign) -> Load:
+    """Describe the longest chromosome. All samples that are not lifted count as panel, since all are read."""
+    split = design.split
+    company = max((np.count_nonzero(unpack(own)) for own in split.company), default=0)
+    lifted = split.targets + split.middle + int(company)
+    return Load(
+        longest_chromosome(population, design.placing, design.markers),
+        targets=lifted,
+        panel=max(len(population.truth.samples) - lifted, 1),
+        phases_panel=needs_phasing(population, design),
+        several_chips=lifted > split.targets,
+    )
+
+
+def _hiding_cast(
+    truth: Truth,
+    seeds: Seeds,
+    design: ArrayDesign,
+    cast: Cast,
+    chip_index: NDArray[np.int32],
+    chip_typed: NDArray[np.bool_],
+) -> Hide:
     """Put each sample outside the panel on its chip. The targets come first, and theirs is chip 0."""
-    truth, unscored, n = population.truth, unpack(design.unscored), len(cast.targets)
+    unscored, n = unpack(design.unscored), len(cast.targets)
     samples = np.concatenate([cast.targets, cast.middle, cast.company])
-    chip_index, chip_typed = seating(truth, cast, design.chip, design.middle)
     patterns = packed_patterns(design.no_calls, truth.n_markers)
     if len(patterns):
         patterns = patterns[seeds.rng("no-calls").integers(len(patterns), size=len(truth.samples))[cast.targets]]
@@ -210,10 +232,9 @@ def _hide_cast(population: Population, seeds: Seeds, design: ArrayDesign, cast: 
         [design.scored != "middle", design.scored != "targets", False], [n, len(cast.middle), len(cast.company)]
     )
 
-    for chromosome in population.read():
-        rows = truth.chromosomes[chromosome.chromosome]
-        true, typed = chromosome.isel(samples=samples), chip_typed[rows]
-        read = misread(truth, chromosome, seeds, design.noise) if design.noise else chromosome
+    def hide(markers: Genotypes, rows: Rows) -> Masked:
+        true, typed = markers.isel(samples=samples), chip_typed[rows]
+        read = misread(truth, markers, seeds, design.noise) if design.noise else markers
         observed = observe(
             read.isel(samples=samples) if design.noise else true,
             hidden=np.pad(unpack_gaps(patterns, rows), [(0, 0), (0, len(samples) - n)]) if len(patterns) else None,
@@ -228,5 +249,7 @@ def _hide_cast(population: Population, seeds: Seeds, design: ArrayDesign, cast: 
         phase = None
         if truth.heterozygosity:
             phase = known_phase(true) * is_scored if len(samples) > n else known_phase(true)
-        frequency, n_samples = chromosome.frequency, len(truth.samples)
-        yield observed, Answer(true.counts, hidden, rows, samples, n_samples, frequency, phase, whole_markers=True)
+        frequency, n_samples = markers.frequency, len(truth.samples)
+        return observed, Answer(true.counts, hidden, rows, samples, n_samples, frequency, phase, whole_markers=True)
+
+    return hide

@@ -6,9 +6,9 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ....storage.kernels import kernel
 from ....storage.results.layout import Bins, Variable
 from ...contract.errors import TaskError
-from ...contract.kernels import kernel
 from ...contract.observed import Estimate
 from ...contract.study import Tally
 from ...phasing.switches import count_switches
@@ -89,7 +89,7 @@ _UNFILLED = 3  # a fourth kind of call, beside the three genotypes
 
 
 def score(answer: Answer, estimate: Estimate) -> Tally:
-    """Count one chromosome's errors: in all, by marker, by sample, by frequency and by the algorithm's own r2."""
+    """Count one part's errors: in all, by marker, by sample, by frequency and by the algorithm's own r2."""
     if not answer.calls.shape == estimate.calls.shape == estimate.dosage.shape:
         raise TaskError(f"the estimate has shape {estimate.calls.shape}, and the targets {answer.calls.shape}")
     totals, by_maf = np.zeros(len(_AT)), np.zeros(_MAF_SHAPE, np.int64)
@@ -104,8 +104,10 @@ def score(answer: Answer, estimate: Estimate) -> Tally:
     if answer.phase is not None and estimate.haplotypes is not None:
         if estimate.haplotypes.shape != (*answer.calls.shape, 2):
             raise TaskError(f"the haplotypes have shape {estimate.haplotypes.shape}, the targets {answer.calls.shape}")
-        _, by_target = count_switches(answer.phase, np.ascontiguousarray(estimate.haplotypes))
-        totals[[_AT.pairs, _AT.switches]] = by_target.sum(axis=1)
+        at_markers, _ = count_switches(answer.phase, np.ascontiguousarray(estimate.haplotypes))
+        # A pair that spans a seam counts in the window that has its second call.
+        counted = at_markers if answer.in_core is None else at_markers[:, answer.in_core]
+        totals[[_AT.pairs, _AT.switches]] = counted.sum(axis=1)
     return Tally(totals, answer.markers, by_marker, by_sample, binned)
 
 

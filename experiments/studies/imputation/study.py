@@ -19,6 +19,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             masks.hide_random,
             provides=["gaps"],
             map_facts=masks.map_facts_of,
+            load=masks.load_of_random,
             expand=expansion.of_random,
         ),
         "gaps": Mask(
@@ -27,6 +28,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             gaps.hide_gaps,
             provides=["gaps"],
             map_facts=masks.map_facts_of,
+            load=gaps.load_of_gaps,
             expand=expansion.of_gaps,
         ),
         "array": Mask(
@@ -36,6 +38,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             provides=["panel"],
             needs_preparation=panel.needs_phasing,
             map_facts=masks.map_facts_of,
+            load=masks.load_of_array,
             expand=expansion.of_array,
         ),
     },

@@ -9,7 +9,7 @@ DOSAGE_TEXTS = [*(f"{value / 100:g}" for value in range(NO_DOSAGE)), ""]  # by `
 
 def hundredths(dosage: NDArray[np.floating]) -> NDArray[np.uint8]:
     """Round dosages. An unknown one becomes NO_DOSAGE."""
-    return np.nan_to_num(np.rint(100 * dosage.clip(0, 2)), nan=NO_DOSAGE).astype(np.uint8)
+    return np.fmin(np.rint(100 * dosage.clip(0, 2)), NO_DOSAGE).astype(np.uint8)
 
 
 def rounded(dosage: NDArray[np.floating]) -> NDArray[np.float32]:

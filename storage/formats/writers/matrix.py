@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ...genotypes import Genotypes
@@ -69,7 +68,7 @@ def _cells(names: Iterable[str]) -> bytes:
     return line.getvalue().removesuffix("\r\n").encode()
 
 
-def _map(names: Sequence[str], markers: Genotypes, info: Info) -> pd.DataFrame:
+def _map(names: Sequence[str], markers: Genotypes, info: Info) -> dict[str, Sequence]:
     """Tabulate each marker's place and alleles, and what imputation says of it."""
     columns: dict[str, Sequence] = {
         "marker": names,
@@ -89,4 +88,4 @@ def _map(names: Sequence[str], markers: Genotypes, info: Info) -> pd.DataFrame:
         elif field.type == "Float":
             values = [float(format(value, field.digits)) for value in values]
         columns[key] = values
-    return pd.DataFrame(columns, dtype=object)
+    return columns

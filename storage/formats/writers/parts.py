@@ -27,7 +27,7 @@ _CODEC = Zstd(level=1)
 
 
 def write_part(path: Path, genotypes: Genotypes, info: Info) -> None:
-    """Save whole chromosomes, each in order of position."""
+    """Save records, which are in order."""
     genotypes = replace(genotypes, call_given_keys=None, call_given_values=None)
     with path.open("wb") as file:
 

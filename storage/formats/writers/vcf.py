@@ -1,18 +1,21 @@
 """Writing VCF: bgzipped and indexed, or as plain text."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...genotypes import ABSENT, MISSING, Genotypes
+from ...arrays import strips
+from ...genotypes import ABSENT, MISSING, Genotypes, split_alleles
+from ...kernels import kernel
 from ..source import spans
 from ..vcf import BGZF_END
 from ..vcf_fields import common_keys
+from .bgzf import write_bgzf
 from .dosages import DOSAGE_TEXTS, hundredths
 from .header import Header, Info
 from .vcf_head import SUPERSEDED, header_text, passed_key
@@ -29,7 +32,7 @@ def write_plain(path: Path, genotypes: Genotypes) -> None:
 
 
 def write_plain_part(path: Path, genotypes: Genotypes, info: Info) -> None:
-    """Write whole chromosomes, each in order of position, as text with no header."""
+    """Write records, which are in order, as text with no header."""
     with path.open("wb") as file:
         file.writelines(_record_lines(genotypes, info))
 
@@ -44,13 +47,13 @@ def join_plain_parts(out: Path, header: Header, parts: Sequence[Path]) -> None:
 
 
 def write_part(path: Path, genotypes: Genotypes, info: Info) -> None:
-    """Write whole chromosomes, each in order of position, as BGZF with no header."""
-    _write_bgzf(path, _record_lines(genotypes, info))
+    """Write records, which are in order, as BGZF with no header."""
+    write_bgzf(path, _record_lines(genotypes, info))
 
 
 def join_parts(out: Path, header: Header, parts: Sequence[Path], index: Path | None = None) -> None:
     """Write the header and the parts as one bgzipped VCF, and any index. The parts are not decompressed."""
-    _write_bgzf(out, [header_text(header)])
+    write_bgzf(out, [header_text(header)])
     with out.open("r+b") as file:
         for part in parts:
             file.seek(-len(BGZF_END), 2)  # only the last piece keeps its end-of-file block
@@ -67,14 +70,6 @@ def index_vcf(path: Path, index: Path | None = None) -> None:
     pysam.set_verbosity(1)  # htslib would warn of every unplaced marker's position 0
     # CSI, since the older TBI cannot hold the chromosomes of wheat or barley.
     pysam.tabix_index(str(path), preset="vcf", index=str(index) if index else None, csi=True)
-
-
-def _write_bgzf(path: Path, pieces: Iterable[bytes]) -> None:
-    import pysam
-
-    with pysam.BGZFile(str(path), "wb", None) as file:
-        for piece in pieces:
-            file.write(piece)
 
 
 def _record_lines(genotypes: Genotypes, info: Info) -> Iterator[bytes]:
@@ -108,33 +103,56 @@ def _gt(first: int, second: int, phased: bool) -> str:
     return ("|" if phased else "/").join(alleles)
 
 
-# The text of every biallelic call and of every dosage, padded with zero bytes to one width.
+# The text of every biallelic call and of every dosage, as the bytes of a word, and its length.
 _CODES = (ABSENT, MISSING, 0, 1)
 _GT_TEXT = np.array([f"\t{_gt(*call)}" for call in product(_CODES, _CODES, (False, True))], "S4")
-_DS_TEXT = np.array([f":{dosage or '.'}" for dosage in DOSAGE_TEXTS], "S5")
+_DS_TEXT = np.array([f":{dosage or '.'}" for dosage in DOSAGE_TEXTS], "S8")
+_GT_WORDS, _GT_LENGTHS = _GT_TEXT.view(np.uint32), np.strings.str_len(_GT_TEXT)
+_DS_WORDS, _DS_LENGTHS = _DS_TEXT.view(np.uint64), np.strings.str_len(_DS_TEXT)
+_LONGEST_CELL = 12  # bytes, with the padding of its last word
 
 
 def _calls(block: Genotypes) -> Iterator[bytes]:
     """Yield each record's columns from FORMAT on."""
-    gt, with_dosages = _cells(block)
-    for row, alleles in enumerate(listed_alleles(block)):
-        if len(alleles) > 2:  # these are never imputed, so DS would only repeat GT
-            calls = zip(block.call_genotype[row].tolist(), block.call_genotype_phased[row].tolist(), strict=True)
-            yield "\t".join(["GT", *(_gt(*call, phased) for call, phased in calls)]).encode()
-            continue
-        if len(alleles) == 2 and with_dosages is not None:
-            padded = b"GT:DS" + with_dosages[row].tobytes()
-        else:  # DS has a value for each ALT allele
-            padded = b"GT" + gt[row].tobytes()
-        yield padded.translate(None, b"\0") if b"\0" in padded else padded
+    n_alleles = np.array([len(alleles) for alleles in listed_alleles(block)])
+    has_dosages = (n_alleles == 2) & (block.call_DS is not None)  # DS has a value for each ALT allele
+    for rows in strips(block.n_variants, block.n_samples):
+        genotype, phased = block.call_genotype[rows], block.call_genotype_phased[rows]
+        first, second, haploid = split_alleles(np.minimum(genotype, 1) if n_alleles[rows].max() > 2 else genotype)
+        second[haploid] = ABSENT
+        codes = (8 * (first - ABSENT) + 2 * (second - ABSENT) + phased).view(np.uint8)
+        dosages = codes if block.call_DS is None else hundredths(block.call_DS[rows])
+        text, ends = np.empty(_LONGEST_CELL * codes.size, np.uint8), np.zeros(len(codes) + 1, np.intp)
+        _spell(codes, dosages, has_dosages[rows], _words_at(text, np.uint32), _words_at(text, np.uint64), ends)
+        for row, (start, stop) in enumerate(pairwise(ends.tolist())):
+            if n_alleles[rows.start + row] > 2:  # these are never imputed, so DS would only repeat GT
+                calls = zip(genotype[row].tolist(), phased[row].tolist(), strict=True)
+                yield "\t".join(["GT", *(_gt(*call, is_phased) for call, is_phased in calls)]).encode()
+            else:
+                yield (b"GT:DS" if has_dosages[rows.start + row] else b"GT") + text.data[start:stop]
 
 
-def _cells(block: Genotypes) -> tuple[NDArray, NDArray | None]:
-    """Look up the (markers, samples) text of GT, and that of GT with DS if there are dosages."""
-    code = np.minimum(block.call_genotype, 1) - ABSENT
-    gt = _GT_TEXT.take(8 * code[..., 0] + 2 * code[..., 1] + block.call_genotype_phased)
-    if block.call_DS is None:
-        return gt, None
-    both = np.empty(gt.shape, [("gt", _GT_TEXT.dtype), ("ds", _DS_TEXT.dtype)])
-    both["gt"], both["ds"] = gt, _DS_TEXT[hundredths(block.call_DS)]
-    return gt, both
+def _words_at(text: NDArray[np.uint8], word: type[np.unsignedinteger]) -> NDArray:
+    """View text as words that overlap, with one beginning at each byte."""
+    return np.ndarray(len(text) - np.dtype(word).itemsize + 1, word, text, strides=(1,))
+
+
+@kernel
+def _spell(
+    codes: NDArray[np.uint8],
+    dosages: NDArray[np.uint8],
+    has_dosages: NDArray[np.bool_],
+    short_words: NDArray[np.uint32],
+    long_words: NDArray[np.uint64],
+    ends: NDArray[np.intp],
+) -> None:
+    """Write (markers, samples) cells end to end, and note where each marker's end. The words are of one text."""
+    end = 0
+    for row in range(len(codes)):
+        for sample in range(codes.shape[1]):
+            short_words[end] = _GT_WORDS[codes[row, sample]]
+            end += _GT_LENGTHS[codes[row, sample]]
+            if has_dosages[row]:
+                long_words[end] = _DS_WORDS[dosages[row, sample]]
+                end += _DS_LENGTHS[dosages[row, sample]]
+        ends[row + 1] = end

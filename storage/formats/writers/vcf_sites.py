@@ -81,8 +81,14 @@ def _own_info(block: Genotypes, info: Info) -> list[list[str]]:
     for key in block.variant_info.dtype.names or ():
         field, values = info[key], block.variant_info[key]
         known = np.flatnonzero(~np.isnan(values) if field.type == "Float" else values != missing_value(values.dtype))
-        for row, value in zip(known.tolist(), values[known].tolist(), strict=True):
-            entries[row].append(key if field.type == "Flag" else f"{key}={escaped(format(value, field.digits))}")
+        if field.type == "Flag":
+            texts = [key] * len(known)
+        elif field.type == "String":
+            texts = [f"{key}={escaped(value)}" for value in values[known].tolist()]
+        else:
+            texts = map(f"{key}={{:{field.digits}}}".format, values[known].tolist())
+        for row, entry in zip(known.tolist(), texts, strict=True):
+            entries[row].append(entry)
     return entries
 
 

@@ -7,9 +7,10 @@ import pytest
 from campaigns import genotypes_of, mosaics, population
 from imputesweep.experiments.applying.choice import reference_of
 from imputesweep.experiments.applying.herd import gather_herd, target_chips
-from imputesweep.experiments.applying.imputing import Runner, impute_part
+from imputesweep.experiments.applying.imputing import Runner, impute_stretch
 from imputesweep.experiments.applying.methods import Methods
 from imputesweep.experiments.applying.parts import split
+from imputesweep.experiments.applying.stretches import stretches_of
 from imputesweep.experiments.contract.algorithm import Algorithm, Method
 from imputesweep.experiments.contract.parameters import Parameters
 from imputesweep.experiments.contract.seeds import Seeds
@@ -43,7 +44,8 @@ def shown_by_apply(herd, reference, given, folder, own=False):
         return naive.mean(observed, rng, parameters)
 
     method, rng = Method("watched", Algorithm(watched), Parameters()), np.random.default_rng(0)
-    impute_part(everyone, part, Runner(Methods(method, method), lambda run: run(rng), nullcontext, rng), genome=60)
+    (stretch,) = stretches_of(everyone, part, method, genome=60)
+    impute_stretch(everyone, stretch, Runner(Methods(method, method), lambda run: run(rng), nullcontext, seed=0), None)
     return shown[0]
 
 

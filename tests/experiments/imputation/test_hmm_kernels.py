@@ -10,7 +10,7 @@ from imputesweep.experiments.imputation.hmm import Hmm, diploid, haploid, impute
 from imputesweep.experiments.imputation.hmm.bits import BLOCK, count_by_row, pack, unpack
 from imputesweep.experiments.imputation.hmm.cohort import gather_cohort
 from imputesweep.experiments.imputation.hmm.lanes import STATES, rows_of_lanes
-from imputesweep.experiments.imputation.hmm.model import Model, cut_steps, working_map
+from imputesweep.experiments.imputation.hmm.model import Model, cut_steps, working_map, working_map_around
 from imputesweep.experiments.imputation.hmm.states import choose_states, empty_states, search
 
 
@@ -90,12 +90,25 @@ def test_dosages_from_a_panel_equal_a_walk_through_every_marker(donors, negligib
 
     observed = Observed(np.arange(150), cm, calls, typed, np.stack([panel, panel], axis=-1))
     estimate = impute(observed, rng, Hmm(ne=50, err=0.02))
-    hmm = emissions(panel, alleles, 0.02), jump_chances(working_map(cm), 50, donors)
+    hmm = (
+        emissions(panel, alleles, 0.02),
+        jump_chances(working_map_around(cm, np.arange(150), typed.nonzero()[0]), 50, donors),
+    )
     ones = np.column_stack([panel, np.where(alleles < 0, panel[:, 0], alleles)]).mean(axis=1)
     copied = textbook(*hmm)[0][typed & (ones % 1 > 0) if donors > 1 else typed].mean(axis=0)
     posterior, _ = textbook(*hmm, landing=(1 / donors + copied) / 2)
     hidden = alleles < 0
     assert estimate.dosage[hidden, 0] == pytest.approx(2 * (posterior * panel).sum(axis=1)[hidden], abs=tolerance)
+
+
+def test_the_working_map_at_a_marker_depends_only_on_the_typed_ones():
+    rng = np.random.default_rng(0)
+    position, cm = np.cumsum(rng.integers(3, size=200)), np.cumsum(rng.exponential(0.05, 200).round(1))
+    typed, kept = rng.random((2, 200)) < 0.3
+    kept |= typed
+    whole = working_map_around(cm, position, np.flatnonzero(typed))
+    assert whole[typed] == pytest.approx(working_map(cm[typed])) and (np.diff(whole) > -1e-12).all()
+    assert whole[kept] == pytest.approx(working_map_around(cm[kept], position[kept], np.flatnonzero(typed[kept])))
 
 
 def test_donors_are_copied_from_the_first_typed_marker_of_each_block():
@@ -112,7 +125,7 @@ def test_genotypes_are_the_likeliest_over_all_draws(ploidy):
     rng = np.random.default_rng(0)
     sure = np.where(rng.random((3 * ploidy, 200)) < 0.1, coins(1, 3 * ploidy, 200), coins(2, 200)).astype(bool)
     unsure, values, observed = rng.random(sure.shape) < 0.1, rng.random(sure.shape, np.float32), np.arange(200) % 7 == 0
-    chances = untyped.Chances(pack((sure & ~unsure).T).T.copy(), pack(unsure.T).T.copy(), values)
+    chances = untyped.Chances(pack((sure & ~unsure).T).T.copy(), pack(unsure.T).T.copy(), values, np.arange(len(sure)))
     pair, excess, variance = np.zeros((7, 2), np.uint32), np.zeros((200, 2), np.float32), np.zeros(200)
     untyped.call_genotypes(chances, ploidy, pack(observed), pair, excess[:, 0], variance)
 
@@ -217,12 +230,14 @@ def test_settling_on_paper():
 
 
 @pytest.mark.parametrize("stride", [8, 32])
-def test_neighbours_are_those_of_a_sort_by_reversed_prefix(stride):
+@pytest.mark.parametrize("backwards", [False, True])
+def test_neighbours_are_those_of_a_sort_by_the_alleles_from_a_stop_outwards(stride, backwards):
     haplotypes, donors, order = coins(6, 64, 40) & coins(7, 64, 40), 30, np.random.default_rng(0).permutation(40)
     found = np.empty((40, 64 // stride, 4), np.int32)
-    pbwt.find_neighbours(pack(haplotypes), donors, np.arange(40), stride, order.copy(), found)
+    pbwt.find_neighbours(pack(haplotypes), donors, np.arange(40), stride, backwards, order, found)
     for stop, own in product(range(64 // stride), range(40)):
-        ranked = sorted(order, key=lambda h: haplotypes[: (stop + 1) * stride, h][::-1].tolist())
+        outwards = haplotypes[stop * stride :] if backwards else haplotypes[: (stop + 1) * stride][::-1]
+        ranked = sorted(order, key=outwards.T.tolist().__getitem__)
         ranked = [h for h in ranked if h < donors or h == own]
         others = [h for h in ranked if h != own]
         start = np.clip(ranked.index(own) - 2, 0, len(others) - 4)

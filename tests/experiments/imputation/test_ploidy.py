@@ -15,12 +15,14 @@ from imputesweep.experiments.imputation import chip_imputing, stages
 from imputesweep.experiments.imputation.imputers import IMPUTERS
 from imputesweep.experiments.imputation.ploidy import within_ploidy
 from imputesweep.experiments.studies import STUDIES
+from imputesweep.experiments.studies.imputation.masks import RandomDesign
 from imputesweep.experiments.studies.phasing.masks import PhaseDesign
-from imputesweep.orchestrator.planning.keys import digest, scenario_key
+from imputesweep.orchestrator.planning.keys import design_values, digest, scenario_key
 from imputesweep.storage.genotypes import FEMALE, MALE, MISSING
 from imputesweep.storage.truths.truth import read_chromosome
 from sexed import X_MARKERS, herd, sexes, truth_of
 
+DESIGN = RandomDesign(rate=0.1)
 SINGLE = np.arange(60) % 2 == 0
 TARGETS, PANEL = slice(16), slice(16, None)
 BEAGLE = pytest.param("beagle", marks=pytest.mark.needs("beagle"))
@@ -135,8 +137,8 @@ def test_keys_change_only_where_ploidy_changes_the_numbers(tmp_path):
         """Whether the key differs from that of the calls alone: in the imputation study, and in the phasing study."""
         found = []
         for study, mask in (STUDIES["imputation"], "random"), (STUDIES["phasing"], "phase"):
-            plain = digest(study.name, study.revision, 0, truth.digest, chromosomes, mask, None)
-            found.append(scenario_key(study, 0, Population(truth, chromosomes), mask, None) != plain)
+            plain = digest(study.name, study.revision, 0, truth.digest, chromosomes, mask, design_values(DESIGN))
+            found.append(scenario_key(study, 0, Population(truth, chromosomes), mask, DESIGN) != plain)
         return found
 
     def store(name, single, errors, sex=None):
@@ -156,7 +158,7 @@ def test_the_key_follows_a_given_sex_that_the_calls_cannot_tell(tmp_path):
     keys = set()
     for sex in MALE, FEMALE:
         truth = truth_of(tmp_path / f"{sex}.zarr", lines, sexes(SINGLE, sex))
-        keys.add(scenario_key(STUDIES["imputation"], 0, Population(truth, ("X",)), "random", None))
+        keys.add(scenario_key(STUDIES["imputation"], 0, Population(truth, ("X",)), "random", DESIGN))
     assert len(keys) == 2
 
 

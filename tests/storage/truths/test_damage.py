@@ -11,6 +11,7 @@ from imputesweep.storage.errors import DamageError, InputError
 from imputesweep.storage.formats.source import Source
 from imputesweep.storage.genotypes import text
 from imputesweep.storage.truths.importing import import_truth
+from imputesweep.storage.truths.rows import read_rows
 from imputesweep.storage.truths.store import check_whole
 from imputesweep.storage.truths.truth import open_truth, read_array, read_truth
 from imputesweep.storage.truths.writer import write_truth
@@ -103,7 +104,7 @@ def test_format_1_is_read_whole_and_left_as_it_is(tmp_path):
     before, old = files_of(store), read_truth(store)
     expected = np.vstack([mosaics(seed, markers=40) for seed in (1, 2)])
     assert (old.format_version, old.haploid) == (1, False)
-    assert (join_cores(old) == expected[:, 3:9]).all()
+    assert (calls_by_rows(old) == expected[:, 3:9]).all()
     assert (open_truth(store)["call_genotype"].values == expected).all()
     assert import_truth(Source(path=store), tmp_path / "new.zarr").truth.digest == old.digest
     assert files_of(store) == before
@@ -112,9 +113,9 @@ def test_format_1_is_read_whole_and_left_as_it_is(tmp_path):
     assert (new.path, new.format_version, new.digest) == (store, 2, old.digest)
 
 
-def join_cores(truth):
-    windows = truth.windows(samples=slice(3, 9), max_calls=150, flank_cm=0.3)
-    return np.vstack([window.core().call_genotype for window in windows])
+def calls_by_rows(truth):
+    runs = [(name, np.arange(rows.stop - rows.start)) for name, rows in truth.chromosomes.items()]
+    return np.vstack([read_rows(truth, name, rows).call_genotype[:, 3:9] for name, rows in runs])
 
 
 def test_a_simulated_truth_of_format_1_is_copied_and_not_drawn_again(tmp_path, monkeypatch):

@@ -10,7 +10,8 @@ from imputesweep.storage.disk.zarr_stores import StrictStore
 from imputesweep.storage.formats import source
 from imputesweep.storage.genotypes import UNPLACED, allele_counts, allele_table
 from imputesweep.storage.truths import writer
-from imputesweep.storage.truths.truth import read_counts
+from imputesweep.storage.truths.rows import read_rows
+from imputesweep.storage.truths.truth import read_chromosome, read_counts, read_tallies
 from imputesweep.storage.truths.writer import write_truth
 
 CHROMOSOMES = [
@@ -67,16 +68,16 @@ def test_memory_follows_the_request(tmp_path):
     assert peak < genotype.nbytes / 3
 
 
-def test_cores_hold_each_marker_once_and_flanks_reach_as_far_as_asked(truth):
-    windows = list(truth.windows(samples=np.array([1, 8]), fields=(), max_calls=10, flank_cm=0.25))
-    cores = [window.core() for window in windows]
-    assert [core.n_variants for core in cores] == [5, 5, 5, 5, 5, 3, 4, 3, 3]
-    assert (join(cores, "variants").call_genotype == WHOLE.call_genotype[:, [1, 8]]).all()
-    for window, core in zip(windows, cores, strict=True):
-        near = np.abs(WHOLE.variant_cm[:, None] - core.variant_cm).min(axis=1) <= 0.25
-        expected = np.flatnonzero(near & (WHOLE.variant_chromosome == core.chromosome))
-        assert window.variant_row.tolist() == (core.variant_row if core.chromosome == UNPLACED else expected).tolist()
-    assert [window.n_variants for window in truth.windows(chromosomes=["2"])] == [7]
+@pytest.mark.parametrize("frame", [None, np.array([2, 11, 24])])
+def test_rows_in_any_order_are_those_of_the_chromosome(truth, frame):
+    rows = np.array([24, 2, 9, 10, 11, 0])
+    found, expected = read_rows(truth, "1", rows, frame), read_chromosome(truth, "1").isel(variants=rows)
+    for name in "call_genotype", "variant_position", "variant_cm", "variant_row", "variant_chromosome":
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), name)
+
+
+def test_the_stored_tallies_are_those_of_the_calls(truth):
+    assert read_tallies(truth).tolist() == [[row.count(n) for n in range(3)] for row in WHOLE.counts.tolist()]
 
 
 def test_the_region_index_against_a_naive_one(truth):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from numba.core.caching import IndexDataCacheFile
 
-from imputesweep.experiments.contract.kernels import kernel
+from imputesweep.storage.kernels import kernel
 
 
 def test_a_full_disk_fails_no_call_and_revives_no_old_code(tmp_path, monkeypatch):

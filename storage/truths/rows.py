@@ -1,0 +1,63 @@
+"""Reading some markers of a chromosome that is too large to hold."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..genotypes import Genotypes, text
+from ..sexes.karyotypes import with_ploidy
+from .truth import Truth, read_array, read_tiles
+
+
+def read_rows(truth: Truth, name: str, rows: NDArray[np.intp], frame: NDArray[np.intp] | None = None) -> Genotypes:
+    """Read these markers of a chromosome, in any order, as `read_chromosome` would give them. Its first is row 0.
+
+    The markers come without their names and alleles, which take long to read.
+
+    `frame` lists in order those of them that the next read will want too. They are kept, since a few scattered markers
+    take as long to read as all that lie between them.
+    """
+    start = truth.chromosomes[name].start
+    genotype = _read_calls(truth, "call_genotype", start + rows, None if frame is None else start + frame)
+    if truth.phased:  # of a homozygote, it makes no difference
+        phased = np.broadcast_to(True, genotype.shape[:2])
+    else:
+        phased = _read_calls(truth, "call_genotype_phased", start + rows, None if frame is None else start + frame)
+    position, cm = _places(truth, name)
+    read = Genotypes(
+        variant_chromosome=np.broadcast_to(text([name]), len(rows)),
+        variant_position=position[rows],
+        variant_cm=cm[rows],
+        variant_id=np.broadcast_to(text([""]), len(rows)),
+        variant_allele=np.broadcast_to(text([""]), (len(rows), 2)),
+        sample_id=text(truth.samples),
+        call_genotype=genotype,
+        call_genotype_phased=phased,
+        variant_row=start + rows,
+    )
+    return with_ploidy(read.as_diploid() if truth.haploid else read, truth.karyotypes.ploidy(name, rows))
+
+
+@lru_cache(maxsize=1)
+def _places(truth: Truth, name: str) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    rows = truth.chromosomes[name]
+    return read_array(truth, "variant_position", rows).astype(np.int64), read_array(truth, "variant_cm", rows)
+
+
+@lru_cache(maxsize=2)
+def _frame(truth: Truth, array: str, rows: bytes) -> NDArray:
+    return _read_calls(truth, array, np.frombuffer(rows, np.intp), None)
+
+
+def _read_calls(truth: Truth, array: str, rows: NDArray[np.intp], frame: NDArray[np.intp] | None) -> NDArray:
+    shape = len(rows), len(truth.samples)
+    calls = np.empty((*shape, 2), np.int8) if array == "call_genotype" else np.empty(shape, bool)
+    unread = np.argsort(rows, kind="stable")
+    if frame is not None:
+        in_frame = np.isin(rows[unread], frame)
+        calls[unread[in_frame]] = _frame(truth, array, frame.tobytes())
+        unread = unread[~in_frame]
+    for places, samples, values in read_tiles(truth, array, rows[unread]):
+        calls[unread[places], samples] = values
+    return calls
