@@ -21,6 +21,9 @@ Hidden = TypeVar("Hidden")  # the answer, which only the scores see
 Design = TypeVar("Design", covariant=True, default=object)
 T = TypeVar("T")
 
+CALLS_IN_BATCH = 3 * 10**10  # they take `hmm` a few minutes
+MOST_SHARING = 10  # tasks; each keeps its own work on a section
+
 
 def keyed_when_set(default: T) -> T:
     """Declare a field of a design that enters the scenario's key only where it differs from `default`.
@@ -72,6 +75,18 @@ class Mask(Generic[Seen, Hidden, Given, Design]):
 def is_cut(mask: Mask[Seen, Hidden], population: Population, design: object, *, lean: bool) -> bool:
     """Tell whether an algorithm gets some chromosome in windows."""
     return mask.load is not None and mask.load(population, design).is_cut(lean=lean)
+
+
+def sharing_tasks(mask: Mask[Seen, Hidden], population: Population, design: object) -> int:
+    """Give how many tasks of lean algorithms should hide a replicate together, however long they take.
+
+    Lifting a chip takes them hardly longer than reading its windows does.
+    """
+    load = mask.load and mask.load(population, design)
+    if not (load and load.is_cut(lean=True) and load.shares_work(lean=True)):
+        return 1
+    calls = sum(map(population.n_markers, population.chromosomes)) * len(population.truth.samples)
+    return min(1 + CALLS_IN_BATCH // calls, MOST_SHARING)
 
 
 def situation_of(mask: Mask[Seen, Hidden], population: Population, design: object) -> Situation:

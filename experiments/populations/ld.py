@@ -1,5 +1,6 @@
 """Linkage disequilibrium in a truth: r2 of allele counts over the samples known at both markers, as plink's --r2."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -8,8 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ...storage.call_patterns import row_blocks
+from ...storage.dimensions import as_slice
 from ...storage.genotypes import UNPLACED, bit_planes
-from ...storage.truths.truth import Truth, read_truth
+from ...storage.truths.truth import Truth, read_array, read_counts, read_truth
 
 MOST_ANCHORS = 5_000  # evenly spread markers, whose pairs give the decay
 LAGS = 40
@@ -52,22 +55,44 @@ def _linkage(path: Path, digest: str) -> Linkage:
     for name, rows in truth.chromosomes.items():
         if name == UNPLACED:
             continue
-        chromosome = truth.read(name, fields=())
-        planes, position = bit_planes(chromosome.counts), chromosome.variant_position
-        for lag in range(1, min(NEIGHBOURS + 1, len(position))):
-            found = r2(planes[:, :-lag], planes[:, lag:])
-            for side in np.s_[:-lag, lag:]:
-                local_sum[rows][side] += np.nan_to_num(found)
-                local_pairs[rows][side] += ~np.isnan(found)
-        for lag in lags[lags < len(position)]:
-            at = np.arange(0, len(position) - lag, step)
-            found = r2(planes[:, at], planes[:, at + lag])
-            pairs.append(np.array([np.full(len(at), lag), position[at + lag] - position[at], found]))
+        position = read_array(truth, "variant_position", rows).astype(np.int64)
+        anchors = np.zeros((3, -(-len(position) // step), -(-len(truth.samples) // 64)), np.uint64)
+        for start, fresh, planes in _blocks(truth, rows):
+            for lag in range(1, NEIGHBOURS + 1):
+                later = np.arange(max(fresh, start + lag), start + planes.shape[1])
+                found = r2(planes[:, as_slice(later - lag - start)], planes[:, as_slice(later - start)])
+                for side in later - lag, later:
+                    local_sum[rows][side] += np.nan_to_num(found)
+                    local_pairs[rows][side] += ~np.isnan(found)
+            at = _multiples(step, fresh, start + planes.shape[1])
+            anchors[:, at // step] = planes[:, at - start]
+            for lag in lags.tolist():
+                at = _multiples(step, fresh - lag, start + planes.shape[1] - lag)
+                found = r2(anchors[:, at // step], planes[:, at + lag - start])
+                pairs.append(np.array([np.full(len(at), lag), position[at + lag] - position[at], found]))
     every = np.hstack(pairs)
     markers, bases, found = every[:, ~np.isnan(every[2])]
     classes = np.floor(4 * np.log10(bases.clip(1)))
     with np.errstate(invalid="ignore"):
         return Linkage(_means(markers, markers, found), _means(classes, bases, found), local_sum / local_pairs)
+
+
+def _blocks(truth: Truth, rows: slice) -> Iterator[tuple[int, int, NDArray[np.uint64]]]:
+    """Yield a chromosome's `bit_planes` in blocks, each after the last NEIGHBOURS markers of the one before.
+
+    With each come the numbers on the chromosome of its first marker, and of the first that is new.
+    """
+    earlier = bit_planes(np.empty((0, len(truth.samples)), np.int8))
+    for block in row_blocks(np.r_[rows], len(truth.samples)):
+        planes = np.concatenate([earlier, bit_planes(read_counts(truth, block))], axis=1)
+        fresh = int(block[0]) - rows.start
+        yield fresh - earlier.shape[1], fresh, planes
+        earlier = planes[:, -NEIGHBOURS:]
+
+
+def _multiples(step: int, start: int, stop: int) -> NDArray[np.intp]:
+    """List the multiples of `step` from `start` up to `stop`, but for negative ones."""
+    return np.arange(-(-max(start, 0) // step) * step, stop, step)
 
 
 def _means(classes: NDArray, apart: NDArray, found: NDArray) -> pd.DataFrame:

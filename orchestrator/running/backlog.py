@@ -52,12 +52,18 @@ class _Pool:
 class Backlog:
     """The tasks that the schedule wants and no worker has, and how long each kind of task takes."""
 
-    def __init__(self, schedule: Schedule, algorithms: list[str], row_bytes: int) -> None:
-        """`row_bytes` is the size of the sums of one scenario and setting."""
+    def __init__(
+        self, schedule: Schedule, algorithms: list[str], row_bytes: int, sharing: NDArray | None = None
+    ) -> None:
+        """`row_bytes` is the size of the sums of one scenario and setting.
+
+        `sharing` gives for each of those how many tasks of a replicate go together, since its mask takes so long.
+        """
         self.schedule = schedule
         self._rows_in_answer = max(1, _MOST_ANSWER_BYTES // max(1, row_bytes))
         self._rows_in_commit = max(1, MOST_SUM_BYTES // max(1, row_bytes))
         n_scenarios, n_settings, n_replicates = schedule.status.shape
+        self._sharing = np.ones((n_scenarios, n_settings), int) if sharing is None else sharing
         self._wanted, self._likely = (_Pool((n_replicates, n_scenarios, n_settings)) for _ in range(2))
         self._out = np.zeros(schedule.status.shape, bool)  # handed out, and not given back
         self._most_in_batch: dict[Cell, int] = {}
@@ -81,16 +87,18 @@ class Backlog:
         With `ahead`, they are tasks that are not yet certain to be wanted, all of one replicate.
         """
         pool = self._likely if ahead else self._wanted
-        index = self._next_in(pool, portion.slots)[: portion.tasks]
-        if self.seconds.size > self._rows_in_answer:
-            index = index[: self._rows_in_answer]
+        index = self._next_in(pool, portion.slots)
         if not len(index):
             return []
+        # No worker gets more than its share of all that waits.
+        fewest = min(self._sharing_a_mask(index), 2 * portion.tasks, self._rows_in_commit)
+        most = min(portion.tasks, self._rows_in_answer if self.seconds.size > self._rows_in_answer else len(index))
+        index = index[: max(fewest, most)]
         replicate, scenario, setting = np.unravel_index(index, pool.cells.shape)
         fits = np.cumsum(self.costs(scenario, setting)) <= portion.seconds
         if ahead:
             fits &= replicate == replicate[0]
-        n = max(1, int(np.count_nonzero(fits)))
+        n = max(fewest, int(np.count_nonzero(fits)))
         cells = list(map(Cell, scenario[:n].tolist(), setting[:n].tolist(), replicate[:n].tolist()))
         if self._most_in_batch:
             # A task that was given back either fits within its limit, or the batch ends before it.
@@ -98,6 +106,13 @@ class Backlog:
         pool.flat[index[:n]] = False
         self._out[scenario[:n], setting[:n], replicate[:n]] = True
         return cells[:n]
+
+    def _sharing_a_mask(self, index: NDArray[np.intp]) -> int:
+        """Count the first of these tasks that should go together. It is at least 1."""
+        sharing, n_settings = self._sharing.reshape(-1), self._sharing.shape[1]
+        index = index[: sharing[index[0] % len(sharing)]]
+        joins = (index // n_settings == index[0] // n_settings) & (sharing[index % len(sharing)] > 1)
+        return max(int(np.cumprod(joins).sum()), 1)
 
     def _next_in(self, pool: _Pool, slots: int) -> NDArray[np.intp]:
         """Give the next tasks.

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ...experiments.contract.mask import sharing_tasks
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.intervals import read_scores
 from ...storage.results.commit import commit
@@ -43,7 +44,8 @@ class Ledger:
         layout = plan.layout
         longest = max((truth.n_markers + len(truth.samples) for truth in layout.truths.values()), default=0)
         row_bytes = 2 * len(layout.counts) * longest  # counts that have not been stored yet mostly fit in two bytes
-        self.backlog = Backlog(self.schedule, [setting.method.name for setting in plan.settings], row_bytes)
+        algorithms = [setting.method.name for setting in plan.settings]
+        self.backlog = Backlog(self.schedule, algorithms, row_bytes, _sharing(plan))
         self.computed = 0  # tasks that this run has finished
         self.unfinished = int(np.count_nonzero(self.schedule.status == Status.PENDING))
 
@@ -166,3 +168,10 @@ def forget_failures(store: Path, status: NDArray[np.int8]) -> None:
         cells = failed[first : first + _MOST_RESULTS].tolist()
         commit(store, [Result(Cell(*cell), Status.PENDING) for cell in cells], {})
     status[status == Status.FAILED] = Status.PENDING
+
+
+def _sharing(plan: Plan) -> NDArray[np.int64]:
+    """Give the (scenarios, settings) `sharing_tasks`."""
+    masks = plan.campaign.study.masks
+    tasks = [sharing_tasks(masks[one.mask], one.population, one.design) for one in plan.scenarios]
+    return np.where([setting.method.algorithm.lean for setting in plan.settings], np.array(tasks)[:, None], 1)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise, starmap
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     import xarray
 
 ALL = slice(None)
+MOST_THREADS = 4
+CALLS_FOR_A_THREAD = 2**27
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,8 +161,16 @@ def read_chromosome(truth: Truth, name: str, fields: Collection[str] = ()) -> Ge
 def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:
     """Read the (markers, samples) allele counts of these rows of the store, which must be in order."""
     counts = np.empty((len(rows), len(truth.samples)), np.int8)
-    for places, samples, genotype in read_tiles(truth, "call_genotype", rows):
-        counts[places, samples] = allele_counts(genotype)
+
+    def read(share: slice) -> None:
+        for places, samples, genotype in read_tiles(truth, "call_genotype", rows[share]):
+            counts[share][places, samples] = allele_counts(genotype)
+
+    # However few the rows, all chunks between them may have to be decompressed, and the user waits for that.
+    spanned = int(rows[-1] - rows[0]) * len(truth.samples) if len(rows) else 0
+    edges = np.linspace(0, len(rows), 2 + min(spanned // CALLS_FOR_A_THREAD, MOST_THREADS - 1)).astype(int).tolist()
+    with ThreadPoolExecutor(MOST_THREADS) as threads:
+        list(threads.map(read, starmap(slice, pairwise(edges))))
     return counts
 
 

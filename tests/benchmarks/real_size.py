@@ -2,7 +2,7 @@
 
     python tests/benchmarks/real_size.py FOLDER [files] [run] [scaling] [large] [commands]
 
-FOLDER keeps the simulated inputs, about 1 GB, for later runs. `files` needs Java, Beagle and bcftools. It runs on Linux.
+FOLDER keeps the simulated inputs, about 1 GB, for later runs. It needs Linux, Java, Beagle and bcftools.
 docs/validation/real-size.md keeps the tables.
 """
 
@@ -51,14 +51,15 @@ class Cost:
 def measure(folder, *command):
     """The kernel's own figure for the peak would include that of this process."""
     start, peak = time.monotonic(), 0
-    process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL)
+    with (folder / "log.txt").open("w") as log:
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL, stderr=log)
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         with suppress(psutil.Error, OSError, IndexError):
             for one in psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True):
                 peak = max(peak, int(Path(f"/proc/{one.pid}/status").read_text().split("VmHWM:")[1].split()[0]))
         time.sleep(0.05)
     _, process.returncode, usage = ended
-    assert process.returncode == 0, command
+    assert process.returncode == 0, (folder / "log.txt").read_text()
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - start, peak // 1024)
 
 
@@ -196,9 +197,8 @@ def commands(folder):
     tiny.mkdir(exist_ok=True)
     for name in "panel.vcf.gz", "chip.vcf.gz":
         blocks = (one.isel(samples=slice(600)) for one in read_source(Source(path=big / name)).blocks)
-        write_vcf(
-            tiny / name, (whole := join(list(blocks), "variants")).isel(variants=whole.variant_position < 280_000)
-        )
+        whole = join(list(blocks), "variants")
+        write_vcf(tiny / name, whole.isel(variants=whole.variant_position < 280_000))
     for here in tiny, big:
         campaign(here, "panel.vcf.gz", replicates=2)
         (here / "first.toml").unlink(missing_ok=True)

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 from campaigns import mosaics, population, write_vcf
+from imputesweep.experiments.populations import ld
 from imputesweep.experiments.populations.groups import merge, nei_distances, neighbour_joining
-from imputesweep.experiments.populations.ld import read_linkage
 
 
 @pytest.mark.needs("plink1.9")
-def test_ld_is_plinks(tmp_path):
+@pytest.mark.parametrize("block", [1, 7, 60])
+def test_ld_is_plinks(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(ld, "row_blocks", lambda rows, _: np.split(rows, range(block, len(rows), block)))
     genotype = mosaics(samples=70, missing=0.1)
     genotype[7] = 0
     write_vcf(tmp_path / "t.vcf", genotype)
@@ -20,7 +22,7 @@ def test_ld_is_plinks(tmp_path):
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     r2 = np.ma.masked_invalid(np.loadtxt(tmp_path / "plink.ld"))
     apart = np.abs(np.subtract.outer(*[np.arange(60)] * 2))
-    linkage = read_linkage(population(tmp_path / "t.zarr", genotype).truth)
+    linkage = ld.read_linkage(population(tmp_path / "t.zarr", genotype).truth)
 
     lags = linkage.by_markers["apart"].astype(int).tolist()
     assert lags[:5] == [1, 2, 3, 4, 5] and lags[-1] > 50
