@@ -94,7 +94,7 @@ def cut(record: Record, **picks: Index | None) -> Record:
     return selected
 
 
-def _take(values: NDArray, index: NDArray[np.integer], axis: int) -> NDArray:
+def _take(values: NDArray, index: NDArray, axis: int) -> NDArray:
     if values.size and not any(values.strides):  # one value stands for all, and still can
         shape = *values.shape[:axis], len(index), *values.shape[axis + 1 :]
         return np.broadcast_to(values[(slice(1),) * values.ndim], shape)

@@ -11,8 +11,9 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -30,7 +31,7 @@ _KILLS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 _DONE = b"\0\n"
 
 _residents: list["Resident"] = []  # the system counts a child's time and memory only once it has ended
-_warming_seconds = 0.0  # that residents spent on starting and compiling, which would fall on whichever task came first
+_warming_seconds = 0.0  # spent on work that many tasks gain from, such as starting a resident
 
 
 def memory_for_program() -> int:
@@ -40,9 +41,21 @@ def memory_for_program() -> int:
 
 
 def programs_cpu_seconds() -> float:
-    """Sum the CPU seconds of all programs that this process has run, without the warming up of residents."""
+    """Sum the CPU seconds of all programs that this process has run, less all work that is charged to no task."""
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
     return ended.ru_utime + ended.ru_stime + sum(resident.cpu_seconds for resident in _residents) - _warming_seconds
+
+
+@contextmanager
+def charged_to_none() -> Generator[None]:
+    """Leave the CPU time that is spent inside, by this process and its programs, out of every task's."""
+    from numba.core import event  # the worker itself can do without numba
+
+    global _warming_seconds
+    start, compiling = time.process_time() + programs_cpu_seconds(), []
+    with event.install_timer("numba:compiler_lock", compiling.append):  # a task's clock leaves that out already
+        yield
+    _warming_seconds += max(time.process_time() + programs_cpu_seconds() - start - sum(compiling), 0)
 
 
 def peak_memory() -> int:

@@ -35,7 +35,7 @@ def packed_patterns(bits: bytes, n_markers: int) -> NDArray[np.uint8]:
 def unpack_gaps(patterns: NDArray[np.uint8], rows: slice | NDArray[np.intp]) -> NDArray[np.bool_]:
     """Unpack the (rows, samples) gaps at some rows of the truth store."""
     byte, bit = np.divmod(np.r_[rows], 8)
-    return (patterns.T[byte] & np.uint8(128 >> bit)[:, None]) > 0
+    return (patterns.T[byte] & (128 >> bit[:, None]).astype(np.uint8)) > 0
 
 
 def spread_over(samples: NDArray[np.intp], n_gaps: NDArray[np.int64], most: int) -> NDArray[np.intp]:

@@ -4,12 +4,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from ...storage.errors import InputError
@@ -22,6 +23,7 @@ from ..contract.parameters import Fraction
 from ..contract.processes import checksum, last_words, run_program
 from ..contract.situation import Situation
 from . import vcf_exchange
+from .panel_files import link_panel
 from .phasers import WithPhaser, phase_targets
 
 _OPTIONS = ("match_error", "min_recom", "prob_threshold", "diff_threshold")
@@ -87,12 +89,11 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Minimac) ->
     with TemporaryDirectory(prefix="minimac-") as name:
         folder = Path(name)
         targets = vcf_exchange.names("target", chip.calls.shape[1])
-        panel = vcf_exchange.names("panel", observed.panel.shape[1])
         vcf_exchange.write_vcf(folder / "targets.vcf", position[typed], chip.haplotypes, targets, phased=True)
         index_vcf(folder / "targets.vcf")
-        vcf_exchange.write_vcf(folder / "panel.vcf", position, observed.panel, panel, phased=True)
         vcf_exchange.write_map(folder / "markers.map", position, observed.cm)
-        _run([program, "--compress-reference", "panel.vcf", "--output", "panel.msav"], folder)
+        compress = partial(_compress, program, folder, position, observed.panel)
+        link_panel(folder / "panel.msav", position, observed.panel, find(parameters).checksum, compress)
         words = [*_options(dict(parameters)), "--map=markers.map", "--output-format=ubcf", "--output=imputed.bcf"]
         log = _run([program, *words, "panel.msav", "targets.vcf.gz"], folder)
         try:
@@ -104,6 +105,14 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Minimac) ->
     if estimate.haplotypes is not None:
         estimate.haplotypes[typed] = chip.haplotypes
     return estimate
+
+
+def _compress(program: str, folder: Path, position: NDArray[np.int64], panel: NDArray[np.int8], path: Path) -> None:
+    """Have minimac put a panel in its own format, by way of a VCF in `folder`."""
+    samples = vcf_exchange.names("panel", panel.shape[1])
+    vcf_exchange.write_vcf(folder / "panel.vcf", position, panel, samples, phased=True)
+    _run([program, "--compress-reference", "panel.vcf", "--output", str(path)], folder)
+    (folder / "panel.vcf").unlink()
 
 
 def _run(command: list[str], folder: Path) -> str:

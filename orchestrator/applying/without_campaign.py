@@ -61,6 +61,7 @@ def impute(request: Request, connect: Connect, *, panel: Source | None = None, s
     with held_for_now(work_folder(request.out)) as holder, scratch_folder(holder.own / APPLYING) as folder:
         targets, markers = read_targets(request.targets, folder / "calls")
         truth = _population(request.targets, panel, folder / "truth.zarr")
+        everyone = whole_population(truth)  # first, since finding its repeats takes much memory for a while
         with at(request.targets.name):
             aligned = align_with(truth, targets, markers, own=not panel, keep_filtered=request.targets.keep_filtered)
             chips = target_chips(aligned, targets)
@@ -68,9 +69,7 @@ def impute(request: Request, connect: Connect, *, panel: Source | None = None, s
         label = setting_entry(setting_key(method), method, Path.cwd()).label
         log.info(f"Imputing with {label!r}.")
 
-        herd = gather_herd(
-            aligned, targets, chips, whole_population(truth), own=not panel, with_panel=request.with_panel
-        )
+        herd = gather_herd(aligned, targets, chips, everyone, own=not panel, with_panel=request.with_panel)
         options = Options()
         job = Job(request, sources, aligned, herd, method, {"Setting": label}, options.seed, options.timeout)
         carry_out(job, Site(connect, holder, folder, holder.folder / LOGS / "impute.log"))

@@ -23,7 +23,6 @@ import google_crc32c
 import numcodecs
 import numpy as np
 import zarr
-from numcodecs.abc import Codec
 from numpy.typing import DTypeLike, NDArray
 from zarr.abc.buffer import Buffer
 from zarr.abc.codec import BytesBytesCodec
@@ -243,7 +242,7 @@ def read_chunk(values: zarr.Array, index: tuple[int, ...]) -> NDArray:
     return chunk
 
 
-def _codec_of(chunk: bytes) -> Codec:
+def _codec_of(chunk: bytes) -> Any:
     return numcodecs.Zstd() if chunk.startswith(_ZSTD_MAGIC) else numcodecs.Blosc()
 
 

@@ -22,10 +22,10 @@ def suffix(path: Path) -> str:
 def open_bytes(path: Path) -> Generator[io.BufferedReader]:
     """Open a plain or gzipped file. A fault in reading it becomes an InputError."""
     try:
-        with path.open("rb", _BUFFER) as file:
+        with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
             is_zipped = file.peek(2).startswith(b"\x1f\x8b")
             yield io.BufferedReader(igzip.IGzipFile(fileobj=file), _BUFFER) if is_zipped else file
-    except (EOFError, isal_zlib.error, igzip.BadGzipFile):
+    except (EOFError, isal_zlib.error, igzip.BadGzipFile):  # pyright: ignore[reportGeneralTypeIssues]  # isal's stubs
         raise InputError(f"{path}: the compressed file is cut short or damaged; copy it again") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None

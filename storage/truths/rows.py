@@ -45,9 +45,10 @@ def _places(truth: Truth, name: str) -> tuple[NDArray[np.int64], NDArray[np.floa
     return read_array(truth, "variant_position", rows).astype(np.int64), read_array(truth, "variant_cm", rows)
 
 
-@lru_cache(maxsize=2)
-def _frame(truth: Truth, array: str, rows: bytes) -> NDArray:
-    return _read_calls(truth, array, np.frombuffer(rows, np.intp), None)
+@lru_cache(maxsize=1)
+def _kept_of(truth: Truth, frame: bytes) -> dict[str, NDArray]:
+    """Give the place for a frame's arrays. Only the latest frame has one."""
+    return {}
 
 
 def _read_calls(truth: Truth, array: str, rows: NDArray[np.intp], frame: NDArray[np.intp] | None) -> NDArray:
@@ -56,7 +57,9 @@ def _read_calls(truth: Truth, array: str, rows: NDArray[np.intp], frame: NDArray
     unread = np.argsort(rows, kind="stable")
     if frame is not None:
         in_frame = np.isin(rows[unread], frame)
-        calls[unread[in_frame]] = _frame(truth, array, frame.tobytes())
+        if array not in (kept := _kept_of(truth, frame.tobytes())):
+            kept[array] = _read_calls(truth, array, frame, None)
+        calls[unread[in_frame]] = kept[array]
         unread = unread[~in_frame]
     for places, samples, values in read_tiles(truth, array, rows[unread]):
         calls[unread[places], samples] = values

@@ -107,7 +107,7 @@ class SpooledCalls:
         )
 
 
-def _tell_apart(copy_of: NDArray[np.int32], counts: NDArray[np.uint8]) -> None:
+def _tell_apart(copy_of: NDArray[np.int32], counts: NDArray[np.integer]) -> None:
     """Update each sample's first copy, given (markers, samples) `counts` at further markers."""
     copies = np.flatnonzero(copy_of != np.arange(len(copy_of)))
     differing = copies[(counts.take(copies, axis=1) != counts.take(copy_of[copies], axis=1)).any(axis=0)]

@@ -115,7 +115,7 @@ def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tupl
 
 def truth_markers(truth: Truth) -> Genotypes:
     """Read all markers of a truth store, with `variant_AC` and `variant_AN` in place of their calls."""
-    tallies = read_tallies(truth).astype(np.int64)
+    tallies = read_tallies(truth)
     markers = truth.read(samples=slice(0), fields=())
     return replace(markers, variant_AC=tallies @ np.arange(3), variant_AN=2 * tallies.sum(axis=1))
 

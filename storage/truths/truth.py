@@ -188,10 +188,10 @@ def read_tiles(truth: Truth, name: str, rows: NDArray[np.intp]) -> Iterator[tupl
             yield places, samples, chunk[within, : samples.stop - start]
 
 
-def read_tallies(truth: Truth) -> NDArray[np.integer]:
+def read_tallies(truth: Truth) -> NDArray[np.int64]:
     """Read the `genotype_tallies` of all markers. Where a store does not hold them, its calls are counted."""
     if "variant_genotype_count" in (group := _open(truth)):
-        return zarr_stores.read(group, "variant_genotype_count")
+        return zarr_stores.read(group, "variant_genotype_count").astype(np.int64)
     return np.concatenate([genotype_tallies(block.counts) for block in truth.blocks(fields=())])
 
 

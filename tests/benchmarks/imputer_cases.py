@@ -27,7 +27,7 @@ def lifted(genotype, position, cm, is_target, typed, truth=None):
 def every_tenth(truth, replicate, is_target, cm_of, is_used=slice(None)):
     """Each replicate has another chromosome, and another tenth of its markers."""
     one = truth.read(list(truth.chromosomes)[replicate % len(truth.chromosomes)])
-    typed = np.arange(one.n_variants) % 10 == replicate % 10
+    typed = np.arange(one.n_variants) % 10 == (replicate + replicate // 200) % 10  # tuning masks get other tenths
     position = one.variant_position
     return lifted(one.call_genotype[:, is_used], position, cm_of(position), is_target[is_used], typed)
 
@@ -45,7 +45,7 @@ def pigs(truth, replicate):
 def soy(truth, replicate):
     """Five families are lifted from all parents. The map is invented, with 105 cM: half by position, half by rank."""
     family = column("soy_nam", "family", truth.samples)
-    is_target = np.isin(family, np.unique(family[family != "parent"])[5 * replicate : 5 * replicate + 5])
+    is_target = np.isin(family, np.roll(np.unique(family[family != "parent"]), -5 * replicate)[:5])
 
     def cm_of(bp):
         return 105 * (bp / bp[-1] + np.linspace(0, 1, len(bp))) / 2

@@ -4,7 +4,7 @@
 
 A ROW is any part of a row's name, such as `cattle`, `array` or `scaling`. All programs see the same masks and use one
 thread; minimac4's time includes phasing the targets and converting the panel. Beagle runs as in a campaign, in a warm
-JVM. Its settings all run on the first mask, and its best runs on the rest. docs/validation/imputers.md keeps the table.
+JVM. Its setting is chosen on masks of their own. docs/validation/imputers.md keeps the tables.
 """
 
 import argparse
@@ -65,6 +65,7 @@ class Row:
     mask: str
     replicates: int
     sweep: list[dict]
+    tuning: int = 1  # masks
 
     @property
     def name(self):
@@ -80,27 +81,29 @@ def with_and_without_em(*values, **fixed):
 
 
 # With no panel, Beagle estimates its own ne unless em is false.
-BREEDS = [{}, *ne_sweep(3e2, 3e3, 3e4, em=False)]
-HUMANS = [{}, *ne_sweep(1e4, 1e5, 1e6, em=False)]
+BREEDS = [{}, *ne_sweep(1e2, 3e2, 1e3, 3e3, 3e4, em=False)]
+HUMANS = [{}, *ne_sweep(1e4, 3e4, 1e5, 3e5, 1e6, em=False)]
+TUNING = 1000  # the number of the first mask on which Beagle's setting is chosen
+MAF_EDGES = (0.001, 0.005, 0.01, 0.05, 0.2)
 
 ROWS = [
-    Row("maize_dh", "array", 6, with_and_without_em(1e2, 1e3, 1e4)),
-    Row("cattle", "array", 10, with_and_without_em(1e2, 3e2, 1e3, window=100)),
-    Row("mice", "array", 20, with_and_without_em(1e2, 3e2, 1e3, window=100)),
+    Row("maize_dh", "array", 6, with_and_without_em(1e2, 1e3, 1e4), tuning=2),
+    Row("cattle", "array", 10, with_and_without_em(1e2, 3e2, 1e3, window=100), tuning=4),
+    Row("mice", "array", 20, with_and_without_em(1e2, 3e2, 1e3, window=100), tuning=8),
     Row("human", "array", 3, with_and_without_em(1e4, 1e5, 3e5)),
-    Row("pigs", "relatives", 10, with_and_without_em(10, 30, 300, window=400)),
-    Row("soy", "relatives", 4, with_and_without_em(10, 30, 300, window=400)),
-    Row("magic", "relatives", 5, with_and_without_em(10, 30, 300, window=400)),
-    Row("families", "relatives", 3, with_and_without_em(1e2, 3e2, 1e3, window=400)),
-    Row("cattle", "sequence", 3, with_and_without_em(3e2, 1e3, 1e4)),
+    Row("pigs", "relatives", 10, with_and_without_em(10, 30, 300, window=400), tuning=2),
+    Row("soy", "relatives", 6, with_and_without_em(10, 30, 300, window=400), tuning=2),
+    Row("magic", "relatives", 5, with_and_without_em(10, 30, 300, window=400), tuning=2),
+    Row("families", "relatives", 4, with_and_without_em(1e2, 3e2, 1e3, window=400)),
+    Row("cattle", "sequence", 6, with_and_without_em(3e2, 1e3, 1e4)),
     Row("human", "sequence", 2, with_and_without_em(3e4, 1e5, 1e6)),
-    Row("maize_dh", "random 1%", 2, BREEDS),
-    Row("maize_gapit", "random 20%", 1, BREEDS),
-    Row("maize_s0", "random 1%", 10, BREEDS),
-    Row("cattle", "random 1%", 3, BREEDS),
-    Row("sheep", "random 1%", 3, BREEDS),
-    Row("maize_s0", "phase", 1, BREEDS),
-    Row("human", "phase", 1, HUMANS),
+    Row("maize_dh", "random 1%", 4, BREEDS),
+    Row("maize_gapit", "random 20%", 2, BREEDS),
+    Row("maize_s0", "random 1%", 14, BREEDS),
+    Row("cattle", "random 1%", 8, BREEDS),
+    Row("sheep", "random 1%", 8, BREEDS),
+    Row("maize_s0", "phase", 3, BREEDS),
+    Row("human", "phase", 2, HUMANS),
 ]
 
 
@@ -161,8 +164,8 @@ def program(row, name, **given):
     return lambda observed, rng: timed(algorithm.run, observed, rng, algorithm.parameters(**given))
 
 
-def measure(row, run, parts, replicate):
-    """Calls or pairs scored, those that are wrong, and CPU seconds."""
+def measure(row, run, parts, replicate, places=None):
+    """Calls or pairs scored, those that are wrong, and CPU seconds. What `where` finds is added to `places`."""
     result, rng = np.zeros(3), np.random.default_rng(replicate)
     for observed, answer in parts:
         estimate, seconds = run(observed, rng)
@@ -171,49 +174,69 @@ def measure(row, run, parts, replicate):
             result += [scored.sum(), (scored & (estimate.calls != answer)).sum(), seconds]
         else:
             result += [*STUDIES[MASKS[row.mask][0]].score(answer, estimate).by_sample.sum(axis=1), seconds]
+        if places is not None and row.mask == "sequence":
+            places += where(observed, answer, estimate)
     return result
 
 
-def best_beagle(row, parts):
+def where(observed, truth, estimate):
+    """For each class of frequency: the sums for r2 of minor alleles, and the errors. Then those of the two ends."""
+    frequency = observed.panel.mean(axis=(1, 2))
+    classes = np.searchsorted(MAF_EDGES, np.minimum(frequency, 1 - frequency))
+    sums = np.zeros((len(MAF_EDGES) + 3, 7))
+    for marker in np.flatnonzero(~observed.typed):
+        x, y = truth[marker].astype(float), estimate.dosage[marker].astype(float)
+        x, y = (2 - x, 2 - y) if frequency[marker] > 0.5 else (x, y)
+        sums[classes[marker], :6] += len(x), x.sum(), y.sum(), x @ x, y @ y, x @ y
+    wrong, twentieth = np.count_nonzero(estimate.calls != truth, axis=1), len(truth) // 20
+    sums[-2:, 6] = wrong[:twentieth].sum(), wrong[-twentieth:].sum()
+    return sums
+
+
+def describe(places):
+    n, x, y, xx, yy, xy, _ = places[:-2].T
+    r2 = (n * xy - x * y) ** 2 / ((n * xx - x * x) * (n * yy - y * y))
+    return [*(f"{value:.4f}" for value in r2), *(f"{wrong:,.0f}" for wrong in places[-2:, 6])]
+
+
+def best_beagle(row, folder):
+    masks = [list(masked(row, folder, TUNING + number)) for number in range(row.tuning)]
     tried = []
     for given in row.sweep:
         try:
-            tried.append((measure(row, program(row, "beagle", **given), parts, 0), given))
+            tried.append((sum(measure(row, program(row, "beagle", **given), parts, TUNING) for parts in masks), given))
             print(f"  {row.name}: Beagle {given}: {tried[-1][0].round(1).tolist()}", file=sys.stderr)
         except TaskError as error:
             print(f"  {row.name}: Beagle {given} failed: {error}", file=sys.stderr)
-    return min(tried, key=lambda pair: (pair[0][1], pair[0][2]))
+    return min(tried, key=lambda pair: (pair[0][1], pair[0][2]))[1]
 
 
 def compare(row, folder):
-    ours, minimac = np.zeros((2, 3))
+    """Print the row of the first table, and return any of the second."""
+    best = best_beagle(row, folder)
+    ours, beagle, minimac = np.zeros((3, row.replicates, 3))
+    our_places, their_places = np.zeros((2, len(MAF_EDGES) + 3, 7))
     for replicate in range(row.replicates):
         parts = list(masked(row, folder, replicate))
         if replicate == 0:  # loading the kernels is no more part of a task than starting Java is
             measure(row, program(row, "hmm"), parts, replicate)
-        ours += measure(row, program(row, "hmm"), parts, replicate)
+        ours[replicate] = measure(row, program(row, "hmm"), parts, replicate, our_places)
+        beagle[replicate] = measure(row, program(row, "beagle", **best), parts, replicate, their_places)
         if row.mask == "array":
-            minimac += measure(row, program(row, "minimac"), parts, replicate)
-        if replicate == 0:
-            beagle, best = best_beagle(row, parts)
-        else:
-            beagle += measure(row, program(row, "beagle", **best), parts, replicate)
+            minimac[replicate] = measure(row, program(row, "minimac"), parts, replicate)
 
-    def show(scored, wrong, seconds):
-        return f"{100 * wrong / scored:.3g}% ({wrong:,.0f}), {seconds / row.replicates:.3g} s" if scored else ""
+    def show(results):
+        scored, wrong, seconds = results.sum(axis=0)
+        return f"{100 * wrong / scored:.3g}%, {seconds / row.replicates:.2g} s" if scored else ""
 
-    errors, speed = ours[1] / beagle[1], beagle[2] / ours[2]
-    cells = [
-        row.name,
-        str(row.replicates),
-        show(*ours),
-        f"{show(*beagle)}, "
-        + (", ".join(f"{name} = {show_value(value)}" for name, value in best.items()) or "default"),
-        show(*minimac),
-        f"{errors:.2f}",
-        f"{speed:.1f}",
-    ]
+    ratio = ours[:, 1].sum() / beagle[:, 1].sum()
+    standard_error = np.std(ours[:, 1] - ratio * beagle[:, 1], ddof=1) / beagle[:, 1].mean() / row.replicates**0.5
+    setting = ", ".join(f"{name} = {show_value(value)}" for name, value in best.items() if name != "window")
+    cells = [row.name, str(row.replicates), show(ours), f"{show(beagle)}, {setting or 'default'}", show(minimac)]
+    cells += [f"{ratio:.2f} ± {standard_error:.2f}", f"{beagle[:, 2].sum() / ours[:, 2].sum():.0f}"]
     print("| " + " | ".join(cells) + " |", flush=True)
+    programs = [("hmm", our_places), ("Beagle", their_places)] if row.mask == "sequence" else []
+    return [[row.population, name, *describe(places)] for name, places in programs]
 
 
 def scaling():
@@ -249,8 +272,12 @@ def main():
         print("| Task | Masks | hmm | Best Beagle | minimac4 | Errors / Beagle's | Times less CPU |")
         print("|---" * 7 + "|", flush=True)
     with TemporaryDirectory() as folder:
-        for row in rows:
-            compare(row, Path(folder))
+        places = [cells for row in rows for cells in compare(row, Path(folder))]
+    if places:
+        classes = [f"r2 to {edge:.1%}" for edge in (*MAF_EDGES, 0.5)]
+        heading = ["Sequence", "Program", *classes, "Errors in the first twentieth", "In the last"]
+        for cells in [], heading, ["---"] * len(heading), *places:
+            print("| " + " | ".join(cells) + " |" if cells else "")
     if scale:
         scaling()
 

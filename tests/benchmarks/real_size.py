@@ -30,7 +30,8 @@ from imputesweep.storage.dimensions import join
 from imputesweep.storage.formats.reading import read_source
 from imputesweep.storage.formats.source import Source, new_block
 from imputesweep.storage.formats.writers.table import OUTPUT_FORMATS, Header, publish
-from imputesweep.storage.genotypes import text
+from imputesweep.storage.genotypes import MISSING, text
+from imputesweep.storage.truths.truth import read_truth
 from imputesweep.storage.truths.writer import write_truth
 
 BEST_BEAGLE = {"cattle": ["ne=10000", "em=false"], "human": ["ne=1000000", "em=false"]}  # by imputers.py
@@ -180,6 +181,13 @@ def scaling(folder):
         here, imputing = humans(folder, *size), "impute chip.vcf.gz --panel panel.zarr --out ours.vcf.gz --force"
         one, two = (ours(here, f"{imputing} --workers {workers}") for workers in (1, 2))
         row(*(f"{n:,}" for n in size), one, two, f"{one.wall / two.wall:.2f}")
+
+    here, rng = humans(folder, 1000, 300_000), np.random.default_rng(0)
+    gappy = read_truth(here / "panel.zarr").read(slice(30_000))
+    gappy.call_genotype[rng.random(gappy.call_genotype_phased.shape) < 0.01] = MISSING
+    write_vcf(here / "gappy.vcf.gz", block(gappy.variant_position, gappy.call_genotype, "s", phased=False))
+    one, two = (ours(here, f"impute gappy.vcf.gz --out ours.vcf.gz --force --workers {workers}") for workers in (1, 2))
+    row("None: 1,000 with gaps", "30,000", one, two, f"{one.wall / two.wall:.2f}")
 
 
 def large(folder):

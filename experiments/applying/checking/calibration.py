@@ -113,7 +113,7 @@ def error_chances(
     if marker_effect is not None:
         log_odds += marker_effect[rows, None].astype(np.float32)
     odds = np.exp(log_odds.clip(max=80), out=log_odds)  # several times faster than `expit`
-    return odds / (1 + odds)
+    return np.divide(odds, 1 + odds, dtype=np.float32)
 
 
 def _kinds(code: NDArray[np.integer], standing: NDArray[np.int8], is_target: NDArray | bool) -> NDArray[np.intp]:

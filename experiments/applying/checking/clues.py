@@ -67,8 +67,12 @@ def middles(edges: NDArray, highest: float) -> NDArray[np.float64]:
 
 def genotype_shares(calls: NDArray[np.int8]) -> NDArray[np.float64]:
     """Estimate the (markers, 3) frequencies of the genotypes from (markers, samples) allele counts. None is 0."""
-    tallies = genotype_tallies(calls) + 1 / 6
-    return tallies / tallies.sum(axis=1, keepdims=True)
+    return shares_of(genotype_tallies(calls))
+
+
+def shares_of(tallies: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Estimate the `genotype_shares` from `genotype_tallies`."""
+    return (tallies + 1 / 6) / (tallies.sum(axis=1, keepdims=True) + 1 / 2)
 
 
 def encode(observed: Observed, estimate: Estimate, shares: NDArray[np.float64]) -> NDArray[np.uint16]:

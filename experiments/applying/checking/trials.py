@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from ....storage.dimensions import along, as_slice, cut, join
 from ....storage.genotypes import FEWEST_TYPED, MISSING, unphased_genotype
+from ....storage.inbreeding import genotype_tallies
 from ...contract.observed import Estimate, Observed
 from ...imputation.stages import Stage
 from ..repeated import first_copies
-from .clues import NOT_IMPUTED, encode, genotype_shares
+from .clues import NOT_IMPUTED, encode, genotype_shares, shares_of
 from .effort import FOLDS, MOST_STAND_INS, PANEL_PER_STAND_IN, LiftingEffort
 from .shared_gaps import gaps_to_copy, pair_markers, scarcity_in_panel
 
@@ -109,15 +110,17 @@ def try_lifting(
             continue
         rows = _with_flanks(stretch, observed.chip_typed[:, list(members)])
 
-        run, counts = as_slice(rows), reference[as_slice(rows)]
-        whole = _with_stand_ins(cut(observed, variants=run, samples=targets), counts, stand_ins, their_chips)
-        shown = _without_fold(whole, fold)
-        panel = counts.take(np.delete(np.arange(counts.shape[1]), stand_ins), axis=1)
-        copied = np.zeros(len(rows), np.int8)
+        run, staying = as_slice(rows), np.delete(np.arange(reference.shape[1]), stand_ins)
+        their_calls = reference.take(stand_ins, axis=1)[run]
+        whole = _with_stand_ins(cut(observed, variants=run, samples=targets), their_calls, stand_ins, their_chips)
+        shown, copied = _without_fold(whole, fold), np.zeros(len(rows), np.int8)
         if effort.copies_gaps:
-            shown, panel, copied = _with_copied_gaps(shown, panel, np.delete(reference, stand_ins, axis=1), rng)
+            counts = reference.take(staying, axis=1)
+            shown, counts, copied = _with_copied_gaps(shown, counts[run], counts, rng)
+            shares = genotype_shares(counts)
+        else:
+            shares = shares_of(genotype_tallies(reference)[run] - genotype_tallies(their_calls))
         is_scored = stretch[rows] & (copied > 0 if effort.copies_gaps else True)
-        shares = genotype_shares(panel)
         for stage in lift(shown):
             hidden = _scored(stage.observed, stage.estimate, whole.calls[:, stage.samples], shares)
             hidden = cut(replace(hidden, copied=copied[hidden.marker]), calls=is_scored[hidden.marker])
@@ -172,16 +175,16 @@ def _with_flanks(stretch: NDArray[np.bool_], typed: NDArray[np.bool_]) -> NDArra
 
 
 def _with_stand_ins(
-    observed: Observed, reference: NDArray[np.int8], stand_ins: NDArray[np.intp], chips: NDArray[np.intp]
+    observed: Observed, calls: NDArray[np.int8], stand_ins: NDArray[np.intp], chips: NDArray[np.intp]
 ) -> Observed:
-    """Move the stand-ins from the panel to the targets, on these chips. Their calls are not yet hidden."""
-    assert observed.chip_index is not None
+    """Move the stand-ins from the panel to the targets, on these chips. Their `calls` are not yet hidden."""
+    assert observed.chip_index is not None and observed.panel is not None
     ploidy = observed.ploidy
     if ploidy is not None and observed.panel_ploidy is not None:
         ploidy = np.hstack([ploidy, observed.panel_ploidy[:, stand_ins]])
-    truth = np.hstack([observed.calls, reference[:, stand_ins]])
+    truth = np.hstack([observed.calls, calls])
     chip_index = np.append(observed.chip_index, chips).astype(np.int32)
-    smaller = cut(observed, panel_samples=np.delete(np.arange(reference.shape[1]), stand_ins))
+    smaller = cut(observed, panel_samples=np.delete(np.arange(observed.panel.shape[1]), stand_ins))
     return replace(smaller, calls=truth, chip_index=chip_index, ploidy=ploidy)
 
 

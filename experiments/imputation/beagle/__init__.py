@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,9 +16,13 @@ from ...contract.errors import TaskError
 from ...contract.observed import Estimate, Observed
 from ...contract.parameters import Parameters
 from .. import naive, vcf_exchange
+from ..panel_files import link_panel
 from . import program
+from .bref3 import write_bref3
 from .parameters import Beagle, values_of
 from .windows import windows_to_try
+
+BINARY = ("5.4",)  # the versions that are known to give the same from bref3 as from a VCF
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Beagle) -> Estimate:
@@ -55,7 +60,7 @@ def _run(observed: Observed, jar: Program, values: Mapping[str, Any], seed: int)
 
             program.run(jar, values, folder, text_files.write_inputs(folder, observed), seed)
             return text_files.read_output(folder, observed)
-        log = program.run(jar, values, folder, write_inputs(folder, observed), seed)
+        log = program.run(jar, values, folder, write_inputs(folder, observed, binary=jar.version in BINARY), seed)
         try:
             return vcf_exchange.read_vcf(folder / "imputed.vcf.gz", observed, "Beagle")
         except vcf_exchange.MarkersLost as error:
@@ -64,7 +69,7 @@ def _run(observed: Observed, jar: Program, values: Mapping[str, Any], seed: int)
             raise TaskError(str(error), log) from None
 
 
-def write_inputs(folder: Path, observed: Observed) -> dict[str, str]:
+def write_inputs(folder: Path, observed: Observed, *, binary: bool = False) -> dict[str, str]:
     """Write the targets, the map and any panel into `folder`. Return the files' names, by Beagle's argument."""
     position, typed = vcf_exchange.distinct_positions(observed.position), observed.typed
     files = {"gt": "targets.vcf", "map": "markers.map", "out": "imputed"}
@@ -74,7 +79,11 @@ def write_inputs(folder: Path, observed: Observed) -> dict[str, str]:
     vcf_exchange.write_vcf(folder / files["gt"], position[typed], targets, samples, phased=False)
     vcf_exchange.write_map(folder / files["map"], position, observed.cm)
     if observed.panel is not None:
-        files["ref"] = "panel.vcf"
-        samples = vcf_exchange.names("panel", observed.panel.shape[1])
-        vcf_exchange.write_vcf(folder / files["ref"], position, observed.panel, samples, phased=True)
+        files["ref"] = "panel.bref3" if binary else "panel.vcf"
+        panel, samples = observed.panel, vcf_exchange.names("panel", observed.panel.shape[1])
+        if binary:
+            write = partial(write_bref3, position=position, panel=panel, samples=samples)
+            link_panel(folder / files["ref"], position, panel, "bref3", write)
+        else:
+            vcf_exchange.write_vcf(folder / files["ref"], position, panel, samples, phased=True)
     return files

@@ -66,7 +66,7 @@ def impute_from_panel(
     rates = model.rates._replace(run_starts=np.full_like(is_near, FAR_STEPS))
 
     excess, variance = np.zeros(observed.calls.shape, np.float32), np.zeros(len(observed.calls))
-    imputed = Imputed(np.empty((panel.shape[1], excess.shape[1], 2), np.uint32), excess[rows], variance[rows])
+    imputed = Imputed(np.empty((panel.shape[1], len(cohort.known), 2), np.uint32), excess[rows], variance[rows])
     for traced in tracing.groups:
         _impute_all(cohort, traced, rates, stretch, _empty_room(cohort, traced, len(cm)), imputed)
     haplotypes = np.zeros((*excess.shape, 2), np.int8)

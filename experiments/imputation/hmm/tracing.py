@@ -109,7 +109,8 @@ def _choose_donors(
     room = empty_states(cohort), rows_of_lanes(cohort.markers), rows_of_lanes(cohort.markers)
     size = max(BATCH_ALLELES // (drawn[0].size * BLOCK), 1)
     for start in range(0, len(targets), size):
-        batch = Traced(*(values[start : start + size] for values in (targets, drawn, donor, prior)))
+        some = slice(start, start + size)
+        batch = Traced(targets[some], drawn[some], donor[some], prior[some])
         _choose_all(cohort, search(cohort, batch.targets, model.donors, rng, batch.drawn), model.rates, batch, *room)
     return Traced(targets, drawn, donor, prior)
 

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import zipfile
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
+import sexed
 from campaigns import ARRAY, RANDOM, empty_jar, is_running, mosaics, unruly_java, wait_for, write_campaign, write_vcf
 from imputesweep.experiments.contract import processes
 from imputesweep.experiments.contract.errors import TaskError
@@ -19,9 +21,10 @@ from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds, named_rng
 from imputesweep.experiments.contract.situation import MapFacts, Situation
 from imputesweep.experiments.imputation import beagle
-from imputesweep.experiments.imputation.beagle import jvm, program, text_files
+from imputesweep.experiments.imputation.beagle import bref3, jvm, program, text_files
 from imputesweep.experiments.imputation.beagle.parameters import DEFAULTS, Beagle
 from imputesweep.experiments.imputation.beagle.windows import windows_to_try
+from imputesweep.experiments.imputation.panel_files import KEPT_BYTES, link_panel
 from imputesweep.experiments.studies.imputation.study import IMPUTATION
 from imputesweep.orchestrator.worker.meter import clock
 from imputesweep.storage.errors import InputError
@@ -61,6 +64,59 @@ def setting(lines):
 
 def java():
     return psutil.Process(jvm._warm.resident.process.pid)
+
+
+@needs_beagle
+@pytest.mark.parametrize("panel_size", [1, 2, 9, 250])
+def test_a_binary_panel_gives_what_a_vcf_gives(panel_size, monkeypatch):
+    """The markers are so dense that Beagle clusters them, which is where the panel's blocks show."""
+    rng = np.random.default_rng(panel_size)
+    genotype = sexed.outbred(rng, panel_size + 10, 900)
+    genotype[::3] = rng.random(genotype[::3].shape) < rng.choice([0.002, 0.998], (300, 1, 1))  # rare variants
+    typed = np.arange(900) % 3 == 1
+    calls = np.where(typed[:, None], allele_counts(genotype[:, :10]), np.int8(-1))
+    observed = Observed(100 * np.arange(1, 901), np.arange(900) / 1e4, calls, typed, genotype[:, 10:].copy())
+    binary = beagle.impute(observed, named_rng(1), Beagle())
+    monkeypatch.setattr(beagle, "BINARY", ())
+    as_text = beagle.impute(observed, named_rng(1), Beagle())
+    np.testing.assert_array_equal(binary.dosage, as_text.dosage)
+    np.testing.assert_array_equal(binary.haplotypes, as_text.haplotypes)
+
+
+def test_a_block_ends_before_the_common_marker_that_would_make_too_many_sequences():
+    alleles, is_common = mosaics(markers=90).reshape(90, -1), np.arange(90) % 4 > 0
+    for start, most in (0, 2), (7, 5), (20, 12), (80, 60):
+        stop, sequence = bref3.next_block(alleles, is_common, start, most)
+        sizes = [len(set(map(bytes, alleles[start:end][is_common[start:end]].T))) for end in range(start, 91)]
+        assert stop == start + np.count_nonzero(np.array(sizes) <= most) - 1
+        haplotypes = list(map(bytes, alleles[start:stop][is_common[start:stop]].T))
+        assert len(set(zip(haplotypes, sequence.tolist(), strict=True))) == len(set(haplotypes)) == sequence.max() + 1
+
+
+def test_a_panel_is_written_once_at_the_cost_of_no_task_and_the_oldest_go(observed, tmp_path):
+    written = []
+
+    def write(path):
+        written.append(path)
+        start = time.process_time()
+        while time.process_time() < start + 0.2:
+            path.write_text(str(len(written)))
+
+    def text_of(name, panel, writer="a"):
+        link_panel(tmp_path / name, observed.position, panel, writer, write)
+        return (tmp_path / name).read_text()
+
+    start = clock().cpu
+    assert [text_of("one", observed.panel), text_of("same", observed.panel.copy())] == ["1", "1"]
+    assert [text_of("other", 1 - observed.panel), text_of("newer", observed.panel, "b")] == ["2", "3"]
+    assert abs(clock().cpu - start) < 0.1
+
+    def fill_scratch(path):
+        with path.open("wb") as file:
+            file.truncate(KEPT_BYTES)
+
+    link_panel(tmp_path / "large", observed.position, observed.panel, "c", fill_scratch)
+    assert not any(path.exists() for path in written)
 
 
 @needs_beagle
@@ -229,7 +285,7 @@ def test_a_panel_on_which_beagle_would_hang_never_reaches_it(observed):
 def test_a_run_that_exits_well_but_did_not_finish_is_a_failure_and_its_heap_follows_the_worker(
     observed, tmp_path, monkeypatch
 ):
-    for name, value in unruly_java(tmp_path, "gzip -c panel.vcf > imputed.vcf.gz").items():
+    for name, value in unruly_java(tmp_path, "gzip -c targets.vcf > imputed.vcf.gz").items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv(processes.MEMORY_VARIABLE, str(400 * 2**30))
     with pytest.raises(TaskError, match="did not finish") as failure:

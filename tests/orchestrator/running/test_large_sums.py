@@ -74,3 +74,12 @@ def test_running_ahead_stops_while_too_much_waits_for_a_decision(tmp_path, monke
     assert not ledger.has_room_ahead()
     ledger.enter([Result(Cell(0, 0, 0), Status.DONE)], {})
     assert ledger.has_room_ahead()
+
+
+def test_tasks_of_a_slow_mask_go_together_even_before_their_length_is_known():
+    schedule = Schedule(np.zeros((2, 6, 1), np.int8), {})
+    schedule.start()
+    sharing = np.array([[3, 3, 3, 3, 1, 3], [1] * 6])
+    backlog = Backlog(schedule, ["hmm"] * 6, row_bytes=100, sharing=sharing)
+    batches = iter(lambda: backlog.take(Portion(seconds=0.4, tasks=5, slots=1)), [])
+    assert [len(batch) for batch in batches] == [3, 1, 1, 1, *[1] * 6]
