@@ -140,7 +140,9 @@ def _describe_errors(account: Account) -> None:
         for chip in chips:
             on_chip = account.chips == chip
             log.info(f"  {counted(int(on_chip.sum()), 'sample')} on {chip}: {_error_of(account, on_chip)}")
-    if calibrations and n_wrong < FEWEST_WRONG:
+    if not account.tallies.errors.any():  # all calls were copied from the same individual
+        return
+    if n_wrong < FEWEST_WRONG:
         few = f"only {n_wrong}" if n_wrong else "none"
         log.warning(f"{few} of the targets' hidden calls came back wrong, so the expected errors are rough.")
     elif (n_imputed := int(np.count_nonzero(account.imputed))) < FEW_TARGETS:

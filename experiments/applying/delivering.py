@@ -1,6 +1,6 @@
 """Making one stretch of the output: the imputed calls that the check lets through, and their expected errors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -22,6 +22,8 @@ from .herd import Herd
 from .imputing import Piece
 from .parts import OutputPart, read_part
 from .repeated import pool_calls
+
+_GIVEN_FIELDS = "variant_quality", "variant_given_info", "call_given_keys", "call_given_values"
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def deliver(
     `turns` has the samples of each piece whose haplotypes change places. `checking` is entered for the work on errors.
     """
     population = _population(herd, part)
-    given = read_part(herd.targets, part, fields=True)
+    given = read_part(herd.targets, part, fields=False)
     if herd.with_panel and population is not None:
         given = join([given, population.isel(samples=herd.donors)], "samples")
     ploidy = _ploidy(herd, part)
@@ -106,6 +108,18 @@ def deliver(
     poor = replace(part.markers, variant_info=info).isel(variants=sheet.poor)
     filled = replace(given, call_DS=sheet.output.dosage, variant_info=info, variant_in_core=None)
     return Delivered(filled.isel(variants=core), sheet.tallies, poor)
+
+
+def with_given_fields(herd: Herd, part: OutputPart, delivered: Genotypes) -> Iterator[Genotypes]:
+    """Add the targets' QUAL, INFO and further FORMAT fields to a core. They take much memory, so it comes in blocks."""
+    if herd.targets.fields_path is None:
+        yield delivered
+        return
+    rows = np.flatnonzero(part.in_core)
+    for span in spans(delivered.n_variants, delivered.n_samples):
+        block, given = delivered.isel(variants=span), read_part(herd.targets, part, rows[span], fields=True)
+        given = join([given, block.isel(samples=slice(herd.n_targets, None))], "samples") if herd.with_panel else given
+        yield replace(block, **{name: getattr(given, name) for name in _GIVEN_FIELDS})
 
 
 def _population(herd: Herd, part: OutputPart) -> Genotypes | None:

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 REVISION = 1  # raise it when a chromosome would be cut otherwise, and with it that of `hmm`
 
 # The memory that a core may take, for an algorithm that is `lean` and for any other.
-LEAN_BYTES = 128 * 2**20
+LEAN_BYTES = 144 * 2**20
 ROOMY_BYTES = 700 * 2**20
 # What a call takes, from its reading to its score or its text.
-TARGET_BYTES = 20
+TARGET_BYTES = 28
 PANEL_BYTES = 5
 
 FEWEST_MARKERS = 2000  # that a core may have, however many the samples are; the flanks would outweigh fewer

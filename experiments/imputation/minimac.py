@@ -94,7 +94,8 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Minimac) ->
         vcf_exchange.write_map(folder / "markers.map", position, observed.cm)
         compress = partial(_compress, program, folder, position, observed.panel)
         link_panel(folder / "panel.msav", position, observed.panel, find(parameters).checksum, compress)
-        words = [*_options(dict(parameters)), "--map=markers.map", "--output-format=ubcf", "--output=imputed.bcf"]
+        # Not ubcf, in which minimac 4.1.2 fails to join its batches of 200 samples.
+        words = [*_options(dict(parameters)), "--map=markers.map", "--output-format=bcf", "--output=imputed.bcf"]
         log = _run([program, *words, "panel.msav", "targets.vcf.gz"], folder)
         try:
             estimate = vcf_exchange.read_vcf(folder / "imputed.bcf", observed, "minimac", markers=~typed)

@@ -127,7 +127,7 @@ def carry_out(job: Job, site: Site) -> None:
         request.sample_table: account.sample_table(outcome, header.sample_columns()),
         request.marker_table: account.poor_marker_table(outcome),
     }
-    _publish(job, header, [part.path for part in written], tables, site.scratch)
+    _publish(job, header, [path for part in written for path in part.paths], tables, site.scratch)
 
     account.describe(outcome)
     imputing = sum(part.imputing_seconds for part in imputed)

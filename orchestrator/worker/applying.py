@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...experiments.applying.checking.findings import Route, Sketch, sketch
 from ...experiments.applying.checking.verdicts import Verdicts
-from ...experiments.applying.delivering import Policy, Tallies, deliver
+from ...experiments.applying.delivering import Policy, Tallies, deliver, with_given_fields
 from ...experiments.applying.herd import Herd
 from ...experiments.applying.imputing import Runner, impute_stretch
 from ...experiments.applying.info import INFO
@@ -64,7 +64,7 @@ class Imputed:
 class Written:
     """One stretch's share of the output."""
 
-    path: Path
+    paths: list[Path]
     tallies: Tallies
     poor_markers: Genotypes
     checking_seconds: float
@@ -128,9 +128,11 @@ def write_saved(
     stretch: Stretch = load(saved)
     checking = Cost()
     delivered = deliver(order.herd, stretch.part, load(pieces), turns, verdicts, policy, partial(_counting, checking))
-    path = _new_name(saved)
-    order.output.write_part(path, delivered.genotypes, INFO)
-    return Written(path, delivered.tallies, delivered.poor_markers, checking.cpu)
+    paths = []
+    for block in with_given_fields(order.herd, stretch.part, delivered.genotypes):
+        paths.append(_new_name(saved))
+        order.output.write_part(paths[-1], block, INFO)
+    return Written(paths, delivered.tallies, delivered.poor_markers, checking.cpu)
 
 
 @lru_cache(maxsize=1)

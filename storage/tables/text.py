@@ -4,6 +4,7 @@ import io
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from isal import igzip, isal_zlib
 
@@ -19,7 +20,7 @@ def suffix(path: Path) -> str:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Generator[io.BufferedReader]:
+def open_bytes(path: Path) -> Generator[BinaryIO]:
     """Open a plain or gzipped file. A fault in reading it becomes an InputError."""
     try:
         with io.BufferedReader(io.FileIO(path), _BUFFER) as file:

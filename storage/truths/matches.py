@@ -23,6 +23,8 @@ MATCH = 0.075  # the largest that errors explain at all
 NEAR = 0.2  # the largest distance of a near miss
 IN_STRETCHES = 1e-4  # a pair with a lower `scatter` is of relatives, whatever the other pairs are like
 SUSPECT = 0.05  # one with a lower `scatter` may be
+SECTIONS = 20  # of the genome
+LEAST_COVERED = 0.5  # the share of the original's sections in which a matching sample has calls too
 READ_LENGTH = 150  # base pairs
 LEAST_EVIDENCE = 30  # differences that two random samples would show at the markers that a pair shares
 
@@ -221,11 +223,15 @@ class _Index:
         return [(int(others[i]), int(differing[i]), int(shared[i]), float(distance[i])) for i in close]
 
     def scatter(self, turn: int, other: int, distance: float) -> float:
-        """Give a pair's `chance_of_crowding`, or 0 if it is too distant for that to matter."""
+        """Give a pair's `chance_of_crowding`, or 0 if it is too distant or shares too little of the genome."""
         if distance > MATCH:
             return 0.0
         own, theirs = self.calls_of(turn), self.calls_of(other)
         shared = (own != MISSING) & (theirs != MISSING)
+        if _sections_with(shared) < LEAST_COVERED * _sections_with(
+            theirs != MISSING
+        ):  # relatives agree in a region too
+            return 0.0
         differs = (own != theirs)[shared]
         if (chance := chance_of_crowding(differs)) < IN_STRETCHES:
             return chance
@@ -255,6 +261,11 @@ class _Index:
         byte, shift = found // 8, (7 - found % 8).astype(np.uint8)
         votes = ((agrees.view(np.uint8)[:, byte] >> shift) & 1).sum(axis=0, dtype=int)
         return found[np.argsort(-votes, kind="stable")[:MOST_CANDIDATES]]
+
+
+def _sections_with(flags: NDArray[np.bool_]) -> int:
+    """Count those of SECTIONS equal runs of markers that have a flag."""
+    return int(np.logical_or.reduceat(flags, np.arange(SECTIONS) * len(flags) // SECTIONS).sum())
 
 
 def _members(bits: NDArray[np.uint64]) -> NDArray[np.intp]:

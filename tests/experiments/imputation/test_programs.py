@@ -334,3 +334,12 @@ def test_a_resident_answers_until_it_fails(tmp_path):
     )
     outcomes = [(resident.ask("sh", [word], tmp_path, ["as", "if"]), resident.alive()) for word in ("go", "go", "no")]
     assert outcomes == [((0, "as if\ngo\n"), True)] * 2 + [((4, "as if\nno\n"), False)]
+
+
+@pytest.mark.needs("minimac4")
+def test_minimac_takes_more_targets_than_it_imputes_at_a_time():
+    genotype, typed = mosaics(samples=260), np.arange(60) % 2 == 0
+    true = genotype[:, :210].sum(axis=2, dtype=np.int8)
+    calls = np.where(typed[:, None], true, np.int8(-1))
+    observed = Observed(np.arange(1, 61) * 100_000, np.arange(60) / 10, calls, typed, genotype[:, 210:].copy())
+    assert (minimac.impute(observed, named_rng(1), minimac.Minimac()).calls != true)[~typed].mean() < 0.1

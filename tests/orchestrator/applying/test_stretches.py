@@ -119,3 +119,22 @@ def test_males_stay_haploid_in_a_window_that_has_no_marker_of_their_chip(cluster
     found, _ = deliver(cluster, tmp_path, on_chip, herd.isel(samples=slice(120)), fill_all=True)
     assert ((found.call_genotype[..., 1] == ABSENT) == is_male[120:]).all()
     assert (found.counts != allele_counts(genotype[:, 120:]))[rows // CORE != 2].mean() < 0.05
+
+
+@pytest.mark.parametrize("with_panel", [False, True])
+def test_the_targets_fields_stay_with_their_calls(with_panel, cluster, tmp_path, monkeypatch):
+    lines = write(tmp_path / "plain.vcf", ON_CHIP).read_text().splitlines()
+    for number, line in enumerate(lines):
+        if not line.startswith("#"):
+            _, position, *_ = cells = line.split("\t")
+            lines[number] = "\t".join([*cells[:8], "GT:XX", *(f"{c}:{position}.{i}" for i, c in enumerate(cells[9:]))])
+    (tmp_path / "t.vcf").write_text("\n".join(lines) + "\n")
+    cut_small(monkeypatch, CORE)
+    request = Request(Source(path=tmp_path / "t.vcf"), tmp_path / "out.vcf", with_panel=with_panel)
+    impute(request, lambda: nullcontext(cluster), panel=Source(path=write(tmp_path / "panel.vcf", PANEL)))
+
+    records = [line.split("\t") for line in (tmp_path / "out.vcf").read_text().splitlines() if line[0] != "#"]
+    assert [record[8] for record in records] == ["GT:DS:XX", *["GT:DS"] * 4] * 300
+    for record in records[::5]:
+        expected = [*(f"{record[1]}.{i}" for i in range(80)), *["."] * 120 * with_panel]
+        assert [cell.split(":")[2] for cell in record[9:]] == expected

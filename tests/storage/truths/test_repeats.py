@@ -172,3 +172,11 @@ def test_identical_calls_at_few_markers_are_one_individual_but_no_proven_repeat(
     few, many = (population(tmp_path / f"{m}.zarr", np.tile(unrelated(rng, m, 9), (1, 2, 1))).truth for m in (20, 200))
     assert (len(few.distinct), len(few.unrepeated)) == (9, 18)
     assert (len(many.distinct), len(many.unrepeated)) == (9, 9)
+
+
+@pytest.mark.parametrize(("typed", "is_repeat"), [(slice(0, 300), False), (slice(None, None, 4), True)])
+def test_a_match_in_one_region_is_no_repeat_where_one_on_a_sparse_chip_is(typed, is_repeat):
+    genotype = unrelated(np.random.default_rng(0), 1000, 40)
+    genotype[:, 0] = -1
+    genotype[typed, 0] = genotype[typed, 1]
+    assert judged(genotype, [100] * 10).is_repeat.tolist() == [is_repeat, *[False] * 39]
