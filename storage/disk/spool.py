@@ -41,8 +41,8 @@ class Spool:
 
     def tile(self, indices: NDArray[np.intp], span: slice) -> NDArray:
         """Read a run of columns of some rows."""
-        if span.stop - span.start == self.width:
-            return self.rows(indices)
+        if 3 * (span.stop - span.start) >= self.width:  # a read for each row would take longer than the rest does
+            return self.rows(indices)[:, span]
         pieces = [(row * self.width + span.start, span.stop - span.start) for row in indices.tolist()]
         return self._gather(pieces).reshape(len(indices), -1)
 

@@ -70,7 +70,7 @@ def read_vcf(file: Opened) -> Reading:
 
     def blocks() -> Iterator[Genotypes]:
         n_read = 0
-        if not (binary or is_ours or has_sets):
+        if not (binary or has_sets):
             n_read = yield from plain_blocks(path, len(samples), fields)
         if n_read is not None:
             rest = islice(records, n_read, None)

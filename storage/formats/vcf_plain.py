@@ -19,6 +19,7 @@ from ..tables.text import MAX_LINE, open_bytes
 from . import depths
 from .source import block_size, new_block
 from .vcf_fields import FieldReader, given_arrays
+from .vcf_names import ALLELES
 
 CHROMOSOME = r'[^\s,<>"]+'  # the names that VCF allows
 CALL_BYTES = 4  # of a tab and a call such as "0|1"
@@ -83,7 +84,8 @@ def _site(line: bytes) -> tuple[re.Match[str], memoryview]:
     columns = _NINE_COLUMNS.match(line)
     if not (columns and columns[0].isascii() and line.endswith(b"\n")):
         raise _NotPlain
-    if not (site := _SITE.fullmatch(columns[0].decode())):
+    site = _SITE.fullmatch(columns[0].decode())
+    if not site or "%" in site[1] + site[3] or ALLELES in site.string:  # names that we may have had to encode
         raise _NotPlain
     return site, memoryview(line)[columns.end() : -2 if line.endswith(b"\r\n") else -1]
 

@@ -66,6 +66,7 @@ def test_plain_records_read_as_htslib_reads_them(kind, ending, keep_fields, tmp_
     [
         "1\t5\t.\tA\tC\t.\t.\t.\tGT:AD\t0/0:0,0\t0/1:3,4\t1/1:0,9\n",
         f"1\t5\t.\tA\t{','.join('C' * n for n in range(1, 12))}\t.\t.\t.\tGT\t0/10\t0/1\t11/1\n",
+        "1\t5\ta%20b\tA\tC\t.\t.\t.\tGT\t0/0\t0/1\t1/1\n",
         "1\t5\tgène\tA\tC\t.\t.\t.\tGT\t0/0\t0/1\t1/1\n",
     ],
 )
