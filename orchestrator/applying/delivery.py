@@ -7,20 +7,22 @@ since a sample is judged on its whole genome. Then the workers write the stretch
 import filecmp
 import shutil
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from importlib.metadata import version
-from itertools import count
+from itertools import count, groupby
 from operator import add
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ...experiments.applying import account
 from ...experiments.applying.account import Account
+from ...experiments.applying.checking.findings import Route
 from ...experiments.applying.checking.verdicts import judge
 from ...experiments.applying.delivering import Policy
 from ...experiments.applying.herd import Herd
@@ -45,7 +47,7 @@ from ..clusters.cluster import Cluster
 from ..planning.keys import setting_key
 from ..running.dispatch import dispatch
 from ..running.holding import Holder
-from ..worker.applying import Order, impute_saved, write_saved
+from ..worker.applying import Imputed, Order, impute_saved, write_saved
 from ..worker.replies import Fault
 from .request import Request
 from .stretch_work import StretchWork
@@ -116,7 +118,7 @@ def carry_out(job: Job, site: Site) -> None:
         policy = Policy(is_empty, withholds, request.fill_all, request.min_probability)
         writing_calls = [
             partial(write_saved, order, verdicts, policy, found.pieces, turned, one.path)
-            for found, turned, one in zip(imputed, turns([part.ends for part in imputed]), saved, strict=True)
+            for found, turned, one in zip(imputed, _turns(saved, imputed), saved, strict=True)
         ]
         written = _on_workers(writing_calls, saved, cluster, site, job.timeout, is_last=True)
 
@@ -161,6 +163,12 @@ def _save(job: Job, parts: Sequence[OutputPart], folder: Path) -> list[_Saved]:
             path = save(stretch, folder / f"{len(saved)}.pickle")
             saved.append(_Saved(path, part.chromosome, stretch.section, part.markers.n_variants))
     return saved
+
+
+def _turns(saved: Sequence[_Saved], imputed: Sequence[Imputed]) -> Iterator[Mapping[Route, NDArray[np.bool_]]]:
+    """Tell for each stretch which samples' haplotypes change places. Each chromosome begins afresh."""
+    for _, stretches in groupby(zip(saved, imputed, strict=True), key=lambda pair: pair[0].chromosome):
+        yield from turns([found.ends for _, found in stretches])
 
 
 def _on_workers(

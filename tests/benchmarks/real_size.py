@@ -1,9 +1,9 @@
 """Whole commands at the size of sequence data: their CPU over all processes, and the memory of the largest.
 
-    python tests/benchmarks/real_size.py FOLDER [files] [run] [scaling] [large] [commands]
+    python tests/benchmarks/real_size.py FOLDER [files] [run] [scaling] [large] [commands] [seams]
 
-FOLDER keeps the simulated inputs, about 1 GB, for later runs. It needs Linux, Java, Beagle and bcftools.
-docs/validation/real-size.md keeps the tables.
+FOLDER keeps the simulated inputs, about 1 GB, for later runs. It needs Linux, Java, Beagle and bcftools,
+and for `seams` IMPUTESWEEP_DATA. docs/validation/real-size.md keeps the tables.
 """
 
 import argparse
@@ -14,8 +14,9 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -23,9 +24,15 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parent))
 
 import imputer_cases
+import imputers
 
 from imputesweep import open_results
+from imputesweep.experiments.contract import windows
+from imputesweep.experiments.contract.algorithm import Method
+from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.imputation.beagle.program import SYSTEM_JAR
+from imputesweep.experiments.imputation.hmm import Hmm
+from imputesweep.experiments.studies.imputation.study import IMPUTATION
 from imputesweep.storage.dimensions import join
 from imputesweep.storage.formats.reading import read_source
 from imputesweep.storage.formats.source import Source, new_block
@@ -227,8 +234,27 @@ def commands(folder):
         row(f"`{words.split()[0]}`", *(ours(here, words) for here in (tiny, big)))
 
 
+def seams(folder):
+    heading("Data", "Mask", "Errors, whole", "In windows", "Switch errors, whole", "In windows")
+    hmm = Method("hmm", IMPUTATION.algorithms["hmm"], Hmm())
+    for name, (kind, given) in product(["human", "maize_s0"], [("array", {"every": 10}), ("random", {"rate": 0.05})]):
+        population, mask = replace(imputers.population(name, folder), lean=True), IMPUTATION.masks[kind]
+        design, _ = mask.design(population, mask.parameters(**given))
+        scores = []
+        for most in 10**9, 2000:
+            totals, rng = 0, np.random.default_rng(0)
+            with mock.patch.multiple(windows, LEAN_BYTES=0, ROOMY_BYTES=0, FEWEST_MARKERS=most):
+                for replicate in range(5 if kind == "array" else 2):
+                    for observed, answer in mask.hide(population, Seeds(1, replicate), design):
+                        is_prepared = kind == "array" and mask.needs_preparation(population, design)
+                        prepared = hmm.preparation().run(observed, rng) if is_prepared else None
+                        totals += IMPUTATION.score(answer, IMPUTATION.run(hmm, observed, rng, prepared)).totals
+            scores.append(IMPUTATION.finish(totals))
+        row(name, kind, *(f"{one[score]:.3%}" for score in ("genotype_error", "switch_error") for one in scores))
+
+
 def main():
-    parts = {part.__name__: part for part in (files, run, scaling, large, commands)}
+    parts = {part.__name__: part for part in (files, run, scaling, large, commands, seams)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))

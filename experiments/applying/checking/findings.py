@@ -15,7 +15,8 @@ from .trials import STAND_IN, Hidden
 
 SKETCHED_CALLS = 500_000  # that the sketches of a chromosome keep of the imputed calls, and of the stand-ins'
 SKETCHED_OWN_CALLS = 4_000_000  # that those of the genome keep of the calls that were hidden on the samples' chip
-SKETCHED_MARKERS = 32  # at least
+SKETCHED_MARKERS = 32  # of a chromosome, at least
+SKETCHED_IN_WINDOW = 4
 SURVEYED_MARKERS = 500
 
 # How a marker stands to some samples. At a second-hand one, part of their panel was itself imputed.
@@ -111,7 +112,8 @@ def _standing(plain: NDArray[np.int8], scarcity: NDArray[np.int8]) -> NDArray[np
 def sketch(findings: Findings, share: float = 1, share_of_genome: float = 1) -> Sketch:
     """Thin the findings, so that all fit in the driver's memory. The shares are those of a `Stretch`."""
     n_markers, n_samples = findings.code.shape
-    step = 1 + int(n_markers / (share * max(SKETCHED_CALLS // n_samples, SKETCHED_MARKERS)))
+    wanted = max(share * max(SKETCHED_CALLS // n_samples, SKETCHED_MARKERS), SKETCHED_IN_WINDOW)
+    step = 1 + int(n_markers / wanted)
     rows = slice(step // 2, None, step)
 
     hidden = findings.hidden

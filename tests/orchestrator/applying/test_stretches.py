@@ -138,3 +138,14 @@ def test_the_targets_fields_stay_with_their_calls(with_panel, cluster, tmp_path,
     for record in records[::5]:
         expected = [*(f"{record[1]}.{i}" for i in range(80)), *["."] * 120 * with_panel]
         assert [cell.split(":")[2] for cell in record[9:]] == expected
+
+
+def test_a_chip_may_be_dense_on_one_chromosome_and_lifted_on_the_next(cluster, tmp_path):
+    herd = join(
+        [genotypes_of(HERD.call_genotype[rows], name) for name, rows in [("1", slice(200)), ("2", slice(200, 600))]],
+        "variants",
+    )
+    is_lacking = (np.arange(600)[:, None] >= 200) & ~every(herd, np.repeat([1, 4], [120, 80]))
+    found, table = deliver(cluster, tmp_path, unphased(blanked(herd, is_lacking)), fill_all=True)
+    assert table["imputed"].tolist() == [0] * 120 + [300] * 80
+    assert (found.counts != herd.counts)[is_lacking].mean() < 0.05

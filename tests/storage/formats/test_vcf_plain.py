@@ -1,16 +1,19 @@
-"""Plain records, held to htslib's reading of the same file."""
+"""The fast ways through a VCF's text, each held to a slow one."""
 
 import gzip
 
 import numpy as np
 import pytest
 
+from campaigns import genotypes_of
 from imputesweep.storage.dimensions import arrays_of, join
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats import source, vcf, vcf_plain
 from imputesweep.storage.formats.reading import read_source
 from imputesweep.storage.formats.source import Source
 from imputesweep.storage.formats.writers.bgzf import BLOCK_BYTES, write_bgzf
+from imputesweep.storage.formats.writers.vcf import write_plain
+from imputesweep.storage.genotypes import ABSENT
 
 HEADER = (
     '##fileformat=VCFv4.2\n##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
@@ -97,3 +100,18 @@ def test_blocks_hold_even_bytes_that_do_not_compress(size, tmp_path):
     assert gzip.decompress((tmp_path / "a.gz").read_bytes()) == content
     with pysam.BGZFile(str(tmp_path / "a.gz")) as file:
         assert file.read() == content
+
+
+def test_written_cells_are_those_of_formatting_each_call(tmp_path):
+    rng = np.random.default_rng(0)
+    genotype, phased = rng.integers(-1, 2, (40, 9, 2), np.int8), rng.random((40, 9)) < 0.5
+    genotype[rng.random((40, 9)) < 0.2, 1] = ABSENT
+    dosage = np.where(rng.random((40, 9)) < 0.2, np.nan, rng.integers(201, size=(40, 9)) / 100).astype(np.float32)
+    write_plain(tmp_path / "a.vcf", genotypes_of(genotype, call_genotype_phased=phased, call_DS=dosage))
+
+    def cell(alleles, is_phased, dose):
+        call = ("|" if is_phased else "/").join("." if one < 0 else str(one) for one in alleles if one != ABSENT)
+        return f"{call}:{'.' if np.isnan(dose) else format(round(float(dose), 2), 'g')}"
+
+    written = [line.split("\t")[9:] for line in (tmp_path / "a.vcf").read_text().splitlines() if line[0] != "#"]
+    assert written == [list(map(cell, *marker)) for marker in zip(genotype, phased, dosage, strict=True)]
