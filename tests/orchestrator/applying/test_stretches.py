@@ -141,10 +141,8 @@ def test_the_targets_fields_stay_with_their_calls(with_panel, cluster, tmp_path,
 
 
 def test_a_chip_may_be_dense_on_one_chromosome_and_lifted_on_the_next(cluster, tmp_path):
-    herd = join(
-        [genotypes_of(HERD.call_genotype[rows], name) for name, rows in [("1", slice(200)), ("2", slice(200, 600))]],
-        "variants",
-    )
+    first, second = np.split(HERD.call_genotype[:600], [200])
+    herd = join([genotypes_of(first, "1"), genotypes_of(second, "2")], "variants")
     is_lacking = (np.arange(600)[:, None] >= 200) & ~every(herd, np.repeat([1, 4], [120, 80]))
     found, table = deliver(cluster, tmp_path, unphased(blanked(herd, is_lacking)), fill_all=True)
     assert table["imputed"].tolist() == [0] * 120 + [300] * 80
