@@ -139,6 +139,7 @@ def _chromosome_axis(axes: Axes, table: Frame) -> None:
     """Lay the table's markers along x, with the names of as many chromosomes as fit."""
     names = table["chromosome"].drop_duplicates()  # indexed by each one's first row
     axes.set(xlim=(0, len(table)), xlabel="marker" if len(names) == 1 else "chromosome")
+    axes.locator_params(axis="x", nbins=4)  # more numbers of six digits would run into each other
     if len(names) == 1:
         return
     edges = np.r_[names.index, len(table)]
