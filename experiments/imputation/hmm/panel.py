@@ -112,10 +112,10 @@ def _impute_all(cohort: Cohort, traced: Traced, rates: Rates, stretch: _Stretch,
             first_step += 1
 
         haplotypes = traced.drawn[row].reshape(n_draws * ploidy, n_blocks)
-        for number, haplotype in enumerate(haplotypes):
+        for number in range(len(haplotypes)):  # iterating would lose the layout, and cost a compilation
             chances.row[number] = _first_alike(haplotypes, number, near.start, near.stop)
             if chances.row[number] == number:
-                forward_backward(typed_words, prior, haplotype, steps, forward, backward)
+                forward_backward(typed_words, prior, haplotypes[number], steps, forward, backward)
                 interpolate(words, prior, gaps, forward[first_step:], backward[first_step:], chances, number)
 
         observed = np.zeros(len(words), np.uint32)
