@@ -47,12 +47,18 @@ class Genotypes:
     call_DS: Annotated[NDArray[np.float32] | None, along("variants", "samples")] = None  # expected copies of allele 1
     sex: Annotated[NDArray[np.int8] | None, along("samples")] = None  # MALE or FEMALE
     parent_id: Annotated[NDArray | None, along("samples", "parents")] = None  # father, mother; they need not be typed
+    # The samples' ancestors that are not typed, and whose own parents are known.
+    ancestor_id: Annotated[NDArray | None, along("ancestors")] = None
+    ancestor_parent_id: Annotated[NDArray | None, along("ancestors", "parents")] = None
     chip_index: Annotated[NDArray[np.int32] | None, along("samples")] = None  # into `chip_id`
     chip_id: Annotated[NDArray | None, along("chips")] = None
     chip_typed: Annotated[NDArray[np.bool_] | None, along("variants", "chips")] = None  # the chip has the marker
 
     # From a truth store: each marker's row there.
     variant_row: Annotated[NDArray[np.intp] | None, along("variants", stored=False)] = None
+    # From a truth store: its checked `Pedigree`, and each sample's row there.
+    pedigree: Annotated[NDArray[np.int32] | None, along("individuals", "parents", stored=False)] = None
+    pedigree_row: Annotated[NDArray[np.int32] | None, along("samples", stored=False)] = None
     # In a window: whether the marker is in the core, and not in a flank.
     variant_in_core: Annotated[NDArray[np.bool_] | None, along("variants", stored=False)] = None
     # On a sex chromosome, the copies that the sample has: 0, 1 or 2. A call of one copy is shown as a homozygote.

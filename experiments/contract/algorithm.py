@@ -58,6 +58,8 @@ class Algorithm(Generic[Seen, Found, Given]):
     accepts: Collection[Kind] = USUAL_KINDS  # and so is a population of any other kind
     reports: Collection[str] = ()  # numbers in an estimate's `chosen`, beside the parameters that can be "auto"
     lean: bool = False  # small windows cost it no time: it uses `Observed.shared`, or takes one marker at a time
+    # Tells whether it reads the pedigree, so that its tasks are computed again when that changes.
+    uses_pedigree: Callable[[Given], bool] | None = None
 
     # Finds the external program, and raises InputError where it cannot run.
     program: Callable[[Given], Program] | None = None
@@ -104,6 +106,12 @@ class Method(Generic[Seen, Found]):
     def preparation(self) -> "Method[Seen, Prepared[Seen]] | None":
         """Return the method that prepares this one's input, in scenarios that need it."""
         return self.algorithm.preparation(self.parameters) if self.algorithm.preparation else None
+
+    @property
+    def uses_pedigree(self) -> bool:
+        """Whether the algorithm itself reads the pedigree."""
+        declared = self.algorithm.uses_pedigree
+        return "pedigree" in self.algorithm.needs or (declared is not None and declared(self.parameters))
 
     def program(self) -> Program | None:
         """Find the external program, if there is one."""

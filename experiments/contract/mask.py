@@ -94,6 +94,8 @@ def situation_of(mask: Mask[Seen, Hidden], population: Population, design: objec
     provides = set(mask.provides)
     if UNPLACED not in population.chromosomes:
         provides.add("positions")
+    if population.truth.pedigree:
+        provides.add("pedigree")
     return Situation(
         provides=frozenset(provides),
         kinds=population.kinds,

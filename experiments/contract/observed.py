@@ -37,6 +37,11 @@ class Observed:
     # markers that another assembly puts among them. One copy is shown as a homozygote. An algorithm may ignore these.
     ploidy: Annotated[NDArray[np.int8] | None, along("variants", "samples")] = None
     panel_ploidy: Annotated[NDArray[np.int8] | None, along("variants", "panel_samples")] = None
+    # Where samples are related: each individual's sire and dam as earlier rows, or -1; and the row of each sample.
+    # Individuals that are no sample connect the others. An algorithm that reads these declares `uses_pedigree`.
+    pedigree: Annotated[NDArray[np.int32] | None, along("individuals", "parents")] = None
+    pedigree_row: Annotated[NDArray[np.int32] | None, along("samples")] = None
+    panel_pedigree_row: Annotated[NDArray[np.int32] | None, along("panel_samples")] = None
     # Of a window: the markers whose answers count. The others flank them. None for a whole chromosome.
     in_core: Annotated[NDArray[np.bool_] | None, along("variants")] = None
     # For a `lean` algorithm: a place for work that holds for the next windows too, which have the same typed markers.
@@ -51,6 +56,11 @@ class Observed:
     def counted(self) -> NDArray[np.bool_]:
         """Whether the answer at each marker counts."""
         return np.ones(len(self.position), bool) if self.in_core is None else self.in_core
+
+    @property
+    def pedigree_rows(self) -> NDArray[np.int32]:
+        """The `pedigree_row` of the targets, and after them of the panel."""
+        return np.concatenate([rows for rows in (self.pedigree_row, self.panel_pedigree_row) if rows is not None])
 
 
 @dataclass(frozen=True)

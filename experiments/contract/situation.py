@@ -7,7 +7,8 @@ from typing import Literal
 #   positions  every marker has its place on a chromosome
 #   panel      reference samples that have every marker
 #   gaps       the calls that are scored are single ones, at markers that the targets are typed for
-Resource = Literal["positions", "panel", "gaps"]
+#   pedigree   some samples are related through known parents
+Resource = Literal["positions", "panel", "gaps", "pedigree"]
 
 # What a population's genotypes may be, and an algorithm may accept. Haploid calls are shown as homozygotes.
 Kind = Literal["haploid", "diploid", "polyploid", "biallelic", "multiallelic"]

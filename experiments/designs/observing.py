@@ -26,6 +26,7 @@ def observe(
     - The alleles of the `panel`, which is diploid and has the same markers.
     - With `panel_phase`, which of the panel's calls have a known phase.
     - On a sex chromosome, the ploidy of both. The targets' calls which that rules out are not shown.
+    - Any pedigree, less the parents that the calls rule out.
     """
     calls = targets.counts
     if hidden is not None:
@@ -56,5 +57,8 @@ def observe(
         chip_typed=chip_typed,
         ploidy=targets.call_ploidy,
         panel_ploidy=None if panel is None else panel.call_ploidy,
+        pedigree=targets.pedigree,
+        pedigree_row=targets.pedigree_row,
+        panel_pedigree_row=None if panel is None else panel.pedigree_row,
         in_core=targets.variant_in_core,
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..contract.algorithm import Algorithm
 from ..contract.observed import Estimate, Observed
-from . import beagle, command, hmm, knn, ld_knn, minimac, naive
+from . import alpha, beagle, command, hmm, knn, ld_knn, minimac, naive
 from .beagle import program as beagle_program
 from .beagle import review as beagle_review
 from .phasers import BeagleWithPhaser, phased_as_asked, phased_by_hmm
@@ -17,7 +17,15 @@ IMPUTERS: Mapping[str, Imputer] = {
     "stochastic": Algorithm(naive.stochastic),
     "knn": Algorithm(knn.impute, knn.Knn),
     "ld_knn": Algorithm(ld_knn.impute, ld_knn.LdKnn),
-    "hmm": Algorithm(hmm.impute, hmm.Hmm, hmm.REVISION, needs=["positions"], lean=True, preparation=phased_by_hmm),
+    "hmm": Algorithm(
+        hmm.impute,
+        hmm.Hmm,
+        hmm.REVISION,
+        needs=["positions"],
+        lean=True,
+        uses_pedigree=hmm.uses_pedigree,
+        preparation=phased_by_hmm,
+    ),
     "beagle": Algorithm(
         beagle.impute,
         BeagleWithPhaser,
@@ -34,6 +42,22 @@ IMPUTERS: Mapping[str, Imputer] = {
         program=minimac.find,
         preparation=phased_as_asked,
         command=minimac.command_line,
+    ),
+    "alphaimpute": Algorithm(
+        alpha.alphaimpute,
+        alpha.AlphaImpute,
+        needs=["positions"],
+        uses_pedigree=lambda parameters: parameters.mode != "population",
+        program=alpha.find,
+        command=alpha.command_line,
+        review=alpha.review,
+    ),
+    "alphapeel": Algorithm(
+        alpha.alphapeel,
+        alpha.AlphaPeel,
+        needs=["positions", "pedigree"],
+        program=alpha.find,
+        command=alpha.command_line,
     ),
     "command": Algorithm(
         command.impute,

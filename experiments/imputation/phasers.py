@@ -52,6 +52,7 @@ def phase_panel(
     if ploidy is not None:  # a sample that has any of the chromosome stays in the panel, which must be complete
         ploidy = np.where((ploidy == 0) & ploidy.any(axis=0), np.int8(1), ploidy)
     alone = Observed(observed.position, observed.cm, calls, np.ones_like(observed.typed), ploidy=ploidy)
+    alone = replace(alone, pedigree=observed.pedigree, pedigree_row=observed.panel_pedigree_row)
     haplotypes = within_ploidy(lambda shown: imputer(shown, rng, parameters), alone).haplotypes
     assert haplotypes is not None
     if anchors is not None:
@@ -61,7 +62,7 @@ def phase_panel(
 
 PHASERS: Mapping[str, Algorithm[Observed, PhasedPanel]] = {
     "beagle": Algorithm(partial(phase_panel, beagle.impute), Beagle, program=find_beagle),
-    "hmm": Algorithm(partial(phase_panel, hmm.impute), hmm.Hmm, hmm.REVISION),
+    "hmm": Algorithm(partial(phase_panel, hmm.impute), hmm.Hmm, hmm.REVISION, uses_pedigree=hmm.uses_pedigree),
 }
 
 
@@ -78,8 +79,9 @@ class WithPhaser(Parameters):
 
 
 def phased_by_hmm(parameters: Parameters) -> Method[Observed, PhasedPanel]:
-    """Name the preparation in which `hmm`, at its defaults, phases the panel."""
-    return Method("hmm", PHASERS["hmm"], hmm.Hmm())
+    """Name the preparation in which `hmm`, at its defaults, phases the panel. It ignores a pedigree if `hmm` does."""
+    pedigree = parameters.pedigree if isinstance(parameters, hmm.Hmm) else True
+    return Method("hmm", PHASERS["hmm"], hmm.Hmm(pedigree=pedigree))
 
 
 def phased_as_asked(parameters: BeagleWithPhaser | WithPhaser) -> Method[Observed, PhasedPanel]:

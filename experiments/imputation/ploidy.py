@@ -1,6 +1,6 @@
 """Running any imputer on a chromosome of which some samples have one copy, or none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -33,13 +33,20 @@ def within_ploidy(impute: Callable[[Observed], Estimate], observed: Observed) ->
     return _constrained(_widened(estimate, carriers), ploidy, mean_genotype(genotype_counts(shown)))
 
 
-def with_donors(observed: Observed, donors: Sequence[NDArray[np.int8]]) -> Observed:
-    """Add imputed samples' (markers, samples, 2) alleles to the panel. Those keep to their ploidy already."""
-    assert observed.panel is not None
-    panel, ploidy = np.concatenate([observed.panel, *donors], axis=1), observed.panel_ploidy
-    if ploidy is not None:
-        ploidy = np.pad(ploidy, [(0, 0), (0, panel.shape[1] - ploidy.shape[1])], constant_values=2)
-    return replace(observed, panel=panel, panel_phased=None, panel_ploidy=ploidy)
+def with_donors(observed: Observed, donors: Observed, alleles: NDArray[np.int8]) -> Observed:
+    """Add the targets of `donors` to the panel, with the (markers, samples, 2) `alleles` that were imputed for them."""
+
+    def beside(own: NDArray | None, theirs: NDArray | None) -> NDArray | None:
+        return None if own is None or theirs is None else np.concatenate([own, theirs], axis=min(own.ndim - 1, 1))
+
+    ploidy = np.full(donors.calls.shape, 2, np.int8) if donors.ploidy is None else donors.ploidy
+    return replace(
+        observed,
+        panel=beside(observed.panel, alleles),
+        panel_phased=None,
+        panel_ploidy=beside(observed.panel_ploidy, ploidy),
+        panel_pedigree_row=beside(observed.panel_pedigree_row, donors.pedigree_row),
+    )
 
 
 def _with_possible_panel(observed: Observed) -> Observed:

@@ -66,7 +66,7 @@ def lift_chips(observed: Observed, run: Callable[[Observed], Estimate], *, needs
     assert observed.panel is not None and observed.chip_index is not None and observed.chip_typed is not None
     sizes = observed.chip_typed.sum(axis=0)
     sparsest = sizes[observed.chip_index].min()
-    lifted: dict[int, NDArray[np.int8]] = {}  # the alleles of each chip's samples
+    lifted: dict[int, tuple[Observed, NDArray[np.int8]]] = {}  # each chip's samples, and their alleles
     for chip in np.argsort(-sizes, kind="stable").tolist():
         samples = np.flatnonzero(observed.chip_index == chip)
         if not len(samples) or sizes[chip] < FEWEST_TYPED:
@@ -75,12 +75,13 @@ def lift_chips(observed: Observed, run: Callable[[Observed], Estimate], *, needs
         one = replace(one, chip_index=None, chip_typed=None)
         second_hand = np.zeros(len(one.typed), bool)
         if joining := [other for other in lifted if sizes[other] >= KNOWS_MORE * sizes[chip]]:
-            one = with_donors(one, [lifted[other] for other in joining])
+            for other in joining:
+                one = with_donors(one, *lifted[other])
             second_hand = observed.chip_typed[:, joining].sum(axis=1) == 0
         estimate = run(one)
         yield Stage(chip, samples, one, estimate, second_hand)
         if sizes[chip] >= KNOWS_MORE * sparsest and (alleles := _as_donors(estimate, needs_phase)) is not None:
-            lifted[chip] = alleles
+            lifted[chip] = one, alleles
 
 
 def _as_donors(estimate: Estimate, needs_phase: bool) -> NDArray[np.int8] | None:

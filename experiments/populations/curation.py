@@ -17,10 +17,11 @@ from ...storage.formats.depths import MOST_READS
 from ...storage.genotypes import MISSING, Genotypes, text
 from ...storage.inbreeding import TOO_MANY_TO_BLANK
 from ...storage.messages import counted, some
+from ...storage.pedigrees.records import pedigree_arrays
 from ...storage.tables.headers import name_key
 from ...storage.truths.repeats import Rule
 from ...storage.truths.sample_columns import read_columns, read_labels
-from ...storage.truths.truth import Truth
+from ...storage.truths.truth import Truth, read_records
 from ...storage.truths.writer import write_truth
 from ..contract.parameters import NonNegative, Parameters
 from .trios import resolve_mothers
@@ -181,7 +182,11 @@ def _curated_blocks(
     What each option removes is added to `lost`.
     """
     left, blank = 0, curation.inbred or pairs is not None
+    # Samples that are left out may still connect the others.
+    records = read_records(raw) if pairs is None else {}
+    pedigree = pedigree_arrays(records, (raw.samples[sample] for sample in kept.tolist())) if records else {}
     for block in raw.blocks(samples=kept):
+        block = replace(block, **({"ancestor_id": None, "ancestor_parent_id": None} | pedigree))
         is_heterozygous = block.counts == 1
         known, heterozygous = np.count_nonzero(block.counts != MISSING, axis=1), is_heterozygous.sum(axis=1)
         if blank:

@@ -16,6 +16,7 @@ _KEYWORDS_OF_SEL = ("method", "tolerance", "drop")
 _LACKING: dict[Resource, str] = {
     "positions": "positions, which markers of {population!r} lack; give that population a `map`",
     "panel": 'a reference panel, which mask = "{mask}" lacks; give it a campaign whose scenarios all have one',
+    "pedigree": "related samples, which {population!r} lacks; give that population a `pedigree`",
     "gaps": 'hidden calls at typed markers, which mask = "{mask}" lacks',
 }
 

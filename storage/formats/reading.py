@@ -12,6 +12,7 @@ from ..genotypes import Genotypes, text
 from ..messages import counted, quoted, some
 from ..metadata.maps import MarkerMap
 from ..metadata.sample_info import read_sample_info
+from ..pedigrees.reading import with_pedigree_file
 from ..tables.headers import marker_key, name_key
 from ..tables.text import suffix
 from . import dart, finalreport, hapmap, headerless, kasp, pgen, plink, rqtl, vcf, vcf_zarr
@@ -85,12 +86,12 @@ def source_files(source: Source) -> dict[str, Path]:
         files = vcf_zarr.store_files(source.path)
     else:
         files = {"path": source.path, **FORMATS[name or "table"].companions(source)}
-    given = {"map": source.map, "sample_info": source.sample_info, "genetic_map": source.genetic_map}
+    given = {role: getattr(source, role) for role in ("map", "sample_info", "pedigree", "genetic_map")}
     return files | {role: path for role, path in given.items() if path}
 
 
 def read_source(source: Source, *, keep_fields: bool = False) -> Reading:
-    """Open genotypes of any format, joined to their map and sample table. No marker is left out.
+    """Open genotypes of any format, joined to their map, sample table and pedigree. No marker is left out.
 
     Several files are merged by sample and marker.
     """
@@ -99,7 +100,8 @@ def read_source(source: Source, *, keep_fields: bool = False) -> Reading:
     if source.sample_info:
         info, warnings = read_sample_info(source.sample_info, reading.samples)
         reading.warnings.extend(warnings)
-    return with_sample_table(reading, info)
+    reading = with_sample_table(reading, info)
+    return with_pedigree_file(reading, source.pedigree) if source.pedigree else reading
 
 
 def _parts(source: Source) -> list[Source]:

@@ -38,6 +38,7 @@ class Source(pydantic.BaseModel):
     path: Path
     map: Path | None = None
     sample_info: Path | None = None
+    pedigree: Path | None = None
     genetic_map: Path | None = None
     format: str | None = None
     map_unit: Literal["bp", "Mb", "cM", "rank"] | None = None

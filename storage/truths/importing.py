@@ -17,10 +17,11 @@ from ..genotypes import UNPLACED, Genotypes, split_alleles
 from ..messages import counted, log_all, some
 from ..metadata.genetic_maps import read_genetic_map
 from ..metadata.maps import unit_in_name
+from ..pedigrees.audit import UNRELATED, Findings, findings_of
 from .checks import hazards, remarks
 from .folder import check_replaceable
 from .repeats import Rule
-from .truth import Truth
+from .truth import Truth, audit_pedigree
 from .writer import write_truth
 
 READER_REVISION = 2  # raise it when the same files would give another store
@@ -37,10 +38,11 @@ class ImportSummary:
     read: str
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    parentage: Findings
 
     def log(self) -> None:
         """Tell the user what was read, what was set aside and what looks wrong."""
-        log_all([self.read, *self.notes], self.warnings)
+        log_all([self.read, *self.notes, *self.parentage.notes], [*self.warnings, *self.parentage.warnings])
 
 
 @dataclass
@@ -100,7 +102,15 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
         read=f"Read {size} from {source.name} ({reading.format}).",
         notes=(*reading.notes, *_account(truth, tally), *remarks(truth)),
         warnings=(*reading.warnings, *(genetic_map.warnings() if genetic_map else ()), *hazards(truth)),
+        parentage=find_parentage(truth, is_expected=source.pedigree is not None),
     )
+
+
+def find_parentage(truth: Truth, *, is_expected: bool = False) -> Findings:
+    """List the parents that are wrong or omitted. Where a pedigree `is_expected`, one of no use earns a warning."""
+    if done := audit_pedigree(truth):
+        return findings_of(done, truth.karyotypes.sex)
+    return Findings([], [], [UNRELATED] if is_expected else [])
 
 
 def biallelic_blocks(source: Source, reading: Reading) -> Iterator[Genotypes]:

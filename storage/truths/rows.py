@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..genotypes import Genotypes, text
+from ..pedigrees.pedigree import with_pedigree
 from ..sexes.karyotypes import with_ploidy
 from .truth import Truth, read_array, read_tiles
 
@@ -36,6 +37,7 @@ def read_rows(truth: Truth, name: str, rows: NDArray[np.intp], frame: NDArray[np
         call_genotype_phased=phased,
         variant_row=start + rows,
     )
+    read = with_pedigree(read, truth.pedigree)
     return with_ploidy(read.as_diploid() if truth.haploid else read, truth.karyotypes.ploidy(name, rows))
 
 

@@ -19,10 +19,14 @@ from ..disk import zarr_stores
 from ..errors import InputError
 from ..genotypes import ABSENT, MISSING, UNPLACED, Genotypes, allele_counts, text
 from ..inbreeding import genotype_tallies
+from ..pedigrees.audit import Audit, audit
+from ..pedigrees.pedigree import Pedigree, with_pedigree
+from ..pedigrees.records import Records, records_of
 from ..sexes.evidence import Calls
 from ..sexes.finding import find_karyotypes
 from ..sexes.karyotypes import Karyotypes, with_ploidy
 from ..sexes.names import read_hints
+from .identities import markers_to_compare
 from .repeats import Repeats, Rule, compared_markers, find_repeats
 from .store import open_store, strict_store
 
@@ -85,6 +89,12 @@ class Truth:
         haploid = partial(_read_haploid, self) if self.haploid else None
         rows, counts = np.arange(len(position)), partial(read_counts, self)
         return find_karyotypes(Calls(self.chromosomes, position, rows, given, counts, haploid=haploid))
+
+    @cached_property
+    def pedigree(self) -> Pedigree | None:
+        """The parents that the calls bear out, found on first use as repeats are. None if no two samples are related."""
+        done = audit_pedigree(self)
+        return done and done.pedigree
 
     @property
     def individual(self) -> NDArray[np.intp]:
@@ -154,8 +164,34 @@ def read_chromosome(truth: Truth, name: str, fields: Collection[str] = ()) -> Ge
 
     A sex chromosome has its `call_ploidy`, and the calls which that rules out are missing.
     """
-    chromosome = truth.read(name, fields=fields)
+    chromosome = with_pedigree(truth.read(name, fields=fields), truth.pedigree)
     return with_ploidy(chromosome.as_diploid() if truth.haploid else chromosome, truth.karyotypes.ploidy(name))
+
+
+def read_records(truth: Truth) -> Records:
+    """Read the pedigree as it was given."""
+    if "parent_id" not in _open(truth):
+        return {}
+    return records_of(truth.read(slice(0), fields=["parent_id", "ancestor_id", "ancestor_parent_id"]))
+
+
+def autosomal_rows(truth: Truth) -> NDArray[np.intp]:
+    """List the markers at which every sample has a copy from each parent."""
+    spans = [rows for name, rows in truth.chromosomes.items() if name not in truth.karyotypes.chromosomes]
+    return np.r_[0:0, *spans]
+
+
+def audit_pedigree(truth: Truth) -> Audit | None:
+    """Hold the pedigree against the calls, if it relates any two samples."""
+    if not (records := read_records(truth)):
+        return None
+
+    def read() -> NDArray[np.int8]:
+        rows = autosomal_rows(truth)
+        return read_counts(truth, rows[markers_to_compare(truth.chips.typed[rows], truth.chips.typed[rows])])
+
+    stands_for = np.where(truth.repeats.is_repeat, truth.individual, np.arange(len(truth.samples)))
+    return audit(records, truth.samples, stands_for, read)
 
 
 def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from ....storage.arrays import strips
 from ....storage.genotypes import MISSING, allele_counts, unphased_genotype
@@ -17,6 +17,7 @@ from ...contract.observed import Estimate, Observed
 from ...contract.parameters import Auto, Parameters, Positive
 from .bits import Words, unpack
 from .cohort import Cohort, gather_cohort
+from .families.impute import through_families
 from .fit import Given
 from .model import Model, working_map
 from .panel import impute_from_panel
@@ -24,6 +25,8 @@ from .sweeps import phase
 from .tracing import trace, typed_rows
 
 REVISION = 3
+
+_Found = tuple[Estimate, NDArray[np.float64], Model]  # with each marker's posterior variance, summed over the targets
 
 
 class Hmm(Parameters):
@@ -35,18 +38,26 @@ class Hmm(Parameters):
     err: Annotated[Positive, Field(lt=0.5)] | Auto = Field(
         default="auto", description="chance that an allele differs from the haplotype it is copied from"
     )
+    pedigree: StrictBool = Field(default=True, description="use the pedigree, where there is one")
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Hmm) -> Estimate:
     """Fill the targets' missing calls and phase them. A panel must be complete and phased."""
-    given = Given(**{name: value for name, value in parameters if value != "auto"})
-    estimate, model = _impute(observed, given, rng)
-    return replace(estimate, chosen={name: getattr(model, name) for name, value in parameters if value == "auto"})
+    rates = {"ne": parameters.ne, "err": parameters.err}
+    given = Given(**{name: value for name, value in rates.items() if value != "auto"})
+    estimate, models = _impute(observed, given, rng, pedigree=parameters.pedigree)
+    chosen = {name: getattr(model, name) for model in models[:1] for name in rates if rates[name] == "auto"}
+    return replace(estimate, chosen=chosen)
 
 
 def glance(observed: Observed, rng: np.random.Generator) -> Estimate:
     """Impute roughly, with a fraction of the work."""
-    return _impute(observed, Given(hasty=True), rng)[0]
+    return _impute(observed, Given(hasty=True), rng, pedigree=True)[0]
+
+
+def uses_pedigree(parameters: Hmm) -> bool:
+    """Tell whether a setting reads any pedigree."""
+    return parameters.pedigree
 
 
 def estimated_r2(dosage: NDArray[np.float32], variance: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -60,20 +71,33 @@ def estimated_r2(dosage: NDArray[np.float32], variance: NDArray[np.float64]) -> 
     return np.divide(explained, whole, out=np.zeros_like(explained), where=whole > 1e-9)
 
 
-def _impute(observed: Observed, given: Given, rng: np.random.Generator) -> tuple[Estimate, Model]:
-    return (_from_each_other if observed.panel is None else _from_panel)(observed, given, rng)
+def _impute(
+    observed: Observed, given: Given, rng: np.random.Generator, *, pedigree: bool
+) -> tuple[Estimate, list[Model]]:
+    """Also returns the models of the population that were used. Targets whose parents are typed may need none."""
+    models = []
+
+    def from_population(shown: Observed) -> tuple[Estimate, NDArray[np.float64]]:
+        estimate, variance, model = (_from_each_other if shown.panel is None else _from_panel)(shown, given, rng)
+        models.append(model)
+        return estimate, variance
+
+    if pedigree and observed.pedigree is not None:
+        estimate, variance = through_families(observed, from_population, rng)
+    else:
+        estimate, variance = from_population(observed)
+    return replace(estimate, r2=estimated_r2(estimate.dosage, variance)), models
 
 
-def _from_each_other(observed: Observed, given: Given, rng: np.random.Generator) -> tuple[Estimate, Model]:
+def _from_each_other(observed: Observed, given: Given, rng: np.random.Generator) -> _Found:
     cohort = gather_cohort(observed.calls)
     phasing = phase(cohort, working_map(observed.cm), given, rng)
     haplotypes, dosage = unpack(_pairs(cohort), cohort.markers), phasing.dosage
     np.copyto(dosage, observed.calls, where=observed.calls != MISSING)
-    r2 = estimated_r2(dosage, phasing.variance)
-    return Estimate(allele_counts(haplotypes), dosage, haplotypes, r2), phasing.model
+    return Estimate(allele_counts(haplotypes), dosage, haplotypes), phasing.variance, phasing.model
 
 
-def _from_panel(observed: Observed, given: Given, rng: np.random.Generator) -> tuple[Estimate, Model]:
+def _from_panel(observed: Observed, given: Given, rng: np.random.Generator) -> _Found:
     """Phase the targets at the typed markers, and then copy the other markers from the panel."""
     typed = typed_rows(observed)
     tracing = trace(observed, typed, given, rng)
@@ -87,7 +111,7 @@ def _from_panel(observed: Observed, given: Given, rng: np.random.Generator) -> t
     haplotypes[typed] = known
     calls = allele_counts(haplotypes)
     dosage += calls
-    return Estimate(calls, dosage, haplotypes, estimated_r2(dosage, variance)), tracing.model
+    return Estimate(calls, dosage, haplotypes), variance, tracing.model
 
 
 def _pairs(cohort: Cohort) -> Words:

@@ -30,6 +30,8 @@ _BURN_IN = Sweep(fits=3), Sweep(fits=1), Sweep(fits=1)
 UNAIDED = *_BURN_IN, replace(_AFRESH, fits=1), _EXACT, *(_AFRESH, _EXACT) * 10
 # Lines are donors of known phase, so a few outbred samples among them settle at once.
 AMONG_LINES = Sweep(fits=3), replace(_EXACT, fits=1)
+# For samples that are phased already, to learn how sure that phase is.
+DOUBTING = (_AFRESH, _EXACT) * 3
 
 
 def schedule_for(cohort: Cohort, *, hasty: bool) -> tuple[Sweep, ...]:

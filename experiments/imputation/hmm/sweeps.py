@@ -53,7 +53,7 @@ def phase(cohort: Cohort, cm: NDArray[np.float64], given: Given, rng: np.random.
     if len(cohort.known) == 1 and not cohort.panel_size:  # there is nobody to copy
         return Phasing(model, dosage, variance, [])
 
-    schedule, tallies, draws = schedule_for(cohort, hasty=given.hasty), _empty_tallies(cohort), []
+    schedule, tallies, draws = schedule_for(cohort, hasty=given.hasty), empty_tallies(cohort), []
     n_kept, used = sum(sweep.is_kept for sweep in schedule), model
     for number, sweep in enumerate(schedule):
         if sweep.fits:
@@ -66,7 +66,7 @@ def phase(cohort: Cohort, cm: NDArray[np.float64], given: Given, rng: np.random.
         if number in (0, len(schedule) - 1) and not cohort.panel_size:  # lines need only the first sweep and the last
             variance[:] = 0
             _sweep_lines(cohort, lines, used, rng, dosage, variance)
-        _sweep_outbred(cohort, outbred, used, sweep.doubt, sweep.is_kept / n_kept, tallies, rng)
+        sweep_outbred(cohort, outbred, used, sweep.doubt, sweep.is_kept / n_kept, tallies, rng)
         if cohort.panel_size and sweep.is_kept:
             draws.append(cohort.haplotypes_of(outbred))
 
@@ -107,13 +107,14 @@ def _sweep_lines(
             column[:] = haplotype
 
 
-def _empty_tallies(cohort: Cohort) -> Tallies:
+def empty_tallies(cohort: Cohort) -> Tallies:
+    """Make room for what the sweeps find."""
     homozygous = np.bitwise_count(cohort.known & ~cohort.heterozygous).sum(axis=1, dtype=np.intp)
     first = np.append(0, np.cumsum((cohort.markers - homozygous) * ~cohort.is_line))
     return Tallies(np.zeros((first[-1], 3), dtype=np.float32), first)
 
 
-def _sweep_outbred(
+def sweep_outbred(
     cohort: Cohort,
     outbred: NDArray[np.intp],
     model: Model,

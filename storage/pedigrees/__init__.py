@@ -1,0 +1,1 @@
+"""Who descends from whom: reading pedigrees, and holding them against the genotypes."""
