@@ -10,6 +10,8 @@ from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable)
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+
 
 class _OptionalCache(FunctionCache):
     """Numba's cache, but a disk that is full or fails costs only the time to compile."""
@@ -32,8 +34,15 @@ def kernel(function: F) -> F:
 
     Sums may be reordered, so that loops vectorise. Division by zero gives inf or NaN, as in numpy.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
-    compiled: Any = numba.njit(**options)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # a shared installation and a read-only home leave nowhere for the cache
         compiled._cache = _OptionalCache(function)  # as `cache=True` does with numba's own
     return cast(F, compiled)
+
+
+def inlined(function: F) -> F:
+    """Have numba copy a small function into the kernels that call it, where a call would cost more than its work.
+
+    It must not make arrays, since it counts no references to them. That counting can take most of a kernel's time.
+    """
+    return cast(F, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))

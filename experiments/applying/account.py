@@ -73,6 +73,8 @@ def sample_table(account: Account, known: Mapping[str, list[str]]) -> pd.DataFra
     )
     columns: dict[str, object] = dict(zip(SAMPLE_COLUMNS, values, strict=True))
     columns |= {heading: cells for heading, cells in known.items() if heading in ("sex", "family")}
+    if account.herd.pedigree:
+        columns |= {name: getattr(account.tallies, name) for name in ("conflicts_before", "conflicts_after")}
     return pd.DataFrame(columns | {"note": [_remark(account, sample) for sample in range(len(samples.names))]})
 
 
@@ -105,6 +107,10 @@ def describe(account: Account) -> None:
             f"Left {counted(unlinked, 'call')} missing on chromosomes where a sample shares next to no call with those "
             "that have the markers (--fill-all guesses them)."
         )
+    pedigree = account.herd.pedigree
+    if pedigree and (pedigree.typed_parents[: len(account.imputed)] >= 0).any():
+        before, after = tallies.conflicts_before.sum(), tallies.conflicts_after.sum()
+        log.info(f"Mendelian conflicts on the autosomes: {before:,} before imputing, and {after:,} after.")
     _describe_hopeless(account)
 
 

@@ -21,6 +21,7 @@ from .filling import Calls, Output, fill, plain_dosage, turned_round, written_ha
 from .herd import Herd
 from .imputing import Piece
 from .parts import OutputPart, read_part
+from .relatives import ConflictCounter
 from .repeated import pool_calls
 
 _GIVEN_FIELDS = "variant_quality", "variant_given_info", "call_given_keys", "call_given_values"
@@ -46,6 +47,8 @@ class Tallies:
     unsure: NDArray[np.int64]  # left missing for their low probability
     unlinked: NDArray[np.int64]  # left missing since they could only be guessed
     missing: NDArray[np.int64]  # for any reason
+    conflicts_before: NDArray[np.int64]  # Mendelian ones, with the parents that stand
+    conflicts_after: NDArray[np.int64]
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(getattr(self, one.name) + getattr(other, one.name) for one in fields(self)))
@@ -94,6 +97,8 @@ def deliver(
         given = join([given, population.isel(samples=herd.donors)], "samples")
     ploidy = _ploidy(herd, part)
     sheet = _new_sheet(herd, part, given, ploidy)
+    conflicts = ConflictCounter(herd, part)
+    sheet.tallies.conflicts_before[:] = conflicts.count(given)
     if part.imputed and len(herd.genotyped_again):
         _copy_known_calls(sheet, herd, part, population)
     for piece in pieces:
@@ -101,6 +106,7 @@ def deliver(
             wanted = _weigh(sheet, piece, verdicts, policy)
         _put(sheet, piece.rows, piece.findings.samples, turned_round(piece.calls, turns[piece.findings.route]), wanted)
 
+    sheet.tallies.conflicts_after[:] = conflicts.count(given)  # it was filled in place
     core = as_slice(part.in_core)
     is_missing = np.isnan(sheet.output.dosage[core])
     sheet.tallies.missing[:] = count_true(is_missing if ploidy is None else is_missing & (ploidy[core] > 0), axis=0)
@@ -157,11 +163,11 @@ def _new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[n
     def on_own_chip(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.bool_]:
         return herd.chips.typed[start + part.truth_row[rows]].take(herd.chips.of_sample[samples], axis=1)
 
-    filled, added, unsure, unlinked, missing = np.zeros((5, given.n_samples), np.int64)
+    filled, added, *other_counts = np.zeros((7, given.n_samples), np.int64)
     written, described, hidden = np.zeros((3, given.n_variants), np.int64)
     return _Sheet(
         Output(genotype, given.call_genotype_phased, plain_dosage(genotype), ploidy, haploid),
-        Tallies(filled, added, np.zeros(given.n_samples), unsure, unlinked, missing),
+        Tallies(filled, added, np.zeros(given.n_samples), *other_counts),
         on_own_chip,
         written,
         described,

@@ -46,9 +46,20 @@ def read_everyone(herd: Herd, part: OutputPart, frame: NDArray[np.intp] | None) 
     targets = population.with_samples(given.sample_id, given.call_genotype, given.call_genotype_phased)
     targets = with_ploidy(targets, herd.karyotypes.ploidy(part.chromosome, part.truth_row[rows]))
     donors = population.isel(samples=as_slice(herd.donors))
+    targets, donors = (
+        _in_pedigree(herd, targets, slice(herd.n_targets)),
+        _in_pedigree(herd, donors, slice(herd.n_targets, None)),
+    )
     if targets.call_ploidy is None and donors.call_ploidy is None:
         return Everyone(targets, donors)
     return Everyone(_with_some_ploidy(targets), _with_some_ploidy(donors))
+
+
+def _in_pedigree(herd: Herd, genotypes: Genotypes, samples: slice) -> Genotypes:
+    """Give some of the herd's samples its pedigree, in place of the population's."""
+    if herd.pedigree is None:
+        return replace(genotypes, pedigree=None, pedigree_row=None)
+    return replace(genotypes, pedigree=herd.pedigree.parents, pedigree_row=herd.pedigree.of_sample[samples])
 
 
 def _with_some_ploidy(genotypes: Genotypes) -> Genotypes:

@@ -11,6 +11,7 @@ from ...storage.chips import Chips, find_chips, one_chip
 from ...storage.errors import InputError
 from ...storage.genotypes import ABSENT, MISSING, UNPLACED
 from ...storage.messages import counted, log, log_all, note, quoted, some
+from ...storage.pedigrees.pedigree import Pedigree
 from ...storage.sexes import karyotypes
 from ...storage.sexes.karyotypes import Karyotypes
 from ...storage.truths.identities import identify, markers_to_compare
@@ -43,6 +44,7 @@ class Herd:
     chips: Chips  # the targets' and then the population's, along the truth's markers
     placing: Placing
     with_panel: bool = False  # the donors are written too
+    pedigree: Pedigree | None = None
 
     @property
     def n_targets(self) -> int:

@@ -109,9 +109,10 @@ class Method(Generic[Seen, Found]):
 
     @property
     def uses_pedigree(self) -> bool:
-        """Whether the algorithm itself reads the pedigree."""
-        declared = self.algorithm.uses_pedigree
-        return "pedigree" in self.algorithm.needs or (declared is not None and declared(self.parameters))
+        """Whether the algorithm or its preparation reads the pedigree."""
+        declared, preparation = self.algorithm.uses_pedigree, self.preparation()
+        reads_it = "pedigree" in self.algorithm.needs or (declared is not None and declared(self.parameters))
+        return reads_it or (preparation is not None and preparation.uses_pedigree)
 
     def program(self) -> Program | None:
         """Find the external program, if there is one."""

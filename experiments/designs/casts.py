@@ -33,6 +33,8 @@ def draw(truth: Truth, seeds: Seeds, split: Split) -> Iterator[Cast]:
     company = unpack(split.company[turn])[:n] if split.company else np.zeros(n, bool)
     # Not the targets' order: its head has just been emptied of their group.
     order = seeds.rng("panel").permutation(truth.distinct)
+    if split.first:
+        order = order[np.argsort(~unpack(split.first)[order], kind="stable")]
     for targets, barred in _targets(truth, seeds, split):
         others = order[(donors & ~barred)[order]]
         for_panel, middle = np.split(others, [len(others) - split.middle])

@@ -19,6 +19,7 @@ from ...storage.truths.truth import Truth
 from ..contract.mask import keyed_when_set
 from ..contract.parameters import Count, Name, Parameters
 from ..populations.groups import Groups, read_groups
+from .generations import DenseParents, last_generation
 
 MOST_LEFT_OUT = 0.15  # of the samples; small groups leave the panel together up to this share
 USUAL_LEFT_OUT = 50  # targets of a replicate, at most
@@ -43,6 +44,9 @@ class Sides(Parameters):
     youngest: Name | None = Field(default=None, description="column of years or dates; the latest are the targets")
     target_list: Path | None = Field(default=None, description="file that lists the samples to take targets from")
     leave_out: Name | None = Field(default=None, description="column whose groups leave the panel in turn, pooled")
+    dense_parents: DenseParents | None = Field(
+        default=None, description="the last generation is the targets, and these of its parents are in the panel"
+    )
     groups: Name | None = Field(default=None, description="column that puts the samples in groups")
     subpopulations: Annotated[Count, Field(ge=2)] | None = Field(
         default=None, description="the groups are merged into so many"
@@ -58,7 +62,9 @@ class Sides(Parameters):
         needing = [name for name in ("subpopulations", "target_group", "panel") if getattr(self, name) is not None]
         if self.leave_out is not None and (needing or self.groups is not None or self.youngest is not None):
             raise ValueError("`leave_out` chooses the targets and the panel, so give it no `groups` or `youngest`")
-        has_pool = self.leave_out is not None or self.target_list is not None
+        if self.dense_parents is not None and (self.leave_out is not None or self.panel is not None):
+            raise ValueError("`dense_parents` chooses the panel, so give it no `leave_out` or `panel`")
+        has_pool = self.leave_out is not None or self.target_list is not None or self.dense_parents is not None
         if self.groups is None and (needing or (self.targets == "all" and not has_pool)):
             what = needing[0] if needing else 'targets = "all"'
             raise ValueError(f'`{what}` needs a column of `sample_info` that groups the samples: groups = "breed"')
@@ -96,6 +102,7 @@ class Split:
     left_out: bytes = keyed_when_set(b"")  # if groups leave the panel in turn: each sample's as int32, or -1
     middle: int = keyed_when_set(0)  # donors that are put on a middle chip, and not in the panel
     company: tuple[bytes, ...] = keyed_when_set(())  # for each of `donors`, the samples on other chips that come along
+    first: bytes = keyed_when_set(b"")  # donors that a smaller panel takes before all others
 
     def whole_panel(self) -> NDArray[np.intp]:
         """List every sample that any replicate may have in its panel. Real targets get them all."""
@@ -131,6 +138,15 @@ def design_split(
             donors = [np.isin(groups.of_sample, chosen) for chosen in _panel_groups(groups, own, sides, helpful)]
         if ungrouped := np.count_nonzero(everyone & (groups.of_sample < 0)):
             notes.append(f"samples with no {sides.groups}, which are neither targets nor in panels A to E: {ungrouped}")
+    first = b""
+    if sides.dense_parents is not None:
+        last = last_generation(truth, sides.dense_parents, everyone & dense)
+        eligible, donors, first = eligible & last.eligible, [everyone & ~last.barred], pack(last.parents)
+        whose = "the last generation"
+        if sides.panel_size and sides.panel_size < last.parents.sum():
+            raise TooFew(
+                f"panel_size = {sides.panel_size} cannot hold the {counted(int(last.parents.sum()), 'parent')}"
+            )
     along = tuple(pack(own & company) for own in donors) if np.any(donors & np.asarray(company)) else ()
     donors = [own & dense for own in donors]
     if sides.leave_out is not None:
@@ -164,7 +180,7 @@ def design_split(
     _check_middle(middle, sides.panel_size, min(sizes))
     panel_size = sides.panel_size or max(sizes) - middle
     return Split(
-        pack(eligible), tuple(map(pack, donors)), age, targets, panel_size, middle=middle, company=along
+        pack(eligible), tuple(map(pack, donors)), age, targets, panel_size, middle=middle, company=along, first=first
     ), notes
 
 

@@ -1,6 +1,6 @@
 """Imputation by the real AlphaImpute2 (Whalen and Hickey 2020) and AlphaPeel (Whalen et al. 2018).
 
-Both are Python, and compile for half a minute at every start. So they run in the task process, which compiles them once.
+Both are Python, and compile for half a minute at every start. So they run in the task process, which does so once.
 """
 
 import hashlib

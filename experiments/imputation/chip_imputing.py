@@ -103,6 +103,7 @@ def preparation(parameters: Imputed) -> Method[Seen, ChipDosages]:  # pyright: i
         revision=1000 * REVISION + own.revision,
         needs=own.needs,
         accepts=own.accepts,
+        uses_pedigree=own.uses_pedigree,
         program=own.program,
         preparation=own.preparation,  # pyright: ignore[reportArgumentType]  # `_impute` runs it; here it enters the key
     )

@@ -25,15 +25,19 @@ from ..contract.processes import checksum, last_words, run_program
 from ..contract.situation import Situation
 from . import phasers, vcf_exchange
 from .command_files import SCRIPTS, code_behind, file_at
+from .pedigree_files import write_pedigree
 
 FILES = {
     "targets": "targets.vcf.gz",
     "panel": "panel.vcf.gz",
     "map": "markers.map",
+    "pedigree": "pedigree.txt",
     "out": "imputed.vcf.gz",
     "prefix": "imputed",
 }
-_SHOWN = dict(zip(FILES, ["TARGETS.vcf.gz", "PANEL.vcf.gz", "GENETIC.map", "OUT.vcf.gz", "OUT"], strict=True))
+_SHOWN = dict(
+    zip(FILES, ["TARGETS.vcf.gz", "PANEL.vcf.gz", "GENETIC.map", "PEDIGREE.txt", "OUT.vcf.gz", "OUT"], strict=True)
+)
 _PLACEHOLDER = re.compile(r"\{\{([A-Za-z_]\w*)\}\}|\{([A-Za-z_]\w*)\}")  # doubled braces stand for themselves
 _RESERVED = (*FILES, "seed", "version")
 _OUTPUTS = ("imputed.vcf.gz", "imputed.vcf", "imputed.bcf")
@@ -156,6 +160,11 @@ def review(parameters: Command, situation: Situation) -> dict[str, str]:
     return {}
 
 
+def uses_pedigree(parameters: Command) -> bool:
+    """Tell whether the command is given the pedigree."""
+    return "pedigree" in parameters.placeholders
+
+
 def _is_panel(word: str) -> bool:
     return any(match[2] == "panel" for match in _PLACEHOLDER.finditer(word))
 
@@ -203,8 +212,10 @@ def _write_inputs(folder: Path, observed: Observed, rng: np.random.Generator, pa
     genotype, samples = unphased_genotype(observed.calls), vcf_exchange.names("target", observed.calls.shape[1])
     if parameters.phase_targets:
         genotype[rows] = np.asarray(phasers.phase_targets(observed, rng, parameters).haplotypes)
+    others = vcf_exchange.names("panel", 0 if observed.panel is None else observed.panel.shape[1])
+    if uses_pedigree(parameters):
+        write_pedigree(folder / FILES["pedigree"], observed, samples + others)
     if observed.panel is not None:
-        others = vcf_exchange.names("panel", observed.panel.shape[1])
         if "panel" in parameters.placeholders:
             vcf_exchange.write_vcf(folder / "panel.vcf", position, observed.panel, others, phased=True)
             index_vcf(folder / "panel.vcf")

@@ -63,6 +63,7 @@ IMPUTERS: Mapping[str, Imputer] = {
         command.impute,
         command.Command,
         needs=["positions"],
+        uses_pedigree=command.uses_pedigree,
         program=command.find,
         preparation=phased_as_asked,
         command=command.command_line,

@@ -1,14 +1,15 @@
 """Simulated populations, from msprime's coalescent (Baumdicker et al. 2022)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from ...storage.genotypes import Genotypes, text
+from ...storage.genotypes import FEMALE, MALE, Genotypes, text
 from ..contract.parameters import Count, NonNegative, Parameters, Positive
 
 if TYPE_CHECKING:
@@ -27,6 +28,21 @@ class ChipPopulation(Parameters):
     chromosomes: Count = Field(2, le=100, description="Chromosomes")
     length: Positive = Field(100.0, ge=1, le=500, description="Length of each chromosome, cM")
     size: Count = Field(100, ge=2, le=2000, description="Effective size of the population in recent generations")
+
+
+class Families(ChipPopulation):
+    """The parameters of a population with a pedigree. `samples` counts all generations."""
+
+    samples: Count = Field(400, ge=4, le=100_000, description="Individuals")
+    generations: Count = Field(4, ge=2, le=20, description="Generations of equal size, the founders among them")
+    per_sire: Count = Field(20, description="Offspring of a sire")
+    per_dam: Count = Field(4, description="Offspring of a dam")
+
+    @model_validator(mode="after")
+    def _can_breed(self) -> Self:
+        if self.samples < 2 * self.generations:
+            raise ValueError(f"{self.generations} generations need {2 * self.generations} samples or more")
+        return self
 
 
 class NeutralLocus(Parameters):
@@ -57,6 +73,34 @@ def livestock(rng: np.random.Generator, parameters: ChipPopulation) -> list[Geno
     return _simulate(rng, parameters, gametes=2, history={20: 400, 200: 1000})
 
 
+def families(rng: np.random.Generator, parameters: Families) -> list[Genotypes]:
+    """Simulate generations of random mating, from founders that are `livestock`. Every second animal is a male."""
+    n = parameters.samples
+    generations = np.array_split(np.arange(n), parameters.generations)
+    parents = np.full((n, 2), -1)
+    for old, young in pairwise(generations):
+        for role, n_offspring in enumerate([parameters.per_sire, parameters.per_dam]):
+            able = rng.permutation(old[old % 2 == role])
+            parents[young, role] = able[np.arange(len(young)) // n_offspring % len(able)]
+
+    names, chromosomes = text([*(f"sample{i + 1}" for i in range(n)), ""]), []  # the last is for an unknown parent
+    for founders in livestock(rng, parameters.model_copy(update={"samples": len(generations[0])})):
+        genotype = np.empty((founders.n_variants, n, 2), np.int8)
+        genotype[:, generations[0]] = founders.call_genotype
+        for young in generations[1:]:
+            genotype[:, young] = _gametes(rng, genotype[:, parents[young]], founders.variant_cm)
+        bred = founders.with_samples(names[:n], genotype, np.ones(genotype.shape[:2], bool))
+        chromosomes.append(replace(bred, parent_id=names[parents], sex=np.resize(np.int8([MALE, FEMALE]), n)))
+    return chromosomes
+
+
+def _gametes(rng: np.random.Generator, parents: NDArray[np.int8], cm: NDArray[np.float64]) -> NDArray[np.int8]:
+    """Draw a gamete from each of some (markers, offspring, 2, 2) parents. Crossovers follow Haldane (1919)."""
+    crossing = -np.expm1(-np.diff(cm, prepend=-np.inf) / 50) / 2
+    is_second = np.logical_xor.accumulate(rng.random(parents.shape[:3], np.float32) < crossing[:, None, None])
+    return np.where(is_second, parents[..., 1], parents[..., 0])
+
+
 def coalescent(rng: np.random.Generator, parameters: NeutralLocus) -> list[Genotypes]:
     """Simulate every variant of one neutral locus, as Hudson's (2002) ms does, given that there are two or more."""
     import msprime
@@ -78,6 +122,7 @@ def coalescent(rng: np.random.Generator, parameters: NeutralLocus) -> list[Genot
 SIMULATIONS = {
     "dh_landrace": Recipe(dh_landrace, ChipPopulation, revision=1),
     "livestock": Recipe(livestock, ChipPopulation, revision=1),
+    "families": Recipe(families, Families, revision=1),
     "coalescent": Recipe(coalescent, NeutralLocus, revision=1, afresh=True),
 }
 

@@ -40,6 +40,7 @@ from ...storage.formats.source import Source
 from ...storage.formats.writers.header import Header
 from ...storage.formats.writers.table import publish
 from ...storage.messages import counted, log, note, quoted
+from ...storage.pedigrees.audit import Findings
 from ...storage.results.folder import PARCELS
 from ...storage.tables.spreadsheet import to_csv
 from ..clusters.choice import Connect
@@ -65,6 +66,7 @@ class Job:
     other_inputs: Sequence[Source]
     aligned: Aligned
     herd: Herd
+    parentage: Findings
     method: Imputing
     about: Mapping[str, str]  # the setting and any scenario, for the output's header
     seed: int
@@ -128,6 +130,7 @@ def carry_out(job: Job, site: Site) -> None:
     tables = {
         request.sample_table: account.sample_table(outcome, header.sample_columns()),
         request.marker_table: account.poor_marker_table(outcome),
+        request.parentage_table: job.parentage.table(),
     }
     _publish(job, header, [path for part in written for path in part.paths], tables, site.scratch)
 

@@ -10,6 +10,7 @@ from ...storage.errors import InputError
 from ...storage.formats.reading import source_files
 from ...storage.formats.source import Source
 from ...storage.formats.writers.table import OutputFormat, output_format, output_stem
+from ...storage.pedigrees.audit import PARENTAGE_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Request:
         """The list of the markers that cannot be imputed."""
         return self._beside(".poor_markers.csv")
 
+    @property
+    def parentage_table(self) -> Path:
+        """The list of the parents that are wrong or omitted."""
+        return self._beside(".parentage.csv")
+
     def check_files(self, others: Iterable[Source]) -> None:
         """Refuse outputs that cannot be written or would replace a file unasked. `others` are further inputs."""
         kind = self.format
@@ -50,7 +56,8 @@ class Request:
         inputs = [path for source in (self.targets, *others) for path in source_files(source).values()]
         kind.check_files(self.out, inputs, force=self.force)
         # The table of an earlier output is no obstacle, as when that is written again in another format.
-        for table, columns in (self.sample_table, SAMPLE_COLUMNS), (self.marker_table, MARKER_COLUMNS):
+        tables = self.sample_table, self.marker_table, self.parentage_table
+        for table, columns in zip(tables, (SAMPLE_COLUMNS, MARKER_COLUMNS, PARENTAGE_COLUMNS), strict=True):
             check_outputs([table], inputs, force=self.force or _begins_with(table, ",".join(columns)))
 
     def _beside(self, ending: str) -> Path:

@@ -16,6 +16,7 @@ from ...experiments.applying import choice
 from ...experiments.applying.choice import Candidate
 from ...experiments.applying.herd import Reference, gather_herd, target_chips, whole_population, without_pairs_of
 from ...experiments.applying.methods import Imputing, as_imputer
+from ...experiments.applying.relatives import with_relatives
 from ...experiments.contract.population import Population
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.compare import compare
@@ -90,11 +91,15 @@ def apply(
         if campaign.populations[name].curation.pseudo_s0:
             reference = without_pairs_of(targets, truth, reference)
         herd = gather_herd(aligned, targets, chips, reference, own=name in own, with_panel=request.with_panel)
+        given = campaign.populations[name]
+        usual_file = given.source.pedigree if isinstance(given, FromFile) else None
+        herd, parentage = with_relatives(herd, aligned, request.targets.pedigree, usual_file)
         job = Job(
             request,
             sources,
             aligned,
             herd,
+            parentage,
             methods[label],
             about={"Scenario": chosen.label, "Setting": label},
             seed=campaign.options.seed,
@@ -153,12 +158,15 @@ def _candidates(campaign: Campaign, results: xr.Dataset, label: str | None) -> l
 
 def _own_populations(campaign: Campaign, populations: Mapping[str, Population], source: Source) -> set[str]:
     """Name the populations that were imported from the targets' own files."""
-    raw = fingerprint(source)
-    return {
-        name
-        for name, population in populations.items()
-        if population.truth.origin == prepared_origin(campaign.populations[name], raw)
-    }
+    raw, own = cache(lambda pedigree: fingerprint(source.model_copy(update={"pedigree": pedigree}))), set()
+    for name, population in populations.items():
+        given = campaign.populations[name]
+        # Another pedigree makes no other genotypes.
+        if isinstance(given, FromFile) and population.truth.origin == prepared_origin(
+            given, raw(given.source.pedigree)
+        ):
+            own.add(name)
+    return own
 
 
 def _winner(chosen: Candidate, methods: Mapping[str, object]) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...experiments.applying.herd import gather_herd, target_chips, whole_population
 from ...experiments.applying.methods import Imputing, as_imputer, default_method
+from ...experiments.applying.relatives import with_relatives
 from ...experiments.contract.algorithm import Method
 from ...experiments.contract.parameters import validate
 from ...experiments.studies import STUDIES
@@ -44,7 +45,11 @@ def panel_source(paths: Sequence[Path] | None, panel_map: Path | None, targets: 
         return None
     first = targets.parts[0]
     is_alike = all(suffix(path) == suffix(first.path) for path in paths)
-    shared = first.model_dump(exclude_defaults=True, exclude={"sample_info", "counted_allele"}) if is_alike else {}
+    shared = (
+        first.model_dump(exclude_defaults=True, exclude={"sample_info", "pedigree", "counted_allele"})
+        if is_alike
+        else {}
+    )
     own = {"path": list(paths), "map": panel_map or shared.get("map"), "genetic_map": targets.genetic_map}
     return validate(Source, shared | own)
 
@@ -70,8 +75,9 @@ def impute(request: Request, connect: Connect, *, panel: Source | None = None, s
         log.info(f"Imputing with {label!r}.")
 
         herd = gather_herd(aligned, targets, chips, everyone, own=not panel, with_panel=request.with_panel)
+        herd, parentage = with_relatives(herd, aligned, request.targets.pedigree)
         options = Options()
-        job = Job(request, sources, aligned, herd, method, {"Setting": label}, options.seed, options.timeout)
+        job = Job(request, sources, aligned, herd, parentage, method, {"Setting": label}, options.seed, options.timeout)
         carry_out(job, Site(connect, holder, folder, holder.folder / LOGS / "impute.log"))
 
 

@@ -8,7 +8,7 @@ import typer
 from ..running.console import show_messages
 from .shared import delivery
 from .shared.options import CampaignFile, ClusterProfile, SchedulerAddress, Workers
-from .shared.reading import HowToRead, MarkerMaps, SampleInfo, source_of, with_reading_options
+from .shared.reading import HowToRead, MarkerMaps, Pedigree, SampleInfo, source_of, with_reading_options
 
 
 @with_reading_options
@@ -32,6 +32,7 @@ def apply(
     scheduler: SchedulerAddress = None,
     marker_map: MarkerMaps = None,
     sample_info: SampleInfo = None,
+    pedigree: Pedigree = None,
     *,
     how_to_read: HowToRead,
 ) -> None:
@@ -42,7 +43,7 @@ def apply(
     from ..clusters.choice import connector
 
     show_messages(on_stdout=True)
-    source = source_of(path=targets, map=marker_map, sample_info=sample_info, **how_to_read)
+    source = source_of(path=targets, map=marker_map, sample_info=sample_info, pedigree=pedigree, **how_to_read)
     request = Request(source, out, out_format, force, with_panel, fill_all, min_probability)
     read = read_campaign(campaign)
     connect = connector(read.folder, workers, cluster, scheduler)

@@ -8,7 +8,7 @@ import typer
 from ..running.console import show_messages
 from .shared import delivery
 from .shared.options import ClusterProfile, SchedulerAddress, Workers
-from .shared.reading import GeneticMap, HowToRead, MarkerMaps, SampleInfo, source_of, with_reading_options
+from .shared.reading import GeneticMap, HowToRead, MarkerMaps, Pedigree, SampleInfo, source_of, with_reading_options
 
 
 @with_reading_options
@@ -32,6 +32,7 @@ def impute(
     marker_map: MarkerMaps = None,
     panel_map: Annotated[Path | None, typer.Option(help="The panel's map, if it is another than the targets'.")] = None,
     sample_info: SampleInfo = None,
+    pedigree: Pedigree = None,
     genetic_map: GeneticMap = None,
     *,
     how_to_read: HowToRead,
@@ -42,7 +43,9 @@ def impute(
     from ..clusters.choice import connector
 
     show_messages(on_stdout=True)
-    source = source_of(path=targets, map=marker_map, sample_info=sample_info, genetic_map=genetic_map, **how_to_read)
+    source = source_of(
+        path=targets, map=marker_map, sample_info=sample_info, pedigree=pedigree, genetic_map=genetic_map, **how_to_read
+    )
     request = Request(source, out, out_format, force, with_panel, fill_all, min_probability)
     panel_source = without_campaign.panel_source(panel, panel_map, source)
     connect = connector(without_campaign.work_folder(out), workers, cluster, scheduler)

@@ -13,6 +13,7 @@ from .shared.reading import (
     GenotypeFiles,
     HowToRead,
     MarkerMaps,
+    Pedigree,
     SampleInfo,
     source_of,
     with_reading_options,
@@ -35,6 +36,7 @@ def init(
     marker_map: MarkerMaps = None,
     targets_map: Annotated[list[Path] | None, typer.Option(help="As --map, for the files of --targets.")] = None,
     sample_info: SampleInfo = None,
+    pedigree: Pedigree = None,
     genetic_map: GeneticMap = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing campaign file.")] = False,
     *,
@@ -43,7 +45,9 @@ def init(
     """Look at genotypes, and write a campaign that races sensible candidates on them."""
     from ..campaign.starter import start_campaign
 
-    source = source_of(path=files, map=marker_map, sample_info=sample_info, genetic_map=genetic_map, **how_to_read)
+    source = source_of(
+        path=files, map=marker_map, sample_info=sample_info, pedigree=pedigree, genetic_map=genetic_map, **how_to_read
+    )
     if targets_map and not targets:
         raise InputError("--targets-map belongs with --targets")
     imitated = source_of(path=targets, map=targets_map, **how_to_read).parts if targets else []

@@ -14,6 +14,7 @@ from ...experiments.contract.algorithm import Method, Seen
 from ...experiments.contract.mask import is_cut
 from ...experiments.contract.population import Population
 from ...experiments.contract.study import Study
+from ...storage.results.layout import PEDIGREE_MARK
 from ...storage.truths.truth import Truth
 
 
@@ -24,14 +25,19 @@ def digest(*parts: object) -> str:
 
 
 def scenario_key(study: Study, seed: int, population: Population, mask: str, design: object) -> str:
-    """Key a scenario by its study, its seed, the content of its genotypes, and its design."""
+    """Key a scenario by its study, its seed, the content of its genotypes, and its design.
+
+    Any pedigree has a part of its own at the end, so that the tasks which do not use it outlast a change to it.
+    """
     content = population.truth.origin if population.afresh else _content(population.truth)
     if ploidy := _ploidy(study, population, mask, design):
         content = digest(content, ploidy)
     # Where only lean algorithms get windows, their own revisions cover those.
     if is_cut(study.masks[mask], population, design, lean=False):
         content = digest(content, "windows", windows.REVISION)
-    return digest(study.name, study.revision, seed, content, population.chromosomes, mask, design_values(design))
+    key = digest(study.name, study.revision, seed, content, population.chromosomes, mask, design_values(design))
+    pedigree = population.truth.pedigree
+    return f"{key}{PEDIGREE_MARK}{digest(pedigree.digest)}" if pedigree else key
 
 
 def _content(truth: Truth) -> str:
@@ -76,5 +82,6 @@ def setting_key(method: Method[Seen, object]) -> str:
 
 
 def task_key(scenario: str, setting: str, replicate: int) -> str:
-    """Key a task by the keys of its scenario and setting. An algorithm's random numbers come from this."""
-    return digest(scenario, setting, replicate)
+    """Key a task by the keys of its scenario and setting. Its random numbers come from this, less any pedigree."""
+    plain, mark, pedigree = scenario.partition(PEDIGREE_MARK)
+    return digest(plain, setting, replicate) + mark + pedigree

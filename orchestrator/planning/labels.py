@@ -30,7 +30,7 @@ def setting_entry(key: str, method: Method[Seen, object], home: Path) -> Entry:
     label = _label(method.name, values | _shortened_words(changes), changes)
     if program and program.version:
         values["version"] = program.version
-    return Entry(key, label, {"algorithm": method.name, **values})
+    return Entry(key, label, {"algorithm": method.name, **values}, method.uses_pedigree)
 
 
 def plain_values(values: Mapping[str, object], home: Path) -> dict[str, object]:

@@ -21,7 +21,7 @@ from ...experiments.contract.seeds import Seeds, named_rng
 from ...experiments.contract.study import Found, Hidden, Seen, Study, Tally
 from ...experiments.studies import STUDIES
 from ...storage.errors import InputError
-from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums, narrowed
+from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums, narrowed, without_pedigree
 from ..planning.keys import scenario_key, setting_key, task_key
 from ..planning.scenarios import Scenario, Setting
 from .meter import Cost, announce, clock, metered
@@ -90,7 +90,7 @@ def prepare(batch: Batch, cell: Cell) -> Preparation | Fault:
     _check_same_code(batch)
     scenario = batch.scenarios[cell.scenario]
     mask = STUDIES[scenario.study].masks[scenario.mask]
-    rng, cost, parts = named_rng(key), Cost(), []
+    rng, cost, parts = named_rng(without_pedigree(key)), Cost(), []
     for observed, _ in mask.hide(scenario.population, Seeds(scenario.seed, cell.replicate), scenario.design):
         try:
             with metered(cost, batch.timeout):
@@ -126,7 +126,7 @@ def run_batch(batch: Batch, preparations: Mapping[str, Preparation]) -> Outcome:
 
 def _start(batch: Batch, number: int, cell: Cell, preparations: Mapping[str, Preparation]) -> _Task:
     setting, needed = batch.settings[cell.setting], batch.preparation_key(cell)
-    rng = named_rng(task_key(batch.scenarios[cell.scenario].key, setting.key, cell.replicate))
+    rng = named_rng(task_key(without_pedigree(batch.scenarios[cell.scenario].key), setting.key, cell.replicate))
     return _Task(number, cell, setting.method, rng, preparations[needed] if needed else None)
 
 

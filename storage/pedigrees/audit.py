@@ -16,7 +16,7 @@ from .search import suggest_parents
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ("sample", "role", "finding", "listed", "conflicts", "suggested", "suggested_conflicts", "markers")
+PARENTAGE_COLUMNS = ("sample", "role", "finding", "listed", "conflicts", "suggested", "suggested_conflicts", "markers")
 WRONG, OMITTED, UNDIRECTED = "wrong", "omitted", "parent or offspring"
 UNRELATED = "the pedigree relates no two samples, so it is not used; are the parents named as in the genotypes?"
 
@@ -36,7 +36,7 @@ class Audit:
 class Findings:
     """What the user is told of an audit."""
 
-    rows: list[dict[str, object]]  # with COLUMNS, for each parent that is wrong or omitted
+    rows: list[dict[str, object]]  # with PARENTAGE_COLUMNS, for each parent that is wrong or omitted
     notes: list[str]
     warnings: list[str]
 
@@ -44,7 +44,10 @@ class Findings:
         """Tabulate the rows."""
         import pandas as pd  # workers never need it
 
-        return pd.DataFrame(self.rows, columns=list(COLUMNS), dtype=object).fillna("")
+        return pd.DataFrame(self.rows, columns=list(PARENTAGE_COLUMNS), dtype=object).where(pd.notna, "")
+
+
+NO_FINDINGS = Findings([], [], [])
 
 
 def audit(
@@ -56,8 +59,9 @@ def audit(
     from the autosomes.
     """
     samples, place = np.unique(stands_for, return_inverse=True)
-    given = renamed(records, {names[copy]: names[own] for copy, own in enumerate(stands_for.tolist()) if copy != own})
-    names = [names[sample] for sample in samples.tolist()]
+    repeats = np.flatnonzero(stands_for != np.arange(len(names)))
+    given = renamed(records, {names[int(copy)]: names[int(stands_for[copy])] for copy in repeats})
+    names = [names[int(sample)] for sample in samples]
     if number(given, names) is None:
         return None
     evidence = gather_evidence(given, names, read()[:, samples])
@@ -68,9 +72,11 @@ def audit(
 
 
 def renamed(records: Records, new: Mapping[str, str]) -> dict[str, tuple[str, str]]:
-    """Give some individuals new names. One that had a row under its new name keeps it."""
-    rows = {new[name]: parents for name, parents in records.items() if name in new}
-    rows |= {name: parents for name, parents in records.items() if name not in new and any(parents)}
+    """Give some individuals new names. One that had parents under its new name keeps those."""
+    rows = {name: parents for name, parents in records.items() if name not in new}
+    for name in sorted(new.keys() & records.keys()):
+        if not any(rows.get(new[name], NO_PARENTS)):
+            rows[new[name]] = records[name]
     return {name: (new.get(sire, sire), new.get(dam, dam)) for name, (sire, dam) in rows.items()}
 
 
@@ -110,17 +116,18 @@ def _overview(done: Audit, wanted: NDArray[np.bool_]) -> str:
 
 def _rows(done: Audit, sex: NDArray[np.int8], wanted: NDArray[np.bool_]) -> tuple[list[dict[str, object]], int]:
     """List the wrong parents and the suggestions. Also returns how many samples were not searched for."""
-    names = done.evidence.names
+    names = [name.rstrip("\n") for name in done.evidence.names]
     wrong: dict[tuple[int, int | None], dict[str, object]] = {
         (one.sample, one.role): {
             "sample": names[one.sample],
             "role": ROLES[one.role],
             "finding": WRONG,
-            "listed": one.parent,
+            "listed": one.parent.rstrip("\n"),
             "conflicts": one.count.conflicts,
             "markers": one.count.markers,
         }
         for one in done.parentage.refusals
+        if wanted[one.sample]
     }
     suggestions, n_passed_over = suggest_parents(done.given, done.parentage, done.evidence, sex, wanted)
     further = []

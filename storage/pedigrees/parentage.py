@@ -1,7 +1,7 @@
 """Holding each sample's parents against its calls. docs/reference/pedigrees.md describes the test.
 
 A call **needs** an allele of a parent where it cannot have come from the other. A parent that is homozygous for the
-other allele is in **conflict** with it. A true parent's conflicts are genotyping errors, and far fewer than a stranger's.
+other allele is in **conflict** with it. A true parent's conflicts are errors, and far fewer than a stranger's.
 """
 
 import math
@@ -48,7 +48,7 @@ class Count(NamedTuple):
         return self.conflicts / max(self.by_chance, 1e-9)
 
     def against(self, rate: float, wrong: float = WRONG) -> float:
-        """Give the log odds of a parent that has this `wrong` share, against one that has only errors at this `rate`."""
+        """Give the log odds of a parent that has this `wrong` share, against one with only errors at this `rate`."""
         errors, surplus = rate * max(self.markers, 1), wrong * self.by_chance
         return self.conflicts * math.log1p(surplus / errors) - surplus
 
@@ -170,9 +170,10 @@ def check_parents(records: Records, evidence: Evidence) -> Parentage:
 
 
 def _family(evidence: Evidence, sample: int, parents: list[int | None]) -> _Family:
-    typed = [(evidence.count(sample, one), role, one) for role, one in enumerate(parents) if one is not None]
-    typed.sort(key=lambda link: link[0].share)
-    alone, roles, ones = ([link[part] for link in typed] for part in range(3))
+    typed = {role: one for role, one in enumerate(parents) if one is not None}
+    counts = {role: evidence.count(sample, one) for role, one in typed.items()}
+    roles = sorted(typed, key=lambda role: counts[role].share)
+    ones, alone = [typed[role] for role in roles], [counts[role] for role in roles]
     mated = crossed = None
     if len(typed) == 2:
         mated = evidence.count(sample, ones[1], "mated", ones[0])

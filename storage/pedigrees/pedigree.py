@@ -34,13 +34,26 @@ class Pedigree:
 
         Those of a selfed or doubled line are the two that were crossed, unless the plant that it came from is typed.
         """
-        sample_of = np.full(len(self.parents) + 1, UNKNOWN, np.int32)  # the last is for UNKNOWN
-        sample_of[self.of_sample] = np.arange(len(self.of_sample))
         crossed = self.parents.copy()
-        for row in np.flatnonzero((crossed[:, 0] == crossed[:, 1]) & (sample_of[crossed[:, 0]] == UNKNOWN)).tolist():
-            if crossed[row, 0] != UNKNOWN:
-                crossed[row] = crossed[crossed[row, 0]]
-        return sample_of[crossed[self.of_sample]]
+        for row in np.flatnonzero(self._is_selfed_from_untyped).tolist():
+            crossed[row] = crossed[crossed[row, 0]]
+        return self._sample_of[crossed[self.of_sample]]
+
+    @property
+    def is_later(self) -> NDArray[np.bool_]:
+        """Whether generations of selfing or doubling lie between each sample and its `typed_parents`."""
+        return self._is_selfed_from_untyped[self.of_sample]
+
+    @property
+    def _sample_of(self) -> NDArray[np.int32]:
+        sample_of = np.full(len(self.parents) + 1, UNKNOWN, np.int32)  # the last is for UNKNOWN
+        sample_of[self.of_sample[::-1]] = np.arange(len(self.of_sample))[::-1]
+        return sample_of
+
+    @property
+    def _is_selfed_from_untyped(self) -> NDArray[np.bool_]:
+        sire, dam = self.parents.T
+        return (sire == dam) & (sire != UNKNOWN) & (self._sample_of[sire] == UNKNOWN)
 
 
 def with_pedigree(genotypes: Genotypes, pedigree: Pedigree | None) -> Genotypes:

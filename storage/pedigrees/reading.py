@@ -179,4 +179,5 @@ def _fam_rows(rows: Sequence[TableRow], samples: Sequence[str]) -> Iterator[_Row
     known = set(samples)
     with_family = sum(f"{cells[0]}_{cells[1]}" in known for _, cells in rows) > sum(c[1] in known for _, c in rows)
     for line, (family, *names, sex) in ((line, cells[:5]) for line, cells in rows):
-        yield _Row(line, *(f"{family}_{name}" if with_family and name != "0" else name for name in names), sex)
+        own, sire, dam = (f"{family}_{name}" if with_family and name != "0" else name for name in names)
+        yield _Row(line, own, sire, dam, sex)

@@ -101,7 +101,7 @@ def _fitting(
 
 @kernel
 def _count_conflicts(needs: NDArray[np.uint64], homozygous: NDArray[np.uint64], most: int) -> NDArray[np.intp]:
-    """Count each sample's conflicts with the (words, 2) alleles that are needed, but stop once there are over `most`."""
+    """Count each sample's conflicts with the (words, 2) alleles that are needed, until there are over `most`."""
     conflicts = np.zeros(len(homozygous), np.intp)
     for sample in range(len(homozygous)):
         for word in range(len(needs)):

@@ -18,7 +18,7 @@ from ..messages import log, note, some
 from .commit import discard_record, redo_path, replay
 from .folder import ARCHIVE
 from .layout import FORMAT_VERSION, Layout
-from .merging import fill, find_overlap, plan_merger
+from .merging import fill, find_overlaps, plan_merger
 from .migration import Format1Store, is_format_1, replay_format_1
 from .reading import check_version
 from .salvage import OldStore
@@ -47,7 +47,7 @@ def known_status(store: Path, layout: Layout) -> NDArray[np.int8]:
     if _has_layout(store, layout) and (current := OldStore(store)).is_whole():
         assert current.status is not None
         return current.status
-    overlaps = [overlap for old in _history(store) if (overlap := find_overlap(old, layout))]
+    overlaps = [overlap for old in _history(store) for overlap in find_overlaps(old, layout)]
     return plan_merger(layout, overlaps).status
 
 
@@ -85,7 +85,7 @@ def _history(store: Path, current: OldStore | None = None) -> list[OldStore]:
 def _rebuild(store: Path, layout: Layout, current: OldStore | None) -> NDArray[np.int8]:
     """Fill a new store from the old ones, and put it in the place of `store`."""
     history = _history(store, current)
-    overlaps = [overlap for old in history if (overlap := find_overlap(old, layout))]
+    overlaps = [overlap for old in history for overlap in find_overlaps(old, layout)]
     merger = plan_merger(layout, overlaps)
     fresh = building_site(store) / f"{store.stem}.next"
     shutil.rmtree(fresh, ignore_errors=True)

@@ -15,6 +15,12 @@ CURE = "`imputesweep run` repairs it, and computes again what was lost"  # of a 
 DIMENSIONS = ("scenario", "setting", "replicate")
 TEXTS = ("message", "log")
 _LONG = 2**12  # counts; fewer are not worth narrowing
+PEDIGREE_MARK = "+"  # in a scenario's key, it comes before the key of the pedigree
+
+
+def without_pedigree(key: str) -> str:
+    """Give the key that a scenario or a task would have with no pedigree."""
+    return key.partition(PEDIGREE_MARK)[0]
 
 
 class Status(IntEnum):
@@ -50,6 +56,7 @@ class Entry:
     key: str
     label: str
     values: Mapping[str, Any]  # its coordinates: the population and mask or the algorithm, and each parameter
+    uses_pedigree: bool = False  # of a setting
 
 
 @dataclass(frozen=True)

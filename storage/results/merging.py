@@ -14,7 +14,7 @@ from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 
 from ..disk.zarr_stores import array
-from .layout import TEXTS, Entry, Layout, Row, Status
+from .layout import TEXTS, Layout, Row, Status, without_pedigree
 from .salvage import OldStore
 from .summed import (
     SUMMED,
@@ -76,27 +76,36 @@ class _OldSums:
 _Moves = dict[tuple[_OldSums, Block], dict[Row, Row]]
 
 
-def find_overlap(old: OldStore, layout: Layout) -> Overlap | None:
-    """Match an old store's tasks with a layout's. None if the store no longer says which tasks it has."""
+def find_overlaps(old: OldStore, layout: Layout) -> list[Overlap]:
+    """Match an old store's tasks with a layout's. There is no match if the store no longer says which tasks it has.
+
+    Where a scenario's pedigree has changed, the settings that use none match all the same.
+    """
     scenario_keys, setting_keys = old.identifiers("scenario_key"), old.identifiers("setting_key")
     if scenario_keys is None or setting_keys is None or old.status is None:
-        return None
-    old_scenarios, scenarios = _match(scenario_keys, layout.scenarios)
-    old_settings, settings = _match(setting_keys, layout.settings)
-    replicates = slice(min(old.status.shape[-1], layout.replicates))
-    in_old = (old_scenarios[:, None], old_settings[None, :], replicates)
+        return []
+    wanted = [entry.key for entry in layout.scenarios]
+    matches = [(_match(scenario_keys, wanted), _match(setting_keys, [entry.key for entry in layout.settings]))]
+    stored = set(scenario_keys)
+    unmatched = [None if key in stored else without_pedigree(key) for key in wanted]
+    indifferent = [None if entry.uses_pedigree else entry.key for entry in layout.settings]
+    matches.append((_match(list(map(without_pedigree, scenario_keys)), unmatched), _match(setting_keys, indifferent)))
 
     only_there = np.isin(old.status, (Status.DONE, Status.FAILED))
     for region in old.lost_regions("status"):
         only_there[region] = True  # what cannot be judged is not deleted
-    only_there[in_old] = False
-    return Overlap(old, in_old, (scenarios[:, None], settings[None, :], replicates), not only_there.any())
+    replicates, cells = slice(min(old.status.shape[-1], layout.replicates)), []
+    for (old_scenarios, scenarios), (old_settings, settings) in matches:
+        in_old = old_scenarios[:, None], old_settings[None, :], replicates
+        only_there[in_old] = False
+        cells.append((in_old, (scenarios[:, None], settings[None, :], replicates)))
+    return [Overlap(old, in_old, in_new, not only_there.any()) for in_old, in_new in cells]
 
 
-def _match(old_keys: Sequence[str], entries: Sequence[Entry]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return the old and the new positions of the entries that the old store has."""
+def _match(old_keys: Sequence[str], keys: Sequence[str | None]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the old and the new positions of the `keys` that the old store has."""
     index = {key: i for i, key in enumerate(old_keys)}
-    pairs = [(index[entry.key], i) for i, entry in enumerate(entries) if entry.key in index]
+    pairs = [(index[key], i) for i, key in enumerate(keys) if key in index]
     old, new = np.array(pairs, np.intp).reshape(-1, 2).T
     return old, new
 

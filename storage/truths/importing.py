@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..genotypes import UNPLACED, Genotypes, split_alleles
 from ..messages import counted, log_all, some
 from ..metadata.genetic_maps import read_genetic_map
 from ..metadata.maps import unit_in_name
-from ..pedigrees.audit import UNRELATED, Findings, findings_of
+from ..pedigrees.audit import NO_FINDINGS, UNRELATED, Findings, findings_of
 from .checks import hazards, remarks
 from .folder import check_replaceable
 from .repeats import Rule
@@ -38,7 +39,12 @@ class ImportSummary:
     read: str
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
-    parentage: Findings
+    expects_pedigree: bool
+
+    @cached_property
+    def parentage(self) -> Findings:
+        """The parents that are wrong or omitted."""
+        return find_parentage(self.truth, is_expected=self.expects_pedigree)
 
     def log(self) -> None:
         """Tell the user what was read, what was set aside and what looks wrong."""
@@ -102,7 +108,7 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
         read=f"Read {size} from {source.name} ({reading.format}).",
         notes=(*reading.notes, *_account(truth, tally), *remarks(truth)),
         warnings=(*reading.warnings, *(genetic_map.warnings() if genetic_map else ()), *hazards(truth)),
-        parentage=find_parentage(truth, is_expected=source.pedigree is not None),
+        expects_pedigree=source.pedigree is not None,
     )
 
 
@@ -110,7 +116,7 @@ def find_parentage(truth: Truth, *, is_expected: bool = False) -> Findings:
     """List the parents that are wrong or omitted. Where a pedigree `is_expected`, one of no use earns a warning."""
     if done := audit_pedigree(truth):
         return findings_of(done, truth.karyotypes.sex)
-    return Findings([], [], [UNRELATED] if is_expected else [])
+    return replace(NO_FINDINGS, warnings=[UNRELATED] if is_expected else [])
 
 
 def biallelic_blocks(source: Source, reading: Reading) -> Iterator[Genotypes]:

@@ -92,7 +92,7 @@ class Truth:
 
     @cached_property
     def pedigree(self) -> Pedigree | None:
-        """The parents that the calls bear out, found on first use as repeats are. None if no two samples are related."""
+        """The parents that the calls bear out, found on first use. None if no two samples are related."""
         done = audit_pedigree(self)
         return done and done.pedigree
 

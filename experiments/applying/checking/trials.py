@@ -97,7 +97,7 @@ def try_lifting(
     """
     assert observed.chip_index is not None and observed.chip_typed is not None
     members = {chip: np.flatnonzero(observed.chip_index == chip) for chip in np.unique(observed.chip_index).tolist()}
-    candidates = rng.permutation(reference.shape[1])
+    candidates = _likest_first(observed, rng.permutation(reference.shape[1]))
     place = place or Place(np.arange(len(reference)), len(reference))
     found = {chip: [NOTHING_HIDDEN] for chip in members}
     for trial, fold in enumerate(rng.permutation(FOLDS)[: effort.trials].tolist()):
@@ -142,6 +142,14 @@ def try_guessing(reference: Observed, guess: Impute) -> Hidden:
     return replace(hidden, sample=np.full_like(hidden.sample, STAND_IN))
 
 
+def _likest_first(observed: Observed, panel: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Order the panel's samples as stand-ins. Last come the targets' parents, whose loss the targets would feel."""
+    if observed.pedigree is None or observed.panel_pedigree_row is None:
+        return panel
+    rows = observed.panel_pedigree_row[panel]
+    return panel[np.argsort(np.isin(rows, observed.pedigree[observed.pedigree_row]), kind="stable")]
+
+
 def _with_copied_gaps(
     shown: Observed, counts: NDArray[np.int8], whole_chromosome: NDArray[np.int8], rng: np.random.Generator
 ) -> tuple[Observed, NDArray[np.int8], NDArray[np.int8]]:
@@ -179,13 +187,18 @@ def _with_stand_ins(
 ) -> Observed:
     """Move the stand-ins from the panel to the targets, on these chips. Their `calls` are not yet hidden."""
     assert observed.chip_index is not None and observed.panel is not None
-    ploidy = observed.ploidy
+    ploidy, n_targets = observed.ploidy, observed.calls.shape[1]
     if ploidy is not None and observed.panel_ploidy is not None:
         ploidy = np.hstack([ploidy, observed.panel_ploidy[:, stand_ins]])
     truth = np.hstack([observed.calls, calls])
     chip_index = np.append(observed.chip_index, chips).astype(np.int32)
+    rows = (
+        None
+        if observed.pedigree is None
+        else observed.pedigree_rows[np.append(np.arange(n_targets), n_targets + stand_ins)]
+    )
     smaller = cut(observed, panel_samples=np.delete(np.arange(observed.panel.shape[1]), stand_ins))
-    return replace(smaller, calls=truth, chip_index=chip_index, ploidy=ploidy)
+    return replace(smaller, calls=truth, chip_index=chip_index, ploidy=ploidy, pedigree_row=rows)
 
 
 def _without_fold(observed: Observed, fold: int) -> Observed:

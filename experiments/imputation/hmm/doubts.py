@@ -19,7 +19,7 @@ def phase_doubts(
 ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.float32]]]:
     """Phase some `samples` of the (markers, samples, 2) `alleles` again, among all of those.
 
-    Yields each one's heterozygous markers, and the chance that the given phase is wrong between each and the one before.
+    Yields each one's heterozygous markers, and the chance that its phase is wrong between each and the one before.
     """
     words, n_markers = pack(alleles), len(alleles)
     own, others = words[:, samples], np.delete(words, samples, axis=1)

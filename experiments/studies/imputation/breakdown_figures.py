@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ....storage.messages import counted
 from ....storage.results.reading import finished
 from ....storage.truths.truth import Truth
+from ...designs.generations import DenseParents
 from ...report.drawing import DASHED, FAINT, INK, PALETTE, WARNING, Chart, fit_axis, legend, new_axes, shorten
 from ...report.formatting import share, three_digits
 from ...report.presentation import Frame
@@ -37,7 +38,9 @@ def where_the_errors_are(results: xr.Dataset, standings: Standings) -> Iterator[
     yield from _by_frequency(shown)
     yield from _along_the_genome(shown)
     yield _by_sample(shown)
-    yield from _by_local_ld(shown, breakdowns.find_truth(results, population))
+    truth = breakdowns.find_truth(results, population)
+    yield from _by_relatives(shown, truth, standings.values.get("dense_parents"))
+    yield from _by_local_ld(shown, truth)
     yield from _by_own_r2(shown)
 
 
@@ -70,6 +73,15 @@ def _lines(
     return figure, axes
 
 
+def _dots(x_label: str, y_label: str, points: Mapping[str, tuple]) -> tuple[Figure, Axes]:
+    """Draw each setting's dots, in classes that are numbered from 0."""
+    figure, axes = _lines(x_label, y_label, points)
+    for line in axes.lines:
+        line.set(linestyle="", markersize=6)
+    axes.set_xlim(-0.5, max(len(x) for x, _ in points.values()) - 0.5)
+    return figure, axes
+
+
 def _other_scores(results: xr.Dataset) -> Chart:
     def mean(score: str) -> np.ndarray:
         return finished(results, score).mean("replicate").values
@@ -83,11 +95,8 @@ def _other_scores(results: xr.Dataset) -> Chart:
     }
     means = {name: 100 * values for name, values in means.items() if np.isfinite(values).any()}
     rows = zip(results["setting"].values.tolist(), np.array(list(means.values())).T, strict=True)
-    figure, axes = _lines("", "%", {label: (np.arange(len(means)), y) for label, y in rows})
-    for line in axes.lines:
-        line.set(linestyle="", markersize=6)
+    figure, axes = _dots("", "%", {label: (np.arange(len(means)), y) for label, y in rows})
     axes.set_xticks(range(len(means)), list(means))
-    axes.set_xlim(-0.5, len(means) - 0.5)
     return Chart(
         "Other scores",
         "Lower is better. IQS and the markers' mean r² give no credit for knowing allele frequencies.",
@@ -159,6 +168,24 @@ def _by_sample(shown: Shown) -> Chart:
     worst = next(iter(tables.values())).nlargest(3, "error")
     named = ", ".join(f"{shorten(row.sample, 40)} ({three_digits(100 * row.error)}%)" for row in worst.itertuples())
     return Chart("Error by sample", f"The worst under the best setting: {named}.", figure)
+
+
+def _by_relatives(shown: Shown, truth: Truth | None, dense_parents: DenseParents | None) -> Iterator[Chart]:
+    tables = {label: breakdowns.by_relatives(sums, truth, dense_parents) for label, sums in shown.items()}
+    if (best := next(iter(tables.values()))) is None or len(best) < 2:
+        return
+    classes, points = best[["parents", "offspring"]], {}
+    for label, table in tables.items():
+        if table is not None:
+            points[label] = np.arange(len(best)), 100 * classes.merge(table, how="left")["error"].to_numpy()
+    figure, axes = _dots("typed parents", "genotype error %", points)
+    labels = [
+        row.parents + ("\n+ offspring" if row.offspring == "some" else "") + f"\n({row.samples:,})"
+        for row in best.itertuples()
+    ]
+    axes.set_xticks(range(len(best)), labels)
+    caption = "Of the samples in brackets. A typed relative may itself be a target in a replicate."
+    yield Chart("Error by typed relatives", caption, figure)
 
 
 def _by_local_ld(shown: Shown, truth: Truth | None) -> Iterator[Chart]:

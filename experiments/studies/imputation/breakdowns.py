@@ -12,10 +12,12 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import gaussian_filter1d
 
+from ....storage.pedigrees.pedigree import UNKNOWN
 from ....storage.results.folder import truth_path
 from ....storage.results.reading import open_results
 from ....storage.truths.store import is_truth
 from ....storage.truths.truth import Truth, read_array, read_truth
+from ...designs.generations import ROLES, DenseParents
 from ...populations.ld import read_linkage
 from ...report.presentation import Frame
 
@@ -120,6 +122,24 @@ def by_sample(sums: xr.Dataset) -> Frame:
     hidden, wrong = hidden_and_wrong(sums["sample_sums"])
     names = sums["sample_id"].values.astype(object)
     return pd.DataFrame({"sample": names, "hidden": hidden, "wrong": wrong, "error": ratio(wrong, hidden)})
+
+
+def by_relatives(sums: xr.Dataset, truth: Truth | None, dense_parents: DenseParents | None) -> Frame | None:
+    """Tabulate the error by which of a sample's parents are typed, and whether any of its offspring is.
+
+    Parents that the scenario's `dense_parents` withholds count as untyped. Returns None without a pedigree.
+    """
+    if truth is None or truth.pedigree is None or list(truth.samples) != sums["sample_id"].values.tolist():
+        return None
+    parents = truth.pedigree.typed_parents
+    has_sire, has_dam = ((parents != UNKNOWN) & ROLES[dense_parents or "both"]).T
+    table = by_sample(sums).assign(
+        parents=pd.Categorical.from_codes(2 * ~has_sire + ~has_dam, pd.Index(ROLES)),
+        offspring=np.where(np.isin(np.arange(len(parents)), parents), "some", "none"),
+    )
+    groups = table[table["hidden"] > 0].groupby(["parents", "offspring"], observed=True)
+    table = groups.agg(samples=("sample", "size"), hidden=("hidden", "sum"), wrong=("wrong", "sum")).reset_index()
+    return table.assign(parents=table["parents"].astype(str), error=ratio(table["wrong"], table["hidden"]))
 
 
 def by_frequency(sums: xr.Dataset) -> Frame:

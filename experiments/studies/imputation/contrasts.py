@@ -29,7 +29,7 @@ from .breakdowns import find_truth, hidden_and_wrong, is_critical, open_sums, ra
 MAPS = ("positions", *(name for name in MapChoice.model_fields if name not in ("positions", "assembly")))
 CHIPS = tuple(AnyChip.model_fields)
 PANELS = ("panel", "other_group", "panel_size")
-TARGETS = ("youngest", "leave_out", "target_list")
+TARGETS = ("youngest", "leave_out", "target_list", "dense_parents")
 MIXTURES = ("middle_size", "middle_every", "middle_markers", "dense_only")
 _QUOTED = ("error", "error_low", "error_high")
 

@@ -17,6 +17,7 @@ from ....storage.tables.headers import word
 from ....storage.truths.sample_columns import read_columns
 from ....storage.truths.truth import Truth
 from ...contract.population import Population
+from ...designs.generations import DenseParents, last_generation
 from ...designs.real_chips import EACH, ENOUGH_SAMPLES, DenseChip, dense_chip, rows_in_use, sparser_chips, typing_of
 from ...designs.splits import read_births
 from ...populations.groups import read_groups
@@ -70,7 +71,17 @@ def scenarios(population: Population, target_files: Sequence[Path] = ()) -> list
         if len(truth.chips.names) > 1:
             block = block.plus("dense_only", True, "to keep the race short, samples on other chips do not help")
         of_new_groups = [block]
-    if column := _age_column(truth, samples):
+    if young := _last_generation(truth, samples):
+        dense_parents, n_young = young
+        lifting = [
+            block.plus("targets", min(n, n_young // 2), "samples typed on the chip").plus(
+                "dense_parents",
+                dense_parents,
+                'the last generation, with these parents in the panel; or "sire", "dam", "neither"',
+            )
+            for block in lifting
+        ]
+    elif column := _age_column(truth, samples):
         lifting = [block.plus("youngest", column, "the targets are the latest by this column") for block in lifting]
     return [*filling, *lifting, *of_new_groups]
 
@@ -124,6 +135,18 @@ def _chips_of(population: Population, dense: DenseChip, files: Sequence[Path]) -
             met += new
             block = Suggestion({"mask": "array"}, {"mask": "for lifting the targets to these markers"})
             yield block.plus("like", path, "a scenario for each of this file's sparser chips")
+
+
+def _last_generation(truth: Truth, samples: NDArray[np.intp]) -> tuple[DenseParents, int] | None:
+    """Find the most parents that enough of a pedigree's last generation have among these samples, and count those."""
+    for dense_parents in ("both", "sire", "dam"):
+        try:
+            last = last_generation(truth, dense_parents, np.isin(np.arange(len(truth.samples)), samples))
+        except InputError:
+            continue
+        if (n := int(last.eligible.sum())) >= ENOUGH_SAMPLES:
+            return dense_parents, n
+    return None
 
 
 def _headed(truth: Truth, words: Sequence[str]) -> list[str]:

@@ -86,7 +86,7 @@ class ArrayDesign:
     def plain(self) -> bool:
         """Whether any sample, or the youngest, may be a target, and chips, calls and map are as given."""
         as_given = not self.noise and self.placing == Placing() and not self.middle
-        anyone = self.split.donors == (self.split.eligible,) or bool(self.split.age)
+        anyone = self.split.donors == (self.split.eligible,) or bool(self.split.age or self.split.first)
         return as_given and anyone and not self.panel and not self.split.left_out
 
 

@@ -81,6 +81,10 @@ def settings(seen: Survey) -> Iterator[Suggestion]:
             {"algorithm": "hmm", "ne": ["auto", 100, 1000, 10_000]},
             {"algorithm": "the built-in imputer", "ne": '"auto" is its default, estimated from the data'},
         )
+        if seen.population.truth.pedigree:
+            yield Suggestion(
+                {"algorithm": "hmm", "pedigree": False}, {"pedigree": "to show what the pedigree is worth"}
+            )
         if why := beagle_absence():
             log.info(f"Beagle is left out of the race: {why}.")
         else:

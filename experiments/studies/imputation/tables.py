@@ -7,11 +7,14 @@ import pandas as pd
 import xarray as xr
 
 from ....storage.messages import note
+from ....storage.results.reading import parameters_of
+from ....storage.truths.importing import find_parentage
 from ...populations.ld import read_linkage
 from ...report.presentation import CsvTable, Frame, Selection
 from . import breakdowns, contrasts
 
 _SUMS = "finished tasks, and the campaign's truths"
+_PEDIGREE = "a population with a pedigree"
 _GROUPS = "a scenario with `groups`"
 
 
@@ -52,6 +55,23 @@ def _local_ld(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
     return _by_scenario(breakdown, results, selection)
 
 
+def _relatives(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
+    values = dict(zip(results["scenario"].values.tolist(), parameters_of(results, "scenario"), strict=True))
+    truths = {name: breakdowns.find_truth(results, name) for name in set(_populations(results, selection).values())}
+
+    def breakdown(sums: xr.Dataset) -> Frame | None:
+        own = values[sums["scenario"].item()]
+        return breakdowns.by_relatives(sums, truths[own["population"]], own.get("dense_parents"))
+
+    return _by_scenario(breakdown, results, selection)
+
+
+def _parentage(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
+    for population in sorted(set(_populations(results, selection).values())):
+        if (truth := breakdowns.find_truth(results, population)) and (found := find_parentage(truth)).notes:
+            yield found.table().assign(population=population)
+
+
 def _ld(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
     for population in sorted(set(_populations(results, selection).values())):
         if truth := breakdowns.find_truth(results, population):
@@ -81,6 +101,8 @@ TABLES: dict[str, CsvTable] = {
     "markers": CsvTable(partial(_by_scenario, breakdowns.by_marker), _SUMS),
     "critical": CsvTable(partial(_by_scenario, _critical), _SUMS),
     "samples": CsvTable(partial(_by_scenario, breakdowns.by_sample), _SUMS),
+    "relatives": CsvTable(_relatives, _PEDIGREE),
+    "parentage": CsvTable(_parentage, _PEDIGREE),
     "frequency": CsvTable(partial(_by_scenario, breakdowns.by_frequency), _SUMS),
     "r2": CsvTable(partial(_by_scenario, _own_r2), "an array mask, and an algorithm that estimates its own r2"),
     "local-ld": CsvTable(_local_ld, _SUMS),
@@ -92,7 +114,8 @@ TABLES: dict[str, CsvTable] = {
     ),
     "chips": CsvTable(partial(_contrast, contrasts.chips), "scenarios that differ in their chip alone"),
     "targets": CsvTable(
-        partial(_contrast, contrasts.targets), "scenarios that differ in `youngest`, `leave_out` or `target_list` alone"
+        partial(_contrast, contrasts.targets),
+        "scenarios that differ in `youngest`, `leave_out`, `target_list` or `dense_parents` alone",
     ),
     "mixtures": CsvTable(
         partial(_contrast, contrasts.mixtures), "scenarios that differ in their middle chip or in `dense_only` alone"

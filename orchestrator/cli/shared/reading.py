@@ -29,6 +29,7 @@ MarkerMaps = Annotated[
     ),
 ]
 SampleInfo = Annotated[Path | None, typer.Option(help="A table with a row for each sample.")]
+Pedigree = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of individuals, sires and dams.")]
 GeneticMap = Annotated[Path | None, typer.Option(help="Positions in cM; otherwise 1 cM per Mb.")]
 
 HowToRead = Mapping[str, str | bool | None]  # values of OPTIONS, by name

@@ -28,13 +28,12 @@ class Answers(NamedTuple):
     alleles: NDArray[np.int8]  # (samples, markers, 2)
     dosage: Floats  # (samples, markers)
     variance: NDArray[np.float64]  # (markers,) of the missing allele counts, summed over the samples
-    from_population: Floats  # (samples, 2) the share of either gamete
 
 
 def empty_answers(n_samples: int, n_markers: int) -> Answers:
     """Make room for so many answers."""
     alleles, dosage = np.empty((n_samples, n_markers, 2), np.int8), np.empty((n_samples, n_markers), np.float32)
-    return Answers(alleles, dosage, np.zeros(n_markers), np.empty((n_samples, 2), np.float32))
+    return Answers(alleles, dosage, np.zeros(n_markers))
 
 
 @kernel
@@ -67,7 +66,6 @@ def answer_all(model: Inheritance, rates: Rates, calls: Calls, parents: Parents,
     likelihood, chances = np.empty((4, len(model.morgans)), np.float32), np.empty((4, len(model.morgans)), np.float32)
     for row, sample in enumerate(calls.samples):
         read_calls(model, calls, row, rates.err, likelihood)
-        _, first, second = trace(model, rates, sample, likelihood, RESOLUTION, room, chances)
-        answers.from_population[row, 0], answers.from_population[row, 1] = first, second
+        trace(model, rates, sample, likelihood, RESOLUTION, room, chances)
         weigh(calls, row, likelihood, chances)
         answer(calls, parents, row, chances, answers)

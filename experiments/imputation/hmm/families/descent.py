@@ -1,5 +1,7 @@
 """From which typed ancestors each sample's two gametes are copied."""
 
+from functools import cache
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -53,34 +55,34 @@ def descents(
     On a sex chromosome, `single_role` is that of the parents that have one copy.
     """
     sample_of = dict(zip(rows.tolist(), range(len(rows)), strict=True))
-    parents = pedigree.tolist()
     has_one_copy = set() if single_role is None else set(pedigree[:, single_role].tolist())
     passed: dict[int, Gamete] = {UNKNOWN: FROM_POPULATION}
     origin = {UNKNOWN: UNKNOWN}  # the plant at the head of an untyped chain of selfings
     for row in np.unique(pedigree[pedigree != UNKNOWN]).tolist():
-        sample, (sire, dam) = sample_of.get(row), parents[row]
+        sample, (sire, dam) = sample_of.get(row), pedigree[row].tolist()
         origin[row] = row
         if sample is not None and is_donor[sample]:
             passed[row] = (
                 Gamete({(sample, 0): 1.0}, 0) if is_line[sample] else Gamete({(sample, 0): 0.5, (sample, 1): 0.5}, 1)
             )
         elif single_role is not None and row in has_one_copy:
-            passed[row] = passed[parents[row][1 - single_role]]
+            passed[row] = passed[sire if single_role else dam]
         elif sire == dam != UNKNOWN:
             origin[row] = origin[sire]
             passed[row] = passed[origin[row]]._replace(crossovers=2 * passed[origin[row]].crossovers)
         else:
             passed[row] = _recombined(passed[sire], passed[dam])
 
-    found = []
-    for sire, dam in (parents[row] for row in rows.tolist()):
+    @cache
+    def descent_from(sire: int, dam: int) -> Descent:
         selfed_from = origin[sire] if sire == dam else NOBODY
         if selfed_from != NOBODY:
             sire = dam = selfed_from
-        found.append(
-            Descent((passed[sire], passed[dam]), (sample_of.get(sire, NOBODY), sample_of.get(dam, NOBODY)), selfed_from)
+        return Descent(
+            (passed[sire], passed[dam]), (sample_of.get(sire, NOBODY), sample_of.get(dam, NOBODY)), selfed_from
         )
-    return found
+
+    return list(starmap(descent_from, pedigree[rows].tolist()))
 
 
 def _recombined(one: Gamete, other: Gamete) -> Gamete:

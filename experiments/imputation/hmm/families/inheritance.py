@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .....storage.kernels import kernel
+from .....storage.kernels import inlined, kernel
 from .descent import MOST_DONORS
 
 CERTAIN = 65535  # a chance of 1, among the haplotypes' 16-bit chances
@@ -156,26 +156,26 @@ def _cut_steps(model: Inheritance, rates: Rates, sample: int, likelihood: Pairs,
         room.steps[n_steps] = marker
         room.jump[n_steps, 0] = jump_chance((1 - inbreeding) * (at_1 - last_1))
         room.jump[n_steps, 1] = jump_chance((1 - inbreeding) * (at_2 - last_2))
-        # Over generations of selfing, crossovers double, and both haplotypes come to share them (Haldane and Waddington 1931).
+        # Selfing doubles the crossovers, and both haplotypes come to share them (Haldane and Waddington 1931).
         room.jump[n_steps, 2] = inbreeding * jump_chance(2 * (at_1 - last_1)) if inbreeding else 0
         n_steps, last_1, last_2 = n_steps + 1, at_1, at_2
     room.steps[n_steps] = len(model.morgans)
     return n_steps
 
 
-@kernel
+@inlined
 def is_flat(likelihood: Pairs, marker: int) -> bool:
     """Tell whether nothing is known at a marker."""
     return likelihood[0, marker] == likelihood[1, marker] == likelihood[2, marker] == likelihood[3, marker]
 
 
-@kernel
+@inlined
 def jump_chance(jumps: float) -> float:
     """Give the chance of at least one jump, where so many are expected."""
     return max(jumps * (1 - jumps / 2), 1e-7) if jumps < 0.005 else -math.expm1(-jumps)
 
 
-@kernel
+@inlined
 def _read_alleles(model: Inheritance, sample: int, marker: int, is_called: bool, allele: NDArray[np.float32]) -> None:
     """Fill in each state's chance of allele 1.
 
@@ -188,7 +188,7 @@ def _read_alleles(model: Inheritance, sample: int, marker: int, is_called: bool,
             allele[side, 0] = 0.5
 
 
-@kernel
+@inlined
 def _move(
     state: NDArray[np.float32],
     n_1: int,
@@ -203,7 +203,7 @@ def _move(
 ) -> None:
     """Take the (n_1 * n_2) states through one step's jumps.
 
-    Going forwards, `arriving` has the (2, WIDTH) chances of landing and `leaving` is all ones. Backwards it is the reverse.
+    Forwards, `arriving` has the (2, WIDTH) chances of landing and `leaving` is all ones. Backwards it is the reverse.
     """
     one, total, on_diagonal = np.float32(1), np.float32(0), np.float32(0)
     for b in range(n_2):
@@ -228,7 +228,7 @@ def _move(
             state[a * n_2 + a] += together * arriving[0, a]
 
 
-@kernel
+@inlined
 def _fill_between(
     model: Inheritance, sample: int, posterior: NDArray[np.float32], total: float, start: int, end: int, expected: Pairs
 ) -> None:

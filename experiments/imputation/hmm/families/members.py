@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .....storage.arrays import count_true
 from .....storage.genotypes import MISSING, allele_counts
+from .....storage.inbreeding import genotype_tallies
 from .....storage.pedigrees.pedigree import UNKNOWN
 from ....contract.observed import Observed
 from ..bits import pack
@@ -25,6 +26,7 @@ class Members:
 
     observed: Observed
     panel_calls: NDArray[np.int8]  # (markers, panel samples)
+    frequency: NDArray[np.float64]  # (markers,) of allele 1
     descents: list[Descent]
     is_line: NDArray[np.bool_]
     is_traced: NDArray[np.bool_]  # the others take their haplotypes from the population, as founders do
@@ -99,7 +101,7 @@ class Members:
         return values
 
 
-def gather_members(observed: Observed, frequency: NDArray[np.float64]) -> Members | None:
+def gather_members(observed: Observed) -> Members | None:
     """Trace the samples to their ancestors. None if no target has any that help."""
     assert observed.pedigree is not None
     n_markers, n_targets = observed.calls.shape
@@ -107,6 +109,8 @@ def gather_members(observed: Observed, frequency: NDArray[np.float64]) -> Member
     rows, is_single = observed.pedigree_rows, _has_one_copy(observed)
     if is_single.all():  # as on Y
         return None
+    tallies = genotype_tallies(observed.calls) + genotype_tallies(panel_calls)
+    frequency = (tallies @ np.arange(3) + 0.5) / (2 * tallies.sum(axis=1) + 1)
     single_role = _single_role(observed.pedigree, rows, is_single)
     is_line = np.concatenate(
         [
@@ -117,21 +121,21 @@ def gather_members(observed: Observed, frequency: NDArray[np.float64]) -> Member
     )
     is_sparse = np.arange(len(rows)) < (n_targets if observed.panel is not None else 0)
     found = descents(observed.pedigree, rows, np.ones(len(rows), bool), is_line, single_role)
-    if is_sparse.any():  # the panel is phased better than the targets could phase it
+    if np.isin(rows[is_sparse], observed.pedigree).any():  # the panel is phased better than the targets could phase it
         dense = descents(observed.pedigree, rows, ~is_sparse, is_line, single_role)
         found = found[:n_targets] + dense[n_targets:]
     inherited_side = 0 if single_role == 1 else 1
     sides = [[inherited_side] if single else [0, 1] for single in is_single.tolist()]
     is_traced = np.array(list(map(_is_traced, found, sides, is_sparse.tolist())))
     return (
-        Members(observed, panel_calls, found, is_line, is_traced, inherited_side)
+        Members(observed, panel_calls, frequency, found, is_line, is_traced, inherited_side)
         if is_traced[:n_targets].any()
         else None
     )
 
 
 def _is_traced(descent: Descent, sides: list[int], is_sparse: bool) -> bool:
-    """Tell whether ancestors say more than the population does. They cannot phase a dense sample across a generation."""
+    """Tell whether ancestors say more than the population. They cannot phase a dense sample across a generation."""
     whole = [side for side in sides if descent.gametes[side].traced >= LEAST_TRACED]
     if is_sparse or descent.selfed_from != NOBODY:
         return bool(whole)

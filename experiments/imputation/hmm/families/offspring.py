@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .....storage.kernels import kernel
+from .....storage.kernels import inlined, kernel
 from .inheritance import Floats, Pairs, jump_chance
 
 SILENT = 0.02  # a gamete whose likelihood is this near to a half is passed over
@@ -37,7 +37,7 @@ def mend_phase(haplotypes: Floats, switches: Floats, gametes: Floats, crossovers
 def _likeliest_phase(
     fits: Floats, crossing: NDArray[np.float64], doubt: NDArray[np.float64]
 ) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
-    """Find the sites at which the parent's haplotypes change places, and the chance of a switch that is left before each.
+    """Find the sites at which the parent's haplotypes change places, and the chance of a switch left before each.
 
     `fits` is the (sites, 2, offspring) likelihood of having either haplotype. `crossing` is the chance of a crossover
     before each site, and `doubt` that of a switch. Each site in turn is given the best of four changes: a switch or
@@ -86,7 +86,7 @@ def _likeliest_phase(
     return is_turned, left
 
 
-@kernel
+@inlined
 def _passed(chance: float, fits: Floats, site: int, is_turned: bool, child: int, crossing: float) -> float:
     """Take the chance of the first haplotype through a site, and through the stretch beyond it."""
     first = chance * fits[site, int(is_turned), child]
@@ -156,7 +156,7 @@ def add_votes(haplotypes: Floats, gametes: Floats, jumps: NDArray[np.float64], l
                 behind += jump_chance(jumps[marker] - jumps[sites[site - 1]]) * (0.5 - behind)
 
 
-@kernel
+@inlined
 def _weighed(chance: float, haplotypes: Floats, marker: int, one: float) -> float:
     """Update the chance of having the first haplotype, by a gamete whose likelihood of allele 1 is `one`."""
     first = chance * (haplotypes[0, marker] * (2 * one - 1) + 1 - one)

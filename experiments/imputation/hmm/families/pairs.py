@@ -25,6 +25,15 @@ class Calls(NamedTuple):
     inherited_side: int  # the gamete that is that copy
 
 
+class Gametes(NamedTuple):
+    """What some samples' calls say of one gamete of each. Both chances are a half where there is no call."""
+
+    likelihood: Floats  # (samples, markers) of allele 1 given the other gamete, against 1 less that for allele 0
+    posterior: Floats  # (samples, markers) of allele 1
+    from_population: Floats  # (samples, 2) the share of either gamete
+    log_likelihood: float  # of all calls
+
+
 @kernel
 def read_calls(model: Inheritance, calls: Calls, row: int, err: float, likelihood: Pairs) -> None:
     """Fill in the likelihood of each pair, given one sample's calls. Its own haplotypes become the model's."""
@@ -106,20 +115,17 @@ def keep_haplotypes(posterior: Pairs, is_line: bool, haplotypes: NDArray[np.uint
 
 
 @kernel
-def find_gametes(
-    model: Inheritance, rates: Rates, calls: Calls, sides: NDArray[np.intp], room: Room
-) -> tuple[Floats, Floats, float]:
-    """Trace some samples at their calls alone, for what those say of one gamete of each.
-
-    Returns the (samples, markers) likelihood of allele 1 given the other gamete, against 1 less that for allele 0; its
-    posterior chance; and the log likelihood of all calls. The first two are a half where there is no call.
-    """
+def find_gametes(model: Inheritance, rates: Rates, calls: Calls, sides: NDArray[np.intp], room: Room) -> Gametes:
+    """Trace some samples at their calls alone. `sides` names a gamete of each: the sire's (0) or the dam's (1)."""
     likelihood, chances = np.empty((4, len(model.morgans)), np.float32), np.empty((4, len(model.morgans)), np.float32)
     gametes, posterior = np.full(calls.counts.shape, 0.5, np.float32), np.full(calls.counts.shape, 0.5, np.float32)
-    log_likelihood = 0.0
+    from_population, log_likelihood = np.empty((len(sides), 2), np.float32), 0.0
     for row, sample in enumerate(calls.samples):
         read_calls(model, calls, row, rates.err, likelihood)
-        log_likelihood += trace(model, rates, sample, likelihood, np.inf, room, chances)[0]
+        fit, from_population[row, 0], from_population[row, 1] = trace(
+            model, rates, sample, likelihood, np.inf, room, chances
+        )
+        log_likelihood += fit
         own = 2 - sides[row]  # the pair in which only this gamete has allele 1
         for marker, count in enumerate(calls.counts[row]):
             if count == MISSING:
@@ -137,4 +143,4 @@ def find_gametes(
             has_0 = chances[0, marker] * l_00 + chances[3 - own, marker] * l_other
             has_1 = chances[own, marker] * l_own + chances[3, marker] * l_11
             posterior[row, marker] = has_1 / (has_0 + has_1)
-    return gametes, posterior, log_likelihood
+    return Gametes(gametes, posterior, from_population, log_likelihood)

@@ -1,15 +1,12 @@
 """Going down a pedigree: each ancestor is revised by its parents and its offspring, and then the others are traced."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
-from .....storage.formats.source import spans
 from .....storage.genotypes import MISSING
 from .answers import Answers, Parents, answer, answer_all, empty_answers
 from .descent import NOBODY
-from .inheritance import CERTAIN, Floats, Pairs, trace
+from .inheritance import CERTAIN, Pairs, trace
 from .offspring import add_votes, mend_phase
 from .pairs import RESOLUTION, Calls, find_gametes, founder_pairs, keep_haplotypes, read_calls, to_one_copy, weigh
 from .tree import NO_SWITCHES, Tree, as_chances
@@ -17,20 +14,12 @@ from .tree import NO_SWITCHES, Tree, as_chances
 JUMPS_PER_CROSSOVER = 2  # between two haplotypes, every second jump lands where it began
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """What is found beside the tree's estimate. Its arrays are changed in place."""
-
-    variance: NDArray[np.float64]  # (markers,) of the traced targets' missing allele counts, summed
-    from_population: Floats  # (targets, 2) the share of either gamete
-
-
 def phase_ancestors(tree: Tree) -> None:
     """Phase each ancestor in turn: by its parents or, if it is a founder, by its offspring."""
     for sample in tree.members.revised.tolist():
         if tree.members.is_traced[sample]:
             calls = tree.calls_of(np.array([sample]))
-            posterior, _ = _posterior(tree, calls, _likelihood(tree, calls))
+            posterior = _posterior(tree, calls, _likelihood(tree, calls))
             keep_haplotypes(posterior, bool(tree.members.is_line[sample]), tree.haplotypes_of(sample))
         elif tree.switch_row[sample] != NO_SWITCHES and tree.members.offspring[sample]:
             haplotypes, switches = (
@@ -41,23 +30,22 @@ def phase_ancestors(tree: Tree) -> None:
             tree.haplotypes_of(sample)[:] = as_chances(haplotypes)
 
 
-def revise_ancestors(tree: Tree, samples: NDArray[np.intp], sheet: Sheet) -> None:
-    """Work out these ancestors' alleles from their parents and offspring. Targets are also written on the sheet."""
-    for sample in samples.tolist():
+def revise_ancestors(tree: Tree) -> None:
+    """Work out each ancestor's alleles from its parents and its offspring. One that is a target gets its answer."""
+    for sample in tree.members.revised.tolist():
         calls = tree.calls_of(np.array([sample]))
         likelihood = _likelihood(tree, calls)
         if tree.members.offspring[sample]:
             jumps = _crossovers(tree) + tree.model.switches[tree.switch_row[sample]]
             add_votes(tree.haplotypes_of(sample) / np.float32(CERTAIN), _gametes(tree, sample), jumps, likelihood)
             to_one_copy(calls, 0, likelihood)
-        posterior, from_population = _posterior(tree, calls, likelihood)
+        posterior = _posterior(tree, calls, likelihood)
         keep_haplotypes(posterior, bool(tree.members.is_line[sample]), tree.haplotypes_of(sample))
         if sample < tree.members.n_targets:
             answers = empty_answers(*calls.counts.shape)
-            answers.from_population[0] = from_population
             answer(calls, _parents(tree, calls.samples), 0, posterior, answers)
             answers.variance[:] *= tree.members.is_traced[sample]  # the population has counted a founder's
-            _write(tree, sheet, calls.samples, answers)
+            _write(tree, calls.samples, answers)
 
 
 def _likelihood(tree: Tree, calls: Calls) -> Pairs:
@@ -66,34 +54,34 @@ def _likelihood(tree: Tree, calls: Calls) -> Pairs:
     return likelihood
 
 
-def _posterior(tree: Tree, calls: Calls, likelihood: Pairs) -> tuple[Pairs, list[float]]:
-    """Give the posterior of one sample's pairs, and the share of either gamete that the population has given."""
-    sample, chances, from_population = int(calls.samples[0]), np.empty_like(likelihood), [0.0, 0.0]
+def _posterior(tree: Tree, calls: Calls, likelihood: Pairs) -> Pairs:
+    """Give the posterior of one sample's pairs."""
+    sample, chances = int(calls.samples[0]), np.empty_like(likelihood)
     if tree.members.is_traced[sample]:
-        _, *from_population = trace(tree.model, tree.rates, sample, likelihood, RESOLUTION, tree.room, chances)
+        trace(tree.model, tree.rates, sample, likelihood, RESOLUTION, tree.room, chances)
     else:
         haplotypes = tree.haplotypes_of(sample) / np.float32(CERTAIN)
         founder_pairs(haplotypes, calls, bool(tree.members.is_line[sample]), chances)
     weigh(calls, 0, likelihood, chances)
-    return chances, from_population
+    return chances
 
 
 def _gametes(tree: Tree, parent: int) -> NDArray[np.float32]:
     offspring, sides = np.array(tree.members.offspring[parent]).T.copy()
-    return find_gametes(tree.model, tree.rates, tree.calls_of(offspring), sides, tree.room)[0]
+    return find_gametes(tree.model, tree.rates, tree.calls_of(offspring), sides, tree.room).likelihood
 
 
 def _crossovers(tree: Tree) -> NDArray[np.float64]:
     return JUMPS_PER_CROSSOVER * tree.rates.map_scale * tree.model.morgans
 
 
-def trace_targets(tree: Tree, targets: NDArray[np.intp], sheet: Sheet) -> None:
-    """Write these targets on the sheet. None of them is an ancestor."""
-    for span in spans(len(targets), 8 * len(tree.model.morgans)):
-        calls = tree.calls_of(targets[span])
+def trace_childless(tree: Tree) -> None:
+    """Give their answers to the traced targets that are no ancestors."""
+    targets = np.setdiff1d(tree.members.traced_targets, tree.members.revised)
+    for calls in tree.in_batches(targets):
         answers = empty_answers(*calls.counts.shape)
         answer_all(tree.model, tree.rates, calls, _parents(tree, calls.samples), tree.room, answers)
-        _write(tree, sheet, calls.samples, answers)
+        _write(tree, calls.samples, answers)
 
 
 def _parents(tree: Tree, samples: NDArray[np.intp]) -> Parents:
@@ -105,11 +93,10 @@ def _parents(tree: Tree, samples: NDArray[np.intp]) -> Parents:
     return Parents(counts, is_imputed, row.reshape(-1, 2))
 
 
-def _write(tree: Tree, sheet: Sheet, targets: NDArray[np.intp], answers: Answers) -> None:
+def _write(tree: Tree, targets: NDArray[np.intp], answers: Answers) -> None:
     estimate = tree.estimate
     assert estimate.haplotypes is not None
     estimate.haplotypes.view(np.int16)[:, targets, 0] = answers.alleles.view(np.int16)[..., 0].T  # both alleles at once
     estimate.calls[:, targets] = (answers.alleles[..., 0] + answers.alleles[..., 1]).T
     estimate.dosage[:, targets] = answers.dosage.T
-    sheet.variance[:] += answers.variance
-    sheet.from_population[targets] = answers.from_population
+    tree.variance[:] += answers.variance

@@ -17,6 +17,7 @@ from .pairs import find_gametes
 from .tree import NO_SWITCHES, Tree, as_chances, set_donors
 
 LEAST_SWITCHES = 0.5  # jumps in a Morgan, for errors of phase that the population does not suspect
+LEAST_FROM_POPULATION = 0.01  # the share of a gamete from which the panel is asked about it
 SURE = 0.95  # the chance from which a gamete's allele at a heterozygous call is shown to the panel
 # The least chance that the panel leaves to either allele: where the gamete has a call, and elsewhere.
 LEAST_AT_CALL, LEAST_ELSEWHERE = 0.02, 0.001
@@ -90,16 +91,23 @@ def _set_switches(
         tree.model.switches[tree.switch_row[founder]] = suspected + LEAST_SWITCHES * morgans
 
 
-def with_suggestions(tree: Tree, is_asked: NDArray[np.bool_], from_population: FromPopulation) -> Tree:
-    """Have the panel impute the (targets, 2) gametes that are asked for, each as if it were an inbred line.
+def with_suggestions(tree: Tree, from_population: FromPopulation) -> Tree:
+    """Have the panel impute the targets' gametes that no ancestor explains, each as if it were an inbred line.
 
     What it suggests takes the place of the allele frequencies. At a call, that is what it suggests without the call.
     So it has a fair contest with the ancestors of an untyped parent, which now become donors too.
     """
     observed, model = tree.members.observed, tree.model
-    targets, sides = map(np.ascontiguousarray, np.nonzero(is_asked))
+    traced = tree.members.traced_targets
+    shares = [
+        find_gametes(model, tree.rates, calls, np.zeros_like(calls.samples), tree.room).from_population
+        for calls in tree.in_batches(traced)
+    ]
+    places, sides = map(np.ascontiguousarray, np.nonzero(np.concatenate(shares) > LEAST_FROM_POPULATION))
+    if not len(targets := traced[places]):
+        return tree
     calls = tree.calls_of(targets)
-    given, chance = calls.counts.T, find_gametes(model, tree.rates, calls, sides, tree.room)[1].T
+    given, chance = calls.counts.T, find_gametes(model, tree.rates, calls, sides, tree.room).posterior.T
     is_known = (given == 0) | (given == 2) | (np.abs(chance - 0.5) > SURE - 0.5)
     doubled = np.where(given == 1, 2 * (chance > 0.5), given).astype(np.int8)
     gametes = replace(cut(observed, samples=targets), shared=None)

@@ -1,20 +1,23 @@
 """The families as they are worked on: each sample's model, and its ancestors' haplotypes."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .....storage.arrays import strips
 from .....storage.genotypes import MISSING
 from ....contract.observed import Estimate
+from ..model import working_map
 from .descent import NOBODY
 from .inheritance import (
     CERTAIN,
     FIRST_ANCESTOR,
     FREQUENCY,
-    OWN,
     OUTCROSSED,
+    OWN,
     WIDTH,
     Inheritance,
     Rates,
@@ -45,7 +48,8 @@ class Tree:
     switch_row: NDArray[np.int32]  # (samples,) for a founder whose phase is revised; else NO_SWITCHES
     room: Room
     estimate: Estimate  # of the targets. It begins as the population has it
-    rates: Rates = Rates()
+    variance: NDArray[np.float64]  # (markers,) of their missing allele counts, summed
+    rates: Rates
 
     @property
     def ancestors(self) -> NDArray[np.intp]:
@@ -65,15 +69,19 @@ class Tree:
         counts, is_single = members.calls_of(samples), members.is_single(samples)
         return Calls(samples, counts, np.ascontiguousarray(guesses), first, is_single, members.inherited_side)
 
+    def in_batches(self, samples: NDArray[np.intp]) -> Iterator[Calls]:
+        """Do the same for a few at a time."""
+        return (self.calls_of(samples[some]) for some in strips(len(samples), len(self.model.morgans)))
+
 
 def as_chances(values: NDArray) -> NDArray[np.uint16]:
     """Round chances to 16 bits. None is ever certain."""
     return (values * np.float32(CERTAIN)).clip(1, CERTAIN - 1).astype(np.uint16)
 
 
-def new_tree(members: Members, estimate: Estimate, cm: NDArray[np.float64], frequency: NDArray[np.float64]) -> Tree:
+def new_tree(members: Members, estimate: Estimate, variance: NDArray[np.float64]) -> Tree:
     """Lay out the model. The ancestors' haplotypes are still to be set."""
-    n, revised = len(members.descents), members.revised
+    n, revised, cm = len(members.descents), members.revised, working_map(members.observed.cm)
     asked = np.array([child for own in members.offspring.values() for child, _ in own], np.intp)
     used = np.unique(np.concatenate([members.traced_targets, revised, asked]))
     ancestors = members.donors_of(used)
@@ -92,8 +100,8 @@ def new_tree(members: Members, estimate: Estimate, cm: NDArray[np.float64], freq
         switches=np.zeros((1 + len(founders), len(cm)), np.float32),
         morgans=cm / 100,
     )
-    model.haplotypes[FREQUENCY], model.share[..., 0] = as_chances(frequency), 1
-    tree = Tree(members, model, row, switch_row, empty_room(len(cm)), estimate)
+    model.haplotypes[FREQUENCY], model.share[..., 0] = as_chances(members.frequency), 1
+    tree = Tree(members, model, row, switch_row, empty_room(len(cm)), estimate, variance, Rates())
     for side in range(2):
         traced = used[members.is_traced[used]]
         is_whole = np.array([members.descents[one].gametes[side].traced >= LEAST_TRACED for one in traced.tolist()])
@@ -148,7 +156,7 @@ def with_fitted_rates(tree: Tree, rng: np.random.Generator) -> Tree:
     calls = tree.calls_of(targets[: max(FEWEST_FITTED * FITTED_CALLS // n_calls, FEWEST_FITTED)])
 
     def log_likelihood(rates: Rates) -> float:
-        return find_gametes(tree.model, rates, calls, np.zeros_like(calls.samples), tree.room)[2]
+        return find_gametes(tree.model, rates, calls, np.zeros_like(calls.samples), tree.room).log_likelihood
 
     rates, best = tree.rates, log_likelihood(tree.rates)
     for name, (factor, least, most) in SEARCHED.items():
