@@ -24,5 +24,5 @@ lint: setup
 
 # Needs uv. The pins hold for every Python from 3.11 on.
 pins:
-	uv pip compile --quiet --universal --python-version 3.11 --extra test --no-header --no-annotate \
+	uv pip compile --quiet --universal --python-version 3.11 --extra test --extra alpha --no-header --no-annotate \
 		--output-file deploy/pins.txt pyproject.toml

@@ -45,4 +45,5 @@ def inlined(function: F) -> F:
 
     It must not make arrays, since it counts no references to them. That counting can take most of a kernel's time.
     """
-    return cast(F, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "_nrt": False}
+    return cast(F, numba.njit(**options)(function))

@@ -6,8 +6,10 @@ from functools import cache
 import msprime
 import numpy as np
 
+from campaigns import genotypes_of
+from held_out import write
 from imputesweep.experiments.contract.observed import Observed
-from imputesweep.storage.genotypes import MISSING
+from imputesweep.storage.genotypes import MISSING, text
 
 
 @dataclass(frozen=True)
@@ -146,3 +148,39 @@ def filling(bred, typed, rate, errors=0.002):
     rows, everywhere = np.flatnonzero(typed).astype(np.int32), np.ones(len(calls), bool)
     observed = Observed(bred.position, bred.cm, calls, everywhere, pedigree=bred.parents, pedigree_row=rows)
     return observed, bred.counts[:, typed]
+
+
+def names(bred):
+    return [f"a{number}" for number in range(len(bred.parents))]
+
+
+def records(bred):
+    """The pedigree by names."""
+    named = [*names(bred), ""]
+    return {named[own]: (named[sire], named[dam]) for own, (sire, dam) in enumerate(bred.parents.tolist())}
+
+
+def write_pedigree(path, bred):
+    rows = (f"{name},{sire or 0},{dam or 0}\n" for name, (sire, dam) in records(bred).items())
+    path.write_text("id,sire,dam\n" + "".join(rows))
+    return path
+
+
+def genotypes(bred, errors=0.002):
+    """Everyone's calls, unphased."""
+    markers = {
+        "variant_chromosome": text([str(number + 1) for number in bred.chromosome]),
+        "variant_position": bred.position + np.arange(len(bred.cm)),
+        "variant_cm": None,
+    }
+    return genotypes_of(misread(bred.alleles, errors, 0), phased=False, sample_id=text(names(bred)), **markers)
+
+
+def write_files(folder, bred, targets, chip):
+    """Write targets.vcf, panel.vcf and pedigree.csv. Returns the targets on the chip, and with all their calls."""
+    called = genotypes(bred)
+    given = called.isel(variants=chip, samples=targets)
+    write(folder / "targets.vcf", given)
+    write(folder / "panel.vcf", called.isel(samples=~targets))
+    write_pedigree(folder / "pedigree.csv", bred)
+    return given, called.isel(samples=targets)

@@ -83,6 +83,11 @@ def _installed(name: str) -> Program:
     return Program(Path(str(package.locate_file(""))), package.version, checksum)
 
 
+def uses_pedigree(parameters: AlphaImpute) -> bool:
+    """Tell whether a setting of `alphaimpute` reads any pedigree."""
+    return parameters.mode != "population"
+
+
 def review(parameters: AlphaImpute, situation: Situation) -> dict[str, str]:
     """Refuse to impute from a pedigree alone where there is none. No parameter is idle."""
     if parameters.mode == "pedigree" and "pedigree" not in situation.provides:

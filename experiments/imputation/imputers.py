@@ -47,7 +47,7 @@ IMPUTERS: Mapping[str, Imputer] = {
         alpha.alphaimpute,
         alpha.AlphaImpute,
         needs=["positions"],
-        uses_pedigree=lambda parameters: parameters.mode != "population",
+        uses_pedigree=alpha.uses_pedigree,
         program=alpha.find,
         command=alpha.command_line,
         review=alpha.review,

@@ -90,7 +90,7 @@ def families(rng: np.random.Generator, parameters: Families) -> list[Genotypes]:
         for young in generations[1:]:
             genotype[:, young] = _gametes(rng, genotype[:, parents[young]], founders.variant_cm)
         bred = founders.with_samples(names[:n], genotype, np.ones(genotype.shape[:2], bool))
-        chromosomes.append(replace(bred, parent_id=names[parents], sex=np.resize(np.int8([MALE, FEMALE]), n)))
+        chromosomes.append(replace(bred, parent_id=names[parents], sex=np.resize([MALE, FEMALE], n).astype(np.int8)))
     return chromosomes
 
 

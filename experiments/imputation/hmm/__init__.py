@@ -44,7 +44,7 @@ class Hmm(Parameters):
 def impute(observed: Observed, rng: np.random.Generator, parameters: Hmm) -> Estimate:
     """Fill the targets' missing calls and phase them. A panel must be complete and phased."""
     rates = {"ne": parameters.ne, "err": parameters.err}
-    given = Given(**{name: value for name, value in rates.items() if value != "auto"})
+    given = Given(*(None if isinstance(rate, str) else rate for rate in rates.values()), hasty=False)
     estimate, models = _impute(observed, given, rng, pedigree=parameters.pedigree)
     chosen = {name: getattr(model, name) for model in models[:1] for name in rates if rates[name] == "auto"}
     return replace(estimate, chosen=chosen)

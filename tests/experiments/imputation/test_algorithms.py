@@ -17,7 +17,11 @@ from support import BEAGLE_JAR
 
 QUICK_BEAGLE = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-jar", str(BEAGLE_JAR), "nthreads=1", "ne=100"]
 NEEDS = {"beagle": ["beagle"], "minimac": ["minimac4"], "command": ["beagle"]}
-ALGORITHMS = [pytest.param(name, marks=pytest.mark.needs(*NEEDS.get(name, []))) for name in IMPUTATION.algorithms]
+ALGORITHMS = [
+    pytest.param(name, marks=pytest.mark.needs(*NEEDS.get(name, [])))
+    for name in IMPUTATION.algorithms
+    if not name.startswith("alpha")  # test_alpha.py has those, so that each is compiled once
+]
 GIVEN = {"command": {"command": [*QUICK_BEAGLE, "gt={targets}", "ref={panel}", "out={prefix}", "seed={seed}"]}}
 
 

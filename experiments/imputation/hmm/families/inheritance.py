@@ -87,12 +87,8 @@ def trace(
         marker, total = steps[step], np.float32(0)
         _move(state, n_1, n_2, jump[step, 0], jump[step, 1], jump[step, 2], ones, landing, sums, True)
         _read_alleles(model, sample, marker, not is_flat(likelihood, marker), allele)
-        l_00, l_01, l_10, l_11 = (
-            likelihood[0, marker],
-            likelihood[1, marker],
-            likelihood[2, marker],
-            likelihood[3, marker],
-        )
+        l_00, l_01 = likelihood[0, marker], likelihood[1, marker]
+        l_10, l_11 = likelihood[2, marker], likelihood[3, marker]
         for a in range(n_1):
             with_0, with_1 = l_00 + allele[0, a] * (l_10 - l_00), l_01 + allele[0, a] * (l_11 - l_01)
             for b in range(n_2):
@@ -136,7 +132,8 @@ def trace(
         for b in range(n_2):
             from_population_1 += forward[step * n + b] * (end - marker) / total
         if end > marker + 1 and resolution < np.inf:
-            _fill_between(model, sample, forward[step * n : (step + 1) * n], total, marker + 1, end, expected)
+            posterior = forward[step * n : (step + 1) * n]
+            _fill_between(model, sample, posterior, np.float32(total), marker + 1, end, expected)
         _move(state, n_1, n_2, jump[step, 0], jump[step, 1], jump[step, 2], landing, ones, sums, False)
     n_markers = len(model.morgans)
     return log_likelihood + math.log(evidence), from_population_1 / n_markers, from_population_2 / n_markers
@@ -230,7 +227,7 @@ def _move(
 
 @inlined
 def _fill_between(
-    model: Inheritance, sample: int, posterior: NDArray[np.float32], total: float, start: int, end: int, expected: Pairs
+    model: Inheritance, sample: int, posterior: Floats, total: np.float32, start: int, end: int, expected: Pairs
 ) -> None:
     """Give some markers the pairs that follow from one `posterior` of the states, which sums to `total`."""
     n_1, n_2 = model.n_states[sample]

@@ -92,6 +92,7 @@ class Members:
         samples: NDArray[np.intp],
         fill: int,
     ) -> NDArray[np.int8]:
+        """Copy some samples' (samples, markers) values from those of the targets and of the panel, or else `fill`."""
         values = np.full((len(samples), len(self.panel_calls)), fill, np.int8)
         is_target = samples < self.n_targets
         if of_targets is not None:

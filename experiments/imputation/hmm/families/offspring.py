@@ -45,10 +45,8 @@ def _likeliest_phase(
     """
     n_sites, _, n_offspring = fits.shape
     is_turned, left = np.zeros(n_sites, np.bool_), doubt.copy()
-    behind, ahead = (
-        np.empty((n_sites, n_offspring)),
-        np.empty(n_offspring),
-    )  # each for the first haplotype, against the second
+    # Both are for the first haplotype, against the second.
+    behind, ahead = np.empty((n_sites, n_offspring)), np.empty(n_offspring)
     scores = np.empty(4)
     for _ in range(MOST_SWEEPS):
         behind[-1] = 0.5
@@ -142,7 +140,7 @@ def add_votes(haplotypes: Floats, gametes: Floats, jumps: NDArray[np.float64], l
                 chance, n_sites = _weighed(chance, haplotypes, marker, gamete[marker]), n_sites + 1
         behind = 0.5
         for site in range(n_sites - 1, -1, -1):
-            marker, one = sites[site], gamete[sites[site]]
+            marker, one = int(sites[site]), gamete[sites[site]]
             first = ahead[site] * behind / (ahead[site] * behind + (1 - ahead[site]) * (1 - behind))
             total = 0.0
             for pair in range(4):

@@ -96,12 +96,8 @@ def founder_pairs(haplotypes: Floats, calls: Calls, is_line: bool, chances: Pair
             chances[2, marker], chances[3, marker] = p - both, both
         else:
             on_first = min(max((1 + p - q) / 2, LEAST_SWAP), 1 - LEAST_SWAP)
-            chances[0, marker], chances[1, marker], chances[2, marker], chances[3, marker] = (
-                1,
-                1 - on_first,
-                on_first,
-                1,
-            )
+            chances[0, marker] = chances[3, marker] = 1
+            chances[1, marker], chances[2, marker] = 1 - on_first, on_first
 
 
 @kernel
@@ -130,12 +126,8 @@ def find_gametes(model: Inheritance, rates: Rates, calls: Calls, sides: NDArray[
         for marker, count in enumerate(calls.counts[row]):
             if count == MISSING:
                 continue
-            l_00, l_other, l_own, l_11 = (
-                likelihood[0, marker],
-                likelihood[3 - own, marker],
-                likelihood[own, marker],
-                likelihood[3, marker],
-            )
+            l_00, l_11 = likelihood[0, marker], likelihood[3, marker]
+            l_own, l_other = likelihood[own, marker], likelihood[3 - own, marker]
             # Both gametes of a selfed sample are the same parent's, so neither is evidence on the other.
             other = chances[3 - own, marker] + chances[3, marker] if model.inbreeding[sample] == OUTCROSSED else 0.5
             with_0, with_1 = (1 - other) * l_00 + other * l_other, (1 - other) * l_own + other * l_11

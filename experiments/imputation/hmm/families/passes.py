@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from .....storage.genotypes import MISSING
 from .answers import Answers, Parents, answer, answer_all, empty_answers
 from .descent import NOBODY
-from .inheritance import CERTAIN, Pairs, trace
+from .inheritance import Pairs, trace
 from .offspring import add_votes, mend_phase
 from .pairs import RESOLUTION, Calls, find_gametes, founder_pairs, keep_haplotypes, read_calls, to_one_copy, weigh
 from .tree import NO_SWITCHES, Tree, as_chances
@@ -22,10 +22,7 @@ def phase_ancestors(tree: Tree) -> None:
             posterior = _posterior(tree, calls, _likelihood(tree, calls))
             keep_haplotypes(posterior, bool(tree.members.is_line[sample]), tree.haplotypes_of(sample))
         elif tree.switch_row[sample] != NO_SWITCHES and tree.members.offspring[sample]:
-            haplotypes, switches = (
-                tree.haplotypes_of(sample) / np.float32(CERTAIN),
-                tree.model.switches[tree.switch_row[sample]],
-            )
+            haplotypes, switches = tree.chances_of(sample), tree.model.switches[tree.switch_row[sample]]
             mend_phase(haplotypes, switches, _gametes(tree, sample), _crossovers(tree))
             tree.haplotypes_of(sample)[:] = as_chances(haplotypes)
 
@@ -37,7 +34,7 @@ def revise_ancestors(tree: Tree) -> None:
         likelihood = _likelihood(tree, calls)
         if tree.members.offspring[sample]:
             jumps = _crossovers(tree) + tree.model.switches[tree.switch_row[sample]]
-            add_votes(tree.haplotypes_of(sample) / np.float32(CERTAIN), _gametes(tree, sample), jumps, likelihood)
+            add_votes(tree.chances_of(sample), _gametes(tree, sample), jumps, likelihood)
             to_one_copy(calls, 0, likelihood)
         posterior = _posterior(tree, calls, likelihood)
         keep_haplotypes(posterior, bool(tree.members.is_line[sample]), tree.haplotypes_of(sample))
@@ -60,8 +57,7 @@ def _posterior(tree: Tree, calls: Calls, likelihood: Pairs) -> Pairs:
     if tree.members.is_traced[sample]:
         trace(tree.model, tree.rates, sample, likelihood, RESOLUTION, tree.room, chances)
     else:
-        haplotypes = tree.haplotypes_of(sample) / np.float32(CERTAIN)
-        founder_pairs(haplotypes, calls, bool(tree.members.is_line[sample]), chances)
+        founder_pairs(tree.chances_of(sample), calls, bool(tree.members.is_line[sample]), chances)
     weigh(calls, 0, likelihood, chances)
     return chances
 

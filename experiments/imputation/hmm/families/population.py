@@ -114,7 +114,7 @@ def with_suggestions(tree: Tree, from_population: FromPopulation) -> Tree:
 
     def suggested_from(is_shown: NDArray[np.bool_]) -> NDArray[np.float32]:
         shown = np.ascontiguousarray(np.where(is_shown, doubled, np.int8(MISSING)))
-        return from_population(replace(gametes, calls=shown))[0].dosage / 2
+        return np.divide(from_population(replace(gametes, calls=shown))[0].dosage, 2, dtype=np.float32)
 
     suggested = suggested_from(is_known).clip(LEAST_ELSEWHERE, 1 - LEAST_ELSEWHERE)
     is_odd = (np.cumsum(observed.typed) % 2 == 1)[:, None]

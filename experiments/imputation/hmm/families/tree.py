@@ -60,6 +60,10 @@ class Tree:
         """Give a view of an ancestor's (2, markers) haplotypes."""
         return self.model.haplotypes[self.row[sample] : self.row[sample] + 2]
 
+    def chances_of(self, sample: int) -> NDArray[np.float32]:
+        """Copy them as chances of allele 1."""
+        return np.divide(self.haplotypes_of(sample), CERTAIN, dtype=np.float32)
+
     def calls_of(self, samples: NDArray[np.intp]) -> Calls:
         """Gather what is known of some samples."""
         members, estimate, panel = self.members, self.estimate, self.members.observed.panel
