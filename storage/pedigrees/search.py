@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..genotypes import FEMALE, MALE, MISSING, bit_planes
 from ..kernels import kernel
-from .parentage import LOG_ODDS, Claim, Count, Evidence, Parentage
+from .parentage import LOG_ODDS, WRONG, Claim, Count, Evidence, Parentage
 from .records import NO_PARENTS, Records
 
 MOST_PAIRS = 10**9  # that are compared, which takes seconds
@@ -53,7 +53,9 @@ def suggest_parents(
         mate = int(parents[sample].max())
         claim: Claim = "alone" if mate < 0 else "crossed" if sample in found.descendants else "mated"
         free = [role for role in (0, 1) if parents[sample, role] < 0]
-        for parent, count in _fitting(evidence, homozygous, sample, claim, mate, found.rate):
+        # Where a parent is named, sibs are known and passed over. So no rival is nearer than a wrong parent.
+        rival = WRONG if any(listed[sample]) and claim != "crossed" else SIBLING
+        for parent, count in _fitting(evidence, homozygous, sample, claim, mate, found.rate, rival):
             is_sib = any(name in listed[parent] for name in listed[sample] if name)
             if parent in (sample, mate) or sample in parents[parent] or is_sib:
                 continue
@@ -80,22 +82,22 @@ def _roles(parents: NDArray[np.intp], sex: NDArray[np.int8]) -> NDArray[np.intp]
 
 
 def _fitting(
-    evidence: Evidence, homozygous: NDArray[np.uint64], sample: int, claim: Claim, mate: int, rate: float
+    evidence: Evidence, homozygous: NDArray[np.uint64], sample: int, claim: Claim, mate: int, rate: float, rival: float
 ) -> Iterator[tuple[int, Count]]:
-    """Yield the samples whose conflicts are those of a parent and not those of a sib, the surest first."""
+    """Yield the samples whose conflicts are those of a parent and not a `rival` share, the surest first."""
     needs = evidence.needs(sample, claim, mate)
     by_chance = float(np.vdot(needs, evidence.homozygous[::-1]))
     # Among more samples, more fit by chance.
     log_odds = LOG_ODDS + math.log(len(homozygous)) / 2
     errors = rate * max(np.count_nonzero(evidence.calls[sample] != MISSING), 1)
-    most = (SIBLING * by_chance - log_odds) / math.log1p((SIBLING * by_chance + 1e-9) / errors)
+    most = (rival * by_chance - log_odds) / math.log1p((rival * by_chance + 1e-9) / errors)
     if most < 0:
         return iter([])
     conflicts = _count_conflicts(np.ascontiguousarray(bit_planes(needs.view(np.int8))[1].T), homozygous, int(most))
     near = np.flatnonzero(conflicts <= most)
     near = near[np.argsort(conflicts[near], kind="stable")][:MOST_TRIED]
     counts = [(one, evidence.count(sample, one, claim, mate)) for one in near.tolist()]
-    odds = [-count.against(rate, SIBLING) for _, count in counts]
+    odds = [-count.against(rate, rival) for _, count in counts]
     return (counts[place] for place in np.argsort(odds)[::-1] if odds[place] > log_odds)
 
 

@@ -50,19 +50,20 @@ SWEEPS = {
 
 
 def probe(observed, scale, mismatch):
-    """One forward-backward pass for each target, over which haplotype it has of either parent. None without both."""
+    """One forward-backward pass for each target, over which haplotype it has of either parent.
+
+    A target that lacks a parent in the panel gets the calls of `hmm` without the pedigree. None if all do.
+    """
     if observed.pedigree is None:
         return None
-    column = np.full(len(observed.pedigree) + 1, -1)
+    pedigree, column = np.vstack([observed.pedigree, [-1, -1]]), np.full(len(observed.pedigree) + 1, -1)
     column[observed.panel_pedigree_row] = np.arange(observed.panel.shape[1])
-    sire, dam = observed.pedigree[observed.pedigree_row].T
-    if (sire == dam).all():  # lines: each gamete is from one of the two that were crossed
-        donors = [observed.panel[:, column[observed.pedigree[sire]], 0]] * 2
-        sire, dam = observed.pedigree[sire].T
-    else:
-        donors = [observed.panel[:, column[sire]], observed.panel[:, column[dam]]]
-    if (column[sire] < 0).any() or (column[dam] < 0).any():
+    parents = pedigree[observed.pedigree_row]
+    is_line = parents[:, 0] == parents[:, 1]  # either gamete is then from one of the two lines that were crossed
+    parents = column[np.where(is_line[:, None], pedigree[parents[:, 0]], parents)]
+    if not (has_both := (parents >= 0).all(axis=1)).any():
         return None
+    donors = [np.where(is_line[:, None], observed.panel[:, parents, 0], observed.panel[:, own]) for own in parents.T]
     counts = (donors[0][..., :, None] + donors[1][..., None, :]).reshape(*observed.calls.shape, 4)
     fits = np.where((counts == observed.calls[..., None]) | (observed.calls[..., None] == MISSING), 1, mismatch)
     crossing = -np.expm1(-scale * np.diff(observed.cm) / 50) / 2
@@ -72,7 +73,8 @@ def probe(observed, scale, mismatch):
         forward[marker + 1] *= forward[marker] @ move / forward[marker].sum(axis=1, keepdims=True)
         behind = backward[-1 - marker] * fits[-1 - marker] @ moves[-1 - marker]
         backward[-2 - marker] = behind / behind.sum(axis=1, keepdims=True)
-    return np.argmax([(forward * backward * (counts == count)).sum(axis=2) for count in range(3)], axis=0)
+    calls = np.argmax([(forward * backward * (counts == count)).sum(axis=2) for count in range(3)], axis=0)
+    return calls if has_both.all() else np.where(has_both, calls, impute("hmm", {"pedigree": False}, observed))
 
 
 def impute(name, given, observed):
