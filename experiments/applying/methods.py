@@ -62,9 +62,12 @@ def methods_for(method: Imputing, herd: Herd, parts: Sequence[OutputPart]) -> Me
     n_wanted = len(herd.written)
     chromosomes = (herd.typed_in(part) for part in parts if part.imputed)
     rounds = [one for typed in chromosomes for one in plan_rounds(typed, herd.imputed_as(typed), n_wanted)]
-    if any(len(one.lifted) for one in rounds) and not _can_serve(method, "panel"):
+    given: list[Resource] = ["positions", "pedigree"] if herd.pedigree else ["positions"]
+    if not _can_serve(method, *given, "panel", "gaps") and _can_serve(method, *given, "panel", "gaps", "pedigree"):
+        raise InputError(f"{method.name} needs a pedigree that relates the samples; give --pedigree")
+    if any(len(one.lifted) for one in rounds) and not _can_serve(method, *given, "panel"):
         raise InputError(f"{method.name} only fills missing calls, and the targets lack whole markers")
-    if _can_serve(method, "gaps"):
+    if _can_serve(method, *given, "gaps"):
         return Methods(method, method)
     fallback = default_method(has_positions=list(herd.truth.chromosomes) != [UNPLACED])
     if any(one.reference[0] < n_wanted for one in rounds):
@@ -72,9 +75,9 @@ def methods_for(method: Imputing, herd: Herd, parts: Sequence[OutputPart]) -> Me
     return Methods(method, fallback)
 
 
-def _can_serve(method: Imputing, resource: Resource) -> bool:
-    """Tell whether a method runs where it has positions and this one resource."""
-    situation = Situation(provides=frozenset(["positions", resource]))
+def _can_serve(method: Imputing, *resources: Resource) -> bool:
+    """Tell whether a method runs where it has these resources."""
+    situation = Situation(provides=frozenset(resources))
     try:
         if method.algorithm.review:
             method.algorithm.review(method.parameters, situation)

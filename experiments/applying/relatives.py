@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from ...storage.alignment.aligned import Aligned
 from ...storage.dimensions import as_slice
-from ...storage.genotypes import MISSING, Genotypes, allele_counts
-from ...storage.messages import log_all
+from ...storage.genotypes import MISSING, UNPLACED, Genotypes, allele_counts
+from ...storage.messages import counted, log_all, some
 from ...storage.pedigrees.audit import NO_FINDINGS, UNRELATED, Findings, audit, findings_of, renamed
 from ...storage.pedigrees.conflicts import count_conflicts
 from ...storage.pedigrees.reading import read_pedigree
 from ...storage.pedigrees.records import Records
 from ...storage.truths.identities import markers_to_compare
-from ...storage.truths.truth import autosomal_rows, read_counts, read_records
+from ...storage.truths.truth import autosomal_rows, count_autosomes, read_counts, read_records
 from .herd import Herd
 from .parts import OutputPart
 
@@ -51,11 +51,20 @@ def with_relatives(
     stands_for = np.append(herd.stands_for, np.arange(herd.n_targets, len(names)))
     if done := audit(records, names, stands_for, lambda: _compared_counts(herd, aligned)):
         sex = np.append(herd.karyotypes.sex, truth.karyotypes.sex[herd.donors])
-        herd, findings = replace(herd, pedigree=done.pedigree), findings_of(done, sex, herd.n_targets)
+        n_chromosomes = min(count_autosomes(truth), _count_chromosomes(aligned))
+        herd, findings = replace(herd, pedigree=done.pedigree), findings_of(done, sex, n_chromosomes, herd.n_targets)
+        if (file or usual_file) and (absent := [name for name in targets.samples if name not in records]):
+            findings.notes.append(f"The pedigree has no row for {counted(len(absent), 'target')}: {some(absent)}.")
     else:
         findings = replace(NO_FINDINGS, warnings=[UNRELATED] if file else [])
     log_all(findings.notes, findings.warnings)
     return herd, findings
+
+
+def _count_chromosomes(aligned: Aligned) -> int:
+    """Count those of the targets. Each unplaced marker counts as one."""
+    names = aligned.alignment.chromosome[aligned.alignment.used].tolist()
+    return len(set(names)) + names.count(UNPLACED)
 
 
 def _other_names(herd: Herd, names: Sequence[str]) -> dict[str, str]:

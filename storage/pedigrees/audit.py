@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ..genotypes import FEMALE, MALE
 from ..messages import counted, quoted, some
+from .lineage import check_lineages
 from .parentage import ROLES, Evidence, Parentage, check_parents, gather_evidence
 from .pedigree import UNKNOWN, Pedigree, number
 from .records import NO_PARENTS, Records, find_loops
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 PARENTAGE_COLUMNS = ("sample", "role", "finding", "listed", "conflicts", "suggested", "suggested_conflicts", "markers")
 WRONG, OMITTED, UNDIRECTED = "wrong", "omitted", "parent or offspring"
+FEWEST_CHROMOSOMES = 5  # to search for omitted parents. On fewer, other relatives share a haplotype throughout
 UNRELATED = "the pedigree relates no two samples, so it is not used; are the parents named as in the genotypes?"
 
 
@@ -65,7 +68,7 @@ def audit(
     if number(given, names) is None:
         return None
     evidence = gather_evidence(given, names, read()[:, samples])
-    parentage = check_parents(given, evidence)
+    parentage = check_lineages(check_parents(given, evidence), evidence)
     pedigree = number(parentage.records, names)
     pedigree = pedigree and replace(pedigree, of_sample=pedigree.of_sample[place])
     return Audit(pedigree, samples, given, evidence, parentage)
@@ -80,10 +83,12 @@ def renamed(records: Records, new: Mapping[str, str]) -> dict[str, tuple[str, st
     return {name: (new.get(sire, sire), new.get(dam, dam)) for name, (sire, dam) in rows.items()}
 
 
-def findings_of(done: Audit, sex: NDArray[np.int8], n_wanted: int | None = None) -> Findings:
-    """Search for better parents, of all samples or of the first `n_wanted`, and put all that was found in words."""
+def findings_of(done: Audit, sex: NDArray[np.int8], n_chromosomes: int, n_wanted: int | None = None) -> Findings:
+    """Put all that was found in words. Omitted parents are searched for all samples, or for the first `n_wanted`."""
     wanted = done.samples < (len(sex) if n_wanted is None else n_wanted)
-    rows, n_passed_over = _rows(done, sex[done.samples], wanted)
+    is_refused = np.isin(np.arange(len(wanted)), [one.sample for one in done.parentage.refusals])
+    searched = is_refused | (wanted & (n_chromosomes >= FEWEST_CHROMOSOMES))
+    rows, n_passed_over = _rows(done, sex[done.samples], searched)
     found, notes, warnings = done.parentage, [_overview(done, wanted)], []
     if found.n_links:
         notes.append(f"Mendelian conflicts with the parents that stand: {found.conflict_rate:.3%} of the calls.")
@@ -97,11 +102,23 @@ def findings_of(done: Audit, sex: NDArray[np.int8], n_wanted: int | None = None)
         warnings.append(
             f"{counted(len(loops), 'individual')} among their own ancestors: {some(loops)}. Those links are not used."
         )
+    if misplaced := _of_other_sex(done, sex[done.samples]):
+        warnings.append(
+            f"{counted(len(misplaced), 'parent')} listed as a sire and female, or as a dam and male: "
+            f"{some(misplaced)}. Are the columns exchanged? They are used as listed."
+        )
     if wrong := [row for row in rows if row["finding"] == WRONG]:
         warnings.append(f"{counted(len(wrong), 'parent')} ruled out by the calls, and not used: {_first_few(wrong)}.")
     if omitted := [row for row in rows if row["finding"] != WRONG]:
         notes.append(f"{counted(len(omitted), 'typed parent')} that the pedigree may omit: {_first_few(omitted)}.")
     return Findings(rows, notes, warnings)
+
+
+def _of_other_sex(done: Audit, sex: NDArray[np.int8]) -> list[str]:
+    """List the typed parents whose sex does not fit their role."""
+    sires, dams = map(set, zip(*done.given.values(), strict=True))
+    samples = zip(done.evidence.names, sex.tolist(), strict=True)
+    return [name for name, own in samples if (own == FEMALE and name in sires) or (own == MALE and name in dams)]
 
 
 def _overview(done: Audit, wanted: NDArray[np.bool_]) -> str:
@@ -114,7 +131,7 @@ def _overview(done: Audit, wanted: NDArray[np.bool_]) -> str:
     )
 
 
-def _rows(done: Audit, sex: NDArray[np.int8], wanted: NDArray[np.bool_]) -> tuple[list[dict[str, object]], int]:
+def _rows(done: Audit, sex: NDArray[np.int8], searched: NDArray[np.bool_]) -> tuple[list[dict[str, object]], int]:
     """List the wrong parents and the suggestions. Also returns how many samples were not searched for."""
     names = [name.rstrip("\n") for name in done.evidence.names]
     wrong: dict[tuple[int, int | None], dict[str, object]] = {
@@ -127,9 +144,8 @@ def _rows(done: Audit, sex: NDArray[np.int8], wanted: NDArray[np.bool_]) -> tupl
             "markers": one.count.markers,
         }
         for one in done.parentage.refusals
-        if wanted[one.sample]
     }
-    suggestions, n_passed_over = suggest_parents(done.given, done.parentage, done.evidence, sex, wanted)
+    suggestions, n_passed_over = suggest_parents(done.given, done.parentage, done.evidence, sex, searched)
     further = []
     for one in suggestions:
         better = {"suggested": names[one.parent], "suggested_conflicts": one.count.conflicts}

@@ -18,6 +18,7 @@ from ..inbreeding import LINES, genotype_tallies
 from .records import NO_PARENTS, Records
 
 LEAST_RATE = 0.0007  # of a true parent's conflicts, for each marker. The rate is estimated from there up
+POOLED_MARKERS = 1000  # the weight of the rate of all samples, in that of one chip
 CROSS_RATE = 0.03  # the same for the parents of a cross, whose typed plants are seldom those that were crossed
 # Conflicts, as a share of those that a stranger would have:
 WRONG = 0.45  # of a wrong parent, which is often a relative of the true one
@@ -105,7 +106,7 @@ class Parentage:
     n_links: int  # between two samples
     n_weak: int  # of those, with too few markers in common to refuse a wrong parent
     conflict_rate: float  # for each marker of the links that stand
-    rate: float  # the same, as the tests took it
+    rates: NDArray[np.float64]  # the same, as the tests took it for each sample
 
 
 def gather_evidence(records: Records, names: Sequence[str], counts: NDArray[np.int8]) -> Evidence:
@@ -143,11 +144,11 @@ def check_parents(records: Records, evidence: Evidence) -> Parentage:
         for sample, name in enumerate(evidence.names)
         if name in records
     ]
-    rate = _error_rate(families)
+    rates = _error_rates(families, evidence)
     checked, refusals, descendants, standing = dict(records), [], set(), []
     for family in families:
         name = evidence.names[family.sample]
-        counts, descends = _judge(evidence, family, rate)
+        counts, descends = _judge(evidence, family, rates[family.sample])
         parents = list(records[name])
         for role, (count, stands) in zip(family.roles, counts, strict=True):
             if not stands:
@@ -164,9 +165,13 @@ def check_parents(records: Records, evidence: Evidence) -> Parentage:
             sire = dam = hybrid
         checked[name] = sire, dam
     alone = [count for family in families for count in family.alone]
-    n_weak = sum(count._replace(conflicts=round(count.by_chance)).against(rate) < LOG_ODDS for count in alone)
+    n_weak = sum(
+        count._replace(conflicts=round(count.by_chance)).against(rates[family.sample]) < LOG_ODDS
+        for family in families
+        for count in family.alone
+    )
     seen = sum(count.conflicts for count in standing) / max(sum(count.markers for count in standing), 1)
-    return Parentage(checked, refusals, descendants, len(alone), n_weak, seen, rate)
+    return Parentage(checked, refusals, descendants, len(alone), n_weak, seen, rates)
 
 
 def _family(evidence: Evidence, sample: int, parents: list[int | None]) -> _Family:
@@ -182,12 +187,19 @@ def _family(evidence: Evidence, sample: int, parents: list[int | None]) -> _Fami
     return _Family(sample, roles, ones, alone, mated, crossed)
 
 
-def _error_rate(families: Sequence[_Family]) -> float:
-    """Estimate a true parent's conflicts for each marker. Parents with many are left out, as they may be wrong."""
-    counts = [family.crossed or family.alone[0] for family in families if family.alone]
-    plausible = [count for count in counts if count.share <= MOST_RIGHT]
-    rate = sum(count.conflicts for count in plausible) / max(sum(count.markers for count in plausible), 1)
-    return max(2 * rate, LEAST_RATE)  # twice, since some samples have more errors than others
+def _error_rates(families: Sequence[_Family], evidence: Evidence) -> NDArray[np.float64]:
+    """Estimate a true parent's conflicts for each marker, from the samples that have about as many calls.
+
+    A cheap chip may have more errors than the dense one. Parents with many conflicts are left out, as they may be wrong.
+    """
+    density = np.log2(1 + np.count_nonzero(evidence.calls != MISSING, axis=1)).round().astype(int)
+    conflicts, markers = np.zeros((2, density.max() + 1))
+    for family in filter(lambda family: family.alone, families):
+        if (count := family.crossed or family.mated or family.alone[0]).share <= MOST_RIGHT:
+            conflicts[density[family.sample]] += count.conflicts
+            markers[density[family.sample]] += count.markers
+    rates = (conflicts + POOLED_MARKERS * conflicts.sum() / max(markers.sum(), 1)) / (markers + POOLED_MARKERS)
+    return np.maximum(2 * rates, LEAST_RATE)[density]  # twice, since some samples have more errors than others
 
 
 def _judge(evidence: Evidence, family: _Family, rate: float) -> tuple[list[tuple[Count, bool]], bool]:

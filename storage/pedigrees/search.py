@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..genotypes import FEMALE, MALE, MISSING, bit_planes
 from ..kernels import kernel
 from .parentage import LOG_ODDS, WRONG, Claim, Count, Evidence, Parentage
-from .records import NO_PARENTS, Records
+from .records import NO_PARENTS, Records, with_ancestors
 
 MOST_PAIRS = 10**9  # that are compared, which takes seconds
 SIBLING = 0.25  # the conflicts of a full sib, as a share of a stranger's
@@ -43,6 +43,8 @@ def suggest_parents(
     has_mate = (parents >= 0).any(axis=1)
     # Without one of its parents, a line's other cannot be told from its sibs.
     is_open = wanted & (parents < 0).any(axis=1) & (has_mate | ~evidence.is_line) & ~is_selfed
+    # The same holds for the offspring of a hybrid whose own parents are wrong.
+    is_open[[refusal.sample for refusal in found.refusals if refusal.parent not in column]] = False
     refused = [refusal.sample for refusal in found.refusals if is_open[refusal.sample]]
     queue = list(dict.fromkeys([*refused, *np.flatnonzero(is_open).tolist()]))
     searched = queue[: MOST_PAIRS // len(parents)]
@@ -55,9 +57,10 @@ def suggest_parents(
         free = [role for role in (0, 1) if parents[sample, role] < 0]
         # Where a parent is named, sibs are known and passed over. So no rival is nearer than a wrong parent.
         rival = WRONG if any(listed[sample]) and claim != "crossed" else SIBLING
-        for parent, count in _fitting(evidence, homozygous, sample, claim, mate, found.rate, rival):
+        for parent, count in _fitting(evidence, homozygous, sample, claim, mate, found.rates[sample], rival):
             is_sib = any(name in listed[parent] for name in listed[sample] if name)
-            if parent in (sample, mate) or sample in parents[parent] or is_sib:
+            is_descendant = evidence.names[sample] in with_ancestors(given, [evidence.names[parent]])
+            if parent == mate or is_descendant or is_sib:
                 continue
             if parent in found.descendants and role_of[parent] < 0:  # a line fits its sibs, however they are listed
                 continue
@@ -70,7 +73,7 @@ def suggest_parents(
                 suggestions.append(
                     Suggestion(sample, roles[0] if len(roles) == 1 else None, parent, count, is_directed)
                 )
-                free = [role for role in free if [role] != roles]
+                free = free[1:] if len(roles) > 1 else [role for role in free if role not in roles]
     return _one_way(suggestions), len(queue) - len(searched)
 
 

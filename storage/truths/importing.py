@@ -22,7 +22,7 @@ from ..pedigrees.audit import NO_FINDINGS, UNRELATED, Findings, findings_of
 from .checks import hazards, remarks
 from .folder import check_replaceable
 from .repeats import Rule
-from .truth import Truth, audit_pedigree
+from .truth import Truth, audit_pedigree, count_autosomes
 from .writer import write_truth
 
 READER_REVISION = 2  # raise it when the same files would give another store
@@ -115,7 +115,7 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
 def find_parentage(truth: Truth, *, is_expected: bool = False) -> Findings:
     """List the parents that are wrong or omitted. Where a pedigree `is_expected`, one of no use earns a warning."""
     if done := audit_pedigree(truth):
-        return findings_of(done, truth.karyotypes.sex)
+        return findings_of(done, truth.karyotypes.sex, count_autosomes(truth))
     return replace(NO_FINDINGS, warnings=[UNRELATED] if is_expected else [])
 
 

@@ -181,6 +181,13 @@ def autosomal_rows(truth: Truth) -> NDArray[np.intp]:
     return np.r_[0:0, *spans]
 
 
+def count_autosomes(truth: Truth) -> int:
+    """Count the autosomes. Where no marker is placed, each counts as one."""
+    if list(truth.chromosomes) == [UNPLACED]:
+        return truth.n_markers
+    return len(truth.chromosomes.keys() - {UNPLACED, *truth.karyotypes.chromosomes})
+
+
 def audit_pedigree(truth: Truth) -> Audit | None:
     """Hold the pedigree against the calls, if it relates any two samples."""
     if not (records := read_records(truth)):

@@ -191,7 +191,9 @@ def wrong_sires():
             for sample in changed:
                 parents[sample, 0] = rng.choice(np.setdiff1d(animals.parents[young, 0], parents[sample, 0]))
             done = audit(bred.records(replace(animals, parents=parents)), names, np.arange(len(names)), calls.copy)
-            rows = [row for row in findings_of(done, np.full(len(names), MISSING)).rows if row["finding"] == "wrong"]
+            rows = [
+                row for row in findings_of(done, np.full(len(names), MISSING), 10).rows if row["finding"] == "wrong"
+            ]
             true_sire = {(names[sample], "sire"): names[animals.parents[sample, 0]] for sample in changed}
             found += sum((row["sample"], row["role"]) in true_sire for row in rows)
             refused += sum((row["sample"], row["role"]) not in true_sire for row in rows)

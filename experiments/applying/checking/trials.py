@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ....storage.dimensions import along, as_slice, cut, join
 from ....storage.genotypes import FEWEST_TYPED, MISSING, unphased_genotype
 from ....storage.inbreeding import genotype_tallies
+from ....storage.pedigrees.pedigree import UNKNOWN
 from ...contract.observed import Estimate, Observed
 from ...imputation.stages import Stage
 from ..repeated import first_copies
@@ -143,11 +144,16 @@ def try_guessing(reference: Observed, guess: Impute) -> Hidden:
 
 
 def _likest_first(observed: Observed, panel: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Order the panel's samples as stand-ins. Last come the targets' parents, whose loss the targets would feel."""
+    """Order the panel's samples as stand-ins. Last come the targets' nearest ancestors, whose loss they would feel."""
     if observed.pedigree is None or observed.panel_pedigree_row is None:
         return panel
-    rows = observed.panel_pedigree_row[panel]
-    return panel[np.argsort(np.isin(rows, observed.pedigree[observed.pedigree_row]), kind="stable")]
+    rows, young = observed.panel_pedigree_row[panel], np.asarray(observed.pedigree_row)
+    is_needed = np.zeros(len(panel), bool)
+    while len(young):
+        parents = np.setdiff1d(observed.pedigree[young], [UNKNOWN])
+        is_needed |= np.isin(rows, parents)
+        young = np.setdiff1d(parents, rows)
+    return panel[np.argsort(is_needed, kind="stable")]
 
 
 def _with_copied_gaps(

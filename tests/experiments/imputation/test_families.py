@@ -45,6 +45,7 @@ CASES = {
     "no dams": (lambda: bred.lifting(HERD, HERD.last, ~HERD.last & ~HERD.role(1), CHIP), 0.8),
     "grandparents alone": (lambda: bred.lifting(HERD, HERD.last, ~HERD.last & ~IS_SIRE & ~IS_DAM, CHIP), 0.8),
     "dams on the chip": (lambda: bred.lifting(HERD, HERD.last | IS_DAM, ~HERD.last & ~IS_DAM, CHIP), 0.5),
+    "sires on the chip": (lambda: bred.lifting(HERD, IS_SIRE, ~IS_SIRE, CHIP), 0.5),
     "a dense chip": (lambda: bred.lifting(HERD, HERD.last, ~HERD.last, np.arange(400) % 2 == 0), 1),
     "gaps": (lambda: bred.filling(HERD, np.ones(360, bool), 0.1), 1),
     "X": (on_x, 0.5),
@@ -57,6 +58,16 @@ def test_a_pedigree_lowers_the_error(case):
     make, most = CASES[case]
     observed, truth = make()
     assert error(observed, truth) < most * error(observed, truth, pedigree=False)
+
+
+def test_sires_lose_nothing_by_ancestors_on_the_chip_and_gain_by_dense_offspring():
+    animals = bred.herd(2, size=120, generations=4, markers=400)
+    is_old = animals.generation < 2
+    observed, truth = bred.lifting(animals, is_old, ~is_old, bred.even_chip(animals.cm, 25))
+    is_sire = (animals.role(0) & (animals.generation == 1))[is_old]
+    used, ignored = ((imputed(observed, pedigree=one).calls != truth).mean(axis=0) for one in (True, False))
+    assert used[is_sire].mean() <= 1.1 * ignored[is_sire].mean()
+    assert used.mean() <= 1.05 * ignored.mean()
 
 
 def test_ignoring_a_pedigree_is_having_none():

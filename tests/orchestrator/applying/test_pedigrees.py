@@ -52,10 +52,10 @@ def campaign(folder, body, herd=HERD, typed=slice(None), pedigree='pedigree = "p
     return folder / "herd.toml"
 
 
-def lift(folder, connect, pedigree, out):
+def lift(folder, connect, pedigree, out, setting=None):
     request = Request(Source(path=folder / "targets.vcf", pedigree=pedigree), folder / out, force=True)
     with heard() as told:
-        impute(request, connect, panel=Source(path=folder / "panel.vcf"))
+        impute(request, connect, panel=Source(path=folder / "panel.vcf"), setting=setting)
     return "\n".join(told)
 
 
@@ -81,6 +81,21 @@ def test_impute_gains_by_a_pedigree_states_an_honest_error_and_names_a_wrong_sir
     assert "1 parent ruled out by the calls" in told
     assert pd.read_csv(tmp_path / "out.parentage.csv").query("finding == 'wrong'")["sample"].tolist() == ["a250"]
     assert 0 < found.samples["conflicts_before"].sum() <= found.samples["conflicts_after"].sum() < 0.003 * 900 * 120
+
+
+def test_impute_names_a_wrong_sire_in_the_panel(tmp_path, connect):
+    bred.write_files(tmp_path, with_wrong_sire(130), HERD.last, CHIP)
+    assert "as sire of 'a130'" in lift(tmp_path, connect, tmp_path / "pedigree.csv", "out.vcf")
+
+
+@pytest.mark.needs("AlphaPeel")
+def test_alphapeel_lifts_a_chip_with_a_pedigree_and_asks_for_one_without(tmp_path, connect):
+    small = bred.herd(3, size=40, generations=3, markers=120)
+    given, truth = bred.write_files(tmp_path, small, small.last, np.arange(120) % 4 == 0)
+    with pytest.raises(InputError, match="alphapeel needs a pedigree"):
+        lift(tmp_path, connect, None, "out.vcf", "alphapeel")
+    lift(tmp_path, connect, tmp_path / "pedigree.csv", "out.vcf", "alphapeel")
+    assert compare_with_truth(tmp_path / "out.vcf", given, truth).real < 0.15
 
 
 def test_windows_leave_the_gain_of_a_pedigree(tmp_path, connect, monkeypatch):

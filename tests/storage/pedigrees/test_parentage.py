@@ -9,7 +9,7 @@ import pytest
 
 import bred
 from held_out import write
-from imputesweep.storage.genotypes import bit_planes
+from imputesweep.storage.genotypes import FEMALE, MALE, bit_planes
 from imputesweep.storage.pedigrees.audit import audit, findings_of
 from imputesweep.storage.pedigrees.conflicts import count_conflicts
 from imputesweep.storage.pedigrees.search import _count_conflicts
@@ -19,9 +19,9 @@ NAMES, YOUNG = bred.names(HERD), np.flatnonzero(HERD.last)
 CALLS = bred.genotypes(HERD).counts
 
 
-def checked(records, calls=CALLS, names=NAMES):
+def checked(records, calls=CALLS, names=NAMES, chromosomes=6):
     done = audit(records, names, np.arange(len(names)), calls.copy)
-    return done, findings_of(done, np.full(len(names), -1)).table()
+    return done, findings_of(done, np.full(len(names), -1), chromosomes).table()
 
 
 @pytest.mark.parametrize("every", [1, 6])
@@ -61,6 +61,34 @@ def test_a_line_that_lists_the_parents_of_its_cross_keeps_them_unless_one_is_wro
     assert table.query("finding == 'wrong'")["sample"].tolist() == [names[20]]
     assert np.array_equal(done.pedigree.typed_parents[21:], crossed[1:])
     assert done.pedigree.is_later[21:].all()
+
+
+@pytest.mark.parametrize("kind", ["F2", "backcross", "DH"])
+def test_a_wrong_line_behind_an_untyped_hybrid_is_found(kind):
+    plants = bred.crosses(1, kind, families=3, markers=150, chromosomes=6)
+    typed, parents = np.flatnonzero(plants.last | (plants.generation == 0)), plants.parents.copy()
+    parents[20, 1] = np.setdiff1d(np.arange(20), parents)[0]
+    calls, names = bred.genotypes(plants).counts[::6, typed], [f"a{one}" for one in typed]
+    _, table = checked(bred.records(replace(plants, parents=parents)), calls, names)
+    wrong = table.query("finding == 'wrong'")
+    assert (set(wrong["sample"]), set(wrong["listed"])) == (set(names[20:50]), {"a20"})
+
+
+def test_a_noisy_chip_beside_a_clean_panel_keeps_its_true_parents():
+    calls = np.where(HERD.last, bred.genotypes(HERD, errors=0.02).counts, CALLS)
+    calls[np.ix_(np.arange(len(calls)) % 6 > 0, YOUNG)] = -1
+    assert len(checked(bred.records(HERD), calls)[1].query("finding == 'wrong'")) <= 2
+
+
+@pytest.mark.parametrize("chromosomes", [1, 6])
+def test_a_right_pedigree_gets_no_suggestion(chromosomes):
+    assert checked(bred.records(HERD), CALLS[: 150 * chromosomes], chromosomes=chromosomes)[1].empty
+
+
+def test_exchanged_columns_are_told_by_the_sexes():
+    done, _ = checked(bred.records(replace(HERD, parents=HERD.parents[:, ::-1])))
+    assert "Are the columns exchanged?" in findings_of(done, np.resize([MALE, FEMALE], len(NAMES)), 6).warnings[0]
+    assert findings_of(done, np.resize([FEMALE, MALE], len(NAMES)), 6).warnings == []
 
 
 def test_the_search_counts_as_a_plain_loop_does():

@@ -1,5 +1,7 @@
 """The samples of a pedigree at one chromosome's markers, and which of them are traced to their ancestors."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +20,7 @@ from .descent import NOBODY, Descent, descents
 MOST_OFFSPRING = 24  # that are asked about a parent; more add nothing
 GENERATIONS = 2  # of the panel, above the targets, that are revised
 LEAST_TRACED = 0.9  # of a gamete
+TELLING_OFFSPRING = 3  # dense ones, which show most of both haplotypes of a parent
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +64,10 @@ class Members:
 
     @cached_property
     def revised(self) -> NDArray[np.intp]:
-        """The ancestors whose haplotypes are worked out anew, in order: all targets, and the panel's nearest."""
-        revised = self.donors_of(self.traced_targets)
+        """The ancestors whose haplotypes are worked out anew, in order: targets with offspring, and the panel's nearest."""
+        of_panel = np.array([own.parents for own in self.descents[self.n_targets :]], np.intp)
+        parents = np.intersect1d(of_panel, np.arange(self.n_targets))
+        revised = np.union1d(self.donors_of(self.traced_targets), parents)
         for _ in range(GENERATIONS - 1):
             revised = np.union1d(revised, self.donors_of(revised))
         return self.in_order(revised)
@@ -128,6 +133,8 @@ def gather_members(observed: Observed) -> Members | None:
     inherited_side = 0 if single_role == 1 else 1
     sides = [[inherited_side] if single else [0, 1] for single in is_single.tolist()]
     is_traced = np.array(list(map(_is_traced, found, sides, is_sparse.tolist())))
+    if observed.panel is not None:
+        _leave_to_population(found, sides, np.argsort(rows[:n_targets], kind="stable").tolist(), is_traced)
     return (
         Members(observed, panel_calls, frequency, found, is_line, is_traced, inherited_side)
         if is_traced[:n_targets].any()
@@ -144,6 +151,28 @@ def _is_traced(descent: Descent, sides: list[int], is_sparse: bool) -> bool:
         len({sample for sample, _ in descent.gametes[side].shares}) == 1 or descent.parents[side] != NOBODY
         for side in whole
     )
+
+
+def _leave_to_population(
+    found: list[Descent], sides: list[list[int]], targets: list[int], is_traced: NDArray[np.bool_]
+) -> None:
+    """Stop tracing the targets whose ancestors know less than the panel does. `targets` has all, ancestors first.
+
+    An ancestor on the chip knows more only if it is traced itself, or if dense offspring show its haplotypes.
+    """
+    n_offspring = Counter(parent for own in found[len(targets) :] for parent in set(own.parents))
+    is_dense = [sample >= len(targets) for sample in range(len(found))]
+    is_known = is_dense.copy()
+
+    def come_from(target: int, is_donor: list[bool]) -> Iterator[bool]:
+        for side in sides[target]:
+            shares = found[target].gametes[side].shares
+            yield sum(share for (donor, _), share in shares.items() if is_donor[donor]) >= LEAST_TRACED
+
+    for target in targets:
+        is_shown = n_offspring[target] >= TELLING_OFFSPRING
+        is_traced[target] &= all(come_from(target, is_dense)) if is_shown else any(come_from(target, is_known))
+        is_known[target] = is_shown or bool(is_traced[target])
 
 
 def _has_one_copy(observed: Observed) -> NDArray[np.bool_]:

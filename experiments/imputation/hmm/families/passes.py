@@ -82,7 +82,10 @@ def trace_childless(tree: Tree) -> None:
 
 def _parents(tree: Tree, samples: NDArray[np.intp]) -> Parents:
     members = tree.members
-    parents, row = np.unique([members.descents[sample].parents for sample in samples.tolist()], return_inverse=True)
+    listed = np.array([members.descents[sample].parents for sample in samples.tolist()])
+    # A founder's parents on the chip are known worse than itself.
+    listed[(listed < members.n_targets) & ~members.is_traced[samples, None]] = NOBODY
+    parents, row = np.unique(listed, return_inverse=True)
     counts = members.gathered(tree.estimate.calls, members.panel_calls, parents, MISSING)
     is_imputed = members.calls_of(parents) == MISSING
     counts[parents == NOBODY], is_imputed[parents == NOBODY] = MISSING, False

@@ -88,7 +88,7 @@ def new_tree(members: Members, estimate: Estimate, variance: NDArray[np.float64]
     n, revised, cm = len(members.descents), members.revised, working_map(members.observed.cm)
     asked = np.array([child for own in members.offspring.values() for child, _ in own], np.intp)
     used = np.unique(np.concatenate([members.traced_targets, revised, asked]))
-    ancestors = members.donors_of(used)
+    ancestors = np.union1d(members.donors_of(used), revised)
     founders = revised[~members.is_traced[revised] & ~members.is_line[revised]]
     row, switch_row = np.zeros((2, n), np.int32)
     row[ancestors], switch_row[founders] = FIRST_ANCESTOR + 2 * np.arange(len(ancestors)), 1 + np.arange(len(founders))
