@@ -45,6 +45,8 @@ class Genotypes:
     # The reads of the first two alleles.
     call_AD: Annotated[NDArray[np.int16] | None, along("variants", "samples", "alleles")] = None
     call_DS: Annotated[NDArray[np.float32] | None, along("variants", "samples")] = None  # expected copies of allele 1
+    # For a writer: the chance of one copy. With the dosage, it gives VCF's GP.
+    call_heterozygous: Annotated[NDArray[np.float32] | None, along("variants", "samples", stored=False)] = None
     sex: Annotated[NDArray[np.int8] | None, along("samples")] = None  # MALE or FEMALE
     parent_id: Annotated[NDArray | None, along("samples", "parents")] = None  # father, mother; they need not be typed
     # The samples' ancestors that are not typed, and whose own parents are known.

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from ...storage.genotypes import Genotypes
 from ...storage.messages import counted, log, some
+from ...storage.reads import DEEP
+from ...storage.truths.sequencing import BLANK
 from .checking.verdicts import FEWEST_WRONG, Verdicts
 from .delivering import Policy, Tallies
 from .herd import Herd
@@ -58,7 +60,10 @@ class Account:
 def empty_samples(herd: Herd, n_calls: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Find the samples of the output that have next to no calls, as an empty well does."""
     usual = pd.Series(n_calls).groupby(herd.chips.of_sample[: len(n_calls)]).transform("median").to_numpy()
-    return (n_calls < FEWEST_CALLS) & (n_calls <= LEAST_CALL_RATE * usual)
+    is_empty = (n_calls < FEWEST_CALLS) & (n_calls <= LEAST_CALL_RATE * usual)
+    if herd.n_sequenced:  # an empty well still gets some stray reads
+        is_empty[: herd.n_targets] |= n_calls[: herd.n_targets] < BLANK * usual[: herd.n_targets]
+    return is_empty
 
 
 def sample_table(account: Account, known: Mapping[str, list[str]]) -> pd.DataFrame:
@@ -75,6 +80,9 @@ def sample_table(account: Account, known: Mapping[str, list[str]]) -> pd.DataFra
     columns |= {heading: cells for heading, cells in known.items() if heading in ("sex", "family")}
     if account.herd.pedigree:
         columns |= {name: getattr(account.tallies, name) for name in ("conflicts_before", "conflicts_after")}
+    if (weighed := account.tallies.weighed).any():
+        errors = np.where(weighed > 0, account.tallies.weighed_errors / np.maximum(weighed, 1), np.nan)
+        columns |= {"weighed": weighed, "revised": account.tallies.revised, "weighed_error": _three_digits(errors)}
     return pd.DataFrame(columns | {"note": [_remark(account, sample) for sample in range(len(samples.names))]})
 
 
@@ -98,6 +106,14 @@ def describe(account: Account) -> None:
     log.info(f"{done}; {tallies.missing.sum():,} stay missing.")
     if account.imputed.any():
         _describe_errors(account)
+    if weighed := int(tallies.weighed.sum()):
+        log.info(
+            f"Weighed {counted(weighed, 'call')} with under {DEEP} reads and revised {tallies.revised.sum():,}; "
+            f"expect {_percent(tallies.weighed_errors.sum() / weighed)} of them to be wrong (--keep-calls keeps all)."
+        )
+    elif account.herd.n_sequenced:
+        why = "as asked" if account.policy.keeps_calls else "since the setting does not weigh reads"
+        log.info(f"Calls with under {DEEP} reads are written as given, {why}; their errors are not counted above.")
     if unsure := int(tallies.unsure.sum()):
         log.info(
             f"Left {counted(unsure, 'call')} missing, with a probability under {account.policy.min_probability:g}."
@@ -141,12 +157,13 @@ def _describe_errors(account: Account) -> None:
     calibrations = account.verdicts.calibrations.values()
     n_hidden, n_wrong = sum(one.n_hidden for one in calibrations), sum(one.n_wrong for one in calibrations)
     everyone = np.ones(len(account.imputed), bool)
-    log.info(f"Expected error: {_error_of(account, everyone)}; checked on {counted(n_hidden, 'hidden call')}.")
+    basis = "by their probabilities" if account.herd.n_sequenced else f"checked on {counted(n_hidden, 'hidden call')}"
+    log.info(f"Expected error: {_error_of(account, everyone)}; {basis}.")
     if len(chips := dict.fromkeys(account.chips.tolist())) > 1:
         for chip in chips:
             on_chip = account.chips == chip
             log.info(f"  {counted(int(on_chip.sum()), 'sample')} on {chip}: {_error_of(account, on_chip)}")
-    if not account.tallies.errors.any():  # all calls were copied from the same individual
+    if account.herd.n_sequenced or not account.tallies.errors.any():  # as where all were copied from a repeat
         return
     if n_wrong < FEWEST_WRONG:
         few = f"only {n_wrong}" if n_wrong else "none"

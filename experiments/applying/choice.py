@@ -12,9 +12,11 @@ from ...storage.alignment.aligned import Aligned
 from ...storage.chips import Chips
 from ...storage.errors import InputError
 from ...storage.messages import note
+from ...storage.truths.targets import Targets
 from ...storage.truths.truth import Truth
 from ..studies.imputation.gaps import GapsDesign
 from ..studies.imputation.masks import ArrayDesign, RandomDesign
+from ..studies.imputation.reads import ReadsDesign
 from .herd import Reference
 from .rounds import DENSE
 
@@ -45,6 +47,11 @@ class Candidate:
         return self.values["mask"] == "array"
 
     @property
+    def has_reads(self) -> bool:
+        """Whether its targets are sequenced."""
+        return self.values["mask"] == "reads"
+
+    @property
     def is_plain(self) -> bool:
         """Whether it has the whole population for its panel, and the population's map."""
         return not any(map(self.values.get, _OF_THE_METHOD))
@@ -63,14 +70,15 @@ class Likeness:
 
     density: float  # the share of the population's markers on the chip that has most to impute
     missing: float  # the share of their calls that is missing
+    depth: float = 0.0  # the mean reads of a call, where the calls rest on few
 
 
-def likeness_of(aligned: Aligned, chips: Chips, missing: float) -> Likeness:
+def likeness_of(aligned: Aligned, chips: Chips, targets: Targets) -> Likeness:
     """Describe the targets. Only the chromosomes that they share with the population count."""
     spans = [rows for rows in aligned.truth.chromosomes.values() if chips.typed[rows].any()]
     density = chips.n_markers / sum(rows.stop - rows.start for rows in spans)
     lacking = (density < DENSE) * (1 - density) * chips.n_samples
-    return Likeness(float(density[lacking.argmax()]), missing)
+    return Likeness(float(density[lacking.argmax()]), targets.missing, targets.depth if targets.reads_path else 0.0)
 
 
 def of_one_population(candidates: Sequence[Candidate], own: set[str]) -> list[Candidate]:
@@ -84,7 +92,8 @@ def of_one_population(candidates: Sequence[Candidate], own: set[str]) -> list[Ca
 def nearest(candidates: Sequence[Candidate], targets: Likeness, sums: Callable[[], "xarray.DataArray"]) -> Candidate:
     """Choose the scenario that is most like the targets. `sums` opens the population's counts by marker."""
     is_sparse = targets.density < DENSE
-    alike = [one for one in candidates if one.lifts == is_sparse] or candidates
+    alike = [one for one in candidates if one.has_reads == bool(targets.depth)] or candidates
+    alike = [one for one in alike if one.lifts == is_sparse] or alike
     alike = [one for one in alike if one.is_plain] or alike
     if len(alike) > 1 and not alike[0].is_plain:
         raise _undecided("each scenario has its own panel or map;", alike)
@@ -100,6 +109,12 @@ def nearest(candidates: Sequence[Candidate], targets: Likeness, sums: Callable[[
 
 def note_differences(chosen: Candidate, targets: Likeness, sums: Callable[[], "xarray.DataArray"]) -> None:
     """Say where the winner has won another task than the one at hand."""
+    if chosen.has_reads != bool(targets.depth):
+        won, have = ("with", "calls alone") if chosen.has_reads else ("without", "few reads")
+        note(f"the settings were compared {won} reads, and the targets have {have}. Another may suit them better.")
+        return
+    if chosen.has_reads:
+        return
     if chosen.lifts != (targets.density < DENSE):
         won = "at lifting a chip" if chosen.lifts else "at filling missing calls"
     elif chosen.lifts and _off_by(chosen, targets, sums) > UNLIKE:
@@ -123,7 +138,7 @@ def check_applicable(chosen: Candidate) -> None:
 
 def reference_of(truth: Truth, design: object) -> Reference:
     """Take over the panel and the map of a scenario's design."""
-    assert isinstance(design, RandomDesign | GapsDesign | ArrayDesign)
+    assert isinstance(design, RandomDesign | GapsDesign | ArrayDesign | ReadsDesign)
     if isinstance(design, ArrayDesign) and design.panel:
         return Reference(design.split.whole_panel(), design.placing)
     return Reference(truth.distinct, design.placing)
@@ -145,6 +160,8 @@ def _off_by(one: Candidate, targets: Likeness, sums: Callable[[], "xarray.DataAr
     """Return the factor, 1 or more, between the scenario's density or rate and the targets'."""
     if one.lifts:
         ratio = targets.density / _chip_density(one, sums)
+    elif one.has_reads:
+        ratio = max(targets.depth, 1e-9) / one.values["depth"]
     elif one.values["mask"] == "random":
         ratio = max(targets.missing, 1e-9) / one.values["rate"]
     else:

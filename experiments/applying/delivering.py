@@ -12,6 +12,7 @@ from ...storage.arrays import count_true
 from ...storage.dimensions import Index, as_slice, join
 from ...storage.formats.source import spans
 from ...storage.genotypes import ABSENT, MISSING, Genotypes, allele_counts, unphased_genotype
+from ...storage.reads import is_shallow
 from ...storage.sexes.karyotypes import impossible
 from .checking.calibration import error_chances, marker_effects
 from .checking.clues import NOT_IMPUTED
@@ -23,6 +24,7 @@ from .imputing import Piece
 from .parts import OutputPart, read_part
 from .relatives import ConflictCounter
 from .repeated import pool_calls
+from .sequenced import Weighed
 
 _GIVEN_FIELDS = "variant_quality", "variant_given_info", "call_given_keys", "call_given_values"
 
@@ -35,6 +37,7 @@ class Policy:
     withholds: bool  # those, and the samples and markers that the check finds poor
     guesses: bool  # also on a chromosome on which a sample has no call at all
     min_probability: float
+    keeps_calls: bool  # also those that rest on few reads
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Tallies:
     missing: NDArray[np.int64]  # for any reason
     conflicts_before: NDArray[np.int64]  # Mendelian ones, with the parents that stand
     conflicts_after: NDArray[np.int64]
+    weighed: NDArray[np.int64]  # observed ones that rested on few reads, and were decided anew
+    revised: NDArray[np.int64]  # those of them that changed
+    weighed_errors: NDArray[np.float64]  # expected among them
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*(getattr(self, one.name) + getattr(other, one.name) for one in fields(self)))
@@ -76,12 +82,13 @@ class _Sheet:
     errors: NDArray[np.float64]
     hidden: NDArray[np.int64]
     poor: NDArray[np.bool_]
+    heterozygous: NDArray[np.float32] | None  # (records, samples) the chance of one copy, where there are reads
 
 
 def deliver(
     herd: Herd,
     part: OutputPart,
-    pieces: Sequence[Piece],
+    pieces: Sequence[Piece | Weighed],
     turns: Mapping[Route, NDArray[np.bool_]],
     verdicts: Verdicts,
     policy: Policy,
@@ -102,9 +109,13 @@ def deliver(
     if part.imputed and len(herd.genotyped_again):
         _copy_known_calls(sheet, herd, part, population)
     for piece in pieces:
+        calls = turned_round(piece.calls, turns[piece.route])
+        if isinstance(piece, Weighed):
+            _put_weighed(sheet, replace(piece, calls=calls), given, policy)
+            continue
         with checking():
             wanted = _weigh(sheet, piece, verdicts, policy)
-        _put(sheet, piece.rows, piece.findings.samples, turned_round(piece.calls, turns[piece.findings.route]), wanted)
+        _put(sheet, piece.rows, piece.samples, calls, wanted)
 
     sheet.tallies.conflicts_after[:] = conflicts.count(given)  # it was filled in place
     core = as_slice(part.in_core)
@@ -113,6 +124,11 @@ def deliver(
     info = _info(sheet, part, pieces)
     poor = replace(part.markers, variant_info=info).isel(variants=sheet.poor)
     filled = replace(given, call_DS=sheet.output.dosage, variant_info=info, variant_in_core=None)
+    if sheet.heterozygous is not None:
+        by_dosage = 1 - np.abs(sheet.output.dosage - 1)
+        filled = replace(
+            filled, call_heterozygous=np.where(np.isnan(sheet.heterozygous), by_dosage, sheet.heterozygous)
+        )
     return Delivered(filled.isel(variants=core), sheet.tallies, poor)
 
 
@@ -136,9 +152,14 @@ def _population(herd: Herd, part: OutputPart) -> Genotypes | None:
     genotype, phased = np.full((*shape, 2), MISSING, np.int8), np.zeros(shape, bool)
     rows = part.imputed_rows
     start = herd.truth.chromosomes[part.chromosome].start if len(rows) else 0
-    read = herd.truth.read(start + part.truth_row[rows], fields=())
+    read = herd.truth.read(start + part.truth_row[rows], fields=["call_AD"] * (herd.n_sequenced > herd.n_targets))
     genotype[rows], phased[rows] = read.call_genotype, read.call_genotype_phased
-    return part.markers.with_samples(read.sample_id, genotype, phased)
+    population = part.markers.with_samples(read.sample_id, genotype, phased)
+    if read.call_AD is None:
+        return population
+    reads = np.zeros(genotype.shape, np.int16)
+    reads[rows] = read.call_AD
+    return replace(population, call_AD=reads)
 
 
 def _ploidy(herd: Herd, part: OutputPart) -> NDArray[np.int8] | None:
@@ -163,17 +184,19 @@ def _new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[n
     def on_own_chip(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.bool_]:
         return herd.chips.typed[start + part.truth_row[rows]].take(herd.chips.of_sample[samples], axis=1)
 
-    filled, added, *other_counts = np.zeros((7, given.n_samples), np.int64)
     written, described, hidden = np.zeros((3, given.n_variants), np.int64)
     return _Sheet(
         Output(genotype, given.call_genotype_phased, plain_dosage(genotype), ploidy, haploid),
-        Tallies(filled, added, np.zeros(given.n_samples), *other_counts),
+        Tallies(
+            **{one.name: np.zeros(given.n_samples, float if "errors" in one.name else int) for one in fields(Tallies)}
+        ),
         on_own_chip,
         written,
         described,
         np.zeros(given.n_variants),
         hidden,
         np.zeros(given.n_variants, bool),
+        np.full(genotype.shape[:2], np.nan, np.float32) if herd.n_sequenced else None,
     )
 
 
@@ -226,15 +249,48 @@ def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> N
     return wanted
 
 
+def _put_weighed(sheet: _Sheet, piece: Weighed, given: Genotypes, policy: Policy) -> None:
+    """Write the calls of sequenced samples: where they had none, and in place of those that rested on few reads."""
+    assert given.call_AD is not None and sheet.heterozygous is not None
+    output, tallies, samples, at = sheet.output, sheet.tallies, piece.samples, _block(piece.rows, piece.samples)
+    chance, was_missing = piece.chance.astype(np.float32), np.isnan(output.dosage[at])
+    answered = ~np.isnan(chance) & ~(policy.withholds & policy.is_empty[samples])
+    if not policy.guesses:
+        tallies.unlinked[samples] += count_true(answered & piece.is_blank, axis=0)
+        answered &= ~piece.is_blank
+    weighed = answered & ~was_missing & is_shallow(given.call_AD[at]) & (piece.revises and not policy.keeps_calls)
+    before = allele_counts(output.genotype[at])
+    output.genotype[at] = np.where(weighed[..., None], MISSING, output.genotype[at])
+    output.phased[at] &= ~weighed
+    output.dosage[at] = np.where(weighed, np.nan, output.dosage[at])
+
+    is_unsure = answered & (was_missing | weighed) & (1 - chance < policy.min_probability)
+    added, weighed = answered & was_missing & ~is_unsure, weighed & ~is_unsure
+    _put(sheet, piece.rows, samples, piece.calls, added, revised=weighed)
+    sheet.heterozygous[at] = np.where(added | weighed, piece.heterozygous, np.nan)
+    sheet.described[piece.rows] += count_true(added, axis=1)
+    sheet.errors[piece.rows] += chance.sum(axis=1, where=added)
+    tallies.errors[samples] += chance.sum(axis=0, where=added, dtype=np.float64)
+    tallies.unsure[samples] += count_true(is_unsure, axis=0)
+    tallies.weighed[samples] += count_true(weighed, axis=0)
+    tallies.revised[samples] += count_true(weighed & (allele_counts(output.genotype[at]) != before), axis=0)
+    tallies.weighed_errors[samples] += chance.sum(axis=0, where=weighed, dtype=np.float64)
+
+
 def _put(
-    sheet: _Sheet, rows: NDArray[np.intp], samples: NDArray[np.intp], calls: Calls, wanted: NDArray[np.bool_]
+    sheet: _Sheet,
+    rows: NDArray[np.intp],
+    samples: NDArray[np.intp],
+    calls: Calls,
+    wanted: NDArray[np.bool_],
+    revised: NDArray[np.bool_] | None = None,
 ) -> None:
-    """Write the `wanted` ones of these calls, and count them."""
+    """Write the `wanted` ones of these calls, and count them. Those that are `revised` are written too."""
     whole, at = sheet.output, _block(rows, samples)
     ploidy = None if whole.ploidy is None else whole.ploidy[at]
     haploid = None if whole.haploid is None else whole.haploid[at]
     output = Output(np.ascontiguousarray(whole.genotype[at]), whole.phased[at], whole.dosage[at], ploidy, haploid)
-    fill(output, calls, wanted)
+    fill(output, calls, wanted if revised is None else wanted | revised)
     whole.genotype[at], whole.phased[at], whole.dosage[at] = output.genotype, output.phased, output.dosage
 
     filled = count_true(wanted & sheet.on_own_chip(rows, samples), axis=0)
@@ -251,7 +307,7 @@ def _block(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> tuple[Index, ..
     return np.ix_(rows, samples)
 
 
-def _info(sheet: _Sheet, part: OutputPart, pieces: Sequence[Piece]) -> NDArray[np.void]:
+def _info(sheet: _Sheet, part: OutputPart, pieces: Sequence[Piece | Weighed]) -> NDArray[np.void]:
     """Add to the records' INFO what was imputed there, and how well."""
     assert part.markers.variant_info is not None
     info = part.markers.variant_info.copy()
@@ -265,7 +321,8 @@ def _info(sheet: _Sheet, part: OutputPart, pieces: Sequence[Piece]) -> NDArray[n
     r2, weight = np.zeros((2, len(info)))
     for piece in pieces:
         if piece.r2 is not None:
-            n_imputed = count_true(piece.findings.code != NOT_IMPUTED, axis=1)
+            is_imputed = ~np.isnan(piece.chance) if isinstance(piece, Weighed) else piece.findings.code != NOT_IMPUTED
+            n_imputed = count_true(is_imputed, axis=1)
             r2[piece.rows] += n_imputed * piece.r2
             weight[piece.rows] += n_imputed
     stated = info["IMP"] & (weight > 0) & (sheet.written > 0)

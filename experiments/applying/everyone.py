@@ -35,15 +35,18 @@ def read_everyone(herd: Herd, part: OutputPart, frame: NDArray[np.intp] | None) 
     A target whose individual was genotyped more than once has the calls of all copies.
     """
     rows = part.imputed_rows
-    population = read_rows(herd.truth, part.chromosome, part.truth_row[rows], frame)
+    with_reads = herd.n_sequenced > herd.n_targets
+    population = read_rows(herd.truth, part.chromosome, part.truth_row[rows], frame, with_reads=with_reads)
     assert population.variant_row is not None
     cm = herd.placing.centimorgans(population.variant_row, population.variant_position, population.variant_cm)
     in_core = None if part.markers.variant_in_core is None else part.in_core[rows]
     population = replace(population, variant_cm=cm, variant_in_core=in_core)
 
     given = read_part(herd.targets, part, as_slice(rows), fields=False).as_diploid()
-    pool_calls(herd, given, population)
+    if len(herd.genotyped_again):
+        pool_calls(herd, given, population)
     targets = population.with_samples(given.sample_id, given.call_genotype, given.call_genotype_phased)
+    targets = replace(targets, call_AD=given.call_AD)
     targets = with_ploidy(targets, herd.karyotypes.ploidy(part.chromosome, part.truth_row[rows]))
     donors = population.isel(samples=as_slice(herd.donors))
     targets, donors = (

@@ -51,6 +51,13 @@ class Herd:
         """The number of targets."""
         return len(self.targets.samples)
 
+    @property
+    def n_sequenced(self) -> int:
+        """How many samples, from the first on, are imputed from their reads: none, the targets, or all."""
+        if self.targets.reads_path is None:
+            return 0
+        return self.n_targets + (len(self.donors) if self.truth.shallow_reads else 0)
+
     @cached_property
     def written(self) -> list[str]:
         """The names of the samples of the output."""
@@ -70,6 +77,8 @@ class Herd:
     @cached_property
     def genotyped_again(self) -> NDArray[np.intp]:
         """The targets whose individual has other calls too, in the population or among the targets."""
+        if self.n_sequenced and self.truth.shallow_reads:  # those are no surer than their own
+            return np.arange(0)
         return np.flatnonzero((self.same_as >= 0) | (np.bincount(self.stands_for)[self.stands_for] > 1))
 
     def imputed_as(self, typed: NDArray[np.bool_]) -> NDArray[np.int32]:
@@ -113,7 +122,7 @@ def target_chips(aligned: Aligned, targets: Targets) -> Chips:
     """Find the targets' chips, along the population's markers. A marker with no call in any target is on none."""
     rows = _called_rows(aligned)
     declared = None if targets.chip_id is None else targets.chip_id[targets.chip_index].tolist()
-    if targets.missing:
+    if targets.missing and not (targets.reads_path and declared is None):  # a lack of reads makes no chip
         chips = find_chips(lambda some_rows: targets.counts(rows[some_rows]) != MISSING, len(rows), declared)
     else:
         chips = one_chip(len(rows), len(targets.samples), declared)
@@ -143,7 +152,8 @@ def gather_herd(
     else:
         same_as, among_targets = _identified(aligned, targets, chips, sexes)
     individual = np.where(same_as >= 0, truth.individual[same_as], len(truth.samples) + among_targets)
-    stands_for = _densest_copies(individual, chips, targets)
+    # Copies of a sequenced individual each have reads of their own, and help each other as any relatives do.
+    stands_for = np.arange(len(individual)) if targets.reads_path else _densest_copies(individual, chips, targets)
     donors = np.setdiff1d(reference.samples, truth.individual[same_as[same_as >= 0]])
     both = Chips(
         (*chips.names, *truth.chips.names),

@@ -1,10 +1,8 @@
 """Imputing a stretch of the user's targets, and trying how well that goes."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +15,10 @@ from ..contract.parameters import Parameters
 from ..contract.seeds import named_rng
 from ..designs.known_phase import has_phase, turned
 from ..designs.observing import observe
-from ..imputation import hmm, naive, stages
+from ..imputation import naive
 from ..imputation.ploidy import within_ploidy
-from ..imputation.stages import Imputing, Stage
-from .checking.clues import NOT_IMPUTED, Seconded
+from ..imputation.stages import Stage
+from .checking.clues import NOT_IMPUTED
 from .checking.effort import filling_effort, lifting_effort, scarce_effort
 from .checking.findings import Findings, Route, findings_of
 from .checking.shared_gaps import scarcity_among, scarcity_in_panel
@@ -28,67 +26,13 @@ from .checking.trials import NOTHING_HIDDEN, Hidden, Place, try_filling, try_gue
 from .everyone import Everyone, read_everyone
 from .filling import Calls, calls_of
 from .herd import Herd
-from .methods import Methods, wants_second_opinion
-from .repeated import once_each
 from .rounds import Round
+from .runner import Runner, has_gaps, is_phased, is_ready
 from .seams import Ends, sides
+from .sequenced import Weighed, weigh_stretch
 from .stretches import Stretch
 
-T = TypeVar("T")
-
 NO_CHIP = -1
-
-
-class Run(Protocol):
-    """Calls a function with a random stream, within the time that a run of an imputer may take."""
-
-    def __call__(self, function: Callable[[np.random.Generator], T], /) -> T: ...
-
-
-@dataclass(frozen=True)
-class Runner:
-    """The user's setting, ready to run."""
-
-    methods: Methods
-    run: Run
-    checking: Callable[[], AbstractContextManager[None]]  # entered for all work that only the check needs
-    seed: int  # for the trials; the same on a whole chromosome
-    has_repeats: bool = False  # so identical targets are imputed once
-
-    @property
-    def needs_phase(self) -> bool:
-        """Whether a panel must be complete and phased."""
-        return stages.needs_phase(self.methods.lift)
-
-    def fill(self, observed: Observed) -> Estimate:
-        """Impute samples from each other."""
-        return self._impute(self.methods.fill, observed)
-
-    def lift(self, observed: Observed) -> Iterator[Stage]:
-        """Impute one chip after another from a panel."""
-        return stages.lift_chips(observed, partial(self._impute, self.methods.lift), needs_phase=self.needs_phase)
-
-    def phase(self, observed: Observed) -> Observed:
-        """Complete and phase the panel."""
-        phaser = self.methods.lift.preparation()
-        assert phaser is not None
-        return self.run(partial(phaser.run, observed)).into(observed)
-
-    def phase_and_lift(self, observed: Observed) -> Iterator[Stage]:
-        """Like `lift`, for a panel that has gaps."""
-        return self.lift(self.phase(observed) if self.needs_phase else observed)
-
-    def _impute(self, method: Imputing, observed: Observed) -> Estimate:
-        impute = partial(self._with_second_opinion, method)
-        return once_each(impute, observed) if self.has_repeats else impute(observed)
-
-    def _with_second_opinion(self, method: Imputing, observed: Observed) -> Estimate:
-        estimate = self.run(partial(stages.impute_one_chip, method, observed))
-        if not wants_second_opinion(method) or observed.calls.min(initial=0) != MISSING:
-            return estimate
-        with self.checking():
-            second = self.run(lambda rng: within_ploidy(partial(hmm.glance, rng=rng), observed))
-        return Seconded(**vars(estimate), second_dosage=second.dosage)
 
 
 @dataclass(frozen=True)
@@ -101,12 +45,22 @@ class Piece:
     findings: Findings
     ends: Ends
 
+    @property
+    def route(self) -> Route:
+        """The way in which its samples were imputed."""
+        return self.findings.route
+
+    @property
+    def samples(self) -> NDArray[np.intp]:
+        """Its samples, among those of the output."""
+        return self.findings.samples
+
 
 @dataclass(frozen=True)
 class Outcome:
     """An imputed stretch."""
 
-    pieces: list[Piece]
+    pieces: list[Piece | Weighed]
     n_calls: NDArray[np.int64]  # that each sample of the output had
 
 
@@ -134,7 +88,9 @@ def impute_stretch(herd: Herd, stretch: Stretch, runner: Runner, shared: dict[Ha
     work = _Work(
         herd, read_everyone(herd, part, stretch.frame), rows, herd.typed_in(part), stretch, runner, rng, shared
     )
-    pieces = [piece for one in stretch.rounds for piece in _impute(work, one)]
+    pieces: list[Piece | Weighed] = [piece for one in stretch.rounds for piece in _impute(work, one)]
+    if herd.n_sequenced:
+        pieces.append(weigh_stretch(herd, stretch, work.everyone, runner))
     written = work.everyone.at(np.flatnonzero(part.in_core[rows]), np.arange(n_written))
     return Outcome(pieces, count_true(written.counts != MISSING, axis=0))
 
@@ -145,12 +101,12 @@ def _impute(work: _Work, one: Round) -> Iterator[Piece]:
     wanted = one.reference[one.reference < len(work.herd.written)]
     filled = None
     written = reference.isel(samples=slice(len(wanted)))
-    has_gaps = _has_gaps(written.isel(variants=one.taken))
-    if has_gaps or (work.runner.needs_phase and not _is_phased(written)):
+    lacks_calls = has_gaps(written.isel(variants=one.taken))
+    if lacks_calls or (work.runner.needs_phase and not is_phased(written)):
         observed = observe(reference)
         scarcity = scarcity_among(observed.calls == MISSING, len(wanted))
         filled, hidden = (
-            _fill(work, one, observed, scarcity) if has_gaps else (work.runner.fill(observed), NOTHING_HIDDEN)
+            _fill(work, one, observed, scarcity) if lacks_calls else (work.runner.fill(observed), NOTHING_HIDDEN)
         )
         stage = Stage(one.chip, np.arange(reference.n_samples), observed, filled, np.zeros_like(observed.typed))
         yield _piece(work, one, wanted, stage, observed.calls, hidden, scarcity)
@@ -161,17 +117,6 @@ def _impute(work: _Work, one: Round) -> Iterator[Piece]:
         yield _guess(work, one, work.everyone.at(one.rows, one.guessed), reference)
     if len(one.lifted):
         yield from _lift(work, one, work.everyone.at(one.rows, one.lifted), reference, filled)
-
-
-def _has_gaps(genotypes: Genotypes) -> bool:
-    if genotypes.call_ploidy is None:
-        return bool(genotypes.call_genotype.min(initial=0) == MISSING)
-    return bool(((genotypes.counts == MISSING) & (genotypes.call_ploidy > 0)).any())
-
-
-def _is_phased(genotypes: Genotypes) -> bool:
-    phased = genotypes.call_genotype_phased
-    return bool(phased.all() or (phased | (genotypes.counts != 1)).all())
 
 
 def _fill(work: _Work, one: Round, observed: Observed, scarcity: NDArray[np.int8]) -> tuple[Estimate, Hidden]:
@@ -190,8 +135,8 @@ def _fill(work: _Work, one: Round, observed: Observed, scarcity: NDArray[np.int8
 def _lift(work: _Work, one: Round, lifted: Genotypes, reference: Genotypes, filled: Estimate | None) -> Iterator[Piece]:
     """Lift one chip after another, and try how well each goes. `filled` is the reference, if that has been imputed."""
     runner, chip_of = work.runner, work.stretch.chip_of[one.lifted]
-    is_ready = _is_phased(reference) and not _has_gaps(reference)
-    needs_phasing, keeps_phase = runner.needs_phase and not is_ready, not is_ready and has_phase(reference)
+    is_whole = is_ready(reference)
+    needs_phasing, keeps_phase = runner.needs_phase and not is_whole, not is_whole and has_phase(reference)
     given = observe(lifted, chips=(chip_of, work.typed[one.rows]), panel=reference, panel_phase=keeps_phase)
     given = replace(given, shared=work.shared)
     observed = (_with_phase_of(given, filled, runner) or runner.phase(given)) if needs_phasing else given
@@ -204,7 +149,7 @@ def _lift(work: _Work, one: Round, lifted: Genotypes, reference: Genotypes, fill
         rng = named_rng(runner.seed, "lifting", one.chip)  # all windows take part in the same trials
         hidden = try_lifting(observed, reference.counts, runner.lift, effort, rng, place)
         scarcity = np.zeros(reference.n_variants, np.int8)
-        if _has_gaps(reference):
+        if has_gaps(reference):
             scarcity = scarcity_in_panel(reference.counts == MISSING)
         if scarcity.any():
             further = scarce_effort(effort, *size)

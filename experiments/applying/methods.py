@@ -63,6 +63,8 @@ def methods_for(method: Imputing, herd: Herd, parts: Sequence[OutputPart]) -> Me
     chromosomes = (herd.typed_in(part) for part in parts if part.imputed)
     rounds = [one for typed in chromosomes for one in plan_rounds(typed, herd.imputed_as(typed), n_wanted)]
     given: list[Resource] = ["positions", "pedigree"] if herd.pedigree else ["positions"]
+    if herd.n_sequenced:
+        given.append("reads")
     if not _can_serve(method, *given, "panel", "gaps") and _can_serve(method, *given, "panel", "gaps", "pedigree"):
         raise InputError(f"{method.name} needs a pedigree that relates the samples; give --pedigree")
     if any(len(one.lifted) for one in rounds) and not _can_serve(method, *given, "panel"):

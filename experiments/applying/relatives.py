@@ -11,12 +11,12 @@ from ...storage.alignment.aligned import Aligned
 from ...storage.dimensions import as_slice
 from ...storage.genotypes import MISSING, UNPLACED, Genotypes, allele_counts
 from ...storage.messages import counted, log_all, some
-from ...storage.pedigrees.audit import NO_FINDINGS, UNRELATED, Findings, audit, findings_of, renamed
+from ...storage.pedigrees.audit import NO_FINDINGS, UNRELATED, Compared, Findings, audit, findings_of, renamed
 from ...storage.pedigrees.conflicts import count_conflicts
 from ...storage.pedigrees.reading import read_pedigree
 from ...storage.pedigrees.records import Records
 from ...storage.truths.identities import markers_to_compare
-from ...storage.truths.truth import autosomal_rows, count_autosomes, read_counts, read_records
+from ...storage.truths.truth import autosomal_rows, count_autosomes, read_counts, read_records, read_shallow
 from .herd import Herd
 from .parts import OutputPart
 
@@ -79,8 +79,8 @@ def _other_names(herd: Herd, names: Sequence[str]) -> dict[str, str]:
     return {old: new for old, new in known if new and new != old}
 
 
-def _compared_counts(herd: Herd, aligned: Aligned) -> NDArray[np.int8]:
-    """Read the (markers, samples) allele counts by which parents are checked, in the population's coding."""
+def _compared_counts(herd: Herd, aligned: Aligned) -> Compared:
+    """Read the allele counts and the reads by which parents are checked, in the population's coding."""
     rows, alignment = autosomal_rows(herd.truth), aligned.alignment
     rows = rows[markers_to_compare(herd.chips.typed[rows], herd.chips.typed[rows])]
     own_row = np.full(herd.truth.n_markers, -1)
@@ -88,7 +88,18 @@ def _compared_counts(herd: Herd, aligned: Aligned) -> NDArray[np.int8]:
     own, theirs = herd.targets.counts(own_row[rows]), read_counts(herd.truth, rows)
     own = np.where(alignment.recode[own_row[rows], None] & (own != MISSING), 2 - own, own)
     own = np.where((own == MISSING) & (herd.same_as >= 0), theirs[:, herd.best_called], own)
-    return np.hstack([own, theirs[:, herd.donors]])
+    counts = np.hstack([own, theirs[:, herd.donors]])
+    own_reads, their_reads = herd.targets.reads(own_row[rows]), read_shallow(herd.truth, rows)
+    if own_reads is None and their_reads is None:
+        return Compared(counts)
+    reads = np.full((*counts.shape, 2), MISSING, np.int16)
+    if own_reads is not None:
+        reads[:, : herd.n_targets] = np.where(
+            alignment.recode[own_row[rows], None, None], own_reads[..., ::-1], own_reads
+        )
+    if their_reads is not None:
+        reads[:, herd.n_targets :] = their_reads[:, herd.donors]
+    return Compared(counts, reads)
 
 
 class ConflictCounter:

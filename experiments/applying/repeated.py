@@ -20,7 +20,12 @@ def pool_calls(herd: Herd, targets: Genotypes, population: Genotypes | None) -> 
     """Give each of the diploid `targets` all known calls of its individual, in place. Both have the same markers."""
     if population is not None:
         known = np.flatnonzero(herd.same_as >= 0)
-        _fill_gaps(targets, known, population.call_genotype[:, herd.best_called[known]])
+        theirs = population.call_genotype[:, herd.best_called[known]]
+        if targets.call_AD is not None:  # its sure calls overrule their reads
+            is_sure = theirs[..., :1] != MISSING
+            for array in targets.call_genotype, targets.call_AD:
+                array[:, known] = np.where(is_sure, MISSING, array[:, known])
+        _fill_gaps(targets, known, theirs)
     copies = np.flatnonzero(herd.is_repeat)
     originals = herd.stands_for[copies]
     for copy, original in zip(copies[:, None], originals[:, None], strict=True):

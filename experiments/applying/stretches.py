@@ -1,7 +1,7 @@
 """The stretches in which a chromosome of the output is imputed and written: the whole of it, or its windows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from ..contract.windows import Load, Window, cut_into_sections
 from ..imputation.stages import Imputing
 from .herd import Herd
 from .parts import OutputPart
-from .rounds import Round, plan_rounds
+from .rounds import DENSE, Round, plan_rounds
 from .seams import NO_SEAM, seam_between
 
 
@@ -28,6 +28,7 @@ class Stretch:
     frame: NDArray[np.intp] | None = None  # the population's markers that all stretches of the section have
     # The `imputed_rows` that it shares with the stretch before and with that after, as `seam_between` lists them.
     seams: tuple[NDArray[np.intp], NDArray[np.intp]] = NO_SEAM, NO_SEAM
+    panel: NDArray[np.intp] = field(default_factory=lambda: np.arange(0))  # the samples that serve sequenced ones
 
 
 def stretches_of(herd: Herd, part: OutputPart, method: Imputing, genome: int) -> Iterator[Stretch]:
@@ -37,8 +38,13 @@ def stretches_of(herd: Herd, part: OutputPart, method: Imputing, genome: int) ->
         return
     typed = herd.typed_in(part)
     chip_of = herd.imputed_as(typed)
-    whole = Stretch(part, plan_rounds(typed, chip_of, len(herd.written)), chip_of, len(typed) / genome)
-    load, chips = _load(herd, whole)
+    if herd.n_sequenced:
+        whole = _of_sequenced(herd, part, typed, chip_of, len(typed) / genome)
+        load = Load(len(typed), herd.n_sequenced, len(whole.panel), phases_panel=True, has_reads=True)
+        chips = np.array([typed.sum(axis=0).argmax()])
+    else:
+        whole = Stretch(part, plan_rounds(typed, chip_of, len(herd.written)), chip_of, len(typed) / genome)
+        load, chips = _load(herd, whole)
     if part.chromosome == UNPLACED or not (len(chips) and load.is_cut(lean=method.algorithm.lean)):
         yield whole
         return
@@ -59,6 +65,19 @@ def stretches_of(herd: Herd, part: OutputPart, method: Imputing, genome: int) ->
             frame=None if frame is None else np.sort(part.truth_row[records[frame]]),
             seams=(np.searchsorted(ranks, rank[seams[i]]), np.searchsorted(ranks, rank[seams[i + 1]])),
         )
+
+
+def _of_sequenced(
+    herd: Herd, part: OutputPart, typed: NDArray[np.bool_], chip_of: NDArray[np.int32], share_of_genome: float
+) -> Stretch:
+    """Choose the panel of the sequenced samples. The rounds are only for those of its samples that are written."""
+    n, sizes = herd.n_sequenced, typed.sum(axis=0)[chip_of[herd.n_sequenced :]]
+    rounds = plan_rounds(typed, chip_of[n:], len(herd.written) - n) if len(herd.written) > n else []
+    rounds = [
+        replace(one, reference=n + one.reference, lifted=n + one.lifted, guessed=n + one.guessed) for one in rounds
+    ]
+    panel = n + np.flatnonzero(sizes >= DENSE * sizes.max(initial=0))
+    return Stretch(part, rounds, chip_of, share_of_genome, panel=panel)
 
 
 def _load(herd: Herd, whole: Stretch) -> tuple[Load, NDArray[np.int32]]:

@@ -60,6 +60,8 @@ class Algorithm(Generic[Seen, Found, Given]):
     lean: bool = False  # small windows cost it no time: it uses `Observed.shared`, or takes one marker at a time
     # Tells whether it reads the pedigree, so that its tasks are computed again when that changes.
     uses_pedigree: Callable[[Given], bool] | None = None
+    # Tells whether it weighs the reads, and so may change the calls that have any.
+    uses_reads: Callable[[Given], bool] | None = None
 
     # Finds the external program, and raises InputError where it cannot run.
     program: Callable[[Given], Program] | None = None
@@ -113,6 +115,11 @@ class Method(Generic[Seen, Found]):
         declared, preparation = self.algorithm.uses_pedigree, self.preparation()
         reads_it = "pedigree" in self.algorithm.needs or (declared is not None and declared(self.parameters))
         return reads_it or (preparation is not None and preparation.uses_pedigree)
+
+    @property
+    def uses_reads(self) -> bool:
+        """Whether the algorithm weighs the reads."""
+        return self.algorithm.uses_reads is not None and self.algorithm.uses_reads(self.parameters)
 
     def program(self) -> Program | None:
         """Find the external program, if there is one."""

@@ -63,6 +63,7 @@ class Mask(Generic[Seen, Hidden, Given, Design]):
     hide: Callable[[Population, Seeds, Design], Iterator[tuple[Seen, Hidden]]]
 
     provides: Collection[Resource] = ()  # beside positions, which are the population's to have
+    also_provides: Callable[[Design], Collection[Resource]] | None = None  # under some designs
     takes_afresh: bool = False  # it can hide part of a population that each replicate draws afresh
     needs_preparation: Callable[[Population, Design], bool] | None = None
     map_facts: Callable[[Population, Design], MapFacts] | None = None
@@ -91,11 +92,13 @@ def sharing_tasks(mask: Mask[Seen, Hidden], population: Population, design: obje
 
 def situation_of(mask: Mask[Seen, Hidden], population: Population, design: object) -> Situation:
     """Describe what algorithms meet under a design of this mask."""
-    provides = set(mask.provides)
+    provides: set[Resource] = {*mask.provides, *(mask.also_provides(design) if mask.also_provides else ())}
     if UNPLACED not in population.chromosomes:
         provides.add("positions")
     if population.truth.pedigree:
         provides.add("pedigree")
+    if population.truth.shallow_reads:
+        provides.add("reads")
     return Situation(
         provides=frozenset(provides),
         kinds=population.kinds,

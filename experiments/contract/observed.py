@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.dimensions import along, arrays_of
+from ...storage.genotypes import MISSING
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Observed:
     pedigree: Annotated[NDArray[np.int32] | None, along("individuals", "parents")] = None
     pedigree_row: Annotated[NDArray[np.int32] | None, along("samples")] = None
     panel_pedigree_row: Annotated[NDArray[np.int32] | None, along("panel_samples")] = None
+    # Where the targets were sequenced: the reads of either allele, or MISSING for a call that is a fact without them.
+    # A call that has reads is only their likeliest genotype. An algorithm that `uses_reads` may change it.
+    reads: Annotated[NDArray[np.int16] | None, along("variants", "samples", "alleles")] = None
     # Of a window: the markers whose answers count. The others flank them. None for a whole chromosome.
     in_core: Annotated[NDArray[np.bool_] | None, along("variants")] = None
     # For a `lean` algorithm: a place for work that holds for the next windows too, which have the same typed markers.
@@ -58,6 +62,11 @@ class Observed:
         return np.ones(len(self.position), bool) if self.in_core is None else self.in_core
 
     @property
+    def facts(self) -> NDArray[np.int8]:
+        """The calls that must come back as they are: all but those that have reads, which are MISSING here."""
+        return self.calls if self.reads is None else np.where(self.reads[..., 0] < 0, self.calls, np.int8(MISSING))
+
+    @property
     def pedigree_rows(self) -> NDArray[np.int32]:
         """The `pedigree_row` of the targets, and after them of the panel."""
         return np.concatenate([rows for rows in (self.pedigree_row, self.panel_pedigree_row) if rows is not None])
@@ -65,10 +74,12 @@ class Observed:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Every call of the targets. Observed calls come back as they were."""
+    """Every call of the targets. Observed calls come back as they were, unless their reads were weighed."""
 
     calls: NDArray[np.int8]  # (markers, targets) 0, 1, 2; MISSING where the algorithm gives no answer
     dosage: NDArray[np.float32]  # (markers, targets) expected copies of the counted allele
     haplotypes: NDArray[np.int8] | None = None  # (markers, targets, 2), from algorithms that phase
     r2: NDArray[np.float32] | None = None  # (markers,) the algorithm's own estimate of its dosage r2
     chosen: Mapping[str, float] = field(default_factory=dict)  # numbers for the names in `Algorithm.reported`
+    # (markers, targets) the chance of one copy. With the dosage, it gives that of each genotype.
+    heterozygous: NDArray[np.float32] | None = None

@@ -36,6 +36,7 @@ class Population:
     afresh: Callable[[int], list[Genotypes]] | None = None
     phenotypes: PhenotypeFile | None = None  # not yet read: a mask that needs them puts them in its design
     lean: bool = False  # a long chromosome is cut into the windows for algorithms that are `lean`
+    with_reads: bool = False  # its genotypes come with `call_AD`
 
     @property
     def kinds(self) -> frozenset[Kind]:
@@ -54,6 +55,7 @@ class Population:
 
         The arrays are kept for later tasks, and so they are read-only.
         """
+        fields = (*fields, "call_AD") if self.with_reads else fields
         key = self.truth.path, self.truth.digest, self.truth.origin, name, fields
         if (chromosome := _cache.get(key)) is None:
             _cache[key] = chromosome = read_chromosome(self.truth, name, fields)
@@ -69,7 +71,7 @@ class Population:
         """Read some markers of a chromosome, as `read_rows` does. A small one is kept."""
         if self._is_small(name):
             return self.chromosome(name).isel(variants=rows)
-        return read_rows(self.truth, name, rows, frame)
+        return read_rows(self.truth, name, rows, frame, with_reads=self.with_reads)
 
     def blocks(self, name: str) -> Iterator[Genotypes]:
         """Yield a chromosome in runs of markers that take little memory."""

@@ -8,7 +8,8 @@ from typing import Literal
 #   panel      reference samples that have every marker
 #   gaps       the calls that are scored are single ones, at markers that the targets are typed for
 #   pedigree   some samples are related through known parents
-Resource = Literal["positions", "panel", "gaps", "pedigree"]
+#   reads      the targets' calls rest on few reads, which come with them
+Resource = Literal["positions", "panel", "gaps", "pedigree", "reads"]
 
 # What a population's genotypes may be, and an algorithm may accept. Haploid calls are shown as homozygotes.
 Kind = Literal["haploid", "diploid", "polyploid", "biallelic", "multiallelic"]

@@ -20,12 +20,15 @@ ROOMY_BYTES = 700 * 2**20
 # What a call takes, from its reading to its score or its text.
 TARGET_BYTES = 28
 PANEL_BYTES = 5
+SEQUENCED_BYTES = 100  # of a target that has reads
+TABLE_BYTES = 1100  # for each marker, of the one sequenced target that is being worked on
 
 FEWEST_MARKERS = 2000  # that a core may have, however many the samples are; the flanks would outweigh fewer
 # A flank is the nearest typed markers, and beyond those a few that tell of longer haplotypes.
 NEAR = 150
 FAR = 75
 FAR_STEP = 12
+FLANKS_FOR_READS = 8  # so many times as long, since most markers have no read
 
 
 @dataclass(frozen=True)
@@ -37,20 +40,25 @@ class Load:
     panel: int = 0  # samples
     phases_panel: bool = False  # so the panel's calls are imputed too
     several_chips: bool = False  # are lifted
+    has_reads: bool = False  # in place of the targets' calls
 
     def shares_work(self, *, lean: bool) -> bool:
         """Tell whether windows come in sections. That takes one chip, and a panel that is the same in each."""
-        return lean and self.panel > 0 and not (self.phases_panel or self.several_chips)
+        return lean and self.panel > 0 and not (self.phases_panel or self.several_chips or self.has_reads)
 
     def most_markers(self, *, lean: bool) -> int:
         """Give the markers that a core may have. Where no work is shared, each window phases its flanks anew."""
         memory = LEAN_BYTES if self.shares_work(lean=lean) or (lean and not self.panel) else ROOMY_BYTES
         per_marker = TARGET_BYTES * self.targets + (TARGET_BYTES if self.phases_panel else PANEL_BYTES) * self.panel
+        if self.has_reads:
+            memory, per_marker = ROOMY_BYTES, per_marker + (SEQUENCED_BYTES - TARGET_BYTES) * self.targets + TABLE_BYTES
         return max(memory // max(per_marker, 1), FEWEST_MARKERS)
 
     def is_cut(self, *, lean: bool) -> bool:
         """Tell whether the chromosome is too long for one window."""
-        return self.markers > self.most_markers(lean=lean) + 2 * (NEAR + FAR)
+        return self.markers > self.most_markers(lean=lean) + 2 * (NEAR + FAR) * (
+            FLANKS_FOR_READS if self.has_reads else 1
+        )
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,8 @@ def cut_into_sections(load: Load, typed: NDArray[np.bool_], *, lean: bool) -> li
     n_windows = math.ceil(load.markers / most)
     edges = load.markers * np.arange(n_windows + 1) // n_windows
     chips = [np.flatnonzero(chip) for chip in typed.T]
+    if load.has_reads:
+        chips = [chip[start::FLANKS_FOR_READS] for chip in chips for start in range(FLANKS_FOR_READS)]
     if not load.shares_work(lean=lean):
         return [Section([_window(*core, _flanked(chips, *core))], None) for core in pairwise(edges.tolist())]
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.genotypes import MISSING, Genotypes
+from ...storage.reads import as_evidence
 from ...storage.sexes.karyotypes import impossible
 from ..contract.observed import Observed
 
@@ -16,6 +17,7 @@ def observe(
     chips: tuple[NDArray[np.int32], NDArray[np.bool_]] | None = None,
     panel: Genotypes | None = None,
     panel_phase: bool = False,
+    with_reads: bool = False,
 ) -> Observed:
     """Show an algorithm what is named here, and nothing else that the genotypes hold.
 
@@ -27,6 +29,7 @@ def observe(
     - With `panel_phase`, which of the panel's calls have a known phase.
     - On a sex chromosome, the ploidy of both. The targets' calls which that rules out are not shown.
     - Any pedigree, less the parents that the calls rule out.
+    - `with_reads`, the targets' reads, less those of the calls that are not shown.
     """
     calls = targets.counts
     if hidden is not None:
@@ -41,6 +44,13 @@ def observe(
         typed = np.ones(targets.n_variants, bool)
     else:
         calls = np.where(typed[:, None], calls, np.int8(MISSING))
+
+    reads = None
+    if with_reads and targets.call_AD is not None:
+        # A call of one copy may look heterozygous through one wrong read, so its reads stay.
+        is_hidden = ~typed[:, None] | (False if hidden is None else hidden)
+        is_hidden = is_hidden | (False if targets.call_ploidy is None else targets.call_ploidy == 0)
+        reads = as_evidence(np.where(is_hidden[..., None], np.int16(0), targets.call_AD), calls)
 
     alleles = anchors = None
     if panel is not None:
@@ -60,5 +70,6 @@ def observe(
         pedigree=targets.pedigree,
         pedigree_row=targets.pedigree_row,
         panel_pedigree_row=None if panel is None else panel.pedigree_row,
+        reads=reads,
         in_core=targets.variant_in_core,
     )

@@ -8,6 +8,7 @@ import io
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -60,6 +61,7 @@ class AlphaPeel(_OnAMap):
 
     n_cycle: Count = Field(default=5, description="rounds of peeling")
     geno_error_prob: Fraction = Field(default=0.0001, description="chance that a call is wrong")
+    seq_error_prob: Fraction = Field(default=0.001, description="chance that a read is wrong")
     est_geno_error_prob: StrictBool = Field(default=False, description="estimate that chance for each marker")
     est_start_alt_allele_prob: StrictBool = Field(default=False, description="estimate the founders' frequencies")
 
@@ -86,6 +88,11 @@ def _installed(name: str) -> Program:
 def uses_pedigree(parameters: AlphaImpute) -> bool:
     """Tell whether a setting of `alphaimpute` reads any pedigree."""
     return parameters.mode != "population"
+
+
+def peels_reads(parameters: AlphaPeel) -> bool:
+    """Tell whether a setting of `alphapeel` weighs any reads. All do."""
+    return True
 
 
 def review(parameters: AlphaImpute, situation: Situation) -> dict[str, str]:
@@ -119,7 +126,9 @@ def command_line(setting: Mapping[str, Any], situation: Situation) -> CommandLin
     words = _impute_words if "mode" in setting else _peel_words
     scale = "" if setting["map_scale"] == 1 else f", times {show(setting['map_scale'])}"
     about = f"The program's own command line, for one chromosome and its length in Morgans{scale}:"
-    return CommandLine(about, words(setting, "GENOTYPES.txt", "PEDIGREE.txt", "OUT", "MORGANS"))
+    spelled = words(setting, "GENOTYPES.txt", "PEDIGREE.txt", "OUT", "MORGANS")
+    has_reads = "mode" not in setting and "reads" in situation.provides
+    return CommandLine(about, [*spelled, "-seq_file", "READS.txt"] if has_reads else spelled)
 
 
 def alphaimpute(observed: Observed, rng: np.random.Generator, parameters: AlphaImpute) -> Estimate:
@@ -134,12 +143,20 @@ def alphaimpute(observed: Observed, rng: np.random.Generator, parameters: AlphaI
 def alphapeel(observed: Observed, rng: np.random.Generator, parameters: AlphaPeel) -> Estimate:
     """Have AlphaPeel impute the targets."""
     with TemporaryDirectory(prefix="alphapeel-") as folder:
-        out = _run(_peel_words, observed, parameters, Path(folder))
+        further = [] if observed.reads is None else ["-seq_file", str(_write_reads(Path(folder), observed.reads))]
+        out = _run(_peel_words, replace(observed, calls=observed.facts), parameters, Path(folder), *further)
         calls = _read(out.with_suffix(".geno_0.333.txt"), observed).astype(np.int8)
         dosage = _read(out.with_suffix(".dosage.txt"), observed).clip(0, 2)
-    known = observed.calls != MISSING
+    known = observed.facts != MISSING
     calls = np.where(known, observed.calls, np.where(calls == NO_CALL, np.int8(MISSING), calls))
     return Estimate(calls, np.where(known, observed.calls, dosage))
+
+
+def _write_reads(folder: Path, reads: NDArray[np.int16]) -> Path:
+    """Write two lines for each target: the reads of either allele."""
+    rows = reads.clip(0).reshape(len(reads), -1).T
+    np.savetxt(folder / "reads.txt", np.column_stack([1 + np.arange(len(rows)) // 2, rows]), "%d")
+    return folder / "reads.txt"
 
 
 def _run(spell: Callable[..., list[str]], observed: Observed, parameters: _OnAMap, folder: Path, *further: str) -> Path:

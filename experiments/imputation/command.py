@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr, model_vali
 
 from ...storage.errors import InputError, suggest
 from ...storage.formats.writers.vcf import index_vcf
-from ...storage.genotypes import unphased_genotype
+from ...storage.genotypes import MISSING, unphased_genotype
 from ...storage.messages import show
 from ..contract.algorithm import CommandLine, Program
 from ..contract.errors import TaskError
@@ -165,6 +165,11 @@ def uses_pedigree(parameters: Command) -> bool:
     return "pedigree" in parameters.placeholders
 
 
+def uses_reads(parameters: Command) -> bool:
+    """Tell whether the command is given the likelihoods. Targets that are phased first have calls alone."""
+    return not parameters.phase_targets
+
+
 def _is_panel(word: str) -> bool:
     return any(match[2] == "panel" for match in _PLACEHOLDER.finditer(word))
 
@@ -210,6 +215,7 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Command) ->
 def _write_inputs(folder: Path, observed: Observed, rng: np.random.Generator, parameters: Command) -> None:
     position, rows = vcf_exchange.distinct_positions(observed.position), observed.typed
     genotype, samples = unphased_genotype(observed.calls), vcf_exchange.names("target", observed.calls.shape[1])
+    reads = observed.reads
     if parameters.phase_targets:
         genotype[rows] = np.asarray(phasers.phase_targets(observed, rng, parameters).haplotypes)
     others = vcf_exchange.names("panel", 0 if observed.panel is None else observed.panel.shape[1])
@@ -222,8 +228,8 @@ def _write_inputs(folder: Path, observed: Observed, rng: np.random.Generator, pa
         else:  # a program that knows no panel gets its samples among the targets, and every marker
             reference = observed.panel if parameters.phase_targets else np.sort(observed.panel)
             genotype, samples, rows = np.hstack([genotype, reference]), samples + others, slice(None)
-    vcf_exchange.write_vcf(
-        folder / "targets.vcf", position[rows], genotype[rows], samples, phased=parameters.phase_targets
-    )
+            reads = None if reads is None else np.hstack([reads, np.full(reference.shape, MISSING, np.int16)])
+    reads, phased = None if reads is None else reads[rows], parameters.phase_targets
+    vcf_exchange.write_vcf(folder / "targets.vcf", position[rows], genotype[rows], samples, phased=phased, reads=reads)
     index_vcf(folder / "targets.vcf")
     vcf_exchange.write_map(folder / FILES["map"], position, observed.cm)

@@ -69,10 +69,7 @@ def _widened(estimate: Estimate, carriers: NDArray[np.bool_]) -> Estimate:
     if carriers.all():
         return estimate
     columns = np.maximum(np.cumsum(carriers) - 1, 0)
-    haplotypes = None if estimate.haplotypes is None else estimate.haplotypes[:, columns]
-    return replace(
-        estimate, calls=estimate.calls[:, columns], dosage=estimate.dosage[:, columns], haplotypes=haplotypes
-    )
+    return replace(estimate, **{name: own[:, columns] for name, own in vars(estimate).items() if np.ndim(own) > 1})
 
 
 def _constrained(estimate: Estimate, ploidy: NDArray[np.int8], mean: NDArray[np.float32]) -> Estimate:
@@ -88,4 +85,5 @@ def _constrained(estimate: Estimate, ploidy: NDArray[np.int8], mean: NDArray[np.
     haplotypes = estimate.haplotypes
     if haplotypes is not None:
         haplotypes = np.where((is_single | is_absent)[..., None], (calls >> 1)[..., None], haplotypes)
-    return replace(estimate, calls=calls, dosage=dosage, haplotypes=haplotypes)
+    heterozygous = None if estimate.heterozygous is None else estimate.heterozygous * ~(is_single | is_absent)
+    return replace(estimate, calls=calls, dosage=dosage, haplotypes=haplotypes, heterozygous=heterozygous)

@@ -53,6 +53,8 @@ def impute(
 
 def impute_one_chip(method: Imputing, observed: Observed, rng: np.random.Generator) -> Estimate:
     """Run the imputer itself."""
+    if observed.reads is not None and not method.uses_reads:
+        observed = replace(observed, reads=None)
     return within_ploidy(lambda shown: method.run(shown, rng), observed)
 
 
@@ -104,4 +106,4 @@ def _combined(observed: Observed, stages: list[Stage], rng: np.random.Generator)
         return whole
     sparsest = stages[-1].estimate  # it has the most to impute, so it speaks for all
     phased = all(stage.estimate.haplotypes is not None for stage in stages)
-    return replace(sparsest, calls=whole.calls, dosage=whole.dosage, haplotypes=haplotypes if phased else None)
+    return Estimate(whole.calls, whole.dosage, haplotypes if phased else None, sparsest.r2, sparsest.chosen)

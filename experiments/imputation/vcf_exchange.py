@@ -16,9 +16,16 @@ from ...storage.formats.source import new_block
 from ...storage.formats.writers import vcf as vcf_writer
 from ...storage.genotypes import ABSENT, MISSING, allele_counts, text
 from ...storage.inbreeding import genotype_tallies
+from ...storage.reads import Reads, log_likelihoods, sure_calls
 from ..contract.errors import TaskError
 from ..contract.observed import Estimate, Observed
 
+MOST_WRITTEN = 9999  # reads of an allele
+_AS_READS = np.array([[20, 0], [10, 10], [0, 20], [0, 0]], np.int16)  # by a call's allele count
+_READS_LINES = (
+    '##FORMAT=<ID=AD,Number=R,Type=Integer,Description="Reads of each allele">',
+    '##FORMAT=<ID=PL,Number=G,Type=Integer,Description="Phred-scaled likelihood of each genotype">',
+)
 _R2_FIELDS = ("DR2", "R2", "INFO")  # of Beagle, minimac and IMPUTE
 
 
@@ -42,13 +49,39 @@ def names(prefix: str, n: int) -> list[str]:
     return [f"{prefix}{i}" for i in range(n)]
 
 
-def write_vcf(path: Path, position: NDArray, genotype: NDArray[np.int8], samples: list[str], *, phased: bool) -> None:
-    """Write (markers, samples, 2) calls for a program, at positions that are all different."""
+def write_vcf(
+    path: Path,
+    position: NDArray,
+    genotype: NDArray[np.int8],
+    samples: list[str],
+    *,
+    phased: bool,
+    reads: Reads | None = None,
+) -> None:
+    """Write (markers, samples, 2) calls for a program, at positions that are all different. `reads` give AD and PL."""
     n = len(position)
     markers = [f"m{at}" for at in position.tolist()]
     is_phased = np.broadcast_to(phased, genotype.shape[:2])
     block = new_block(markers, ["1"] * n, position, [("A", "C")] * n, genotype, is_phased)
-    vcf_writer.write_plain(path, replace(block, sample_id=text(samples), variant_filters=text(["PASS"] * n)))
+    block = replace(block, sample_id=text(samples), variant_filters=text(["PASS"] * n))
+    if reads is not None:
+        keys = np.broadcast_to(np.array("AD:PL", object), genotype.shape[:2])
+        block = replace(
+            block, call_given_keys=keys, call_given_values=_likelihood_cells(allele_counts(genotype), reads)
+        )
+    vcf_writer.write_plain(path, block, () if reads is None else _READS_LINES)
+
+
+def _likelihood_cells(calls: NDArray[np.int8], reads: Reads) -> NDArray[np.object_]:
+    """Spell each call's AD and PL. One that is a fact gets the reads that would make it so."""
+    counted = np.where(reads < 0, _AS_READS[calls], reads.clip(max=MOST_WRITTEN))
+    kinds, kind = np.unique(
+        counted[..., 0].astype(np.int32) * (MOST_WRITTEN + 1) + counted[..., 1], return_inverse=True
+    )
+    pairs = np.column_stack(np.divmod(kinds, MOST_WRITTEN + 1))
+    phred = np.rint(-10 / np.log(10) * log_likelihoods(pairs)).astype(int).clip(max=255)
+    cells = [f"{a},{b}:{x},{y},{z}" for a, b, x, y, z in np.hstack([pairs, phred]).tolist()]
+    return np.array(cells, object)[kind]
 
 
 def write_map(path: Path, position: NDArray, cm: NDArray) -> None:
@@ -89,7 +122,12 @@ def read_vcf(path: Path, observed: Observed, program: str, *, markers: NDArray[n
         raise MarkersLost(f"{program} left {absent.sum():,} of {n_markers:,} markers out of its output")
     haplotypes = np.ascontiguousarray(cells[..., :2])
     calls = allele_counts(haplotypes)
-    _check_coding(observed.calls, calls, dosage, program)
+    _check_coding(
+        observed.facts if observed.reads is None else np.maximum(observed.facts, sure_calls(observed.reads)),
+        calls,
+        dosage,
+        program,
+    )
     phased = bool((cells[..., 2] > 0)[first != second].all())
     return estimate_of(observed, haplotypes, dosage, r2, phased=phased)
 
@@ -115,11 +153,11 @@ def _check_coding(given: NDArray[np.int8], calls: NDArray[np.int8], dosage: NDAr
 def estimate_of(
     observed: Observed, alleles: NDArray[np.int8], dosage: NDArray[np.float32], r2: NDArray[np.float32], *, phased: bool
 ) -> Estimate:
-    """Make an estimate of a program's (markers, targets, 2) alleles, and undo any change to observed calls.
+    """Make an estimate of a program's (markers, targets, 2) alleles, and undo any change to calls that are facts.
 
     NaN marks a dosage or r2 that the program did not give.
     """
-    known = observed.calls != MISSING
+    known = observed.facts != MISSING
     alleles[np.minimum(alleles[..., 0], alleles[..., 1]) < 0] = MISSING
     calls = np.where(known, observed.calls, allele_counts(alleles))
     dosage = np.where(known | np.isnan(dosage), calls, dosage.clip(0, 2))

@@ -117,7 +117,7 @@ def carry_out(job: Job, site: Site) -> None:
         judging_seconds = time.process_time() - start
         is_empty = account.empty_samples(herd, np.sum([one.n_calls for one in imputed], axis=0))
         withholds = not (request.fill_all or is_naive(job.method))
-        policy = Policy(is_empty, withholds, request.fill_all, request.min_probability)
+        policy = Policy(is_empty, withholds, request.fill_all, request.min_probability, request.keep_calls)
         writing_calls = [
             partial(write_saved, order, verdicts, policy, found.pieces, turned, one.path)
             for found, turned, one in zip(imputed, _turns(saved, imputed), saved, strict=True)
@@ -151,6 +151,7 @@ def _header(job: Job, samples: OutputSamples, parts: Sequence[OutputPart]) -> He
         info=INFO,
         about={"Version": version("imputesweep"), **job.about, "Seed": str(job.seed)},
         has_dosages=True,
+        has_probabilities=bool(job.herd.n_sequenced),
         sex=samples.sex,
         parent_id=samples.parent_id,
         families=samples.families,

@@ -24,6 +24,7 @@ class Request:
     with_panel: bool = False
     fill_all: bool = False  # also what cannot be imputed better than by allele frequency
     min_probability: float = 0.0
+    keep_calls: bool = False  # also those that rest on few reads
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_probability < 1:

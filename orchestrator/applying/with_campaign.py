@@ -77,7 +77,7 @@ def apply(
             aligned = align_with(truth, targets, markers, own=name in own, keep_filtered=request.targets.keep_filtered)
             chips = target_chips(aligned, targets)
 
-        likeness = choice.likeness_of(aligned, chips, targets.missing)
+        likeness = choice.likeness_of(aligned, chips, targets)
         sums = cache(lambda: open_results(campaign.store, population=name)["marker_sums"])
         with at(campaign.name):
             chosen = choice.nearest(candidates, likeness, sums)
@@ -104,7 +104,7 @@ def apply(
             about={"Scenario": chosen.label, "Setting": label},
             seed=campaign.options.seed,
             timeout=campaign.options.timeout,
-            lift=scenario is None or chosen.lifts,
+            lift=scenario is None or chosen.lifts or chosen.has_reads,
         )
         carry_out(job, Site(connect, holder, folder, campaign.folder / LOGS / "apply.log"))
 

@@ -26,6 +26,7 @@ def apply(
     with_panel: delivery.WithPanel = False,
     fill_all: delivery.FillAll = False,
     min_probability: delivery.MinProbability = 0.0,
+    keep_calls: delivery.KeepCalls = False,
     force: delivery.Force = False,
     workers: Workers = None,
     cluster: ClusterProfile = None,
@@ -44,7 +45,7 @@ def apply(
 
     show_messages(on_stdout=True)
     source = source_of(path=targets, map=marker_map, sample_info=sample_info, pedigree=pedigree, **how_to_read)
-    request = Request(source, out, out_format, force, with_panel, fill_all, min_probability)
+    request = Request(source, out, out_format, force, with_panel, fill_all, min_probability, keep_calls)
     read = read_campaign(campaign)
     connect = connector(read.folder, workers, cluster, scheduler)
     with delivery.delivering(out):

@@ -25,6 +25,7 @@ def impute(
     with_panel: delivery.WithPanel = False,
     fill_all: delivery.FillAll = False,
     min_probability: delivery.MinProbability = 0.0,
+    keep_calls: delivery.KeepCalls = False,
     force: delivery.Force = False,
     workers: Workers = None,
     cluster: ClusterProfile = None,
@@ -46,7 +47,7 @@ def impute(
     source = source_of(
         path=targets, map=marker_map, sample_info=sample_info, pedigree=pedigree, genetic_map=genetic_map, **how_to_read
     )
-    request = Request(source, out, out_format, force, with_panel, fill_all, min_probability)
+    request = Request(source, out, out_format, force, with_panel, fill_all, min_probability, keep_calls)
     panel_source = without_campaign.panel_source(panel, panel_map, source)
     connect = connector(without_campaign.work_folder(out), workers, cluster, scheduler)
     with delivery.delivering(out):

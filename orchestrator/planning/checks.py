@@ -17,6 +17,7 @@ _LACKING: dict[Resource, str] = {
     "positions": "positions, which markers of {population!r} lack; give that population a `map`",
     "panel": 'a reference panel, which mask = "{mask}" lacks; give it a campaign whose scenarios all have one',
     "pedigree": "related samples, which {population!r} lacks; give that population a `pedigree`",
+    "reads": 'read counts, which mask = "{mask}" does not give here; use mask = "reads"',
     "gaps": 'hidden calls at typed markers, which mask = "{mask}" lacks',
 }
 
@@ -30,7 +31,9 @@ def check_programs(campaign: Campaign) -> None:
 
 def check_suitable(campaign: Campaign, scenarios: Sequence[PlannedScenario]) -> None:
     """Refuse a setting that needs what a scenario does not provide, or does not accept its genotypes."""
-    unlike = {(one.population, one.scenario.mask, one.situation.prepared): one for one in scenarios}
+    unlike = {
+        (one.population, one.scenario.mask, one.situation.prepared, one.situation.provides): one for one in scenarios
+    }
     for request in campaign.settings:
         preparation = request.method.preparation()
         for one in unlike.values():

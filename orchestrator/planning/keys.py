@@ -32,6 +32,8 @@ def scenario_key(study: Study, seed: int, population: Population, mask: str, des
     content = population.truth.origin if population.afresh else _content(population.truth)
     if ploidy := _ploidy(study, population, mask, design):
         content = digest(content, ploidy)
+    if study.can_apply and population.truth.shallow_reads:
+        content = digest(content, population.truth.shallow_reads.digest)
     # Where only lean algorithms get windows, their own revisions cover those.
     if is_cut(study.masks[mask], population, design, lean=False):
         content = digest(content, "windows", windows.REVISION)

@@ -15,9 +15,10 @@ from ...experiments.applying.checking.findings import Route, Sketch, sketch
 from ...experiments.applying.checking.verdicts import Verdicts
 from ...experiments.applying.delivering import Policy, Tallies, deliver, with_given_fields
 from ...experiments.applying.herd import Herd
-from ...experiments.applying.imputing import Runner, impute_stretch
+from ...experiments.applying.imputing import Piece, impute_stretch
 from ...experiments.applying.info import INFO
 from ...experiments.applying.methods import Methods
+from ...experiments.applying.runner import Runner
 from ...experiments.applying.seams import Ends
 from ...experiments.applying.stretches import Stretch
 from ...experiments.contract.seeds import named_rng
@@ -110,11 +111,15 @@ def impute_saved(order: Order, saved: Path) -> Imputed | Fault:
             outcome = impute_stretch(order.herd, stretch, runner, shared)
     except Exception as error:
         return fault_of(error)
-    sketches = [sketch(piece.findings, stretch.share, stretch.share_of_genome) for piece in outcome.pieces]
+    sketches = [
+        sketch(piece.findings, stretch.share, stretch.share_of_genome)
+        for piece in outcome.pieces
+        if isinstance(piece, Piece)
+    ]
     return Imputed(
         save(outcome.pieces, _new_name(saved)),
         save(sketches, _new_name(saved)),
-        {piece.findings.route: piece.ends for piece in outcome.pieces},
+        {piece.route: piece.ends for piece in outcome.pieces},
         outcome.n_calls,
         whole.cpu - checking.cpu,
         checking.cpu,

@@ -10,11 +10,40 @@ from ..genotypes import ABSENT, MISSING, Genotypes
 from ..messages import counted
 from .source import Reading, failed_filter, option
 
-FIELDS = ("DP", "AD", "PL")
+FIELDS = ("DP", "AD", "PL", "GL")
 MOST_READS = np.int16(2**15 - 1)  # of one allele in `call_AD`
+QUALITY = 28  # of a base, on the Phred scale
+HALVING = 3.01  # on that scale: what each read costs a heterozygote
 
 # Gives one of FIELDS as (..., samples, values), negative or NaN where there is no value; None if the file lacks it.
 Field = Callable[[str], NDArray | None]
+
+
+def allele_depths(field: Field) -> NDArray | None:
+    """Give AD, or else the (..., 2) reads that would give PL or GL."""
+    if (given := field("AD")) is not None and given.shape[-1] > 1:
+        return given
+    for name, scale in ("PL", 1.0), ("GL", -10.0):
+        if (values := field(name)) is not None and values.shape[-1] >= 3:
+            phred = scale * values[..., :3]
+            return _reads_behind(np.where((phred > -1) & (phred < 1e6), phred, np.nan))
+    return given
+
+
+def _reads_behind(phred: NDArray[np.floating]) -> NDArray[np.int16]:
+    """Find the reads that give these (..., 3) Phred-scaled likelihoods, if each base has a quality of QUALITY.
+
+    The odds of the heterozygote against the likelier homozygote are kept best, since they hardly depend on that.
+
+    >>> _reads_behind(np.array([[0, 3, 20], [120, 12, 0], [51, 0, 24], [0, 0, 0], [np.nan] * 3])).tolist()
+    [[1, 0], [0, 4], [1, 2], [0, 0], [-1, -1]]
+    """
+    first, middle, last = np.moveaxis(phred, -1, 0)
+    odds, surplus = middle - np.minimum(first, last), np.abs(first - last) / QUALITY
+    few = np.maximum(np.rint((HALVING * surplus - odds) / (QUALITY - 2 * HALVING)), odds < 0)
+    many = np.where(few > 0, few + np.rint(surplus), np.rint(odds / HALVING))
+    reads = np.where((last < first)[..., None], np.stack([few, many], axis=-1), np.stack([many, few], axis=-1))
+    return np.nan_to_num(reads.clip(0, MOST_READS), nan=MISSING).astype(np.int16)
 
 
 def first_depths(values: NDArray) -> NDArray[np.int16]:
@@ -44,20 +73,20 @@ def lack_reads(genotype: NDArray[np.signedinteger], field: Field) -> NDArray[np.
     `genotype` is (..., samples, 2), for one site or for several. Returns (..., samples), or None if there are none.
     """
     suspects = genotype[..., 0] >= 0
-    allele_depths = field("AD")
-    if allele_depths is not None:
-        suspects &= ~_any_positive(allele_depths)
+    given = field("AD")
+    if given is not None:
+        suspects &= ~_any_positive(given)
     if not suspects.any():
         return None
 
     depth = field("DP")
     flat = _all_zero(field("PL"))
     if depth is None:
-        found = suspects & (flat | _all_zero(allele_depths))
+        found = suspects & (flat | _all_zero(given))
     else:
         # Reads that leave all genotypes equally likely count for nothing.
         unknown = ~(depth[..., 0] >= 0)
-        found = suspects & (flat | (depth[..., 0] == 0) | (unknown & _all_zero(allele_depths)))
+        found = suspects & (flat | (depth[..., 0] == 0) | (unknown & _all_zero(given)))
     return found if found.any() else None
 
 

@@ -13,8 +13,9 @@ import numpy as np
 from cyvcf2.cyvcf2 import set_htslib_log_level  # pyright: ignore[reportAttributeAccessIssue]
 
 from ..errors import InputError
-from ..genotypes import ABSENT, MISSING, Genotypes, text
+from ..genotypes import ABSENT, MISSING, Genotypes, text, unphased_genotype
 from ..messages import counted, quoted, some
+from ..reads import likeliest_calls
 from ..tables.text import read_lines
 from . import depths
 from .opened import Opened
@@ -25,6 +26,7 @@ from .vcf_plain import CHROMOSOME, plain_blocks
 
 FIXED = 9  # columns before the first sample
 NO_INTEGER = -(2**31)  # htslib's missing value
+NO_CALLS = "has no GT field, nor AD, PL or GL; dosages cannot serve as truth"
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 Records = Iterator[tuple[str, Any, str]]  # each record's place, the record, and its line unless the file is binary
@@ -36,7 +38,7 @@ def is_vcf(file: Opened) -> bool:
 
 
 def read_vcf(file: Opened) -> Reading:
-    """Read GT with its phase, FILTER, and AD where there is any. The other fields are read only on request.
+    """Read GT with its phase, FILTER, and the reads where there are any. The other fields are read only on request.
 
     In a file that we wrote, alleles and other names that VCF could not hold are given back as they were.
     """
@@ -129,9 +131,9 @@ def _text_records(path: Path, vcf: Any, lines: Iterator[tuple[int, str]], sample
             raise InputError(f"{place} has {counted(found, 'sample column')} and the header has {len(samples)}")
         if not (fields[1].isascii() and fields[1].isdigit() and len(fields[1]) < 16):
             raise InputError(f"{place} has a position that is not a whole number of base pairs (0 if unknown)")
-        if "GT" not in (keys := fields[8].split(":")):
-            raise InputError(f"{place} has no GT field; dosages and likelihoods cannot serve as truth")
-        if before := keys.index("GT"):  # htslib would end the process, without a word
+        if {"GT", "AD", "PL", "GL"}.isdisjoint(keys := fields[8].split(":")):
+            raise InputError(f"{place} {NO_CALLS}")
+        if before := "GT" in keys and keys.index("GT"):  # htslib would end the process, without a word
             for sample, cell in zip(samples, fields[FIXED].split("\t"), strict=False):
                 if cell.count(":") < before:
                     raise InputError(f"{place} has no GT for sample {quoted(sample)}; GT should come first in FORMAT")
@@ -146,7 +148,7 @@ def _text_records(path: Path, vcf: Any, lines: Iterator[tuple[int, str]], sample
         except Exception:
             _check_ahead(lines)
             raise InputError(f"{place} is not valid VCF{_fault(fields, samples)}") from None
-        if not line.endswith("\n") and record.genotype.array()[-1, 1] == ABSENT:
+        if not line.endswith("\n") and "GT" in keys and record.genotype.array()[-1, 1] == ABSENT:
             raise InputError(f"{place} seems cut short in its last call; if it is whole, end the line")
         yield place, record, line
 
@@ -194,16 +196,16 @@ def _blocks(
         places, names, chromosomes, positions, alleles, filters = [], [], [], [], [], []
         given = []
         for row, (place, record, line) in enumerate(islice(records, size)):
-            calls[row] = _calls(place, record, samples)
+            present, own = {name for name in record.FORMAT if name in depths.FIELDS}, None
+            field = partial(_numbers, record, present, {})
+            if present and (allele_depths := depths.allele_depths(field)) is not None:
+                reads = np.full((size, len(samples), 2), MISSING, np.int16) if reads is None else reads
+                reads[row] = own = depths.first_depths(allele_depths)
+            calls[row] = _calls(place, record, samples) if own is None or "GT" in record.FORMAT else _likeliest(own)
             if has_sets:
                 _keep_first_phase_set(record, calls[row], first_sets)
-            if present := {name for name in record.FORMAT if name in depths.FIELDS}:
-                field = partial(_numbers, record, present, {})
-                if (allele_depths := field("AD")) is not None:
-                    reads = np.full((size, len(samples), 2), MISSING, np.int16) if reads is None else reads
-                    reads[row] = depths.first_depths(allele_depths)
-                if find_no_reads and (found := depths.lack_reads(calls[row], field)) is not None:
-                    no_reads[row] = found
+            if present and find_no_reads and (found := depths.lack_reads(calls[row], field)) is not None:
+                no_reads[row] = found
             listed = record.REF, *record.ALT
             named = named_alleles(listed, entry) if is_ours and (entry := record.INFO.get(ALLELES)) else None
             if fields:
@@ -264,12 +266,17 @@ def _keep_first_phase_set(record: Any, calls: np.ndarray, first_sets: dict[str, 
     calls[phased, 2] = first[phased] == sets
 
 
+def _likeliest(reads: np.ndarray) -> np.ndarray:
+    """Make the (samples, 3) calls of a record that has reads and no GT."""
+    return np.pad(unphased_genotype(likeliest_calls(reads)), [(0, 0), (0, 1)])
+
+
 def _calls(place: str, record: Any, samples: list[str]) -> np.ndarray:
     """Return a record's (samples, 3) calls: two alleles, then the phase."""
     try:
         calls = record.genotype.array()
     except Exception:
-        raise InputError(f"{place} has no GT field; dosages and likelihoods cannot serve as truth") from None
+        raise InputError(f"{place} {NO_CALLS}") from None
     if calls.shape[1] > 3:
         sample = quoted(samples[(calls[:, 2] != ABSENT).argmax()])
         raise InputError(f"{place} has more than two alleles in the call of {sample}; polyploids are not supported")

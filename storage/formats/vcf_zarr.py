@@ -101,7 +101,7 @@ def _blocks(
         with _damage(path):
             whole = {name: array[start : start + chunk] for name, array in arrays.items()}
             field = cache(partial(_depths, group, start, start + chunk))
-            if (allele_depths := field("AD")) is not None:
+            if (allele_depths := depths.allele_depths(field)) is not None:
                 whole["call_AD"] = allele_depths
             if find_no_reads and (no_reads := depths.lack_reads(whole["call_genotype"], field)) is not None:
                 whole["call_no_reads"] = no_reads

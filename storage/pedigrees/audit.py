@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..genotypes import FEMALE, MALE
 from ..messages import counted, quoted, some
+from ..reads import Reads
 from .lineage import check_lineages
 from .parentage import ROLES, Evidence, Parentage, check_parents, gather_evidence
 from .pedigree import UNKNOWN, Pedigree, number
@@ -22,6 +23,13 @@ PARENTAGE_COLUMNS = ("sample", "role", "finding", "listed", "conflicts", "sugges
 WRONG, OMITTED, UNDIRECTED = "wrong", "omitted", "parent or offspring"
 FEWEST_CHROMOSOMES = 5  # to search for omitted parents. On fewer, other relatives share a haplotype throughout
 UNRELATED = "the pedigree relates no two samples, so it is not used; are the parents named as in the genotypes?"
+
+
+class Compared(NamedTuple):
+    """What is known of all samples at some markers of the autosomes."""
+
+    counts: NDArray[np.int8]  # (markers, samples)
+    reads: Reads | None = None  # where the calls rest on few
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +62,11 @@ NO_FINDINGS = Findings([], [], [])
 
 
 def audit(
-    records: Records, names: Sequence[str], stands_for: NDArray[np.intp], read: Callable[[], NDArray[np.int8]]
+    records: Records, names: Sequence[str], stands_for: NDArray[np.intp], read: Callable[[], Compared]
 ) -> Audit | None:
     """Check a pedigree, or return None if it relates no two samples.
 
-    `stands_for` gives each sample itself, or the one that it repeats. `read` gives (markers, samples) allele counts
-    from the autosomes.
+    `stands_for` gives each sample itself, or the one that it repeats. `read` is called only where there is work.
     """
     samples, place = np.unique(stands_for, return_inverse=True)
     repeats = np.flatnonzero(stands_for != np.arange(len(names)))
@@ -67,7 +74,8 @@ def audit(
     names = [names[int(sample)] for sample in samples]
     if number(given, names) is None:
         return None
-    evidence = gather_evidence(given, names, read()[:, samples])
+    counts, reads = read()
+    evidence = gather_evidence(given, names, counts[:, samples], None if reads is None else reads[:, samples])
     parentage = check_lineages(check_parents(given, evidence), evidence)
     pedigree = number(parentage.records, names)
     pedigree = pedigree and replace(pedigree, of_sample=pedigree.of_sample[place])

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..genotypes import MISSING, allele_frequency
 from ..inbreeding import LINES, genotype_tallies
+from ..reads import Reads, heterozygosity_in_reads, is_shallow, read_frequency
 from .records import NO_PARENTS, Records
 
 LEAST_RATE = 0.0007  # of a true parent's conflicts, for each marker. The rate is estimated from there up
@@ -62,6 +63,7 @@ class Evidence:
     calls: NDArray[np.int8]  # (samples, markers)
     homozygous: NDArray[np.float32]  # (2, markers) the share of strangers that have two copies of each allele
     heterozygosity: NDArray[np.float64]  # as a share of that under Hardy-Weinberg; 1 where there are too few calls
+    is_sequenced: NDArray[np.bool_]  # most of its calls rest on few reads
 
     @cached_property
     def is_line(self) -> NDArray[np.bool_]:
@@ -109,20 +111,26 @@ class Parentage:
     rates: NDArray[np.float64]  # the same, as the tests took it for each sample
 
 
-def gather_evidence(records: Records, names: Sequence[str], counts: NDArray[np.int8]) -> Evidence:
-    """Prepare (markers, samples) allele counts for the tests."""
+def gather_evidence(records: Records, names: Sequence[str], counts: NDArray[np.int8], reads: Reads | None) -> Evidence:
+    """Prepare (markers, samples) allele counts for the tests. Calls that rest on few `reads` are left out."""
+    is_sequenced, by_reads = np.zeros(len(names), bool), np.ones(len(names))
+    if reads is not None:
+        by_reads, shallow = heterozygosity_in_reads(reads, read_frequency(reads, counts)), is_shallow(reads)
+        counts = np.where(shallow, np.int8(MISSING), counts)
+        is_sequenced = shallow.sum(axis=0) > (counts != MISSING).sum(axis=0)
     calls, frequency = np.ascontiguousarray(counts.T), allele_frequency(counts)
     by_chance = 2 * frequency * (1 - frequency)
     expected = np.array([by_chance @ (own != MISSING) for own in calls])
     heterozygosity = np.count_nonzero(calls == 1, axis=1) / np.maximum(expected, 1)
     heterozygosity[expected < FEWEST_HETEROZYGOUS] = 1
+    heterozygosity[is_sequenced] = by_reads[is_sequenced]
 
     # A much used parent would otherwise be compared with its own offspring.
     parents = {parent for own in records.values() for parent in own}
     is_parent = np.array([name in parents for name in names])
     tallies = genotype_tallies(counts[:, is_parent] if is_parent.sum() >= FEWEST_STRANGERS else counts)
     shares = tallies.T[[0, 2]] / np.maximum(tallies.sum(axis=1), 1)
-    return Evidence(names, calls, shares.astype(np.float32, order="C"), heterozygosity)
+    return Evidence(names, calls, shares.astype(np.float32, order="C"), heterozygosity, is_sequenced)
 
 
 class _Family(NamedTuple):
@@ -190,7 +198,7 @@ def _family(evidence: Evidence, sample: int, parents: list[int | None]) -> _Fami
 def _error_rates(families: Sequence[_Family], evidence: Evidence) -> NDArray[np.float64]:
     """Estimate a true parent's conflicts for each marker, from the samples that have about as many calls.
 
-    A cheap chip may have more errors than the dense one. Parents with many conflicts are left out, as they may be wrong.
+    A cheap chip may have more errors than the dense one. Parents with many conflicts may be wrong, and are left out.
     """
     density = np.log2(1 + np.count_nonzero(evidence.calls != MISSING, axis=1)).round().astype(int)
     conflicts, markers = np.zeros((2, density.max() + 1))
@@ -211,6 +219,10 @@ def _judge(evidence: Evidence, family: _Family, rate: float) -> tuple[list[tuple
     is_line = bool(evidence.is_line[family.sample])
     if not family.alone:
         return [], is_line
+    # With so few sure calls, any sample would pass for the direct offspring of two lines.
+    is_later = evidence.is_sequenced[family.sample] and (is_line or evidence.is_line[family.parents].all())
+    if family.crossed and is_later:
+        return [(family.crossed, True), tested(family.crossed, max(rate, CROSS_RATE))], True
     first = tested(family.alone[0])
     direct = [first] if family.mated is None else [first, tested(family.mated if first[1] else family.alone[1])]
     if all(stands for _, stands in direct):

@@ -9,6 +9,7 @@ from ..genotypes import MISSING, UNPLACED
 from ..inbreeding import LINES, heterozygosity
 from ..messages import counted, some
 from ..sexes import karyotypes
+from . import sequencing
 from .repeats import describe
 from .truth import Truth, read_array, read_tallies, read_thinned
 
@@ -23,6 +24,8 @@ def remarks(truth: Truth) -> Iterator[str]:
     """Say what is unusual but harmless."""
     if len(truth.chips.names) > 1:
         yield f"Found {len(truth.chips.names)} chips: {truth.chips.describe()}."
+    if truth.sequencing:
+        yield from sequencing.describe(truth.sequencing)
     contig, position = (read_array(truth, name) for name in ("variant_contig", "variant_position"))
     again = np.flatnonzero((np.diff(contig) == 0) & (np.diff(position) == 0) & (position[1:] > 0))
     if len(again):
@@ -39,7 +42,9 @@ def hazards(truth: Truth) -> Iterator[str]:
         yield f"{counted(len(repeated), 'marker name')} used more than once: {some(repeated)}."
     if list(truth.chromosomes) == [UNPLACED]:
         yield "no marker has a position, so only algorithms that need none can run; a map would place them."
-    if empty := _empty_samples(truth):
+    if truth.shallow_reads:
+        yield from sequencing.describe_blanks(truth.shallow_reads, truth.samples)
+    elif empty := _empty_samples(truth):
         yield f"{counted(len(empty), 'sample')} with next to no calls: {some(empty)}."
     yield from describe(truth.repeats, truth.samples, 'a campaign\'s repeats = "{}"')
     yield from karyotypes.describe(truth.karyotypes, truth.samples)[1]

@@ -25,7 +25,7 @@ from .repeats import Rule
 from .truth import Truth, audit_pedigree, count_autosomes
 from .writer import write_truth
 
-READER_REVISION = 2  # raise it when the same files would give another store
+READER_REVISION = 3  # raise it when the same files would give another store
 FEWEST_LOCI = 5  # short contigs; a tiny file may have a few by chance
 MOST_ON_LOCUS = 3  # markers
 LONGEST_LOCUS = 2_000  # base pairs, of a contig that was assembled from RAD reads

@@ -10,8 +10,12 @@ from ..pedigrees.pedigree import with_pedigree
 from ..sexes.karyotypes import with_ploidy
 from .truth import Truth, read_array, read_tiles
 
+_PAIRS = {"call_genotype": np.int8, "call_AD": np.int16}  # the arrays with two values for each call
 
-def read_rows(truth: Truth, name: str, rows: NDArray[np.intp], frame: NDArray[np.intp] | None = None) -> Genotypes:
+
+def read_rows(
+    truth: Truth, name: str, rows: NDArray[np.intp], frame: NDArray[np.intp] | None = None, *, with_reads: bool = False
+) -> Genotypes:
     """Read these markers of a chromosome, in any order, as `read_chromosome` would give them. Its first is row 0.
 
     The markers come without their names and alleles, which take long to read.
@@ -35,6 +39,7 @@ def read_rows(truth: Truth, name: str, rows: NDArray[np.intp], frame: NDArray[np
         sample_id=text(truth.samples),
         call_genotype=genotype,
         call_genotype_phased=phased,
+        call_AD=_read_calls(truth, "call_AD", start + rows, None) if with_reads else None,
         variant_row=start + rows,
     )
     read = with_pedigree(read, truth.pedigree)
@@ -55,7 +60,7 @@ def _kept_of(truth: Truth, frame: bytes) -> dict[str, NDArray]:
 
 def _read_calls(truth: Truth, array: str, rows: NDArray[np.intp], frame: NDArray[np.intp] | None) -> NDArray:
     shape = len(rows), len(truth.samples)
-    calls = np.empty((*shape, 2), np.int8) if array == "call_genotype" else np.empty(shape, bool)
+    calls = np.empty((*shape, 2), _PAIRS[array]) if array in _PAIRS else np.empty(shape, bool)
     unread = np.argsort(rows, kind="stable")
     if frame is not None:
         in_frame = np.isin(rows[unread], frame)

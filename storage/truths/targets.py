@@ -14,6 +14,7 @@ from ..formats.reading import read_source
 from ..formats.source import CountedAllele, Reading, Source, spans
 from ..genotypes import MISSING, Genotypes, allele_counts, text
 from ..messages import counted, log_all
+from ..reads import SEQUENCED, count_shallow
 from .target_fields import FieldsFile, read_fields
 from .truth import Truth, read_tallies
 
@@ -37,6 +38,8 @@ class Targets:
     header_lines: tuple[str, ...] = ()  # a VCF's, for `Header` and `exchange_alleles`
     fields_path: Path | None = None  # a VCF's QUAL, INFO and further FORMAT fields, if it has any
     counted_allele: CountedAllele | None = None  # the user's word on the coding
+    reads_path: Path | None = None  # int16 (markers, samples, 2), where the calls rest on too few reads to be facts
+    depth: float = 0.0  # the mean of those reads
 
     @property
     def families(self) -> Sequence[str] | None:
@@ -53,7 +56,7 @@ class Targets:
         read = markers.with_samples(text(self.samples), words >> 1, words[..., 0] & 1 > 0)
         typed = None if self.chip_typed is None else self.chip_typed[rows] & (rows >= 0)[:, None]
         read = replace(read, chip_id=self.chip_id, chip_index=self.chip_index, chip_typed=typed)
-        read = replace(read, sex=self.sex, parent_id=self.parent_id)
+        read = replace(read, sex=self.sex, parent_id=self.parent_id, call_AD=self.reads(rows))
         if fields and self.fields_path:
             return replace(read, **read_fields(self.fields_path, rows, read, self.header_lines))
         return read
@@ -67,10 +70,17 @@ class Targets:
             counts[span] = allele_counts(genotype)
         return counts
 
+    def reads(self, rows: NDArray[np.intp]) -> NDArray[np.int16] | None:
+        """Read the (markers, samples, 2) reads in these rows, if they count. A row of -1 has none."""
+        return self.reads_path and self._pairs(self.reads_path, rows, 0)
+
     def _words(self, rows: NDArray[np.intp]) -> NDArray[np.int16]:
-        words = np.full((len(rows), len(self.samples), 2), MISSING << 1, np.int16)
-        words[rows >= 0] = np.memmap(self.path, np.int16, "r").reshape(-1, len(self.samples), 2)[rows[rows >= 0]]
-        return words
+        return self._pairs(self.path, rows, MISSING << 1)
+
+    def _pairs(self, path: Path, rows: NDArray[np.intp], fill: int) -> NDArray[np.int16]:
+        pairs = np.full((len(rows), len(self.samples), 2), fill, np.int16)
+        pairs[rows >= 0] = np.memmap(path, np.int16, "r").reshape(-1, len(self.samples), 2)[rows[rows >= 0]]
+        return pairs
 
 
 def read_targets(source: Source, calls_path: Path) -> tuple[Targets, Genotypes]:
@@ -85,11 +95,22 @@ def read_targets(source: Source, calls_path: Path) -> tuple[Targets, Genotypes]:
 def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tuple[Targets, Genotypes]:
     """Copy a reading's calls to `calls_path`, and any further fields to a file beside it. Also returns the markers."""
     described, missing, samples = [], 0, None
-    with calls_path.open("wb") as file, closing(FieldsFile(calls_path.with_name(f"{calls_path.name}.fields"))) as given:
+    reads_path, shallow_and_known, n_reads = calls_path.with_name(f"{calls_path.name}.reads"), np.zeros(2, np.int64), 0
+    with (
+        calls_path.open("wb") as file,
+        reads_path.open("wb") as reads,
+        closing(FieldsFile(calls_path.with_name(f"{calls_path.name}.fields"))) as given,
+    ):
         for block in reading.blocks:
             words = block.call_genotype.astype(np.int16) << 1
             words[..., 0] |= block.call_genotype_phased
             file.write(words.tobytes())
+            if block.call_AD is None:
+                reads.truncate(reads.seek(file.tell()))  # a hole, which reads as zeros
+            else:
+                reads.write(block.call_AD.astype(np.int16).tobytes())
+                n_reads += int(block.call_AD.clip(0).sum())
+            shallow_and_known += count_shallow(block)
             given.append(block)
             described.append(replace(_tallied(block), variant_quality=None, variant_given_info=None))
             missing += int(np.count_nonzero(block.call_genotype[..., 0] < 0))
@@ -109,6 +130,8 @@ def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tupl
         chip_typed=markers.chip_typed,
         header_lines=tuple(reading.header_lines),
         fields_path=given.path if given.holds_any else None,
+        reads_path=reads_path if shallow_and_known[0] > SEQUENCED * shallow_and_known[1] else None,
+        depth=n_reads / (markers.n_variants * len(reading.samples)),
     )
     return targets, markers
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise, starmap
 from pathlib import Path
@@ -13,27 +13,31 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from ..call_patterns import row_blocks
 from ..chips import Chips, find_chips, one_chip
 from ..dimensions import Index, as_slice, declarations
 from ..disk import zarr_stores
 from ..errors import InputError
 from ..genotypes import ABSENT, MISSING, UNPLACED, Genotypes, allele_counts, text
 from ..inbreeding import genotype_tallies
-from ..pedigrees.audit import Audit, audit
+from ..pedigrees.audit import Audit, Compared, audit
 from ..pedigrees.pedigree import Pedigree, with_pedigree
 from ..pedigrees.records import Records, records_of
+from ..reads import Reads
 from ..sexes.evidence import Calls
 from ..sexes.finding import find_karyotypes
 from ..sexes.karyotypes import Karyotypes, with_ploidy
 from ..sexes.names import read_hints
 from .identities import markers_to_compare
 from .repeats import Repeats, Rule, compared_markers, find_repeats
+from .sequencing import Sequencing, tally_reads
 from .store import open_store, strict_store
 
 if TYPE_CHECKING:
     import xarray
 
 ALL = slice(None)
+SURVEYED_FOR_READS = 2000  # markers
 MOST_THREADS = 4
 CALLS_FOR_A_THREAD = 2**27
 
@@ -95,6 +99,23 @@ class Truth:
         """The parents that the calls bear out, found on first use. None if no two samples are related."""
         done = audit_pedigree(self)
         return done and done.pedigree
+
+    @cached_property
+    def sequencing(self) -> Sequencing | None:
+        """The depths, if there are reads. Where a survey finds the calls deep, its markers stand for all."""
+        if "call_AD" not in _open(self):
+            return None
+        rows = np.arange(0, self.n_markers, -(-self.n_markers // SURVEYED_FOR_READS))
+        blocks = (self.read(some, fields=["call_AD"]) for some in row_blocks(rows, len(self.samples)))
+        survey = tally_reads(blocks, len(self.samples))
+        if not survey.is_shallow or len(rows) == self.n_markers:
+            return survey
+        return replace(tally_reads(self.blocks(fields=["call_AD"]), len(self.samples)), shallow=survey.shallow)
+
+    @property
+    def shallow_reads(self) -> Sequencing | None:
+        """The depths, if the calls rest on too few reads to be facts."""
+        return self.sequencing if self.sequencing and self.sequencing.is_shallow else None
 
     @property
     def individual(self) -> NDArray[np.intp]:
@@ -193,9 +214,10 @@ def audit_pedigree(truth: Truth) -> Audit | None:
     if not (records := read_records(truth)):
         return None
 
-    def read() -> NDArray[np.int8]:
+    def read() -> Compared:
         rows = autosomal_rows(truth)
-        return read_counts(truth, rows[markers_to_compare(truth.chips.typed[rows], truth.chips.typed[rows])])
+        rows = rows[markers_to_compare(truth.chips.typed[rows], truth.chips.typed[rows])]
+        return Compared(read_counts(truth, rows), read_shallow(truth, rows))
 
     stands_for = np.where(truth.repeats.is_repeat, truth.individual, np.arange(len(truth.samples)))
     return audit(records, truth.samples, stands_for, read)
@@ -215,6 +237,11 @@ def read_counts(truth: Truth, rows: NDArray[np.intp]) -> NDArray[np.int8]:
     with ThreadPoolExecutor(MOST_THREADS) as threads:
         list(threads.map(read, starmap(slice, pairwise(edges))))
     return counts
+
+
+def read_shallow(truth: Truth, rows: NDArray[np.intp]) -> Reads | None:
+    """Read the (markers, samples, 2) reads of these rows, if the calls rest on too few to be facts."""
+    return truth.read(rows, fields=["call_AD"]).call_AD if truth.shallow_reads else None
 
 
 def read_tiles(truth: Truth, name: str, rows: NDArray[np.intp]) -> Iterator[tuple[slice, slice, NDArray]]:

@@ -30,7 +30,7 @@ from imputesweep.experiments.imputation import stages
 from imputesweep.experiments.imputation.imputers import IMPUTERS
 from imputesweep.storage.dimensions import cut
 from imputesweep.storage.genotypes import MISSING
-from imputesweep.storage.pedigrees.audit import audit, findings_of
+from imputesweep.storage.pedigrees.audit import Compared, audit, findings_of
 from support import COMMAND
 
 TUNING = 9  # the replicate on which the peers' settings are chosen
@@ -190,7 +190,9 @@ def wrong_sires():
             parents, changed = animals.parents.copy(), rng.choice(young, len(young) // 20, replace=False)
             for sample in changed:
                 parents[sample, 0] = rng.choice(np.setdiff1d(animals.parents[young, 0], parents[sample, 0]))
-            done = audit(bred.records(replace(animals, parents=parents)), names, np.arange(len(names)), calls.copy)
+            done = audit(
+                bred.records(replace(animals, parents=parents)), names, np.arange(len(names)), partial(Compared, calls)
+            )
             rows = [
                 row for row in findings_of(done, np.full(len(names), MISSING), 10).rows if row["finding"] == "wrong"
             ]

@@ -46,6 +46,11 @@ def impute(observed: Observed, rng: np.random.Generator, parameters: Beagle) -> 
     return replace(_run(observed, jar, values | {"window": whole}, seed), chosen={"window": whole})
 
 
+def uses_reads(parameters: Beagle) -> bool:
+    """Tell whether a setting imputes from likelihoods, as only Beagle 4.1 does here."""
+    return bool(values_of(parameters, program.find(parameters).version).get("gl"))
+
+
 def _impute_lone_marker(observed: Observed, rng: np.random.Generator) -> Estimate:
     """Give each missing call the commonest genotype. Beagle refuses a chromosome of one marker, such as a scaffold."""
     estimate = naive.major(observed, rng, Parameters())
@@ -72,11 +77,14 @@ def _run(observed: Observed, jar: Program, values: Mapping[str, Any], seed: int)
 def write_inputs(folder: Path, observed: Observed, *, binary: bool = False) -> dict[str, str]:
     """Write the targets, the map and any panel into `folder`. Return the files' names, by Beagle's argument."""
     position, typed = vcf_exchange.distinct_positions(observed.position), observed.typed
-    files = {"gt": "targets.vcf", "map": "markers.map", "out": "imputed"}
+    reads = observed.reads
+    if reads is not None:  # from likelihoods, it imputes only the markers of the targets' file
+        typed = np.ones_like(typed)
+    files = {"gt" if reads is None else "gl": "targets.vcf", "map": "markers.map", "out": "imputed"}
     # Untyped markers stay out of the target file: as rows of missing calls, they are imputed worse.
     targets = unphased_genotype(observed.calls[typed])
     samples = vcf_exchange.names("target", observed.calls.shape[1])
-    vcf_exchange.write_vcf(folder / files["gt"], position[typed], targets, samples, phased=False)
+    vcf_exchange.write_vcf(folder / "targets.vcf", position[typed], targets, samples, phased=False, reads=reads)
     vcf_exchange.write_map(folder / files["map"], position, observed.cm)
     if observed.panel is not None:
         files["ref"] = "panel.bref3" if binary else "panel.vcf"

@@ -42,6 +42,7 @@ class Beagle(Parameters):
     initial_lr: Annotated[Positive, Field(ge=1)] | None = _unset("first likelihood ratio")
     window_markers: Annotated[Count, Field(ge=100_000)] | None = _unset("most markers in a window")
     niterations: Whole | None = _unset("phasing iterations")
+    gl: bool | None = _unset("impute from the likelihoods, where there are reads")
     nsamples: Count | None = _unset("haplotype pairs drawn for each sample in an iteration")
     modelscale: Positive | None = _unset("readiness to merge haplotype clusters")
     mapscale: Positive | None = _unset("factor on genetic distances")
@@ -72,7 +73,7 @@ DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     },
     "4.1": {
         "ne": 1e6, "err": 1e-4, "window": 50_000, "overlap": 3000, "niterations": 5, "modelscale": 0.8,
-        "mapscale": 1.0, "cluster": 0.005, "lowmem": True, "nthreads": 1,
+        "mapscale": 1.0, "cluster": 0.005, "lowmem": True, "gl": True, "nthreads": 1,
     },
     "5.0": _FIVE | {"err": 1e-4, "phase_segment": 4.0, "step": 0.1, "nsteps": 7},
     "5.1": _FIVE | {"phase_step": 0.006, "rare": 0.0015, "imp_step": 0.1, "imp_nsteps": 7},
@@ -130,5 +131,5 @@ def arguments(values: Mapping[str, Any], version: str) -> list[str]:
     ['ne=100000', 'phase-states=100']
     """
     own = DEFAULTS[version]
-    changed = [name for name, default in own.items() if values.get(name, default) != default]
+    changed = [name for name, default in own.items() if name != "gl" and values.get(name, default) != default]
     return [f"{name.replace('_', '-')}={show(values[name])}" for name in changed]

@@ -112,7 +112,8 @@ def command_line(setting: Mapping[str, Any], situation: Situation) -> CommandLin
         files = ["unphased=TARGETS.bgl", *panel, "markers=MARKERS.txt", "missing=?"]
     else:
         panel = ["ref=PANEL.vcf.gz"] if has_panel else []
-        files = ["gt=TARGETS.vcf.gz", *panel]
+        is_weighed = setting.get("gl") and "reads" in situation.provides
+        files = ["gl=TARGETS.vcf.gz" if is_weighed else "gt=TARGETS.vcf.gz", *panel]
 
     notes = []
     if version >= "4.1" and situation.map.mapped:

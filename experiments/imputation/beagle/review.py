@@ -18,6 +18,8 @@ def idle_parameters(parameters: Beagle, situation: Situation) -> dict[str, str]:
         idle = dict.fromkeys(names, "it acts only on markers that a chip lacks")
         if values.get("em"):
             idle["ne"] = "with em = true, Beagle estimates its own in this scenario; set em = false"
+    if "reads" not in situation.provides:
+        idle["gl"] = "there are no reads"
     if not situation.prepared:
         idle["phaser"] = "there is no panel that needs phasing"
     if version != "3.3" and situation.map:

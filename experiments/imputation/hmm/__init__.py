@@ -21,6 +21,9 @@ from .families.impute import through_families
 from .fit import Given
 from .model import Model, working_map
 from .panel import impute_from_panel
+from .reads.impute import estimate_from, from_reads, has_reads
+from .reads.misplaced import follow_misplaced
+from .reads.parents import through_parents
 from .sweeps import phase
 from .tracing import trace, typed_rows
 
@@ -39,15 +42,17 @@ class Hmm(Parameters):
         default="auto", description="chance that an allele differs from the haplotype it is copied from"
     )
     pedigree: StrictBool = Field(default=True, description="use the pedigree, where there is one")
+    reads: StrictBool = Field(default=True, description="weigh the reads, where there are any, in place of their calls")
 
 
 def impute(observed: Observed, rng: np.random.Generator, parameters: Hmm) -> Estimate:
     """Fill the targets' missing calls and phase them. A panel must be complete and phased."""
     rates = {"ne": parameters.ne, "err": parameters.err}
     given = Given(*(None if isinstance(rate, str) else rate for rate in rates.values()), hasty=False)
-    estimate, models = _impute(observed, given, rng, pedigree=parameters.pedigree)
+    shown = observed if parameters.reads else replace(observed, reads=None)
+    estimate, models = _impute(shown, given, rng, pedigree=parameters.pedigree)
     chosen = {name: getattr(model, name) for model in models[:1] for name in rates if rates[name] == "auto"}
-    return replace(estimate, chosen=chosen)
+    return replace(estimate, chosen={**estimate.chosen, **chosen})
 
 
 def glance(observed: Observed, rng: np.random.Generator) -> Estimate:
@@ -58,6 +63,11 @@ def glance(observed: Observed, rng: np.random.Generator) -> Estimate:
 def uses_pedigree(parameters: Hmm) -> bool:
     """Tell whether a setting reads any pedigree."""
     return parameters.pedigree
+
+
+def uses_reads(parameters: Hmm) -> bool:
+    """Tell whether a setting weighs any reads."""
+    return parameters.reads
 
 
 def estimated_r2(dosage: NDArray[np.float32], variance: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -82,7 +92,14 @@ def _impute(
         models.append(model)
         return estimate, variance
 
-    if pedigree and observed.pedigree is not None:
+    if has_reads(observed):
+        weighed, alleles = from_reads(observed, given, rng)
+        if pedigree and observed.pedigree is not None:
+            through_parents(observed, weighed, alleles, rng)
+        follow_misplaced(weighed)
+        estimate, variance = estimate_from(observed, weighed.posterior, alleles)
+        estimate, models = replace(estimate, chosen={"base_error": weighed.base_error}), [weighed.model]
+    elif pedigree and observed.pedigree is not None:
         estimate, variance = through_families(observed, from_population, rng)
     else:
         estimate, variance = from_population(observed)

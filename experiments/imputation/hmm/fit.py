@@ -61,8 +61,13 @@ def cautious_with_panel(cohort: Cohort, model: Model, given: Given) -> Model:
     return replace(model, ne=given.ne or ne, err=given.err or err)
 
 
-def fit(cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *, rounds: int) -> Model:
-    """Move the free parameters towards the most likely, given the targets' present haplotypes."""
+def fit(
+    cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *, rounds: int, shown: Words | None = None
+) -> Model:
+    """Move the free parameters towards the most likely, given the targets' present haplotypes.
+
+    `shown` has the (haplotypes, blocks) alleles that count. By default they are the known calls'.
+    """
     if given.ne and given.err:
         return model
     copies = np.diff(cohort.first)
@@ -70,11 +75,20 @@ def fit(cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *,
     shuffled = rng.permutation(len(cohort.known))
     targets = shuffled[np.cumsum(copies[shuffled]) <= most]
     searches = [search(cohort, group, model.donors, rng) for group in cohort.by_ploidy(targets)]
-    alleles = int(np.bitwise_count(cohort.known[targets]).sum(axis=1) @ copies[targets])
+    counted = [
+        cohort.known[found.targets, None].repeat(copies[found.targets[0]], axis=1)
+        if shown is None
+        else shown[cohort.columns(found.targets)]
+        for found in searches
+    ]
+    alleles = sum(int(np.bitwise_count(own).sum()) for own in counted)
     room = empty_states(cohort), rows_of_lanes(cohort.markers), rows_of_lanes(cohort.markers)
 
     for _ in range(rounds):
-        events = [_count(cohort, found, cohort.haplotypes_of(found.targets), model.rates, *room) for found in searches]
+        events = [
+            _count(cohort, found, cohort.haplotypes_of(found.targets), own, model.rates, *room)
+            for found, own in zip(searches, counted, strict=True)
+        ]
         # Half an event on each side keeps both rates positive where there is little to count.
         jumps, prior_jumps, mismatches = np.sum(events, axis=0) + 0.5
         model = replace(
@@ -87,15 +101,22 @@ def fit(cohort: Cohort, model: Model, given: Given, rng: np.random.Generator, *,
 
 @kernel
 def _count(
-    cohort: Cohort, found: Search, haplotypes: Words, rates: Rates, states: States, forward: Rows, backward: Rows
+    cohort: Cohort,
+    found: Search,
+    haplotypes: Words,
+    counted: Words,
+    rates: Rates,
+    states: States,
+    forward: Rows,
+    backward: Rows,
 ) -> tuple[float, float, float]:
     """Add up what `count_events` gives for the (targets, ploidy, blocks) `haplotypes` of a search's targets."""
     jumps = prior_jumps = mismatches = 0.0
     no_marker = np.zeros(len(cohort.haplotypes), np.uint32)
-    for row, target in enumerate(found.targets):
+    for row in range(len(found.targets)):
         choose_states(cohort, found, row, states)
-        steps = cut_steps(rates, cohort.known[target], no_marker)
         for copy in range(haplotypes.shape[1]):
+            steps = cut_steps(rates, counted[row, copy], no_marker)
             forward_backward(states.words, states.prior, haplotypes[row, copy], steps, forward, backward)
             events = count_events(states.words, states.prior, haplotypes[row, copy], steps, forward, backward)
             jumps, prior_jumps, mismatches = jumps + events[0], prior_jumps + events[1], mismatches + events[2]

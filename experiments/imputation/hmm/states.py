@@ -76,6 +76,22 @@ def search(
     return Search(targets, np.ascontiguousarray(np.concatenate(neighbours, axis=2)), stride, reserve)
 
 
+def search_sparingly(
+    cohort: Cohort, targets: NDArray[np.intp], donors: int, each_way: int, rng: np.random.Generator
+) -> Search:
+    """Find only so many neighbours of each haplotype in each block, forwards and backwards.
+
+    For haplotypes that are mostly guessed. More would take over the states before a few reads could prove a donor.
+    """
+    columns, shuffled = cohort.columns(targets), rng.permutation(cohort.size)
+    found = np.empty((2, columns.size, len(cohort.haplotypes) if donors > STATES else 0, each_way), np.int32)
+    for backwards, own in zip((True, False), found, strict=True):
+        find_neighbours(cohort.haplotypes, donors, columns.ravel(), BLOCK, backwards, shuffled, own)
+    by_target = found.reshape(2, *columns.shape, *found.shape[2:]).transpose(1, 3, 0, 2, 4)
+    neighbours = by_target.reshape(len(targets), found.shape[2], 2 * columns.shape[1] * each_way)
+    return Search(targets, np.ascontiguousarray(neighbours), BLOCK, shuffled[shuffled < donors][: STATES + 2])
+
+
 @kernel
 def choose_states(cohort: Cohort, found: Search, row: int, states: States) -> None:
     """Fill `states` for the target in this row of a search. Its own haplotypes are never among them."""

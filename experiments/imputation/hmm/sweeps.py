@@ -77,7 +77,7 @@ def phase(cohort: Cohort, cm: NDArray[np.float64], given: Given, rng: np.random.
     return Phasing(model if cohort.panel_size else used, dosage, variance, draws)
 
 
-def _batches(cohort: Cohort, targets: NDArray[np.intp], model: Model) -> list[NDArray[np.intp]]:
+def batches(cohort: Cohort, targets: NDArray[np.intp], model: Model) -> list[NDArray[np.intp]]:
     """Split the targets into batches. Those that copy only a panel have nothing to learn from each other."""
     count = 1 if model.donors == cohort.panel_size else BATCHES
     return [batch for batch in np.array_split(targets, count) if len(batch)]
@@ -94,7 +94,7 @@ def _sweep_lines(
     """Fill each line that has calls missing, from the other haplotypes."""
     states, forward, backward = empty_states(cohort), rows_of_lanes(cohort.markers), rows_of_lanes(cohort.markers)
     incomplete = lines[np.bitwise_count(cohort.known[lines]).sum(axis=1) < cohort.markers]
-    for batch in _batches(cohort, incomplete, model):
+    for batch in batches(cohort, incomplete, model):
         found = search(cohort, batch, model.donors, rng)
         for row, line in enumerate(batch.tolist()):
             choose_states(cohort, found, row, states)
@@ -126,7 +126,7 @@ def sweep_outbred(
     """Draw each outbred target's haplotypes anew, in a random order, and add to its tally with this `weight`."""
     n_calls = np.diff(tallies.first)
     states, backward = empty_states(cohort), rows_of_lanes(2 * int(n_calls.max()))
-    for batch in _batches(cohort, rng.permutation(outbred), model):
+    for batch in batches(cohort, rng.permutation(outbred), model):
         found, pairs = search(cohort, batch, model.donors, rng), cohort.haplotypes_of(batch)
         uniform = rng.random((n_calls[batch].sum(), 2), np.float32)
         _resample_all(cohort, found, model.rates, float(doubt), weight, uniform, pairs, tallies, states, backward)

@@ -6,5 +6,5 @@ LISTING = Listing(
     f"{__name__}.study:IMPUTATION",
     f"{__name__}.presentation:PRESENTATION",
     tables=("markers", "critical", "samples", "relatives", "parentage", "frequency", "r2", "local-ld", "ld",
-            "distances", "maps", "chips", "targets", "mixtures", "panels", "slopes"),
+            "distances", "maps", "chips", "targets", "depths", "mixtures", "panels", "slopes"),
 )  # fmt: skip

@@ -53,7 +53,7 @@ def _split(table: Frame, by: str) -> list[Frame]:
     return [rows for _, rows in islice(table.groupby(by, sort=False), MOST_CHARTS)] if len(table) else []
 
 
-def _names(table: Frame, columns: Sequence[str], plain: str, bare: Sequence[str] = ()) -> list[str]:
+def names_of(table: Frame, columns: Sequence[str], plain: str, bare: Sequence[str] = ()) -> list[str]:
     """Name each row by its values in `columns`, or `plain` if it has none. Those of `bare` need no name."""
 
     def name(row: Mapping[str, object]) -> str:
@@ -96,12 +96,12 @@ def _paired(title: str, names: Sequence[str], table: Frame) -> Chart:
 
 def _maps(table: Frame) -> Chart:
     positions = table["positions"].where(table["positions"] != "assembly", table["assembly"])
-    names = _names(table.assign(positions=positions), contrasts.MAPS, "own map", bare=["positions"])
+    names = names_of(table.assign(positions=positions), contrasts.MAPS, "own map", bare=["positions"])
     return _paired("Maps", names, table)
 
 
 def _chips(table: Frame) -> Chart:
-    first, names = table.iloc[0], _names(table, contrasts.CHIPS, "", bare=["markers", "chip", "like"])
+    first, names = table.iloc[0], names_of(table, contrasts.CHIPS, "", bare=["markers", "chip", "like"])
     if first["verdict"]:
         return _paired("Chips, on the same markers", names, table)
     column = "shared_error" if first["shared_markers"] else "error"
@@ -113,12 +113,12 @@ def _chips(table: Frame) -> Chart:
 
 
 def _targets(table: Frame) -> Chart:
-    return _paired("Targets", _names(table, contrasts.TARGETS, "at random"), table)
+    return _paired("Targets", names_of(table, contrasts.TARGETS, "at random"), table)
 
 
 def _mixtures(table: Frame) -> Chart:
     differing = [name for name in contrasts.MIXTURES if table[name].map(str).nunique() > 1]
-    return _paired("Samples on other chips", _names(table, differing, "none"), table)
+    return _paired("Samples on other chips", names_of(table, differing, "none"), table)
 
 
 def _panels(table: Frame) -> Iterator[Chart]:

@@ -35,7 +35,7 @@ _QUOTED = ("error", "error_low", "error_high")
 
 
 @dataclass(frozen=True)
-class _Member:
+class Member:
     """A scenario at its chosen setting. A family is a list of those that differ in a few parameters alone."""
 
     scenario: str
@@ -48,7 +48,7 @@ class _Member:
 def maps(results: xr.Dataset, chosen: Mapping[str, str], most: int | None = None) -> Frame:
     """Set maps against the population's own, where the campaign has it: Table 4 of Pook et al. (2020)."""
 
-    def own_map_first(one: _Member) -> tuple[bool, bool]:
+    def own_map_first(one: Member) -> tuple[bool, bool]:
         return one.values["positions"] == "assembly", bool(one.values["cm_per_mb"] or one.values["genetic_map"])
 
     tables = []
@@ -92,7 +92,7 @@ def mixtures(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
 def _against_plainest(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> Frame:
     """Set the scenarios that differ in `varied` against the one with the least of it. The panel's size may follow."""
 
-    def place(one: _Member) -> tuple[tuple[bool, object], ...]:
+    def place(one: Member) -> tuple[tuple[bool, object], ...]:
         return tuple((bool(value), value or "") for value in map(one.values.get, varied))
 
     tables = []
@@ -138,32 +138,32 @@ def groupings(results: xr.Dataset) -> Iterator[tuple[str, Groups]]:
             yield name, read_groups(truth, column, merged)
 
 
-def _families(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> list[list[_Member]]:
+def families(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> list[list[Member]]:
     """Gather the scenarios that have results, with those together that differ in `varied` alone."""
     errors, comparison = finished(results, "genotype_error").values, compare(results)
     quoted = {name: comparison[name].values for name in _QUOTED}
     places = {label: k for k, label in enumerate(results["setting"].values.tolist())}
     scenarios = zip(results["scenario"].values.tolist(), parameters_of(results, "scenario"), strict=True)
-    families = defaultdict(list)
+    found = defaultdict(list)
     for s, (label, values) in enumerate(scenarios):
         k = places.get(chosen.get(label))
         if k is None or np.isnan(errors[s, k]).all():
             continue
         held = tuple((name, value or None) for name, value in values.items() if name not in varied)  # 0 is as unset
         own = {name: column[s, k] for name, column in quoted.items()}
-        families[held].append(_Member(label, chosen[label], values, own, errors[s, k]))
-    return list(families.values())
+        found[held].append(Member(label, chosen[label], values, own, errors[s, k]))
+    return list(found.values())
 
 
-def _rivals(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> list[list[_Member]]:
-    return [family for family in _families(results, chosen, varied) if len(family) > 1]
+def _rivals(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> list[list[Member]]:
+    return [family for family in families(results, chosen, varied) if len(family) > 1]
 
 
-def _panel_families(results: xr.Dataset, chosen: Mapping[str, str]) -> Iterator[list[_Member]]:
+def _panel_families(results: xr.Dataset, chosen: Mapping[str, str]) -> Iterator[list[Member]]:
     """Yield a family for each target group and size, with A first. Families of one `study` belong in one figure."""
     studies: dict[tuple, int] = {}
     truth_of = cache(partial(find_truth, results))
-    for whole in _families(results, chosen, PANELS):
+    for whole in families(results, chosen, PANELS):
         values = whole[0].values
         if not values.get("groups"):
             continue
@@ -186,7 +186,7 @@ def _distance(truth: Truth | None, values: Values) -> float:
     return groups.distances[groups.index(values["target_group"]), groups.index(values["other_group"])]
 
 
-def _by_size(family: list[_Member]) -> Iterator[tuple[int | None, list[_Member]]]:
+def _by_size(family: list[Member]) -> Iterator[tuple[int | None, list[Member]]]:
     """Split off the panels that were cut to the size of a smaller A, with that A. The rest count at their largest."""
     cut = sorted({one.values["panel_size"] for one in family if one.values["panel"] == "A"})[:-1]
     yield None, [one for one in family if one.values["panel_size"] not in cut]
@@ -194,13 +194,13 @@ def _by_size(family: list[_Member]) -> Iterator[tuple[int | None, list[_Member]]
         yield size, [one for one in family if one.values["panel_size"] == size]
 
 
-def _marker_sums(results: xr.Dataset, family: list[_Member]) -> NDArray[np.int64]:
+def _marker_sums(results: xr.Dataset, family: list[Member]) -> NDArray[np.int64]:
     """Read the hidden and the wrong calls, as (2, scenarios, markers)."""
     sums = open_sums(results, family[0].values["population"])["marker_sums"]
     return np.stack([hidden_and_wrong(sums.sel(scenario=one.scenario, setting=one.setting)) for one in family], axis=1)
 
 
-def _against_first(family: list[_Member], shown: Sequence[str]) -> Frame:
+def _against_first(family: list[Member], shown: Sequence[str]) -> Frame:
     """Tabulate a family with the `shown` values, and each member's paired change in error from the first."""
     rows, reference = [], family[0]
     for one in family:

@@ -12,9 +12,12 @@ from ...designs.real_chips import chip_names, dense_chip
 from ...designs.splits import Helpful, TooFew, helpful_groups
 from ...populations.groups import Groups
 from .gaps import GapsDesign, GapsMask, design_gaps
+from .hiding import sure_calls_only
 from .masks import ArrayDesign, ArrayMask, RandomDesign, RandomMask, design_array, design_random
+from .reads import ReadsDesign, ReadsMask, design_reads
 
-M = TypeVar("M", RandomMask, GapsMask, ArrayMask)
+M = TypeVar("M", RandomMask, GapsMask, ArrayMask, ReadsMask)
+D = TypeVar("D")
 ArrayScenario = Designed[ArrayMask, ArrayDesign]
 OtherArrays = Others[ArrayMask, ArrayDesign]
 
@@ -23,7 +26,7 @@ def of_random(
     population: Population, mask: RandomMask, others: Others[RandomMask, RandomDesign]
 ) -> list[Designed[RandomMask, RandomDesign]]:
     """Design the scenarios of a random mask: one, or one for each side of an assembly."""
-    return [Designed(one, *design_random(population, one)) for one in _each_assembly(mask)]
+    return _with_warning(population, [Designed(one, *design_random(population, one)) for one in _each_assembly(mask)])
 
 
 def of_gaps(
@@ -31,14 +34,35 @@ def of_gaps(
 ) -> list[Designed[GapsMask, GapsDesign]]:
     """Design the scenarios of a gaps mask: one, or one for each side of an assembly."""
     designs = [(one, *design_gaps(population, one)) for one in _each_assembly(mask)]
-    return [
+    scenarios = [
         Designed(one.model_copy(update={"targets": design.targets}), design, notes) for one, design, notes in designs
     ]
+    return _with_warning(population, scenarios)
+
+
+def of_reads(
+    population: Population, mask: ReadsMask, others: Others[ReadsMask, ReadsDesign]
+) -> Iterator[Designed[ReadsMask, ReadsDesign]]:
+    """Design the scenarios of a reads mask: one, or one for each side of an assembly."""
+    for one in _each_assembly(mask):
+        design, notes = design_reads(population, one)
+        filled: dict[str, object] = {"depth": design.depth}
+        if design.split:
+            filled |= {
+                "targets": design.split.targets,
+                "panel_size": None if one.leave_out else design.split.panel_size,
+            }
+        yield Designed(one.model_copy(update=filled), design, notes)
+
+
+def _with_warning(population: Population, scenarios: list[Designed[M, D]]) -> list[Designed[M, D]]:
+    return [replace(one, notes=[*one.notes, *sure_calls_only(population.truth)]) for one in scenarios]
 
 
 def of_array(population: Population, mask: ArrayMask, others: OtherArrays) -> list[ArrayScenario]:
     """Design the scenarios of an array mask, for each chip that it stands for."""
-    return [scenario for one in _each_chip(population, mask) for scenario in _of_chip(population, one, others)]
+    scenarios = [scenario for one in _each_chip(population, mask) for scenario in _of_chip(population, one, others)]
+    return _with_warning(population, scenarios)
 
 
 def _each_chip(population: Population, mask: ArrayMask) -> list[ArrayMask]:

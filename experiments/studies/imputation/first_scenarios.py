@@ -23,6 +23,7 @@ from ...designs.splits import read_births
 from ...populations.groups import read_groups
 from .gaps import GapsMask, NoGaps, design_gaps, expected_scored
 from .masks import RandomMask, design_random
+from .reads import ReadsMask, design_reads
 
 FEWEST_HIDDEN = 500  # calls; with fewer, a replicate's error is mostly chance
 FEWEST_GAPS = 100  # scored in a replicate; real gaps are worth some noise
@@ -53,6 +54,8 @@ def scenarios(population: Population, target_files: Sequence[Path] = ()) -> list
     Raises InputError where not even single calls can be hidden.
     """
     truth, dense = population.truth, dense_chip(population.truth)
+    if truth.shallow_reads:
+        return [_thinned_reads(population)]
     filling = [block for path in target_files if (block := _real_gaps(population, dense, path))][:1]
     filling = filling or [_real_gaps(population, dense, None) or _random_gaps(population)]
     samples = truth.distinct[dense.samples[truth.distinct]]
@@ -84,6 +87,15 @@ def scenarios(population: Population, target_files: Sequence[Path] = ()) -> list
     elif column := _age_column(truth, samples):
         lifting = [block.plus("youngest", column, "the targets are the latest by this column") for block in lifting]
     return [*filling, *lifting, *of_new_groups]
+
+
+def _thinned_reads(population: Population) -> Suggestion:
+    """Suggest the population's own depth. A lower one would show what could be saved."""
+    design, _ = design_reads(population, ReadsMask())
+    block = Suggestion(
+        {"mask": "reads"}, {"mask": "deep calls are cut to a usual depth; the other reads are the truth"}
+    )
+    return block.plus("depth", design.depth, "the file's own; add lower ones to see how deep you must sequence")
 
 
 def _real_gaps(population: Population, dense: DenseChip, like: Path | None) -> Suggestion | None:

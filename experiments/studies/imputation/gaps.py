@@ -196,7 +196,8 @@ def hide_gaps(population: Population, seeds: Seeds, design: GapsDesign) -> Itera
 
 def load_of_gaps(population: Population, design: GapsDesign) -> Load:
     """Describe the longest chromosome."""
-    return Load(longest_chromosome(population, design.placing, design.markers), len(population.truth.samples))
+    truth, markers = population.truth, longest_chromosome(population, design.placing, design.markers)
+    return Load(markers, len(truth.samples), has_reads=bool(truth.shallow_reads))
 
 
 class _Shares(NamedTuple):

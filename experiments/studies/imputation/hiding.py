@@ -10,6 +10,7 @@ from pydantic import Field
 
 from ....storage.errors import InputError
 from ....storage.genotypes import FEWEST_TYPED, MISSING, Genotypes
+from ....storage.reads import DEEP
 from ....storage.truths.truth import Truth
 from ...contract.parameters import NonNegative, Parameters
 from ...contract.seeds import Seeds, uniform_rows
@@ -31,6 +32,13 @@ def left_out(typed: dict[str, int], what: str) -> list[str]:
     if not short:
         return []
     return [f"chromosomes left out for having under {FEWEST_TYPED} {what}: {len(short)}, such as {short[0]!r}"]
+
+
+def sure_calls_only(truth: Truth) -> list[str]:
+    """Make a note of what is scored where the calls rest on few reads."""
+    if not truth.shallow_reads:
+        return []
+    return [f'only calls with {DEEP} reads or more are scored, and those are no fair sample; use mask = "reads"']
 
 
 def draws_at(

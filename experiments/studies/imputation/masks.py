@@ -29,6 +29,7 @@ from .array_chips import Mixture, chip_bits, chip_markers, described, design_mid
 from .gaps import GapsDesign
 from .hiding import Noise, draws_at, known_phase, left_out, misread
 from .parts import Hide, Layout, Rows, hide_parts, longest_chromosome
+from .reads import ReadsDesign
 
 
 class Rate(Parameters):
@@ -90,7 +91,7 @@ class ArrayDesign:
         return as_given and anyone and not self.panel and not self.split.left_out
 
 
-def map_facts_of(population: Population, design: RandomDesign | GapsDesign | ArrayDesign) -> MapFacts:
+def map_facts_of(population: Population, design: RandomDesign | GapsDesign | ArrayDesign | ReadsDesign) -> MapFacts:
     """Measure the chromosomes on the design's map."""
     return map_facts(population, design.placing)
 
@@ -151,7 +152,8 @@ def hide_random(population: Population, seeds: Seeds, design: RandomDesign) -> I
 
 def load_of_random(population: Population, design: RandomDesign) -> Load:
     """Describe the longest chromosome."""
-    return Load(longest_chromosome(population, design.placing), len(population.truth.samples))
+    truth = population.truth
+    return Load(longest_chromosome(population, design.placing), len(truth.samples), has_reads=bool(truth.shallow_reads))
 
 
 def design_array(
@@ -211,6 +213,7 @@ def load_of_array(population: Population, design: ArrayDesign) -> Load:
         panel=max(len(population.truth.samples) - lifted, 1),
         phases_panel=needs_phasing(population, design),
         several_chips=lifted > split.targets,
+        has_reads=bool(population.truth.shallow_reads),
     )
 
 

@@ -5,12 +5,14 @@ A mask hides each marker by its place in the truth store. So every map and every
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ....storage.dimensions import cut, join
 from ....storage.genotypes import FEWEST_TYPED, UNPLACED, Genotypes
+from ....storage.reads import as_evidence, depths, sure_calls
 from ...contract.population import Population
 from ...contract.windows import Load, cut_into_sections
 from ...designs.maps import Placing
@@ -30,6 +32,7 @@ class Layout:
     load: Load  # on its longest chromosome
     markers: bytes = b""  # a bit for each of the truth store that is shown; empty for all
     chips: NDArray[np.bool_] | None = None  # (markers, chips) of those that are lifted; the targets' is the first
+    makes_reads: bool = False  # the mask itself decides which reads are shown, and what is sure enough to be scored
 
 
 def longest_chromosome(population: Population, placing: Placing, markers: bytes = b"") -> int:
@@ -40,6 +43,9 @@ def longest_chromosome(population: Population, placing: Placing, markers: bytes 
 
 def hide_parts(population: Population, layout: Layout, hide: Hide) -> Iterator[Masked]:
     """Yield the hidden parts. A chromosome is left out if it has too few typed markers, or nothing to lift."""
+    if population.truth.shallow_reads:
+        population = replace(population, with_reads=True)
+        hide = hide if layout.makes_reads else partial(_with_reads, hide)
     for name, rows in _chromosomes(population, layout.placing, layout.markers):
         load = replace(layout.load, markers=_length(rows))
         n_typed = load.markers if layout.chips is None else np.count_nonzero(layout.chips[rows, 0])
@@ -51,6 +57,16 @@ def hide_parts(population: Population, layout: Layout, hide: Hide) -> Iterator[M
             yield _placed(layout.placing, hide(population.chromosome(name), rows))
         else:
             yield _placed(layout.placing, _hide_rows(population, rows, None, hide))
+
+
+def _with_reads(hide: Hide, markers: Genotypes, rows: Rows) -> Masked:
+    """Show the reads of the calls that are shown, and score only calls that their reads leave in no doubt."""
+    assert markers.call_AD is not None
+    observed, answer = hide(markers, rows)
+    given = markers.call_AD[:, answer.targets]
+    is_sure = (depths(given) <= 0) | (sure_calls(given) == answer.calls)
+    reads = np.where((observed.calls == answer.calls)[..., None], given, np.int16(0))
+    return replace(observed, reads=as_evidence(reads, observed.calls)), replace(answer, hidden=answer.hidden & is_sure)
 
 
 def _windows(

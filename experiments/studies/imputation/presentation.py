@@ -6,10 +6,10 @@ from .tables import TABLES
 
 
 def _sections() -> Sections:
-    from . import breakdown_figures, contrast_figures, population_figures
+    from . import breakdown_figures, contrast_figures, depths, population_figures
 
     return Sections(
-        overview_charts=[contrast_figures.scenarios_compared],
+        overview_charts=[depths.how_deep, contrast_figures.scenarios_compared],
         overview_sheets=[contrast_figures.maps_sheet],
         in_depth=[breakdown_figures.where_the_errors_are],
         in_depth_heading="Where the errors are",

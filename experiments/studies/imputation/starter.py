@@ -11,6 +11,8 @@ from ....storage.errors import InputError
 from ....storage.genotypes import UNPLACED
 from ....storage.inbreeding import LINES, genotype_tallies, heterozygosity
 from ....storage.messages import counted, log
+from ....storage.reads import heterozygosity_in_reads, read_frequency
+from ....storage.truths import sequencing
 from ....storage.truths.truth import Truth, read_array, read_thinned
 from ...contract.population import Population
 from ...imputation.beagle.parameters import Beagle
@@ -50,6 +52,10 @@ class Survey:
 def survey(truth: Truth) -> Survey:
     """Look at a population, and choose the chromosomes to race on."""
     inbred = heterozygosity(genotype_tallies(read_thinned(truth, SURVEYED_MARKERS))).is_under(LINES)
+    if truth.shallow_reads:  # where one read makes a homozygote, all samples look inbred
+        some = truth.read(np.arange(0, truth.n_markers, 1 + truth.n_markers // SURVEYED_MARKERS), fields=["call_AD"])
+        reads = np.asarray(some.call_AD)
+        inbred = bool(heterozygosity_in_reads(reads, read_frequency(reads, some.counts)).mean() < LINES)
 
     every_cm = read_array(truth, "variant_cm")
     names = [name for name in truth.chromosomes if name != UNPLACED] or [UNPLACED]
@@ -66,11 +72,13 @@ def describe(seen: Survey) -> list[str]:
     kind = "inbred" if seen.inbred else f"outbred and {phase}"
     length = sum(cm[-1] - cm[0] for cm in seen.cm.values())
     density = f"one every {length / sum(seen.sizes):.2g} cM" if seen.placed else "with no positions"
+    depths = list(sequencing.describe(truth.shallow_reads)) if truth.shallow_reads else []
     chips = [f"Chips: {truth.chips.describe()}."] if len(truth.chips.names) > 1 else []
     return [
         f"{counted(len(truth.samples), 'sample')}, {kind}, with {truth.missing:.1%} of calls missing.",
         f"{counted(truth.n_markers, 'marker')}, {density}.",
         *chips,
+        *depths,
     ]
 
 
@@ -85,6 +93,8 @@ def settings(seen: Survey) -> Iterator[Suggestion]:
             yield Suggestion(
                 {"algorithm": "hmm", "pedigree": False}, {"pedigree": "to show what the pedigree is worth"}
             )
+        if seen.truth.shallow_reads:
+            yield Suggestion({"algorithm": "hmm", "reads": False}, {"reads": "takes the calls for facts, as most do"})
         if why := beagle_absence():
             log.info(f"Beagle is left out of the race: {why}.")
         else:

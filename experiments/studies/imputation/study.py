@@ -6,7 +6,7 @@ from ...contract.study import Study
 from ...designs import panel
 from ...imputation import stages
 from ...imputation.imputers import IMPUTERS
-from . import expansion, gaps, masks, scores
+from . import expansion, gaps, masks, reads, scores
 from .answer import Answer
 
 IMPUTATION = Study[Observed, Answer, Estimate](
@@ -40,6 +40,17 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             map_facts=masks.map_facts_of,
             load=masks.load_of_array,
             expand=expansion.of_array,
+        ),
+        "reads": Mask(
+            reads.ReadsMask,
+            reads.design_reads,
+            reads.hide_reads,
+            provides=["gaps", "reads"],
+            also_provides=reads.provided,
+            needs_preparation=reads.needs_phasing,
+            map_facts=masks.map_facts_of,
+            load=reads.load_of_reads,
+            expand=expansion.of_reads,
         ),
     },
     algorithms=IMPUTERS,

@@ -72,6 +72,12 @@ def _parentage(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
             yield found.table().assign(population=population)
 
 
+def _depths(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
+    from .depths import depths  # brings matplotlib
+
+    return depths(results, chosen)
+
+
 def _ld(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
     for population in sorted(set(_populations(results, selection).values())):
         if truth := breakdowns.find_truth(results, population):
@@ -117,6 +123,7 @@ TABLES: dict[str, CsvTable] = {
         partial(_contrast, contrasts.targets),
         "scenarios that differ in `youngest`, `leave_out`, `target_list` or `dense_parents` alone",
     ),
+    "depths": CsvTable(partial(_contrast, _depths), 'scenarios with mask = "reads"'),
     "mixtures": CsvTable(
         partial(_contrast, contrasts.mixtures), "scenarios that differ in their middle chip or in `dense_only` alone"
     ),

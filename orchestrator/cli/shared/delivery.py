@@ -24,6 +24,9 @@ OutFormat = Annotated[
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.", rich_help_panel=_PANEL)]
 WithPanel = Annotated[bool, typer.Option("--with-panel", help="Write the panel's samples too.", rich_help_panel=_PANEL)]
+KeepCalls = Annotated[
+    bool, typer.Option("--keep-calls", help="Do not revise calls that rest on few reads.", rich_help_panel=_PANEL)
+]
 FillAll = Annotated[
     bool,
     typer.Option(

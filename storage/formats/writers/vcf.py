@@ -16,16 +16,18 @@ from ..source import spans
 from ..vcf import BGZF_END
 from ..vcf_fields import common_keys
 from .bgzf import write_bgzf
-from .dosages import DOSAGE_TEXTS, hundredths
+from .dosages import DOSAGE_TEXTS, NO_DOSAGE, hundredths
 from .header import Header, Info
 from .vcf_head import SUPERSEDED, header_text, passed_key
 from .vcf_sites import listed_alleles, site_columns
 
 
-def write_plain(path: Path, genotypes: Genotypes) -> None:
+def write_plain(path: Path, genotypes: Genotypes, header_lines: Sequence[str] = ()) -> None:
     """Write an uncompressed VCF of genotypes that have no INFO, and no FILTER but PASS."""
     chromosomes, _ = genotypes.contigs()
-    header = Header(genotypes.sample_id.tolist(), chromosomes, has_dosages=genotypes.call_DS is not None)
+    header = Header(
+        genotypes.sample_id.tolist(), chromosomes, has_dosages=genotypes.call_DS is not None, header_lines=header_lines
+    )
     with path.open("wb") as file:
         file.write(header_text(header))
         file.writelines(_record_lines(genotypes, {}))
@@ -109,6 +111,10 @@ _GT_TEXT = np.array([f"\t{_gt(*call)}" for call in product(_CODES, _CODES, (Fals
 _DS_TEXT = np.array([f":{dosage or '.'}" for dosage in DOSAGE_TEXTS], "S8")
 _GT_WORDS, _GT_LENGTHS = _GT_TEXT.view(np.uint32), np.strings.str_len(_GT_TEXT)
 _DS_WORDS, _DS_LENGTHS = _DS_TEXT.view(np.uint64), np.strings.str_len(_DS_TEXT)
+# The same for each chance of a GP: the first, and those that follow.
+_GP_TEXT = np.array([[f"{mark}{chance or '.'}" for chance in DOSAGE_TEXTS] for mark in ":,"], "S8")
+_GP_WORDS, _GP_LENGTHS = _GP_TEXT.view(np.uint64), np.strings.str_len(_GP_TEXT)
+_LONGEST_CHANCE = 8
 _LONGEST_CELL = 12  # bytes, with the padding of its last word
 
 
@@ -122,14 +128,27 @@ def _calls(block: Genotypes) -> Iterator[bytes]:
         second[haploid] = ABSENT
         codes = (8 * (first - ABSENT) + 2 * (second - ABSENT) + phased).view(np.uint8)
         dosages = codes if block.call_DS is None else hundredths(block.call_DS[rows])
-        text, ends = np.empty(_LONGEST_CELL * codes.size, np.uint8), np.zeros(len(codes) + 1, np.intp)
-        _spell(codes, dosages, has_dosages[rows], _words_at(text, np.uint32), _words_at(text, np.uint64), ends)
+        chances = _probabilities(block, rows, haploid)
+        text = np.empty(_LONGEST_CELL * codes.size + _LONGEST_CHANCE * chances.size, np.uint8)
+        ends, keys = np.zeros(len(codes) + 1, np.intp), b"GT:DS:GP" if chances.size else b"GT:DS"
+        _spell(codes, dosages, chances, has_dosages[rows], _words_at(text, np.uint32), _words_at(text, np.uint64), ends)
         for row, (start, stop) in enumerate(pairwise(ends.tolist())):
             if n_alleles[rows.start + row] > 2:  # these are never imputed, so DS would only repeat GT
                 calls = zip(genotype[row].tolist(), phased[row].tolist(), strict=True)
                 yield "\t".join(["GT", *(_gt(*call, is_phased) for call, is_phased in calls)]).encode()
             else:
-                yield (b"GT:DS" if has_dosages[rows.start + row] else b"GT") + text.data[start:stop]
+                yield (keys if has_dosages[rows.start + row] else b"GT") + text.data[start:stop]
+
+
+def _probabilities(block: Genotypes, rows: slice, haploid: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Give each call's three chances in hundredths that sum to 100, or no chance where the block has none."""
+    if block.call_DS is None or block.call_heterozygous is None:
+        return np.empty((*haploid.shape, 0), np.uint8)
+    dosage, one = block.call_DS[rows], block.call_heterozygous[rows]
+    one = np.where(haploid, np.nan, np.minimum(one, 1 - np.abs(dosage - 1)))
+    two = np.rint(50 * (dosage - one)) / 100
+    one = np.minimum(np.rint(100 * one) / 100, 1 - two)
+    return hundredths(np.stack([1 - one - two, one, two], axis=-1))
 
 
 def _words_at(text: NDArray[np.uint8], word: type[np.unsignedinteger]) -> NDArray:
@@ -141,6 +160,7 @@ def _words_at(text: NDArray[np.uint8], word: type[np.unsignedinteger]) -> NDArra
 def _spell(
     codes: NDArray[np.uint8],
     dosages: NDArray[np.uint8],
+    chances: NDArray[np.uint8],
     has_dosages: NDArray[np.bool_],
     short_words: NDArray[np.uint32],
     long_words: NDArray[np.uint64],
@@ -155,4 +175,9 @@ def _spell(
             if has_dosages[row]:
                 long_words[end] = _DS_WORDS[dosages[row, sample]]
                 end += _DS_LENGTHS[dosages[row, sample]]
+                for count in range(chances.shape[2]):
+                    long_words[end] = _GP_WORDS[min(count, 1), chances[row, sample, count]]
+                    end += _GP_LENGTHS[min(count, 1), chances[row, sample, count]]
+                    if chances[row, sample, count] == NO_DOSAGE:  # one stop stands for all three
+                        break
         ends[row + 1] = end

@@ -25,6 +25,7 @@ SUPERSEDED = frozenset(["GT", "DS", "GP", "HDS", "AP", "AP1", "AP2", *PHASE_FIEL
 
 _GT_LINE = '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">'
 _DS_LINE = '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Expected copies of each ALT allele">'
+_GP_LINE = '##FORMAT=<ID=GP,Number=G,Type=Float,Description="Probability of each genotype">'
 _REWRITTEN = ("contig", "FILTER", "INFO", "FORMAT", "SAMPLE", "PEDIGREE", "imputesweep", "fileformat")
 
 
@@ -52,6 +53,8 @@ def header_text(header: Header) -> bytes:
     lines = ["##fileformat=VCFv4.2", *site_lines(header), _GT_LINE]
     if header.has_dosages:
         lines.append(_DS_LINE)
+    if header.has_probabilities:
+        lines.append(_GP_LINE)
     lines += map(str, passed_fields(header, "FORMAT"))
     lines += map(str, _sample_lines(header))
     lines.append("\t".join([*SITE_COLUMNS, "FORMAT", *(escaped(sample, NOT_IN_SAMPLE) for sample in header.samples)]))

@@ -2,6 +2,7 @@
 
 import subprocess
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 import bred
 from held_out import write
 from imputesweep.storage.genotypes import FEMALE, MALE, bit_planes
-from imputesweep.storage.pedigrees.audit import audit, findings_of
+from imputesweep.storage.pedigrees.audit import Compared, audit, findings_of
 from imputesweep.storage.pedigrees.conflicts import count_conflicts
 from imputesweep.storage.pedigrees.search import _count_conflicts
 
@@ -20,7 +21,7 @@ CALLS = bred.genotypes(HERD).counts
 
 
 def checked(records, calls=CALLS, names=NAMES, chromosomes=6):
-    done = audit(records, names, np.arange(len(names)), calls.copy)
+    done = audit(records, names, np.arange(len(names)), partial(Compared, calls))
     return done, findings_of(done, np.full(len(names), -1), chromosomes).table()
 
 

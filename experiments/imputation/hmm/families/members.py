@@ -64,7 +64,7 @@ class Members:
 
     @cached_property
     def revised(self) -> NDArray[np.intp]:
-        """The ancestors whose haplotypes are worked out anew, in order: targets with offspring, and the panel's nearest."""
+        """Those whose haplotypes are worked out anew, in order: targets with offspring, and the panel's nearest."""
         of_panel = np.array([own.parents for own in self.descents[self.n_targets :]], np.intp)
         parents = np.intersect1d(of_panel, np.arange(self.n_targets))
         revised = np.union1d(self.donors_of(self.traced_targets), parents)
