@@ -12,9 +12,9 @@ from ...storage.messages import counted, log, some
 from ...storage.reads import DEEP
 from ...storage.truths.sequencing import BLANK
 from .checking.verdicts import FEWEST_WRONG, Verdicts
-from .delivering import Policy, Tallies
 from .herd import Herd
 from .output_samples import OutputSamples
+from .sheet import Policy, Tallies
 
 # A sample has failed if it has under both of these: so many calls, and this share of what is usual on its chip.
 FEWEST_CALLS = 20

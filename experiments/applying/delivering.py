@@ -2,62 +2,30 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.arrays import count_true
-from ...storage.dimensions import Index, as_slice, join
+from ...storage.dimensions import as_slice, join
 from ...storage.formats.source import spans
-from ...storage.genotypes import ABSENT, MISSING, Genotypes, allele_counts, unphased_genotype
-from ...storage.reads import is_shallow
+from ...storage.genotypes import MISSING, Genotypes, allele_counts, unphased_genotype
 from ...storage.sexes.karyotypes import impossible
 from .checking.calibration import error_chances, marker_effects
 from .checking.clues import NOT_IMPUTED
 from .checking.findings import Route
 from .checking.verdicts import Verdicts, is_fair, poor_markers
-from .filling import Calls, Output, fill, plain_dosage, turned_round, written_haploid
+from .filling import Calls, turned_round
 from .herd import Herd
 from .imputing import Piece
 from .parts import OutputPart, read_part
 from .relatives import ConflictCounter
 from .repeated import pool_calls
-from .sequenced import Weighed
+from .sequenced import Weighed, put_weighed
+from .sheet import Policy, Sheet, Tallies, block_of, new_sheet, put
 
 _GIVEN_FIELDS = "variant_quality", "variant_given_info", "call_given_keys", "call_given_values"
-
-
-@dataclass(frozen=True)
-class Policy:
-    """Which imputed calls are written."""
-
-    is_empty: NDArray[np.bool_]  # the samples of the output that have next to no calls
-    withholds: bool  # those, and the samples and markers that the check finds poor
-    guesses: bool  # also on a chromosome on which a sample has no call at all
-    min_probability: float
-    keeps_calls: bool  # also those that rest on few reads
-
-
-@dataclass(frozen=True)
-class Tallies:
-    """Counts of calls for each sample of the output. Those of stretches add up."""
-
-    filled: NDArray[np.int64]  # at its chip's markers
-    added: NDArray[np.int64]  # at others
-    errors: NDArray[np.float64]  # expected among those
-    unsure: NDArray[np.int64]  # left missing for their low probability
-    unlinked: NDArray[np.int64]  # left missing since they could only be guessed
-    missing: NDArray[np.int64]  # for any reason
-    conflicts_before: NDArray[np.int64]  # Mendelian ones, with the parents that stand
-    conflicts_after: NDArray[np.int64]
-    weighed: NDArray[np.int64]  # observed ones that rested on few reads, and were decided anew
-    revised: NDArray[np.int64]  # those of them that changed
-    weighed_errors: NDArray[np.float64]  # expected among them
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*(getattr(self, one.name) + getattr(other, one.name) for one in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -67,22 +35,6 @@ class Delivered:
     genotypes: Genotypes
     tallies: Tallies
     poor_markers: Genotypes  # with their INFO and no samples
-
-
-@dataclass(frozen=True)
-class _Sheet:
-    """A stretch that is being filled. All of its arrays are changed in place."""
-
-    output: Output
-    tallies: Tallies
-    on_own_chip: Callable[[NDArray[np.intp], NDArray[np.intp]], NDArray[np.bool_]]  # takes records and samples
-    # For each record: its imputed calls that are written, those that ERR describes, and the errors among those.
-    written: NDArray[np.int64]
-    described: NDArray[np.int64]
-    errors: NDArray[np.float64]
-    hidden: NDArray[np.int64]
-    poor: NDArray[np.bool_]
-    heterozygous: NDArray[np.float32] | None  # (records, samples) the chance of one copy, where there are reads
 
 
 def deliver(
@@ -103,7 +55,7 @@ def deliver(
     if herd.with_panel and population is not None:
         given = join([given, population.isel(samples=herd.donors)], "samples")
     ploidy = _ploidy(herd, part)
-    sheet = _new_sheet(herd, part, given, ploidy)
+    sheet = new_sheet(herd, part, given, ploidy)
     conflicts = ConflictCounter(herd, part)
     sheet.tallies.conflicts_before[:] = conflicts.count(given)
     if part.imputed and len(herd.genotyped_again):
@@ -111,11 +63,11 @@ def deliver(
     for piece in pieces:
         calls = turned_round(piece.calls, turns[piece.route])
         if isinstance(piece, Weighed):
-            _put_weighed(sheet, replace(piece, calls=calls), given, policy)
+            put_weighed(sheet, replace(piece, calls=calls), given, policy)
             continue
         with checking():
             wanted = _weigh(sheet, piece, verdicts, policy)
-        _put(sheet, piece.rows, piece.samples, calls, wanted)
+        put(sheet, piece.rows, piece.samples, calls, wanted)
 
     sheet.tallies.conflicts_after[:] = conflicts.count(given)  # it was filled in place
     core = as_slice(part.in_core)
@@ -176,31 +128,7 @@ def _ploidy(herd: Herd, part: OutputPart) -> NDArray[np.int8] | None:
     return ploidy
 
 
-def _new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[np.int8] | None) -> _Sheet:
-    genotype = given.call_genotype
-    haploid = written_haploid(genotype, ploidy) if (genotype[..., 1] == ABSENT).any() else None
-    start = herd.truth.chromosomes.get(part.chromosome, slice(0, 0)).start
-
-    def on_own_chip(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.bool_]:
-        return herd.chips.typed[start + part.truth_row[rows]].take(herd.chips.of_sample[samples], axis=1)
-
-    written, described, hidden = np.zeros((3, given.n_variants), np.int64)
-    return _Sheet(
-        Output(genotype, given.call_genotype_phased, plain_dosage(genotype), ploidy, haploid),
-        Tallies(
-            **{one.name: np.zeros(given.n_samples, float if "errors" in one.name else int) for one in fields(Tallies)}
-        ),
-        on_own_chip,
-        written,
-        described,
-        np.zeros(given.n_variants),
-        hidden,
-        np.zeros(given.n_variants, bool),
-        np.full(genotype.shape[:2], np.nan, np.float32) if herd.n_sequenced else None,
-    )
-
-
-def _copy_known_calls(sheet: _Sheet, herd: Herd, part: OutputPart, population: Genotypes | None) -> None:
+def _copy_known_calls(sheet: Sheet, herd: Herd, part: OutputPart, population: Genotypes | None) -> None:
     """Fill a target's gaps with the other calls of its individual. Those count as free of error."""
     rows, samples = part.imputed_rows, herd.genotyped_again
     pooled = read_part(herd.targets, part, rows, fields=False).as_diploid()
@@ -212,10 +140,10 @@ def _copy_known_calls(sheet: _Sheet, herd: Herd, part: OutputPart, population: G
     if wanted.any():
         sheet.described[rows] += count_true(wanted, axis=1)
         hundredths = 100 * counts.clip(0).astype(np.uint8)
-        _put(sheet, rows, samples, Calls(unphased_genotype(counts), hundredths, phased=False), wanted)
+        put(sheet, rows, samples, Calls(unphased_genotype(counts), hundredths, phased=False), wanted)
 
 
-def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> NDArray[np.bool_]:
+def _weigh(sheet: Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> NDArray[np.bool_]:
     """Choose the piece's calls that are written, and add their chances of error to the sheet."""
     findings, samples = piece.findings, piece.findings.samples
     calibration = verdicts.calibrations[findings.route]
@@ -235,7 +163,9 @@ def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> N
     for span in spans(*wanted.shape):
         rows, chosen = piece.rows[span], wanted[span]
         chance = error_chances(calibration, findings, findings.code[span], span, effect)
-        chosen &= np.isnan(sheet.output.dosage[_block(rows, samples)])  # an observed call stays, even an impossible one
+        chosen &= np.isnan(
+            sheet.output.dosage[block_of(rows, samples)]
+        )  # an observed call stays, even an impossible one
         if policy.min_probability:
             is_unsure = chosen & (1 - chance < policy.min_probability)
             sheet.tallies.unsure[samples] += count_true(is_unsure, axis=0)
@@ -249,65 +179,7 @@ def _weigh(sheet: _Sheet, piece: Piece, verdicts: Verdicts, policy: Policy) -> N
     return wanted
 
 
-def _put_weighed(sheet: _Sheet, piece: Weighed, given: Genotypes, policy: Policy) -> None:
-    """Write the calls of sequenced samples: where they had none, and in place of those that rested on few reads."""
-    assert given.call_AD is not None and sheet.heterozygous is not None
-    output, tallies, samples, at = sheet.output, sheet.tallies, piece.samples, _block(piece.rows, piece.samples)
-    chance, was_missing = piece.chance.astype(np.float32), np.isnan(output.dosage[at])
-    answered = ~np.isnan(chance) & ~(policy.withholds & policy.is_empty[samples])
-    if not policy.guesses:
-        tallies.unlinked[samples] += count_true(answered & piece.is_blank, axis=0)
-        answered &= ~piece.is_blank
-    weighed = answered & ~was_missing & is_shallow(given.call_AD[at]) & (piece.revises and not policy.keeps_calls)
-    before = allele_counts(output.genotype[at])
-    output.genotype[at] = np.where(weighed[..., None], MISSING, output.genotype[at])
-    output.phased[at] &= ~weighed
-    output.dosage[at] = np.where(weighed, np.nan, output.dosage[at])
-
-    is_unsure = answered & (was_missing | weighed) & (1 - chance < policy.min_probability)
-    added, weighed = answered & was_missing & ~is_unsure, weighed & ~is_unsure
-    _put(sheet, piece.rows, samples, piece.calls, added, revised=weighed)
-    sheet.heterozygous[at] = np.where(added | weighed, piece.heterozygous, np.nan)
-    sheet.described[piece.rows] += count_true(added, axis=1)
-    sheet.errors[piece.rows] += chance.sum(axis=1, where=added)
-    tallies.errors[samples] += chance.sum(axis=0, where=added, dtype=np.float64)
-    tallies.unsure[samples] += count_true(is_unsure, axis=0)
-    tallies.weighed[samples] += count_true(weighed, axis=0)
-    tallies.revised[samples] += count_true(weighed & (allele_counts(output.genotype[at]) != before), axis=0)
-    tallies.weighed_errors[samples] += chance.sum(axis=0, where=weighed, dtype=np.float64)
-
-
-def _put(
-    sheet: _Sheet,
-    rows: NDArray[np.intp],
-    samples: NDArray[np.intp],
-    calls: Calls,
-    wanted: NDArray[np.bool_],
-    revised: NDArray[np.bool_] | None = None,
-) -> None:
-    """Write the `wanted` ones of these calls, and count them. Those that are `revised` are written too."""
-    whole, at = sheet.output, _block(rows, samples)
-    ploidy = None if whole.ploidy is None else whole.ploidy[at]
-    haploid = None if whole.haploid is None else whole.haploid[at]
-    output = Output(np.ascontiguousarray(whole.genotype[at]), whole.phased[at], whole.dosage[at], ploidy, haploid)
-    fill(output, calls, wanted if revised is None else wanted | revised)
-    whole.genotype[at], whole.phased[at], whole.dosage[at] = output.genotype, output.phased, output.dosage
-
-    filled = count_true(wanted & sheet.on_own_chip(rows, samples), axis=0)
-    sheet.tallies.filled[samples] += filled
-    sheet.tallies.added[samples] += count_true(wanted, axis=0) - filled
-    sheet.written[rows] += count_true(wanted, axis=1)
-
-
-def _block(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> tuple[Index, ...]:
-    """Index these rows and columns together. Runs become slices, which copy nothing."""
-    row_index, column_index = as_slice(rows), as_slice(samples)
-    if isinstance(row_index, slice) or isinstance(column_index, slice):
-        return row_index, column_index
-    return np.ix_(rows, samples)
-
-
-def _info(sheet: _Sheet, part: OutputPart, pieces: Sequence[Piece | Weighed]) -> NDArray[np.void]:
+def _info(sheet: Sheet, part: OutputPart, pieces: Sequence[Piece | Weighed]) -> NDArray[np.void]:
     """Add to the records' INFO what was imputed there, and how well."""
     assert part.markers.variant_info is not None
     info = part.markers.variant_info.copy()

@@ -10,8 +10,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from ...storage.genotypes import MISSING
-from ...storage.reads import depths
+from ...storage.arrays import count_true
+from ...storage.genotypes import MISSING, Genotypes, allele_counts
+from ...storage.reads import depths, is_shallow
 from ..contract.observed import Estimate
 from ..designs.known_phase import has_phase
 from ..designs.observing import observe
@@ -24,6 +25,7 @@ from .herd import Herd
 from .methods import default_method
 from .runner import Runner, is_ready
 from .seams import Ends, sides
+from .sheet import Policy, Sheet, block_of, put
 from .stretches import Stretch
 
 BY_READS = Route(-2, -2)  # no chip has this number
@@ -103,3 +105,31 @@ def _chances_of_error(calls: NDArray[np.int8], opinion: Estimate) -> NDArray[np.
     two = (opinion.dosage - one) / 2
     chance = np.select([calls == 0, calls == 1, calls == 2], [one + two, 1 - one, 1 - two], np.float32(np.nan))
     return chance.clip(0, 1).astype(np.float16)
+
+
+def put_weighed(sheet: Sheet, piece: Weighed, given: Genotypes, policy: Policy) -> None:
+    """Write the calls of sequenced samples: where they had none, and in place of those that rested on few reads."""
+    assert given.call_AD is not None and sheet.heterozygous is not None
+    output, tallies, samples, at = sheet.output, sheet.tallies, piece.samples, block_of(piece.rows, piece.samples)
+    chance, was_missing = piece.chance.astype(np.float32), np.isnan(output.dosage[at])
+    answered = ~np.isnan(chance) & ~(policy.withholds & policy.is_empty[samples])
+    if not policy.guesses:
+        tallies.unlinked[samples] += count_true(answered & piece.is_blank, axis=0)
+        answered &= ~piece.is_blank
+    weighed = answered & ~was_missing & is_shallow(given.call_AD[at]) & (piece.revises and not policy.keeps_calls)
+    before = allele_counts(output.genotype[at])
+    output.genotype[at] = np.where(weighed[..., None], MISSING, output.genotype[at])
+    output.phased[at] &= ~weighed
+    output.dosage[at] = np.where(weighed, np.nan, output.dosage[at])
+
+    is_unsure = answered & (was_missing | weighed) & (1 - chance < policy.min_probability)
+    added, weighed = answered & was_missing & ~is_unsure, weighed & ~is_unsure
+    put(sheet, piece.rows, samples, piece.calls, added, revised=weighed)
+    sheet.heterozygous[at] = np.where(added | weighed, piece.heterozygous, np.nan)
+    sheet.described[piece.rows] += count_true(added, axis=1)
+    sheet.errors[piece.rows] += chance.sum(axis=1, where=added)
+    tallies.errors[samples] += chance.sum(axis=0, where=added, dtype=np.float64)
+    tallies.unsure[samples] += count_true(is_unsure, axis=0)
+    tallies.weighed[samples] += count_true(weighed, axis=0)
+    tallies.revised[samples] += count_true(weighed & (allele_counts(output.genotype[at]) != before), axis=0)
+    tallies.weighed_errors[samples] += chance.sum(axis=0, where=weighed, dtype=np.float64)

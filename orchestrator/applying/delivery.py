@@ -24,13 +24,13 @@ from ...experiments.applying import account
 from ...experiments.applying.account import Account
 from ...experiments.applying.checking.findings import Route
 from ...experiments.applying.checking.verdicts import judge
-from ...experiments.applying.delivering import Policy
 from ...experiments.applying.herd import Herd
 from ...experiments.applying.info import INFO
 from ...experiments.applying.methods import Imputing, is_naive, methods_for
 from ...experiments.applying.output_samples import OutputSamples, output_samples
 from ...experiments.applying.parts import OutputPart, split
 from ...experiments.applying.seams import turns
+from ...experiments.applying.sheet import Policy
 from ...experiments.applying.stretches import stretches_of
 from ...experiments.contract.errors import TaskError
 from ...storage.alignment.aligned import Aligned

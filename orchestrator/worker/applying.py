@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from ...experiments.applying.checking.findings import Route, Sketch, sketch
 from ...experiments.applying.checking.verdicts import Verdicts
-from ...experiments.applying.delivering import Policy, Tallies, deliver, with_given_fields
+from ...experiments.applying.delivering import deliver, with_given_fields
 from ...experiments.applying.herd import Herd
 from ...experiments.applying.imputing import Piece, impute_stretch
 from ...experiments.applying.info import INFO
 from ...experiments.applying.methods import Methods
 from ...experiments.applying.runner import Runner
 from ...experiments.applying.seams import Ends
+from ...experiments.applying.sheet import Policy, Tallies
 from ...experiments.applying.stretches import Stretch
 from ...experiments.contract.seeds import named_rng
 from ...storage.disk.pickles import load, save

@@ -130,7 +130,7 @@ def _without_gt(keys: list[str], samples: str) -> tuple[list[str], list[str]]:
     if keys == ["GT"]:
         return [], []
     cells = samples.rstrip().split("\t")
-    if not PHASE_FIELDS.isdisjoint(keys):
+    if "GT" not in keys or not PHASE_FIELDS.isdisjoint(keys):
         return keys, cells
     place = keys.index("GT")
     others = keys[:place] + keys[place + 1 :]

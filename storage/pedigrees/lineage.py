@@ -60,7 +60,7 @@ def _misfits(evidence: Evidence, sources: Sources, samples: list[int], rate: flo
     lack_0, lack_1 = (theirs == 2).all(axis=0), (theirs == 0).all(axis=0)
     in_stranger = lack_0 * (1 - evidence.homozygous[1]) + lack_1 * (1 - evidence.homozygous[0])
     is_compared, counts = (theirs != MISSING).all(axis=0), []
-    for own in evidence.calls[samples]:
+    for own in evidence.as_read[samples]:
         is_called = is_compared & (own != MISSING)
         conflicts = np.count_nonzero(is_called & ((lack_0 & (own != 2)) | (lack_1 & (own != 0))))
         counts.append(Count(int(conflicts), float(in_stranger @ is_called), int(is_called.sum())))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..genotypes import MISSING, allele_frequency
 from ..inbreeding import LINES, genotype_tallies
-from ..reads import Reads, heterozygosity_in_reads, is_shallow, read_frequency
+from ..reads import BASE_ERROR, Reads, heterozygosity_in_reads, is_shallow, read_frequency
 from .records import NO_PARENTS, Records
 
 LEAST_RATE = 0.0007  # of a true parent's conflicts, for each marker. The rate is estimated from there up
@@ -64,6 +64,9 @@ class Evidence:
     homozygous: NDArray[np.float32]  # (2, markers) the share of strangers that have two copies of each allele
     heterozygosity: NDArray[np.float64]  # as a share of that under Hardy-Weinberg; 1 where there are too few calls
     is_sequenced: NDArray[np.bool_]  # most of its calls rest on few reads
+    as_read: NDArray[
+        np.int8
+    ]  # `calls` with those too. They show an allele that a sample has, but not one that it lacks
 
     @cached_property
     def is_line(self) -> NDArray[np.bool_]:
@@ -72,7 +75,7 @@ class Evidence:
 
     def needs(self, sample: int, claim: Claim, mate: int) -> NDArray[np.bool_]:
         """Mark the (2, markers) alleles that a sample needs of a parent, whose `mate` is the other."""
-        own, other = self.calls[sample], self.calls[mate]
+        own, other = (self.as_read if claim == "crossed" else self.calls)[sample], self.calls[mate]
         doubled = np.array([own == 0, own == 2])
         if claim == "alone":
             return doubled
@@ -84,7 +87,7 @@ class Evidence:
         theirs = self.calls[parent]
         needs = self.needs(sample, claim, mate) & (theirs != MISSING)
         conflicts = np.count_nonzero(needs[0] & (theirs == 2)) + np.count_nonzero(needs[1] & (theirs == 0))
-        markers = np.count_nonzero((theirs | self.calls[sample]) >= 0)
+        markers = np.count_nonzero((theirs | (self.as_read if claim == "crossed" else self.calls)[sample]) >= 0)
         return Count(int(conflicts), float(np.vdot(needs, self.homozygous[::-1])), int(markers))
 
 
@@ -113,7 +116,7 @@ class Parentage:
 
 def gather_evidence(records: Records, names: Sequence[str], counts: NDArray[np.int8], reads: Reads | None) -> Evidence:
     """Prepare (markers, samples) allele counts for the tests. Calls that rest on few `reads` are left out."""
-    is_sequenced, by_reads = np.zeros(len(names), bool), np.ones(len(names))
+    is_sequenced, by_reads, as_read = np.zeros(len(names), bool), np.ones(len(names)), counts.T
     if reads is not None:
         by_reads, shallow = heterozygosity_in_reads(reads, read_frequency(reads, counts)), is_shallow(reads)
         counts = np.where(shallow, np.int8(MISSING), counts)
@@ -130,7 +133,14 @@ def gather_evidence(records: Records, names: Sequence[str], counts: NDArray[np.i
     is_parent = np.array([name in parents for name in names])
     tallies = genotype_tallies(counts[:, is_parent] if is_parent.sum() >= FEWEST_STRANGERS else counts)
     shares = tallies.T[[0, 2]] / np.maximum(tallies.sum(axis=1), 1)
-    return Evidence(names, calls, shares.astype(np.float32, order="C"), heterozygosity, is_sequenced)
+    return Evidence(
+        names,
+        calls,
+        shares.astype(np.float32, order="C"),
+        heterozygosity,
+        is_sequenced,
+        calls if reads is None else as_read.copy(),
+    )
 
 
 class _Family(NamedTuple):
@@ -190,7 +200,8 @@ def _family(evidence: Evidence, sample: int, parents: list[int | None]) -> _Fami
     mated = crossed = None
     if len(typed) == 2:
         mated = evidence.count(sample, ones[1], "mated", ones[0])
-        if ones[0] != ones[1] and min(evidence.heterozygosity[sample], evidence.heterozygosity[ones].max()) < SELFED:
+        may_be_later = min(evidence.heterozygosity[sample], evidence.heterozygosity[ones].max()) < SELFED
+        if evidence.is_sequenced[sample] or (ones[0] != ones[1] and may_be_later):
             crossed = evidence.count(sample, ones[1], "crossed", ones[0])
     return _Family(sample, roles, ones, alone, mated, crossed)
 
@@ -219,10 +230,10 @@ def _judge(evidence: Evidence, family: _Family, rate: float) -> tuple[list[tuple
     is_line = bool(evidence.is_line[family.sample])
     if not family.alone:
         return [], is_line
-    # With so few sure calls, any sample would pass for the direct offspring of two lines.
-    is_later = evidence.is_sequenced[family.sample] and (is_line or evidence.is_line[family.parents].all())
-    if family.crossed and is_later:
-        return [(family.crossed, True), tested(family.crossed, max(rate, CROSS_RATE))], True
+    if family.crossed and evidence.is_sequenced[family.sample]:
+        # Few reads check the two parents only together, and would let any sample pass for the F1 of two lines.
+        is_later = is_line or bool(evidence.is_line[family.parents].all())
+        return [tested(family.crossed, max(rate, CROSS_RATE if is_later else BASE_ERROR))] * 2, is_later
     first = tested(family.alone[0])
     direct = [first] if family.mated is None else [first, tested(family.mated if first[1] else family.alone[1])]
     if all(stands for _, stands in direct):

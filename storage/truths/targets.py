@@ -117,7 +117,9 @@ def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tupl
             samples = samples or block.isel(variants=np.arange(0))
     if samples is None:
         raise InputError(f"{origin}: holds no markers")
-    markers = join(described, "variants")
+    markers, is_sequenced = join(described, "variants"), shallow_and_known[0] > SEQUENCED * shallow_and_known[1]
+    if not is_sequenced:
+        reads_path.unlink()
     targets = Targets(
         calls_path,
         tuple(reading.samples),
@@ -130,7 +132,7 @@ def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tupl
         chip_typed=markers.chip_typed,
         header_lines=tuple(reading.header_lines),
         fields_path=given.path if given.holds_any else None,
-        reads_path=reads_path if shallow_and_known[0] > SEQUENCED * shallow_and_known[1] else None,
+        reads_path=reads_path if is_sequenced else None,
         depth=n_reads / (markers.n_variants * len(reading.samples)),
     )
     return targets, markers

@@ -222,6 +222,10 @@ def _scoring(sequencing: Sequencing, depth: float) -> _Scoring:
     # A few deeply read samples, such as parents, must not make up the score.
     most = min(MOST_SCORED * tally[0].sum(), np.quantile(n_deep[n_deep > 0], 0.9) if n_deep.any() else 0)
     chance = np.minimum(most / np.maximum(n_deep, 1), 1)
+    # The other calls make up for the reads that those lose.
+    in_deep = sequencing.of_sample * tally[0].sum() - tally[:, : most_kept + DEEP] @ had[: most_kept + DEEP, 0]
+    left = 1 - (chance * in_deep)[is_used].sum() / (sequencing.of_sample[is_used].sum() * tally[0].sum())
+    share = min(share * (1 - (chance * n_deep)[is_used].mean() / tally[0].sum()) / left, 1)
     return _Scoring(share, most_kept, chance, usual[:, :most_kept], float((chance * n_deep)[is_used].sum()))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import bred
+import sequenced
 from campaigns import ARRAY, write_campaign
 from imputesweep import check_algorithm
 from imputesweep.experiments.contract.errors import TaskError
@@ -34,10 +35,14 @@ def test_alphaimpute_uses_the_pedigree_takes_options_and_says_why_it_fails():
 
 
 @pytest.mark.needs("AlphaPeel")
-def test_alphapeel_uses_the_pedigree_and_takes_options():
+def test_alphapeel_uses_the_pedigree_and_reads_and_takes_options():
     assert error("alphapeel") < 0.12 < error("alphapeel", map_scale=30)
     assert error("alphapeel", n_cycle=1, est_start_alt_allele_prob=True) != error("alphapeel")
     check_algorithm(IMPUTERS["alphapeel"])
+    reads = sequenced.draw_reads(np.random.default_rng(0), TRUTH, 1)
+    shallow = replace(OBSERVED, calls=sequenced.hard_calls(reads), reads=reads, typed=np.ones(200, bool))
+    estimate = IMPUTERS["alphapeel"].run(shallow, None, IMPUTERS["alphapeel"].parameters(seq_error_prob=0.01))
+    assert np.mean(estimate.calls != TRUTH) < 0.03
 
 
 @pytest.mark.needs("AlphaImpute2", "AlphaPeel")

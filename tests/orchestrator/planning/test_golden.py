@@ -40,6 +40,7 @@ SCENARIOS = {
     "imputation beside a middle chip": 'mask = "array"\nevery = 6\nmiddle_every = 2\nmiddle_size = 20',
     "imputation of mixed chips": 'mask = "array"\nchip = 10',
     "imputation of gaps on mixed chips": 'mask = "gaps"',
+    "imputation from reads": 'mask = "reads"\ndepth = 1\ntargets = 9',
     "phasing": 'mask = "windows"\nmarkers = 14',
     "phasing of chromosomes": 'mask = "phase"\nindividuals = 30\nmissing = 0.05',
     "phasing of blocks": 'mask = "blocks"\nmax_kb = 2000\nshort_spans = false\ndraw = "haplotypes"',

@@ -35,6 +35,7 @@ SURVEYED = 40  # samples of a selfed family, for its inbreeding
 FEWEST_FITTED, FITTED_CALLS = 8, 4000
 # For each rate: the factor by which it is changed, and its bounds.
 SEARCHED = {"map_scale": (2, 1 / 16, 64), "err": (4, 4e-4, 0.1), "escape": (5, 1e-3, 0.5)}
+EVEN_SHARES = (0.4, 0.8)  # of the map, that are tried with the markers evenly spaced
 LEAST_GAIN = 1.5  # in log likelihood, for a change to be made
 
 
@@ -159,8 +160,8 @@ def with_fitted_rates(tree: Tree, rng: np.random.Generator) -> Tree:
     n_calls = max(np.count_nonzero(tree.members.calls_of(targets[:FEWEST_FITTED]) != MISSING), 1)
     calls = tree.calls_of(targets[: max(FEWEST_FITTED * FITTED_CALLS // n_calls, FEWEST_FITTED)])
 
-    def log_likelihood(rates: Rates) -> float:
-        return find_gametes(tree.model, rates, calls, np.zeros_like(calls.samples), tree.room).log_likelihood
+    def log_likelihood(rates: Rates, model: Inheritance = tree.model) -> float:
+        return find_gametes(model, rates, calls, np.zeros_like(calls.samples), tree.room).log_likelihood
 
     rates, best = tree.rates, log_likelihood(tree.rates)
     for name, (factor, least, most) in SEARCHED.items():
@@ -173,4 +174,12 @@ def with_fitted_rates(tree: Tree, rng: np.random.Generator) -> Tree:
                 rates, best = tried, fit
             if rates != start:
                 break
-    return replace(tree, rates=rates)
+
+    # Where there is no genetic map, markers often lie densest where there are most crossovers.
+    model, given = tree.model, tree.model.morgans
+    for share in EVEN_SHARES:
+        tried = model._replace(morgans=given + share * (np.linspace(given[0], given[-1], len(given)) - given))
+        if (fit := log_likelihood(rates, tried)) < best + LEAST_GAIN:
+            break
+        model, best = tried, fit
+    return replace(tree, model=model, rates=rates)

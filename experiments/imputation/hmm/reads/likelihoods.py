@@ -18,6 +18,8 @@ LEAST_LIKELIHOOD = 1e-4  # against the likeliest genotype's 1
 EVENNESS = 30.0
 # A marker's own shares of allele 1 are drawn to the usual ones, as if by so many reads of each genotype.
 PRIOR_READS = np.array([100.0, 60.0, 100.0])
+# A marker is odd where its own shares gain so much in log likelihood. They are then hardly drawn at all.
+ODD, FEW_READS = 7.0, 2.0
 
 
 class Evidence(NamedTuple):
@@ -83,7 +85,13 @@ def count_reads(evidence: Evidence, sample: int, posterior: Floats, counts: NDAr
 def fitted_shares(counts: NDArray[np.float64]) -> tuple[Floats, float]:
     """Estimate each marker's `Evidence.shares` from `count_reads`, and the base error of all."""
     wrong, homozygous = counts[:, 0, 1] + counts[:, 2, 0], counts[:, ::2].sum(axis=(1, 2))
-    base_error = (wrong.sum() + 100 * FIRST_BASE_ERROR) / (homozygous.sum() + 100)
-    base_error = float(np.clip(base_error, LEAST_BASE_ERROR, MOST_BASE_ERROR))
-    shares = (counts[..., 1] + PRIOR_READS * usual_shares(1, base_error)) / (counts.sum(axis=2) + PRIOR_READS)
+    is_odd, base_error = np.zeros(len(counts), bool), FIRST_BASE_ERROR
+    for _ in range(2):  # the second time without the odd markers
+        base_error = (wrong[~is_odd].sum() + 100 * FIRST_BASE_ERROR) / (homozygous[~is_odd].sum() + 100)
+        base_error = float(np.clip(base_error, LEAST_BASE_ERROR, MOST_BASE_ERROR))
+        usual = usual_shares(1, base_error)
+        expected = counts.sum(axis=2, keepdims=True) * np.stack([1 - usual, usual], axis=-1)
+        is_odd = (counts * np.log((counts + 1e-9) / (expected + 1e-9))).sum(axis=(1, 2)) > ODD
+    prior = np.where(is_odd[:, None], FEW_READS, PRIOR_READS)
+    shares = (counts[..., 1] + prior * usual) / (counts.sum(axis=2) + prior)
     return np.sort(shares, axis=1).astype(np.float32), base_error

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from .....storage.genotypes import MISSING
+from .....storage.reads import BASE_ERROR
 from ....contract.observed import Observed
 from ..families.impute import phased
 from ..families.inheritance import CERTAIN, Pairs, trace
@@ -22,7 +23,8 @@ from .likelihoods import Floats, all_likelihoods
 from .sweeps import Weighed
 
 ROUNDS = 2  # in which the lines that were crossed learn from their descendants
-MOST_UNEXPLAINED = 0.3  # of a gamete. With more, a parent is wrong, and the population has the better answer
+# Of the population's surest calls. Where the ancestors contradict more, they are the wrong ones.
+MOST_CONTRADICTED, SUREST = 0.08, 0.98
 SURE = 0.9  # the chance from which the population's call is shown to the families
 
 
@@ -35,29 +37,34 @@ def through_parents(observed: Observed, weighed: Weighed, alleles: NDArray[np.in
     tree = phased(new_tree(members, estimate, variance), rng)
     revise_ancestors(tree)
     targets = np.array([target for target in members.traced_targets.tolist() if _is_accounted_for(tree, target)], int)
-    likelihoods = all_likelihoods(weighed.evidence)
+    # Among the population, a donor with the same wrong allele explains a wrong read away. Among ancestors none does.
+    likelihoods = all_likelihoods(
+        weighed.evidence._replace(shares=weighed.evidence.shares.clip(BASE_ERROR, 1 - BASE_ERROR))
+    )
     lines = tree.row[tree.ancestors[members.is_line[tree.ancestors]]].tolist()
     own = {line: logit(tree.model.haplotypes[line] / np.float32(CERTAIN)) for line in lines}
     for _ in range(ROUNDS):
         _revise_lines(tree, targets, likelihoods, own)
     for calls, row, likelihood, chances in _traced(tree, targets, likelihoods, RESOLUTION):
         weigh_pairs(calls, row, likelihood, chances)
-        weighed.posterior[calls.samples[row]] = np.column_stack([chances[0], chances[1] + chances[2], chances[3]])
-        alleles[:, calls.samples[row]] = (chances[[2, 1]] > chances[[1, 2]]).T
+        target, posterior = calls.samples[row], np.column_stack([chances[0], chances[1] + chances[2], chances[3]])
+        is_surest = weighed.posterior[target] > SUREST
+        if np.count_nonzero(is_surest & (posterior < 0.5)) <= MOST_CONTRADICTED * np.count_nonzero(is_surest):
+            weighed.posterior[target] = posterior
+            alleles[:, target] = (chances[[2, 1]] > chances[[1, 2]]).T
 
 
 def _traced(
     tree: Tree, targets: NDArray[np.intp], likelihoods: Floats, resolution: float
 ) -> Iterator[tuple[Calls, int, Pairs, Pairs]]:
-    """Yield each target that fits as a row of some calls, with its pairs' likelihood and their chances by `trace`."""
+    """Yield each target as a row of some calls, with its pairs' likelihood and their chances by `trace`."""
     chances = np.empty((4, likelihoods.shape[1]), np.float32)
     for calls in tree.in_batches(targets):
         for row, target in enumerate(calls.samples.tolist()):
             likelihood = np.ascontiguousarray(likelihoods[target].T[[0, 1, 1, 2]])
             to_one_copy(calls, row, likelihood)
-            _, *from_population = trace(tree.model, tree.rates, target, likelihood, resolution, tree.room, chances)
-            if max(from_population) < MOST_UNEXPLAINED:
-                yield calls, row, likelihood, chances
+            trace(tree.model, tree.rates, target, likelihood, resolution, tree.room, chances)
+            yield calls, row, likelihood, chances
 
 
 def _revise_lines(tree: Tree, targets: NDArray[np.intp], likelihoods: Floats, own: dict[int, Floats]) -> None:

@@ -17,7 +17,7 @@ from ..states import Search, States, choose_states, empty_states, search_sparing
 from ..sweeps import batches
 from .calibration import sharpen
 from .drawing import Chain, Draw, redraw_line, redraw_pair
-from .likelihoods import Evidence, Floats, all_likelihoods, count_reads, fitted_shares
+from .likelihoods import FIRST_BASE_ERROR, Evidence, Floats, all_likelihoods, count_reads, fitted_shares
 
 # Sweeps after the burn-in. Lines that copy a panel need few, since each of theirs is exact given its donors.
 WITH_PANEL, UNAIDED, OF_LINES, HASTY = 44, 16, 8, 6
@@ -57,6 +57,8 @@ def weigh(
     model = starting_model(cm, cohort.panel_size or cohort.size, given)
     model, base_error = replace(model, ne=given.ne or FIRST_JUMPS * model.ne), 0.0
     likelihoods, shown = all_likelihoods(evidence), np.zeros(cohort.haplotypes.T.shape, np.uint32)
+    if len(cohort.known) == 1 and not cohort.panel_size:  # there is nobody to copy
+        return Weighed(likelihoods / likelihoods.sum(axis=2, keepdims=True), model, evidence, FIRST_BASE_ERROR)
     room = empty_states(cohort), rows_of_lanes(2 * cohort.markers)
     work = _Work(evidence, likelihoods, np.zeros_like(likelihoods), np.zeros((cohort.markers, 3, 2)), *room)
     each_way = 2 if cohort.panel_size and np.mean(likelihoods[..., 0] != likelihoods[..., 2]) > WELL_COVERED else 1
@@ -66,7 +68,7 @@ def weigh(
         _sweep(cohort, shown, model, work, each_way, rng, is_kept=False)
         if number >= SETTLING:
             model = fit(cohort, model, given, rng, rounds=2, shown=shown)
-        if number >= SETTLING and number % 2:
+        if number:
             shares, base_error = fitted_shares(work.counts)
             work.evidence.shares[:] = shares
             work.likelihoods[:] = all_likelihoods(evidence)
