@@ -32,6 +32,7 @@ CASES = {
     "Cattle, panel": (read_cases.cattle, DEPTHS, QUICKEST | {"modelscale": 2}),
     "Maize DH": (read_cases.maize, DEPTHS, QUICKEST),
     "Real F2": (partial(read_cases.f2, parents=False), [1], QUICKEST),
+    "Real F2, Beagle tuned": (partial(read_cases.f2, parents=False), [1], QUICKEST | {"modelscale": 0.4}),
     "Real F2, parents named": (partial(read_cases.f2, parents=True), [1], None),
     **{f"Simulated {kind}": (partial(read_cases.simulated, kind), [0.3, 1], None) for kind in ("F2", "F5", "herd")},
 }

@@ -32,14 +32,14 @@ def depths(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
         if series[0].values["mask"] != "reads":
             continue
         series.sort(key=lambda one: one.values["depth"])
-        first = {"series": series[0].scenario}
+        first = {"reference": series[0].scenario}
         rows += [_row(one) | first | {"depth": one.values["depth"]} for one in series]
         for chip in (one for one in chips if _conditions(one) == _conditions(series[0])):
             imputed = 1 if chip.values["same_markers"] else _scored(results, chip) / _scored(results, series[0])
             row = _row(chip, imputed) | first
             row["chip"] = names_of(pd.DataFrame([chip.values]), CHIPS, "", bare=["markers", "chip", "like"])[0]
             rows.append(row | {"equal_depth": equal_depth(series, imputed * chip.quoted["error"])})
-    columns = ["series", "scenario", "setting", "depth", "chip", "error", "error_low", "error_high", "equal_depth"]
+    columns = ["reference", "scenario", "setting", "depth", "chip", "error", "error_low", "error_high", "equal_depth"]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -65,7 +65,7 @@ def equal_depth(series: Sequence[Member], error: float) -> float:
 def how_deep(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
     """Draw the error against depth, with a line across for each chip."""
     table = depths(results, {one.scenario: one.best for one in everyone})
-    groups = [rows for _, rows in table.groupby("series", sort=False) if len(rows) > 1] if len(table) else []
+    groups = [rows for _, rows in table.groupby("reference", sort=False) if len(rows) > 1] if len(table) else []
     for rows in groups[:MOST_CHARTS]:
         series, chips = rows.dropna(subset="depth"), rows.dropna(subset="chip")[:MOST_CHIPS]
         figure, axes = new_axes("depth, reads a call", "genotype error % of all calls")

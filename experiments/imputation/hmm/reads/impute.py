@@ -1,12 +1,15 @@
 """Imputing sequenced targets: the chance of each genotype at every call, and from those the calls and their phase."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .....storage.genotypes import MISSING
 from .....storage.reads import depths, heterozygosity_in_reads, read_frequency
 from ....contract.observed import Estimate, Observed
-from ..bits import pack, unpack
+from ..bits import BLOCK, pack, unpack
 from ..cohort import Cohort
 from ..fit import Given
 from ..lines import find_lines
@@ -16,6 +19,8 @@ from .founders import guess_haplotypes
 from .likelihoods import Evidence, Floats, all_likelihoods, usual_shares
 from .sweeps import Weighed, weigh
 
+# Without a panel, targets talk each other into errors that only another start reveals.
+CHAINS = 3
 MOST_IN_LINE = 0.004  # the share of heterozygous calls up to which one haplotype describes a sample better than two
 
 
@@ -36,16 +41,19 @@ def from_reads(observed: Observed, given: Given, rng: np.random.Generator) -> tu
     evidence = Evidence(observed.calls.T.copy(), observed.reads.transpose(1, 0, 2).copy(), usual_shares(n_markers))
     first = np.append(0, np.cumsum(np.where(_find_lines(observed, frequency), 1, 2)))
 
-    if observed.panel is None:
-        guessed = guess_haplotypes(all_likelihoods(evidence), first, cm, frequency, rng).T > 0.5
-    else:
-        guessed = np.repeat(
-            np.where(observed.calls == MISSING, frequency[:, None] > 0.5, observed.calls > 0), np.diff(first), axis=1
-        )
-    nothing = np.zeros((len(first) - 1, len(pack(frequency > 0))), np.uint32)
-    haplotypes = np.ascontiguousarray(np.hstack([pack(panel), pack(guessed)]))
-    cohort = Cohort(n_markers, haplotypes, panel.shape[1] + first, nothing, nothing, nothing[0])
-    weighed = weigh(cohort, evidence, cm, given, rng)
+    nothing, of_panel = np.zeros((len(first) - 1, math.ceil(n_markers / BLOCK)), np.uint32), pack(panel)
+
+    def guessed_cohorts() -> Iterator[Cohort]:
+        for _ in range(CHAINS if observed.panel is None and not given.hasty else 1):
+            if observed.panel is None:
+                guessed = guess_haplotypes(all_likelihoods(evidence), first, cm, frequency, rng).T > 0.5
+            else:
+                guessed = np.where(observed.calls == MISSING, frequency[:, None] > 0.5, observed.calls > 0)
+                guessed = guessed.repeat(np.diff(first), axis=1)
+            haplotypes = np.ascontiguousarray(np.hstack([of_panel, pack(guessed)]))
+            yield Cohort(n_markers, haplotypes, panel.shape[1] + first, nothing, nothing, nothing[0])
+
+    weighed, cohort = weigh(guessed_cohorts(), evidence, cm, given, rng)
     return weighed, unpack(cohort.haplotypes[:, np.column_stack([cohort.first[:-1], cohort.first[1:] - 1])], n_markers)
 
 

@@ -1,5 +1,6 @@
 """Weighing the reads of a cohort's targets: each in turn is drawn anew from its donors, sweep after sweep."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,9 +20,9 @@ from .calibration import sharpen
 from .drawing import Chain, Draw, redraw_line, redraw_pair
 from .likelihoods import FIRST_BASE_ERROR, Evidence, Floats, all_likelihoods, count_reads, fitted_shares
 
-# Sweeps after the burn-in. Lines that copy a panel need few, since each of theirs is exact given its donors.
-WITH_PANEL, UNAIDED, OF_LINES, HASTY = 44, 16, 8, 6
-BURN_IN = 8
+# Sweeps of a chain, after its burn-in. Lines need few, since each of theirs is exact given its donors.
+WITH_PANEL, UNAIDED, LINES_WITH_PANEL, LINES_UNAIDED = 44, 5, 8, 3
+BURN_IN, FITTED_BURN_IN = 8, 4  # of the first chain, and of those that have its rates
 SETTLING = 2  # sweeps before anything is fitted
 FIRST_JUMPS = 0.15  # as a share of those that calls begin with. Fitted to noise, a high rate would stay high
 # With a panel, every so many sweeps one lets alleles differ from their donors', to shake off a wrong pair of those.
@@ -31,7 +32,7 @@ WELL_COVERED = 0.3  # the share of calls with a read, from which a haplotype is 
 
 @dataclass(frozen=True)
 class Weighed:
-    """What the sweeps found, beside the last draw that they leave in the cohort."""
+    """What the sweeps found."""
 
     posterior: Floats  # (targets, markers, 3)
     model: Model
@@ -51,17 +52,21 @@ class _Work(NamedTuple):
 
 
 def weigh(
-    cohort: Cohort, evidence: Evidence, cm: NDArray[np.float64], given: Given, rng: np.random.Generator
-) -> Weighed:
-    """Average the targets' posteriors over sweeps, from a first guess in the cohort. `cm` is the working map."""
+    starts: Iterator[Cohort], evidence: Evidence, cm: NDArray[np.float64], given: Given, rng: np.random.Generator
+) -> tuple[Weighed, Cohort]:
+    """Average the targets' posteriors over a chain of sweeps from each first guess. `cm` is the working map.
+
+    Also returns the cohort as the last sweep left it.
+    """
+    cohort, likelihoods = next(starts), all_likelihoods(evidence)
     model = starting_model(cm, cohort.panel_size or cohort.size, given)
-    model, base_error = replace(model, ne=given.ne or FIRST_JUMPS * model.ne), 0.0
-    likelihoods, shown = all_likelihoods(evidence), np.zeros(cohort.haplotypes.T.shape, np.uint32)
+    model, base_error = replace(model, ne=given.ne or FIRST_JUMPS * model.ne), FIRST_BASE_ERROR
     if len(cohort.known) == 1 and not cohort.panel_size:  # there is nobody to copy
-        return Weighed(likelihoods / likelihoods.sum(axis=2, keepdims=True), model, evidence, FIRST_BASE_ERROR)
+        return Weighed(likelihoods / likelihoods.sum(axis=2, keepdims=True), model, evidence, base_error), cohort
     room = empty_states(cohort), rows_of_lanes(2 * cohort.markers)
     work = _Work(evidence, likelihoods, np.zeros_like(likelihoods), np.zeros((cohort.markers, 3, 2)), *room)
     each_way = 2 if cohort.panel_size and np.mean(likelihoods[..., 0] != likelihoods[..., 2]) > WELL_COVERED else 1
+    shown = np.zeros(cohort.haplotypes.T.shape, np.uint32)
 
     for number in range(BURN_IN):
         work.counts[:] = 0
@@ -69,22 +74,33 @@ def weigh(
         if number >= SETTLING:
             model = fit(cohort, model, given, rng, rounds=2, shown=shown)
         if number:
-            shares, base_error = fitted_shares(work.counts)
-            work.evidence.shares[:] = shares
-            work.likelihoods[:] = all_likelihoods(evidence)
-
-    is_loosened = bool(cohort.panel_size) and not cohort.is_line.all()
-    if is_loosened:
+            evidence.shares[:], base_error = fitted_shares(work.counts)
+            likelihoods[:] = all_likelihoods(evidence)
+    if cohort.panel_size and not cohort.is_line.all():
         model = replace(model, err=given.err or max(model.err, LEAST_OUTBRED_ERR))
-    n_sweeps = HASTY if given.hasty else OF_LINES if cohort.is_line.all() else WITH_PANEL if is_loosened else UNAIDED
-    for number in range(n_sweeps):
-        is_loose = is_loosened and number % LOOSE_EVERY == 0
-        used = replace(model, err=LOOSE_ERR) if is_loose else model
-        _sweep(cohort, shown, used, work, each_way, rng, is_kept=not is_loose)
+
+    def run_chain(cohort: Cohort, burn_in: int) -> None:
+        for used, is_kept in [(model, False)] * burn_in + _schedule(cohort, model, hasty=given.hasty):
+            _sweep(cohort, shown, used, work, each_way, rng, is_kept=is_kept)
+
+    run_chain(cohort, 0)
+    for cohort in starts:
+        shown[:] = 0
+        run_chain(cohort, FITTED_BURN_IN)
     work.tally[:] /= work.tally[..., :1] + work.tally[..., 1:2] + work.tally[..., 2:]
     if cohort.panel_size:
-        sharpen(work.tally, work.likelihoods, evidence)
-    return Weighed(work.tally, model, evidence, base_error)
+        sharpen(work.tally, likelihoods, evidence)
+    return Weighed(work.tally, model, evidence, base_error), cohort
+
+
+def _schedule(cohort: Cohort, model: Model, *, hasty: bool) -> list[tuple[Model, bool]]:
+    """List the sweeps after the burn-in, each with its model and whether it counts."""
+    if cohort.is_line.all():
+        return [(model, True)] * (LINES_WITH_PANEL if cohort.panel_size else LINES_UNAIDED)
+    if not cohort.panel_size:
+        return [(model, True)] * UNAIDED
+    turn = [(replace(model, err=LOOSE_ERR), False), *[(model, True)] * (LOOSE_EVERY - 1)]
+    return turn * (1 if hasty else WITH_PANEL // LOOSE_EVERY)
 
 
 def _sweep(

@@ -1,6 +1,9 @@
 """The mask `reads`, the other masks on shallow calls, and the depth that equals a chip."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 from small_windows import cut_small
 
@@ -11,7 +14,6 @@ from held_out import write
 from imputesweep import open_results
 from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds
-from imputesweep.experiments.studies.imputation.depths import depths
 from imputesweep.experiments.studies.imputation.study import IMPUTATION
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.source import Source
@@ -138,8 +140,7 @@ def test_the_report_gives_the_depth_that_equals_a_chip(tmp_path):
     campaign = tmp_path / "c.toml"
     campaign.write_text(f'replicates = 2\n[populations.a]\npath = "herd.vcf"\n{blocks}[[settings]]\nalgorithm = "hmm"')
     run_here(plan_of(campaign))
-    results = open_results(campaign)
-    table = depths(results, dict.fromkeys(results["scenario"].values.tolist(), "hmm"))
+    results, table = open_results(campaign), pd.read_csv(io.StringIO(imputesweep("table", campaign, "depths").stdout))
     *errors, of_chip = results["genotype_error"].mean("replicate").values[:, 0]
 
     assert table["error"].tolist() == pytest.approx([*errors, 0.9 * of_chip])
