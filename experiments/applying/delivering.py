@@ -75,12 +75,13 @@ def deliver(
     sheet.tallies.missing[:] = count_true(is_missing if ploidy is None else is_missing & (ploidy[core] > 0), axis=0)
     info = _info(sheet, part, pieces)
     poor = replace(part.markers, variant_info=info).isel(variants=sheet.poor)
-    filled = replace(given, call_DS=sheet.output.dosage, variant_info=info, variant_in_core=None)
-    if sheet.heterozygous is not None:
-        by_dosage = 1 - np.abs(sheet.output.dosage - 1)
-        filled = replace(
-            filled, call_heterozygous=np.where(np.isnan(sheet.heterozygous), by_dosage, sheet.heterozygous)
-        )
+    filled = replace(
+        given,
+        call_DS=sheet.output.dosage,
+        call_heterozygous=sheet.heterozygous,
+        variant_info=info,
+        variant_in_core=None,
+    )
     return Delivered(filled.isel(variants=core), sheet.tallies, poor)
 
 

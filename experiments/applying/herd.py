@@ -206,7 +206,7 @@ def _karyotypes(aligned: Aligned, targets: Targets) -> Karyotypes:
     truth_row = aligned.alignment.match[used]
     found = target_karyotypes(aligned.truth, len(targets.samples), targets.sex, truth_row, counts, is_haploid)
     log_all(*karyotypes.describe(found, targets.samples))
-    if found.impossible_calls(found.chromosomes):
+    if found.impossible_calls(found.chromosomes) and not targets.reads_path:
         log.info("  They are not used, but like all observed calls they are written as given.")
     return found
 

@@ -39,7 +39,7 @@ class Weighed:
     samples: NDArray[np.intp]
     calls: Calls
     r2: NDArray[np.float32] | None
-    heterozygous: NDArray[np.float16]  # (rows, samples) the chance of one copy
+    heterozygous: NDArray[np.float16]  # (rows, samples) the chance of one copy, if the setting gives it
     chance: NDArray[np.float16]  # (rows, samples) of being wrong; NaN where nothing is known of the marker
     is_blank: NDArray[np.bool_]  # (samples,) it has no read on the chromosome
     revises: bool  # the setting has weighed the calls that have reads, and not only filled the others
@@ -77,7 +77,7 @@ def weigh_stretch(herd: Herd, stretch: Stretch, everyone: Everyone, runner: Runn
     n = min(n_samples, len(herd.written))
     chance = _chances_of_error(estimate.calls, opinion)[:, :n]
     chance[~(is_known & observed.counted)] = np.nan
-    one = _heterozygous(estimate)
+    one = np.full_like(estimate.dosage, np.nan) if estimate.heterozygous is None else estimate.heterozygous
     ends = np.array([sides(observed, estimate.haplotypes, seam)[:, :n] for seam in stretch.seams])
     is_blank = observed.calls[:, :n].max(axis=0) == MISSING
     calls = calls_of(estimate, n)
@@ -94,14 +94,9 @@ def weigh_stretch(herd: Herd, stretch: Stretch, everyone: Everyone, runner: Runn
     )
 
 
-def _heterozygous(estimate: Estimate) -> NDArray[np.float32]:
-    """Give the chance of one copy, or else the highest that the dosage allows."""
-    return np.fmin(estimate.dosage, 2 - estimate.dosage) if estimate.heterozygous is None else estimate.heterozygous
-
-
 def _chances_of_error(calls: NDArray[np.int8], opinion: Estimate) -> NDArray[np.float16]:
     """Give each call's chance of being wrong. It is NaN where there is no call."""
-    one = _heterozygous(opinion)
+    one = np.fmin(opinion.dosage, 2 - opinion.dosage) if opinion.heterozygous is None else opinion.heterozygous
     two = (opinion.dosage - one) / 2
     chance = np.select([calls == 0, calls == 1, calls == 2], [one + two, 1 - one, 1 - two], np.float32(np.nan))
     return chance.clip(0, 1).astype(np.float16)
@@ -125,7 +120,7 @@ def put_weighed(sheet: Sheet, piece: Weighed, given: Genotypes, policy: Policy) 
     is_unsure = answered & (was_missing | weighed) & (1 - chance < policy.min_probability)
     added, weighed = answered & was_missing & ~is_unsure, weighed & ~is_unsure
     put(sheet, piece.rows, samples, piece.calls, added, revised=weighed)
-    sheet.heterozygous[at] = np.where(added | weighed, piece.heterozygous, np.nan)
+    sheet.heterozygous[at] = np.where(added | weighed, piece.heterozygous, sheet.heterozygous[at])
     sheet.described[piece.rows] += count_true(added, axis=1)
     sheet.errors[piece.rows] += chance.sum(axis=1, where=added)
     tallies.errors[samples] += chance.sum(axis=0, where=added, dtype=np.float64)

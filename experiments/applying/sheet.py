@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...storage.arrays import count_true
 from ...storage.dimensions import Index, as_slice
 from ...storage.genotypes import ABSENT, Genotypes
+from ...storage.reads import is_shallow
 from .filling import Calls, Output, fill, plain_dosage, written_haploid
 from .herd import Herd
 from .parts import OutputPart
@@ -83,8 +84,16 @@ def new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[np
         np.zeros(given.n_variants),
         hidden,
         np.zeros(given.n_variants, bool),
-        np.full(genotype.shape[:2], np.nan, np.float32) if herd.n_sequenced else None,
+        _sure_heterozygous(given) if herd.n_sequenced else None,
     )
+
+
+def _sure_heterozygous(given: Genotypes) -> NDArray[np.float32]:
+    """Give the calls that are facts their chance of one copy. The others have none yet."""
+    assert given.call_AD is not None
+    chance = 1 - np.abs(plain_dosage(given.call_genotype) - 1)
+    chance[is_shallow(given.call_AD)] = np.nan
+    return chance
 
 
 def put(

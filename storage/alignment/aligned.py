@@ -46,7 +46,7 @@ def align_with(truth: Truth, targets: Targets, markers: Genotypes, *, own: bool,
     check_alignment(markers, population, alignment)
     verification = Verification(alignment)
     if not own:
-        ours = Calls(population, len(truth.samples), partial(_counts, truth))
+        ours = Calls(population, len(truth.samples), partial(_counts, truth), bool(truth.shallow_reads))
         verification = verify(alignment, calls_of_targets(targets, markers), ours, stated=targets.counted_allele)
     describe_alignment(markers, population, verification, own=own)
     return Aligned(truth, population, markers, verification.alignment)

@@ -24,6 +24,7 @@ class Calls:
     markers: Genotypes
     n_samples: int
     counts: Callable[[NDArray[np.intp], NDArray[np.intp]], NDArray[np.int8]]  # at these rows, of these samples
+    is_shallow: bool = False  # they rest on few reads
 
     @cached_property
     def surveyed(self) -> NDArray[np.intp]:

@@ -58,7 +58,7 @@ def calls_of_targets(targets: Targets, markers: Genotypes) -> Calls:
     def counts(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.int8]:
         return np.vstack([targets.counts(rows[span])[:, samples] for span in spans(len(rows), len(targets.samples))])
 
-    return Calls(markers, len(targets.samples), counts)
+    return Calls(markers, len(targets.samples), counts, bool(targets.reads_path))
 
 
 @dataclass(frozen=True, eq=False)

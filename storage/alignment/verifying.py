@@ -41,7 +41,9 @@ def verify(
     opposite, as log odds. Raises InputError if too much stays in doubt; `other` names the population there.
     """
     rows = alignment.used[np.argsort(alignment.match[alignment.used])]
-    if not len(rows):
+    # Calls on a read or two show little linkage, and would speak against sound markers. Their alleles are the genome's.
+    is_shallow = targets.is_shallow or population.is_shallow
+    if not len(rows) or (is_shallow and not alignment.other_strand and not alignment.unnamed[rows].any()):
         return Verification(alignment)
     rows = rows[linked_order(_frequency(population, alignment.match[rows]))]
     match = alignment.match[rows]

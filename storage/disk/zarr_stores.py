@@ -233,9 +233,9 @@ def chunk_key(values: zarr.Array, index: tuple[int, ...]) -> str:
 
 
 def read_chunk(values: zarr.Array, index: tuple[int, ...]) -> NDArray:
-    """Read one chunk of an array of bytes in a StrictStore, with any padding. It takes half as long as through Zarr."""
+    """Read one chunk of whole numbers in a StrictStore, with any padding. It takes half as long as through Zarr."""
     store = values.store
-    assert isinstance(store, StrictStore) and values.dtype.itemsize == 1
+    assert isinstance(store, StrictStore) and values.dtype.kind in "bi"
     content = store.read_file(chunk_key(values, index)) or b""
     chunk = np.empty(values.chunks, values.dtype)
     _codec_of(content).decode(content[:-4] if store.has_checksums else content, chunk)

@@ -30,6 +30,14 @@ def allele_depths(field: Field) -> NDArray | None:
     return given
 
 
+def with_unlisted_allele(reads: NDArray[np.int16], field: Field) -> NDArray[np.int16]:
+    """Complete the (samples, 2) `first_depths` of a site with no ALT: the rest of DP has another allele."""
+    if (depth := field("DP")) is not None:
+        rest = np.nan_to_num(depth[:, 0]).clip(0, MOST_READS) - reads[:, 0]
+        reads[:, 1] = np.where((reads[:, 0] >= 0) & (reads[:, 1] < 0), rest.clip(0), reads[:, 1])
+    return reads
+
+
 def _reads_behind(phred: NDArray[np.floating]) -> NDArray[np.int16]:
     """Find the reads that give these (..., 3) Phred-scaled likelihoods, if each base has a quality of QUALITY.
 

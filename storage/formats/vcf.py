@@ -200,7 +200,10 @@ def _blocks(
             field = partial(_numbers, record, present, {})
             if present and (allele_depths := depths.allele_depths(field)) is not None:
                 reads = np.full((size, len(samples), 2), MISSING, np.int16) if reads is None else reads
-                reads[row] = own = depths.first_depths(allele_depths)
+                own = depths.first_depths(allele_depths)
+                reads[row] = own if record.ALT else depths.with_unlisted_allele(own, field)
+            if "GT" not in record.FORMAT and "<*>" in record.ALT:
+                raise InputError(f"{place} has the allele <*> and no GT, as mpileup writes; run `bcftools call -m`")
             calls[row] = _calls(place, record, samples) if own is None or "GT" in record.FORMAT else _likeliest(own)
             if has_sets:
                 _keep_first_phase_set(record, calls[row], first_sets)

@@ -186,7 +186,7 @@ def check_parents(records: Records, evidence: Evidence) -> Parentage:
     n_weak = sum(
         count._replace(conflicts=round(count.by_chance)).against(rates[family.sample]) < LOG_ODDS
         for family in families
-        for count in family.alone
+        for count in ([family.crossed] * 2 if family.crossed and evidence.is_sequenced[family.sample] else family.alone)
     )
     seen = sum(count.conflicts for count in standing) / max(sum(count.markers for count in standing), 1)
     return Parentage(checked, refusals, descendants, len(alone), n_weak, seen, rates)

@@ -108,7 +108,7 @@ def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tupl
             if block.call_AD is None:
                 reads.truncate(reads.seek(file.tell()))  # a hole, which reads as zeros
             else:
-                reads.write(block.call_AD.astype(np.int16).tobytes())
+                reads.write(_with_some_read(block, block.call_AD).tobytes())
                 n_reads += int(block.call_AD.clip(0).sum())
             shallow_and_known += count_shallow(block)
             given.append(block)
@@ -136,6 +136,13 @@ def store_targets(reading: Reading, calls_path: Path, *, origin: object) -> tupl
         depth=n_reads / (markers.n_variants * len(reading.samples)),
     )
     return targets, markers
+
+
+def _with_some_read(block: Genotypes, reads: NDArray[np.int16]) -> NDArray[np.int16]:
+    """Give one read to a call that has none at a site with no ALT. Callers write no likelihoods there."""
+    has_no_alt = block.variant_allele[:, 1] == ""
+    lacks_reads = has_no_alt[:, None] & (reads[..., 0] < 0) & (block.call_genotype[..., 0] == 0)
+    return np.where(lacks_reads[..., None], np.array([1, 0], np.int16), reads).astype(np.int16)
 
 
 def truth_markers(truth: Truth) -> Genotypes:

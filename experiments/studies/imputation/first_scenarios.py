@@ -92,9 +92,7 @@ def scenarios(population: Population, target_files: Sequence[Path] = ()) -> list
 def _thinned_reads(population: Population) -> Suggestion:
     """Suggest the population's own depth. A lower one would show what could be saved."""
     design, _ = design_reads(population, ReadsMask())
-    block = Suggestion(
-        {"mask": "reads"}, {"mask": "deep calls are cut to a usual depth; the other reads are the truth"}
-    )
+    block = Suggestion({"mask": "reads"}, {"mask": "some deep markers are cut; the reads left out are the truth"})
     return block.plus("depth", design.depth, "the file's own; add lower ones to see how deep you must sequence")
 
 

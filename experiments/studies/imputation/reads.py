@@ -11,7 +11,7 @@ from pydantic import Field
 
 from ....storage.errors import InputError
 from ....storage.genotypes import MISSING, Genotypes, unphased_genotype
-from ....storage.reads import BASE_ERROR, DEEP, Reads, depths, likeliest_calls, sure_calls
+from ....storage.reads import BASE_ERROR, DEEP, Reads, likeliest_calls
 from ....storage.sexes.karyotypes import impossible
 from ....storage.truths.sequencing import Sequencing
 from ....storage.truths.truth import Truth, read_array
@@ -24,16 +24,16 @@ from ...designs import panel
 from ...designs.casts import draw
 from ...designs.maps import MapChoice, Placing, design_placing
 from ...designs.observing import observe
-from ...designs.reads import draw_reads, thin_reads
+from ...designs.reads import draw_reads
 from ...designs.real_chips import dense_chip
 from ...designs.splits import Sides, Split, design_split, pack, unpack
+from ...designs.thinning import plan_thinning, thin
 from .answer import Answer, Masked
 from .hiding import known_phase, left_out
 from .parts import Layout, Rows, hide_parts, longest_chromosome
 
 UNEVENNESS = 0.7  # between that of whole genomes, about 0.3, and that of GBS, 1 or more
 AMONG_SAMPLES = 0.5  # of the unevenness among markers
-MOST_SCORED = 0.05  # of a sample's real calls. Each loses reads, and the others must stay as they are
 FEWEST_SCORED = 100  # calls that a replicate can expect
 TAG = 100  # base pairs, within which markers are on the same reads
 
@@ -111,14 +111,14 @@ def _design_thinning(
     if (depth := mask.depth or own) > own:
         raise InputError(f"depth = {depth:g} is over the {own:g} reads a call that it has")
     in_use = sum(map(population.n_markers, population.chromosomes)) / population.truth.n_markers
-    if (n := in_use * _scoring(sequencing, depth).n_scored) < FEWEST_SCORED:
+    if (n := in_use * plan_thinning(sequencing, depth).n_scored) < FEWEST_SCORED:
         raise InputError(
             f"only {n:,.0f} calls have enough reads to spare {DEEP} for a truth, and {FEWEST_SCORED} are needed; "
-            "sequence some samples deeply, or draw reads from known genotypes"
+            "draw reads from known genotypes instead, or use `impute`, which needs no truth"
         )
     return depth, (
-        f"about {n:,.0f} deep calls are cut to a usual depth and scored against the reads left out; "
-        "they lie at well-read markers, which may be easier or harder than the others"
+        f"in each replicate, some well-read markers are cut to the depth of any other, and up to {n:,.0f} of their "
+        "calls are scored against the reads left out; markers that are bad in other ways are not imitated"
     )
 
 
@@ -198,49 +198,15 @@ def _drawn(
     return draw_reads(true.counts, design.depth * of_marker * of_sample, design.base_error, uniform), true.counts
 
 
-@dataclass(frozen=True, eq=False)
-class _Scoring:
-    """Which real calls give a truth. Thinned like the others, deep calls would keep more reads, and flatter."""
-
-    share: float  # of the reads that are kept
-    most_kept: int  # by a call that is scored; it must have DEEP more
-    chance: NDArray[np.float64]  # (samples,) that such a call is scored
-    usual: NDArray[np.float64]  # (samples, most_kept) the chances that any call keeps up to 0, 1, ... reads
-    n_scored: float
-
-
-@lru_cache(maxsize=8)
-def _scoring(sequencing: Sequencing, depth: float) -> _Scoring:
-    from scipy.special import bdtr
-
-    share, tally = min(depth / float(f"{sequencing.depth:.3g}"), 1), sequencing.tally
-    had = np.arange(tally.shape[1])[:, None]
-    usual = tally @ bdtr(np.minimum(np.arange(DEEP), had), had, share) / tally[0].sum()
-    is_used = ~sequencing.is_blank
-    most_kept = max(int(np.count_nonzero(usual[is_used].mean(axis=0) < 0.95)), 1)
-    n_deep = tally[:, most_kept + DEEP :].sum(axis=1)
-    # A few deeply read samples, such as parents, must not make up the score.
-    most = min(MOST_SCORED * tally[0].sum(), np.quantile(n_deep[n_deep > 0], 0.9) if n_deep.any() else 0)
-    chance = np.minimum(most / np.maximum(n_deep, 1), 1)
-    # The other calls make up for the reads that those lose.
-    in_deep = sequencing.of_sample * tally[0].sum() - tally[:, : most_kept + DEEP] @ had[: most_kept + DEEP, 0]
-    left = 1 - (chance * in_deep)[is_used].sum() / (sequencing.of_sample[is_used].sum() * tally[0].sum())
-    share = min(share * (1 - (chance * n_deep)[is_used].mean() / tally[0].sum()) / left, 1)
-    return _Scoring(share, most_kept, chance, usual[:, :most_kept], float((chance * n_deep)[is_used].sum()))
-
-
 def _thinned(
     truth: Truth, true: Genotypes, targets: NDArray[np.intp], seeds: Seeds, design: ReadsDesign
 ) -> tuple[Reads, NDArray[np.int8]]:
-    """Thin real reads. Some deep calls keep as many as any of their sample's might; the rest give their truth."""
-    assert truth.shallow_reads is not None and true.call_AD is not None
-    scoring, given = _scoring(truth.shallow_reads, design.depth), np.ascontiguousarray(true.call_AD)
-    uniform = _uniform(truth, true, seeds, "reads", 4 * len(targets)).reshape(-1, len(targets), 4)
-    is_scored = (depths(given) >= scoring.most_kept + DEEP) & (uniform[..., 2] < scoring.chance[targets])
-    wanted, scored = np.full(is_scored.shape, -1, np.intp), np.nonzero(is_scored)
-    wanted[scored] = (uniform[*scored, 3, None] > scoring.usual[targets[scored[1]]]).sum(axis=1)
-    kept = thin_reads(given, scoring.share, wanted, uniform)
-    calls = np.where(is_scored, sure_calls(given - kept), np.int8(MISSING))
-    return kept, calls if true.call_ploidy is None else np.where(
-        impossible(calls, true.call_ploidy), np.int8(MISSING), calls
-    )
+    """Thin real reads, and call the truth from those that are left out."""
+    assert truth.shallow_reads is not None and true.call_AD is not None and true.variant_row is not None
+    of_markers = _uniform(truth, true, seeds, "cut markers", 2)
+    of_calls = _uniform(truth, true, seeds, "reads", 4 * len(targets)).reshape(-1, len(targets), 4)
+    plan = plan_thinning(truth.shallow_reads, design.depth)
+    kept, calls = thin(plan, np.ascontiguousarray(true.call_AD), true.variant_row, targets, of_markers, of_calls)
+    if true.call_ploidy is not None:
+        calls[impossible(calls, true.call_ploidy)] = MISSING
+    return kept, calls

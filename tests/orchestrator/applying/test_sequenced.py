@@ -83,6 +83,7 @@ def test_calls_stay_if_asked_or_if_the_setting_takes_no_reads_and_the_stated_err
     given = sequenced.hard_calls(READS)
     assert "Calls with under 10 reads are written as given" in told
     assert np.array_equal(out["GT"][given >= 0], given[given >= 0])
+    assert np.isnan(out["GP"][READS.sum(axis=2) == 1]).all()
     real = (out["GT"] != CALVES.counts)[given < 0].mean()
     assert 1 / 1.5 < np.average(table["expected_error"], weights=table["imputed"]) / real < 1.5
 
@@ -120,6 +121,40 @@ def test_wrong_parents_of_a_shallow_sample_are_found(run, tmp_path):
     assert "as sire of 'a125'" in told
 
 
+@pytest.mark.parametrize(("n", "depth"), [(3, 0.5), (8, 1), (60, 0.1)])
+def test_few_reads_never_speak_against_the_names_of_alleles(n, depth, run):
+    targets = CALVES.isel(samples=slice(n))
+    reads = sequenced.draw_reads(np.random.default_rng(0), targets.counts, depth)
+    _, out, _ = run(reads, targets)
+    assert np.array_equal(out["AD"], reads)
+    assert out["GT"].min() == 0
+
+
+def test_a_sequenced_panel_is_imputed_with_the_targets(run, connect, tmp_path):
+    alone = np.mean(run(panel=None)[1]["GT"] != CALVES.counts)
+    panel = sequenced.write_reads(
+        tmp_path / "p.vcf", PANEL, sequenced.draw_reads(np.random.default_rng(1), PANEL.counts, 3)
+    )
+    request = Request(Source(path=tmp_path / "t.vcf"), tmp_path / "both.vcf", with_panel=True)
+    impute(request, connect, panel=Source(path=panel))
+    calls = read_back(tmp_path / "both.vcf")["GT"]
+    assert np.mean(calls[:, :60] != CALVES.counts) < 0.5 * alone
+    assert np.mean(calls[:, 60:] != PANEL.counts) < 0.05
+
+
+@pytest.mark.parametrize(("fields", "cell"), [("GT:DP:AD", "0/0:1:0"), ("GT", "0/0")])
+def test_a_call_at_a_site_with_no_alt_is_no_fact(fields, cell, run, connect, tmp_path):
+    run()
+    lines = (tmp_path / "t.vcf").read_text().splitlines()
+    marker, first = np.abs(CALVES.frequency - 0.5).argmin(), len(lines) - 800
+    site = lines[first + marker].split("\t")[:4]
+    lines[first + marker] = "\t".join([*site, ".", ".", ".", ".", fields, cell, *["./."] * 59])
+    (tmp_path / "t.vcf").write_text("\n".join(lines) + "\n")
+    impute(Request(Source(path=tmp_path / "t.vcf"), tmp_path / "o.vcf"), connect, panel=Source(path=tmp_path / "p.vcf"))
+    shallow = (READS[:, 0].sum(axis=1) > 0) & (READS[:, 0].sum(axis=1) < 10)
+    assert sample_table(tmp_path / "o.vcf")["weighed"].iloc[0] == np.delete(shallow, marker).sum() + 1
+
+
 def test_unsure_calls_are_left_missing_if_asked(run):
     _, out, _ = run(min_probability=0.95)
     assert out["GP"][out["GT"] >= 0].max(axis=1).min() >= 0.94
@@ -153,7 +188,7 @@ def test_import_gives_depths_and_blank_wells_and_takes_a_phased_file_for_facts(r
 def test_init_thins_the_reads_and_apply_takes_the_winner(tmp_path, connect):
     plants = bred.crosses(2, "F5", families=1, size=80, markers=800)
     lines = bred.genotypes(plants, errors=0).isel(samples=plants.last)
-    reads = sequenced.draw_reads(np.random.default_rng(0), lines.counts, 1.5 * DEPTH)
+    reads = sequenced.draw_reads(np.random.default_rng(0), lines.counts, 2 * DEPTH)
     targets = sequenced.write_reads(tmp_path / "lines.vcf", lines, reads)
     done = imputesweep("init", "lines.vcf", cwd=tmp_path)
     assert done.returncode == 0, done.stderr

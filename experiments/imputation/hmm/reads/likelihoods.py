@@ -93,5 +93,5 @@ def fitted_shares(counts: NDArray[np.float64]) -> tuple[Floats, float]:
         expected = counts.sum(axis=2, keepdims=True) * np.stack([1 - usual, usual], axis=-1)
         is_odd = (counts * np.log((counts + 1e-9) / (expected + 1e-9))).sum(axis=(1, 2)) > ODD
     prior = np.where(is_odd[:, None], FEW_READS, PRIOR_READS)
-    shares = (counts[..., 1] + prior * usual) / (counts.sum(axis=2) + prior)
+    shares = (counts[..., 1] + prior * usual_shares(1, base_error)) / (counts.sum(axis=2) + prior)
     return np.sort(shares, axis=1).astype(np.float32), base_error

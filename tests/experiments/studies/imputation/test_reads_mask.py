@@ -71,8 +71,8 @@ def test_reads_and_a_chip_have_the_same_targets_and_panel(known):
     assert np.array_equal(with_reads.panel, on_chip.panel)
 
 
-def test_the_truth_of_thinned_reads_is_right_and_its_calls_keep_no_more_reads_than_others(real):
-    parts = [hidden(real, replicate=replicate, depth=1)[0] for replicate in range(3)]
+def test_the_truth_of_thinned_reads_is_right_and_its_calls_and_markers_keep_usual_depths(real):
+    parts = [hidden(real, replicate=replicate, depth=1)[0] for replicate in range(12)]
     for observed, answer in parts:
         left_out = READS[:, answer.targets] - observed.reads
         assert left_out.min() == 0
@@ -80,7 +80,8 @@ def test_the_truth_of_thinned_reads_is_right_and_its_calls_keep_no_more_reads_th
         assert np.mean((answer.calls != HERD.counts[:, answer.targets])[answer.hidden]) < 0.005
     depth, scored = np.array([(one.reads.sum(axis=2), answer.hidden) for one, answer in parts]).swapaxes(0, 1)
     assert depth.mean() == pytest.approx(1, rel=0.2)
-    assert depth[scored > 0].mean() == pytest.approx(1, rel=0.2)
+    assert depth[scored > 0].mean() == pytest.approx(1, rel=0.3)
+    assert np.average(depth.mean(axis=2), weights=scored.sum(axis=2)) == pytest.approx(1, rel=0.3)
 
 
 def test_markers_of_one_tag_keep_the_same_reads(tmp_path):
