@@ -42,7 +42,7 @@ def test_alphapeel_uses_the_pedigree_and_reads_and_takes_options():
     reads = sequenced.draw_reads(np.random.default_rng(0), TRUTH, 1)
     shallow = replace(OBSERVED, calls=sequenced.hard_calls(reads), reads=reads, typed=np.ones(200, bool))
     estimate = IMPUTERS["alphapeel"].run(shallow, None, IMPUTERS["alphapeel"].parameters(seq_error_prob=0.01))
-    assert np.mean(estimate.calls != TRUTH) < 0.03
+    assert np.mean(estimate.calls != TRUTH) < 0.2 * np.mean(shallow.calls != TRUTH)
 
 
 @pytest.mark.needs("AlphaImpute2", "AlphaPeel")

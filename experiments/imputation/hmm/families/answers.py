@@ -11,7 +11,7 @@ from .inheritance import Floats, Inheritance, Pairs, Rates, Room, trace
 from .pairs import RESOLUTION, Calls, read_calls, weigh
 
 # A call follows its parents' given ones, unless that genotype has less than this chance. Then theirs are wrong.
-LEAST_POSSIBLE = 0.01
+LEAST_POSSIBLE = 0.03
 
 
 class Parents(NamedTuple):
