@@ -168,7 +168,8 @@ def test_a_driver_that_was_stalled_or_had_no_answer_drops_nobody(cluster, monkey
 def test_a_frozen_worker_is_dropped_and_what_it_held_goes_elsewhere(site, cluster, do, tmp_path, monkeypatch):
     """This comes last, since it costs the site its workers."""
     monkeypatch.setattr(roll, "SILENT_SECONDS", 5)
-    freeze = f"[ $(hostname) = good ] || kill -STOP {site.workers['bad'].pid}"
+    # Only once, or a task that it still holds could freeze it again as it wakes.
+    freeze = f"[ $(hostname) = good ] || ! mkdir {tmp_path}/frozen || kill -STOP {site.workers['bad'].pid}"
     needs = [Need(f"need {task}", partial(in_shell, "true")) for task in range(8)]
     work = do([Call([task], partial(in_shell, freeze), {task: need}) for task, need in enumerate(needs)])
     assert work.results == dict.fromkeys(range(8), "good")
