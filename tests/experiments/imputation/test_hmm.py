@@ -263,8 +263,8 @@ def test_odd_input_gets_a_whole_answer(markers, targets, panel, inbred, frequenc
     assert (np.abs(estimate.dosage - estimate.calls) < 1.01).all()
     assert ((estimate.r2 >= 0) & (estimate.r2 <= 1)).all()
     assert all(0 < value < np.inf for value in estimate.chosen.values())
-    # Whatever the shapes and strides, each kernel is compiled once.
-    for module in [one for name, one in sys.modules.items() if name.startswith(f"{impute.__module__}.")]:
+    # Whatever the shapes and strides, each kernel is compiled once. These inputs reach none of families or reads.
+    for module in [one for name, one in sys.modules.items() if name.rpartition(".")[0] == impute.__module__]:
         assert not [name for name, value in vars(module).items() if len(getattr(value, "signatures", ())) > 1]
 
 

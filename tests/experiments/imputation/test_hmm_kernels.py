@@ -126,7 +126,8 @@ def test_genotypes_are_the_likeliest_over_all_draws(ploidy):
     sure = np.where(rng.random((3 * ploidy, 200)) < 0.1, coins(1, 3 * ploidy, 200), coins(2, 200)).astype(bool)
     unsure, values, observed = rng.random(sure.shape) < 0.1, rng.random(sure.shape, np.float32), np.arange(200) % 7 == 0
     chances = untyped.Chances(pack((sure & ~unsure).T).T.copy(), pack(unsure.T).T.copy(), values, np.arange(len(sure)))
-    pair, excess, variance = np.zeros((7, 2), np.uint32), np.zeros((200, 2), np.float32), np.zeros(200)
+    # Strided as the product's are, or the kernel would be compiled a second time.
+    pair, excess, variance = np.zeros((7, 2, 2), np.uint32)[:, 0], np.zeros((200, 2), np.float32), np.zeros(200)
     untyped.call_genotypes(chances, ploidy, pack(observed), pair, excess[:, 0], variance)
 
     chance = np.where(unsure, values, sure)
