@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from .....storage.genotypes import MISSING
 from .....storage.reads import BASE_ERROR
@@ -30,6 +29,8 @@ SURE = 0.9  # the chance from which the population's call is shown to the famili
 
 def through_parents(observed: Observed, weighed: Weighed, alleles: NDArray[np.int8], rng: np.random.Generator) -> None:
     """Revise the posteriors and the `alleles` of the targets that typed ancestors account for, in place."""
+    from scipy.special import logit  # slow to import, and most runs have no reads
+
     estimate, variance = estimate_from(observed, weighed.posterior, alleles)
     sure = np.where(weighed.posterior.max(axis=2).T > SURE, estimate.calls, np.int8(MISSING))
     if (members := gather_members(replace(observed, calls=sure, reads=None))) is None:
@@ -69,6 +70,8 @@ def _traced(
 
 def _revise_lines(tree: Tree, targets: NDArray[np.intp], likelihoods: Floats, own: dict[int, Floats]) -> None:
     """Work out the alleles of some lines anew, from their `own` log odds and the reads of their descendants."""
+    from scipy.special import expit
+
     model, votes = tree.model, {line: odds.astype(np.float64) for line, odds in own.items()}
     descendants = targets[np.isin(model.donor[targets], list(own)).any(axis=(1, 2))]
     for calls, row, likelihood, _ in _traced(tree, descendants, likelihoods, np.inf):
