@@ -72,9 +72,10 @@ def new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[np
     def on_own_chip(rows: NDArray[np.intp], samples: NDArray[np.intp]) -> NDArray[np.bool_]:
         return herd.chips.typed[start + part.truth_row[rows]].take(herd.chips.of_sample[samples], axis=1)
 
+    dosage = plain_dosage(genotype)
     written, described, hidden = np.zeros((3, given.n_variants), np.int64)
     return Sheet(
-        Output(genotype, given.call_genotype_phased, plain_dosage(genotype), ploidy, haploid),
+        Output(genotype, given.call_genotype_phased, dosage, ploidy, haploid),
         Tallies(
             **{one.name: np.zeros(given.n_samples, float if "errors" in one.name else int) for one in fields(Tallies)}
         ),
@@ -84,14 +85,14 @@ def new_sheet(herd: Herd, part: OutputPart, given: Genotypes, ploidy: NDArray[np
         np.zeros(given.n_variants),
         hidden,
         np.zeros(given.n_variants, bool),
-        _sure_heterozygous(given) if herd.n_sequenced else None,
+        _sure_heterozygous(given, dosage) if herd.n_sequenced else None,
     )
 
 
-def _sure_heterozygous(given: Genotypes) -> NDArray[np.float32]:
+def _sure_heterozygous(given: Genotypes, dosage: NDArray[np.float32]) -> NDArray[np.float32]:
     """Give the calls that are facts their chance of one copy. The others have none yet."""
     assert given.call_AD is not None
-    chance = 1 - np.abs(plain_dosage(given.call_genotype) - 1)
+    chance = 1 - np.abs(dosage - 1)
     chance[is_shallow(given.call_AD)] = np.nan
     return chance
 
