@@ -11,8 +11,8 @@ if TYPE_CHECKING:  # editors and type checkers cannot follow `__getattr__`
     from imputesweep.experiments.imputation.conformance import check_algorithm as check_algorithm
     from imputesweep.experiments.statistics.compare import compare as compare
     from imputesweep.experiments.statistics.summary import summarize as summarize
-    from imputesweep.orchestrator.campaign.reading import campaign_from as campaign_from
-    from imputesweep.orchestrator.running.driver import run as run
+    from imputesweep.orchestrator.api.running import run as run
+    from imputesweep.orchestrator.campaign.values import Campaign as Campaign
     from imputesweep.storage.errors import InputError as InputError
     from imputesweep.storage.results.reading import open_results as open_results
     from imputesweep.storage.truths.truth import open_truth as open_truth
@@ -24,12 +24,12 @@ _HOMES = {
     "InputError": "storage.errors",
     "Observed": "experiments.contract.observed",
     "Parameters": "experiments.contract.parameters",
-    "campaign_from": "orchestrator.campaign.reading",
+    "Campaign": "orchestrator.campaign.values",
     "check_algorithm": "experiments.imputation.conformance",
     "compare": "experiments.statistics.compare",
     "open_results": "storage.results.reading",
     "open_truth": "storage.truths.truth",
-    "run": "orchestrator.running.driver",
+    "run": "orchestrator.api.running",
     "summarize": "experiments.statistics.summary",
 }
 __all__ = list(_HOMES)  # pyright: ignore[reportUnsupportedDunderAll]

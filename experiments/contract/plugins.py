@@ -49,12 +49,14 @@ def _load(study: str, name: str) -> Algorithm[object, object]:
         pickle.dumps(algorithm)
     except (pickle.PicklingError, AttributeError, TypeError):
         raise InputError(f"{which} cannot reach the workers: define its functions at the top of a module") from None
-    return replace(algorithm, program=partial(_as_program, study, name, algorithm.program))
+    return replace(algorithm, program=partial(with_checksum, partial(_source, study, name), algorithm.program))
 
 
-def _as_program(study: str, name: str, find: Callable[[Parameters], Program] | None, parameters: Parameters) -> Program:
-    """Give a plug-in one checksum: of its source, of any program that it drives, and of the files that it is given."""
-    source = _source(study, name)
+def with_checksum(
+    code: Callable[[], Program], find: Callable[[Parameters], Program] | None, parameters: Parameters
+) -> Program:
+    """Give an algorithm one checksum: of its code, of any program that it drives, and of the files that it is given."""
+    source = code()
     program = find(parameters) if find else source
     parts = [source.checksum, program.checksum]
     for key, value in parameters:

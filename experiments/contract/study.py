@@ -67,6 +67,9 @@ class Study(Generic[Seen, Hidden, Found]):
     counts: tuple[str, ...] = ()  # the rows of `by_marker` and `by_sample`
     bins: Mapping[str, Bins] = field(default_factory=dict)
     baselines: tuple[str, ...] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"
+    # Makes an estimate of what a user's plain function returns. Without it, the study takes no such function.
+    as_estimate: Callable[[Seen, object], Found] | None = None
+    prices: type[Parameters] | None = None  # the keys of a campaign's table `[prices]`, if it may have one
     can_apply: bool = False  # `imputesweep apply` runs its settings on real data
     # Takes the parameters of a campaign's scenarios and its settings, and gives further settings that it must have.
     added_settings: (

@@ -30,6 +30,7 @@ class Attributes:
     maps: Mapping[str, MapFacts] = field(default_factory=dict)  # by scenario key, where command lines need them
     # For each population that every replicate draws afresh: its recipe as "simulate", and that recipe's parameters.
     recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    prices: Mapping[str, Any] = field(default_factory=dict)  # the campaign's table of that name
 
     # The store adds these itself.
     layout: str = ""  # a hash of all that shapes the store
@@ -44,7 +45,7 @@ class Attributes:
         """Spell the campaign's part as a store holds it: flags as 0 or 1, and mappings as JSON."""
         stored: dict[str, Any] = {}
         for name, value in asdict(self).items():
-            if name in _OF_THE_STORE or (name == "recipes" and not value):
+            if name in _OF_THE_STORE or (name in ("recipes", "prices") and not value):
                 continue
             if name in _JSON:
                 value = json.dumps(value)
@@ -55,7 +56,7 @@ class Attributes:
 
 
 _FLAGS = ("higher_is_better", "race", "waiting")
-_JSON = ("defaults", "versions", "maps", "recipes")
+_JSON = ("defaults", "versions", "maps", "recipes", "prices")
 _OF_THE_STORE = ("layout", "shape")
 
 

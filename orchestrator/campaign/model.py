@@ -14,6 +14,7 @@ from ...experiments.contract.study import Reporting, Study
 from ...experiments.populations.curation import Curation
 from ...storage.errors import InputError
 from ...storage.formats.source import Source
+from ...storage.messages import counted
 from ...storage.metadata.phenotypes import PhenotypeFile
 from ...storage.results.folder import RESULTS
 
@@ -68,6 +69,7 @@ class ScenarioRequest:
     population: str
     mask: str
     parameters: Parameters
+    name: str | None = None  # the user's short name for it
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class SettingRequest:
     method: Method[object, Reporting]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Campaign:
     """Populations, the scenarios to try on them, and the settings to compare. `reading` makes one."""
 
@@ -91,6 +93,13 @@ class Campaign:
     home: Path  # the absolute folder from which its relative paths start
     folder: Path  # the absolute folder of its results
     file: Path | None = None  # where it was read from, as the user named that
+    prices: Parameters | None = None  # of genotyping; they enter no key
+
+    def __repr__(self) -> str:
+        sizes = {"population": self.populations, "scenario": self.scenarios, "setting": self.settings}
+        parts = [counted(len(members), noun) for noun, members in sizes.items()]
+        name = self.file or self.folder.name
+        return f"<Campaign {name}: {', '.join(parts)}, {counted(self.options.replicates, 'replicate')}>"
 
     def __fspath__(self) -> str:
         """Stand for its folder where a path is wanted, as in `open_results`."""

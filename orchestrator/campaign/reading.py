@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...experiments.contract.algorithm import Method
+from ...experiments.contract.functions import Carried, carry
 from ...experiments.contract.parameters import Parameters, validate
 from ...experiments.contract.study import Study
 from ...experiments.populations.curation import Curation
@@ -19,7 +20,7 @@ from ...storage.metadata.phenotypes import PhenotypeFile
 from ...storage.results.folder import output_folder
 from .grids import Grid, read_grid
 from .model import Campaign, FromFile, Options, ScenarioRequest, SettingRequest, Simulated, check_size
-from .toml_files import as_toml, look_up, plain_keys, read_toml
+from .toml_files import look_up, plain_keys, read_toml
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class _Block:
     model: type[Parameters]
     grid: Grid
     populations: tuple[str, ...] = ()
+    short_name: str | None = None  # of the scenarios
+    carried: Carried | None = None  # the user's own algorithm
+
+    def method(self, study: Study, parameters: Parameters) -> Method[object, Any]:
+        if self.carried:
+            return self.carried.method(parameters)
+        return Method(self.name, study.algorithms[self.name], parameters)
 
     def expand(self, folder: Path) -> list[Parameters]:
         with at(self.place):
@@ -50,53 +58,46 @@ def campaign_in(path: Path, text: str) -> Campaign:
     """Read a campaign file as it was when it had this text."""
     with at(path):
         values = plain_keys(tomllib.loads(text))
-        campaign = _build(values, text, home=path.absolute().parent, folder=output_folder(path).absolute())
+        campaign = build(values, text, home=path.absolute().parent, folder=output_folder(path).absolute())
     return replace(campaign, file=path)
 
 
-def campaign_from(values: Mapping[str, object], folder: str | Path) -> Campaign:
-    """Make a campaign from what a campaign file would hold, with its results in `folder`.
-
-    Relative paths start from the working directory.
-
-    >>> campaign = campaign_from(
-    ...     {
-    ...         "populations": {"herd": {"simulate": "livestock"}},
-    ...         "scenarios": [{"mask": "random"}],
-    ...         "settings": [{"algorithm": "knn", "k": [1, 10]}],
-    ...     },
-    ...     "herd.out",
-    ... )
-    >>> len(campaign.settings)
-    2
-    """
-    with at(folder):
-        text, plain = as_toml(values)
-        return _build(plain, text, home=Path.cwd(), folder=Path(folder).absolute())
-
-
-def _build(top: Mapping[str, Any], text: str, *, home: Path, folder: Path) -> Campaign:
-    check_keys(top, [*Options.model_fields, "study", "populations", "scenarios", "settings"])
+def build(
+    top: Mapping[str, Any], text: str, *, home: Path, folder: Path, functions: Mapping[int, Any] | None = None
+) -> Campaign:
+    """Check a campaign's values. `functions` are the user's own algorithms, by their blocks' numbers from 1."""
+    check_keys(top, [*Options.model_fields, "study", "populations", "scenarios", "settings", "prices"])
     _, study = look_up("study", top.get("study", "imputation"), STUDIES)
     options = validate(Options, {key: top[key] for key in Options.model_fields if key in top}, home)
     populations = _read_populations(top.get("populations"), home, options.seed)
     masks = [_scenario_block(*block, study, list(populations)) for block in _blocks(top, "scenarios")]
-    algorithms = [_setting_block(*block, study) for block in _blocks(top, "settings")]
+    algorithms = [
+        _setting_block(*block, study, (functions or {}).get(number))
+        for number, block in enumerate(_blocks(top, "settings"), 1)
+    ]
     n_scenarios = sum(block.grid.size * len(block.populations) for block in masks)
     check_size(n_scenarios, sum(block.grid.size for block in algorithms), options.replicates)
     scenarios = [
-        ScenarioRequest(block.place, population, block.name, parameters)
+        ScenarioRequest(block.place, population, block.name, parameters, block.short_name)
         for block in masks
         for population in block.populations
         for parameters in block.expand(home)
     ]
     settings = [
-        SettingRequest(block.place, Method(block.name, study.algorithms[block.name], parameters))
+        SettingRequest(block.place, block.method(study, parameters))
         for block in algorithms
         for parameters in block.expand(home)
     ]
     settings += _added_settings(study, scenarios, settings)
-    return Campaign(study, options, populations, tuple(scenarios), tuple(settings), text, home, folder)
+    prices = _read_prices(top["prices"], study) if "prices" in top else None
+    return Campaign(study, options, populations, tuple(scenarios), tuple(settings), text, home, folder, prices=prices)
+
+
+def _read_prices(table: Any, study: Study) -> Parameters:
+    with at("[prices]"):
+        if study.prices is None:
+            raise InputError(f"the {study.name} study takes no prices")
+        return validate(study.prices, plain_keys(table))
 
 
 def _added_settings(
@@ -115,12 +116,17 @@ def _read_populations(tables: Any, folder: Path, seed: int) -> dict[str, FromFil
     populations = {}
     for name, table in tables.items():
         with at(f"[populations.{name}]"):
-            if not re.fullmatch(r"[^._/\\][^/\\]{0,59}", name) or not name.isprintable() or name == "zarr.json":
-                raise InputError("the name becomes a folder's: use up to 60 characters, no slash, and no . or _ first")
+            check_population_name(name)
             if name.casefold() in map(str.casefold, populations):
                 raise InputError("the name differs from another population's in letter case alone")
             populations[name] = _read_population(plain_keys(table), folder, seed)
     return populations
+
+
+def check_population_name(name: str) -> None:
+    """Refuse a name that a folder cannot have."""
+    if not re.fullmatch(r"[^._/\\][^/\\]{0,59}", name) or not name.isprintable() or name == "zarr.json":
+        raise InputError("the name becomes a folder's: use up to 60 characters, no slash, and no . or _ first")
 
 
 def _read_population(table: dict[str, Any], folder: Path, seed: int) -> FromFile | Simulated:
@@ -166,18 +172,26 @@ def _block_table(block: Any) -> dict[str, Any]:
 def _scenario_block(place: str, block: Any, study: Study, populations: list[str]) -> _Block:
     with at(place):
         table = _block_table(block)
+        short_name = _short_name(table.pop("name")) if "name" in table else None
         if "mask" not in table:
             check_keys(
                 table, ["mask", "population", *(key for m in study.masks.values() for key in m.parameters.model_fields)]
             )
         name, mask = look_up("mask", table.pop("mask", None), study.masks)
-        check_keys(table, [*mask.parameters.model_fields, "base", "population"], "parameter")
+        check_keys(table, [*mask.parameters.model_fields, "base", "population", "name"], "parameter")
         chosen = _names("population", table.pop("population", populations))
         check_keys(chosen, populations, "population")
-        return _Block(place, name, mask.parameters, read_grid(table, mask.parameters), chosen)
+        return _Block(place, name, mask.parameters, read_grid(table, mask.parameters), chosen, short_name)
 
 
-def _setting_block(place: str, block: Any, study: Study) -> _Block:
+def _short_name(given: Any) -> str:
+    name = str(given).strip()
+    if isinstance(given, list | dict) or not 0 < len(name) <= 60 or not name.isprintable():
+        raise InputError(f"name = {given!r}: should be one line of up to 60 characters")
+    return name
+
+
+def _setting_block(place: str, block: Any, study: Study, function: Any) -> _Block:
     with at(place):
         table = _block_table(block)
         if "algorithm" not in table:
@@ -186,6 +200,11 @@ def _setting_block(place: str, block: Any, study: Study) -> _Block:
             )
         if isinstance(table.get("algorithm"), list):
             raise InputError("give each algorithm a [[settings]] block of its own")
-        name, algorithm = look_up("algorithm", table.pop("algorithm", None), study.algorithms)
+        name, carried = table.pop("algorithm", None), None
+        if function is None:
+            name, algorithm = look_up("algorithm", name, study.algorithms)
+        else:
+            carried = carry(function, study)
+            algorithm = carried.algorithm
     with at(place := f"{place} ({name})"):
-        return _Block(place, name, algorithm.parameters, read_grid(table, algorithm.parameters))
+        return _Block(place, name, algorithm.parameters, read_grid(table, algorithm.parameters), carried=carried)

@@ -33,11 +33,11 @@ def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
 
 
 def as_toml(values: Mapping[str, object]) -> tuple[str, dict[str, Any]]:
-    """Spell values as a file would, and return what `read_toml` gives for that file."""
+    """Spell values as a file would, and return what `read_toml` gives for that file. A key with None is left out."""
 
     def plain(value: object) -> object:
         if isinstance(value, Mapping):
-            return {key: plain(item) for key, item in value.items()}
+            return {str(key): plain(item) for key, item in value.items() if item is not None}
         if isinstance(value, list | tuple | range | np.ndarray):
             return [plain(item) for item in value]
         if isinstance(value, np.generic):
@@ -45,7 +45,7 @@ def as_toml(values: Mapping[str, object]) -> tuple[str, dict[str, Any]]:
         return str(value) if isinstance(value, Path) else value
 
     try:
-        text = tomli_w.dumps({key: plain(value) for key, value in values.items()})
+        text = tomli_w.dumps({key: plain(value) for key, value in values.items() if value is not None})
     except TypeError as error:
         raise InputError(f"holds a value that no campaign can: {error}") from None
     return text, plain_keys(tomllib.loads(text))
@@ -57,7 +57,7 @@ def plain_keys(table: Any) -> dict[str, Any]:
         raise InputError(f"should be a table of keys and values, not {table!r}")
     plain = {}
     for key, value in table.items():
-        name = key.strip().lower().replace("-", "_")
+        name = str(key).strip().lower().replace("-", "_")
         if name in plain:
             raise InputError(f"{name} is given twice")
         plain[name] = value

@@ -16,8 +16,8 @@ def compare(
     """Name the best setting, those tied with it and the cheapest of them, and say how sure that is."""
     from ...experiments.statistics.compare import compare as compare_settings
     from ...storage.tables.spreadsheet import to_csv
+    from ..api.command_lines import commands
     from ..running.status import open_with_notes
-    from .shared.command_lines import commands
     from .shared.terminal import print_answer, print_comparison, standings_of
 
     results = open_with_notes(campaign)

@@ -32,14 +32,14 @@ def report(
     from ...experiments.studies import presentation_of
     from ...storage.results.folder import output_folder
     from ...storage.results.reading import open_results
+    from ..api.arguments import label_in
+    from ..api.command_lines import campaign_file, commands
     from ..running.status import staleness
-    from .shared.command_lines import campaign_file, commands
-    from .shared.terminal import check_label
 
     results = open_results(campaign)
     campaign = campaign_file(campaign)
     for label in scenario or ():
-        check_label(results, "scenario", label)
+        label_in(results, "scenario", label)
     path = out or output_folder(campaign) / REPORT
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {path}: the name should end in .html")

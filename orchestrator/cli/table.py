@@ -24,16 +24,16 @@ def table(
     from ...experiments.statistics.attributes import attributes_of
     from ...experiments.statistics.compare import compare
     from ...storage.tables.spreadsheet import to_csv
+    from ..api.arguments import label_in
     from ..running.status import open_with_notes
-    from .shared.terminal import check_label
 
     results = open_with_notes(campaign)
     study = attributes_of(results).study
     tables = presentation_of(study).tables
     if name not in tables:
         raise InputError(f"{campaign}: {_why_not(name, study, tables)}")
-    check_label(results, "scenario", scenario)
-    check_label(results, "setting", setting)
+    label_in(results, "scenario", scenario)
+    label_in(results, "setting", setting)
 
     winners = zip(results["scenario"].values.tolist(), compare(results)["best"].values.tolist(), strict=True)
     selection = Selection({label: setting or best for label, best in winners}, only=scenario)

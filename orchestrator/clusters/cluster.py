@@ -260,9 +260,16 @@ def existing_cluster(address: str) -> Generator[Cluster]:
         client = Client(address, set_as_default=False, timeout="20s")
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"--scheduler {address}: cannot connect: {error}") from None
-    with client:
-        try:
-            yield Cluster(client, Limits())
-        finally:
-            with suppress(Exception):  # such as the time-out, where a worker is frozen
-                client.sync(client.run, close_task_processes, on_error="ignore", callback_timeout=10)
+    with client, clients_cluster(client) as cluster:
+        yield cluster
+
+
+@contextmanager
+def clients_cluster(client: Client) -> Generator[Cluster]:
+    """Use the workers of a client, and leave them as they were."""
+    try:
+        yield Cluster(client, Limits())
+    finally:
+        with suppress(Exception):  # such as the time-out, where a worker is frozen
+            client.unsubscribe_topic(STARTED)
+            client.sync(client.run, close_task_processes, on_error="ignore", callback_timeout=10)

@@ -2,8 +2,8 @@
 
 import os
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ...experiments.contract.parameters import Parameters, in_label
 from ...storage.messages import show
 from ...storage.results.layout import Entry
 from ..campaign.model import ScenarioRequest
+from .scenarios import PlannedScenario
 
 _LONGEST_WORDS = 32  # characters that a list of words, such as a command, may take in a label
 
@@ -44,6 +45,20 @@ def plain_values(values: Mapping[str, object], home: Path) -> dict[str, object]:
         return value
 
     return {name: plain(value) for name, value in values.items()}
+
+
+def with_short_names(scenarios: Sequence[PlannedScenario]) -> list[Entry]:
+    """Label the scenarios that the user has named. Those that share a name also show how they differ."""
+    seen: dict[str | None, dict[str, set[object]]] = defaultdict(lambda: defaultdict(set))
+    for one in scenarios:
+        for name, value in one.entry.values.items():
+            seen[one.short_name][name].add(value)
+
+    def named(entry: Entry, short_name: str) -> Entry:
+        differing = [name for name in entry.values if len(seen[short_name][name]) > 1]
+        return replace(entry, label=_label(short_name, entry.values, differing))
+
+    return [named(one.entry, one.short_name) if one.short_name else one.entry for one in scenarios]
 
 
 def with_distinct_labels(entries: list[Entry]) -> list[Entry]:

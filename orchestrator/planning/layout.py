@@ -10,7 +10,7 @@ from ...experiments.statistics.attributes import Attributes, program_of
 from ...experiments.statistics.shifts import without_shifts
 from ...storage.results.layout import Layout, Variable
 from ..campaign.model import Campaign, Simulated
-from .labels import plain_values, with_distinct_labels
+from .labels import plain_values, with_distinct_labels, with_short_names
 from .scenarios import PlannedScenario, PlannedSetting
 
 _COSTS = {
@@ -62,9 +62,10 @@ def layout_of(
         versions=_versions(settings),
         maps=maps,
         recipes=recipes,
+        prices=campaign.prices.model_dump(exclude_defaults=True) if campaign.prices else {},
     )
     return Layout(
-        scenarios=with_distinct_labels([one.entry for one in scenarios]),
+        scenarios=with_distinct_labels(with_short_names(scenarios)),
         settings=with_distinct_labels([one.entry for one in settings]),
         replicates=options.replicates,
         variables=variables,

@@ -72,7 +72,7 @@ def _plan_scenarios(
             scenario = Scenario(key, study.name, seed, population, request.mask, designed.design, situation.prepared)
             entry = scenario_entry(key, request, designed.parameters, campaign.home)
             planned.setdefault(
-                (request.population, key), PlannedScenario(scenario, request.population, situation, entry)
+                (request.population, key), PlannedScenario(scenario, request.population, situation, entry, request.name)
             )
     for text in dict.fromkeys(notes):
         note(text)

@@ -46,6 +46,7 @@ class PlannedScenario:
     population: str  # its name
     situation: Situation
     entry: Entry
+    short_name: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Showing the messages of the logger `imputesweep` in a terminal, a log file or a notebook."""
 
 import logging
+from collections.abc import Generator
+from contextlib import contextmanager
 
 from rich.console import Console
 
@@ -30,6 +32,18 @@ def show_messages(*, on_stdout: bool = False) -> None:
     """Print all messages from now on. A command whose messages are its result has them `on_stdout`."""
     log.handlers = [_ConsoleHandler(_plain_console(stderr=False) if on_stdout else STDERR)]
     log.setLevel(logging.INFO)
+
+
+@contextmanager
+def showing_progress(wanted: bool) -> Generator[None]:
+    """Show a caller in Python the messages, or only the notes and the warnings."""
+    show_messages_by_default()
+    level = log.level
+    log.setLevel(level if wanted else max(level, NOTE))
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def show_messages_by_default() -> None:

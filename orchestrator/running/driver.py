@@ -7,52 +7,26 @@ where the campaign has grown meanwhile, or where a store turned out to be damage
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from ...storage.errors import DamageError, InputError
 from ...storage.messages import log, not_repeating
 from ...storage.results.archive import arrange
 from ...storage.results.folder import PARCELS
-from ...storage.results.reading import open_results
 from ..campaign.growth import follow_file
 from ..campaign.model import Campaign
-from ..campaign.reading import read_campaign
-from ..clusters.choice import Connect, connector
+from ..clusters.choice import Connect
 from ..clusters.cluster import Cluster
 from ..planning.checks import check_programs
 from ..planning.plan import Plan, make_plan
 from ..planning.populations import load_populations
-from .console import show_messages_by_default
 from .dispatch import dispatch
 from .holding import Holder, hold
 from .ledger import Ledger, forget_failures
 from .progress import Counts, Pace, progress_display
 from .sweep import Sweep
-
-
-def run(
-    campaign: str | Path | Campaign,
-    *,
-    workers: int | None = None,
-    cluster: str | Path | None = None,
-    scheduler: str | None = None,
-    retry_failed: bool = False,
-) -> xr.Dataset:
-    """Run the unfinished tasks of a campaign or a campaign file, and return all its results.
-
-    They run on `workers` cores of this machine (by default all), in batch jobs as the profile `cluster` describes, or
-    on the Dask cluster at the address `scheduler`. Bad input raises InputError. A task that fails raises nothing: it
-    is stored with status 2 and its message. Notes and progress go to the logger `imputesweep`.
-    """
-    show_messages_by_default()
-    if not isinstance(campaign, Campaign):
-        campaign = read_campaign(Path(campaign))
-    drive(campaign, connector(campaign.folder, workers, cluster, scheduler), retry_failed=retry_failed)
-    return open_results(campaign.store)
 
 
 def drive(

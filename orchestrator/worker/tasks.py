@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ...experiments.contract.algorithm import Method, Prepared
 from ...experiments.contract.errors import TaskError
+from ...experiments.contract.functions import CarriedMethod
 from ...experiments.contract.mask import is_cut
 from ...experiments.contract.population import Population
 from ...experiments.contract.processes import peak_memory
@@ -144,7 +145,7 @@ def _check_same_code(batch: Batch) -> None:
     for setting in batch.settings.values():
         name = setting.method.name
         try:
-            algorithm = algorithms[name]
+            algorithm = setting.method.algorithm if isinstance(setting.method, CarriedMethod) else algorithms[name]
         except (KeyError, InputError) as error:
             raise NodeError(f"it cannot load the algorithm {name}: {error}") from None
         check_program(Method(name, algorithm, setting.method.parameters), setting.key)

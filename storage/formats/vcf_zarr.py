@@ -24,6 +24,7 @@ from .source import Reading, new_block, spans
 
 REQUIRED = ("call_genotype", "sample_id", "variant_contig", "variant_position", "variant_allele")
 OPTIONAL = ("call_genotype_phased", "contig_id", "variant_id", "variant_filter", "filter_id")
+CARRIED = ("variant_cm", "sex", "parent_id", "ancestor_id", "ancestor_parent_id")  # as a truth store has them
 DEPTHS = tuple(f"call_{name}" for name in depths.FIELDS)
 FEW = 10  # markers or samples: the last chunk may be so small that all its calls are 0/0
 
@@ -34,7 +35,7 @@ def store_files(path: Path) -> dict[str, Path]:
         folders = [path]
     else:
         _open(path)
-        folders = [*(path / name for name in (*REQUIRED, *OPTIONAL, *DEPTHS)), *path.glob("sample_*")]
+        folders = [*(path / name for name in (*REQUIRED, *OPTIONAL, *CARRIED, *DEPTHS)), *path.glob("sample_*")]
     files = [*path.iterdir(), *(file for folder in folders for file in folder.rglob("*"))]
     return {file.relative_to(path).as_posix(): file for file in files if file.is_file()}
 
@@ -90,9 +91,10 @@ def _text(values: NDArray) -> list[str]:
 def _blocks(
     path: Path, group: Any, samples: list[str], contigs: list[str], *, find_no_reads: bool
 ) -> Iterator[Genotypes]:
-    names = [name for name in (*REQUIRED, *OPTIONAL) if name.startswith(("call", "variant"))]
+    names = [name for name in (*REQUIRED, *OPTIONAL, *CARRIED) if name.startswith(("call", "variant"))]
     with _damage(path):
         arrays = {name: group[name] for name in names if name in group}
+        of_samples = {name: group[name][:] for name in CARRIED if name in group and name not in names}
         filters = np.array(_text(group["filter_id"][:]) if "filter_id" in group else [], object)
     for name in ("call_genotype", "variant_position"):
         _check_chunks(path, name, arrays[name])
@@ -110,7 +112,9 @@ def _blocks(
                 if len(filters) and "variant_filter" in whole:
                     failures = [";".join(filters[row]) for row in whole["variant_filter"][span]]
                     block = replace(block, variant_filters=text(failures))
-                yield block
+                if "variant_cm" in whole and np.isfinite(whole["variant_cm"]).all():
+                    block = replace(block, variant_cm=whole["variant_cm"][span].astype(np.float64))
+                yield replace(block, **of_samples)
 
 
 def _depths(group: Any, start: int, stop: int, name: str) -> NDArray | None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 RESULTS = "results.zarr"
 TRUTHS = "truths"  # a truth store for each population
+INPUTS = "inputs"  # genotypes that were given in Python
 ARCHIVE = "archive"  # earlier results stores
 LOGS = "logs"  # of failed tasks
 JOB_LOGS = "logs/jobs"

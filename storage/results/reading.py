@@ -62,6 +62,13 @@ def lazy_results(path: Path) -> xr.Dataset:
     return results
 
 
+def source_of(results: xr.Dataset) -> Path:
+    """Name the store from which results were read."""
+    if "source" not in results.encoding:
+        raise InputError("these results are not those of one store, so give the campaign itself")
+    return Path(results.encoding["source"])
+
+
 def already_summed(store: Path) -> NDArray[np.bool_]:
     """Flag the tasks (scenario, setting, replicate) whose counts are in the sums, and must not be added again.
 

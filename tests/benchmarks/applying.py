@@ -22,11 +22,11 @@ import pandas as pd
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from held_out import blanked, compare_with_truth, every, write
+from imputesweep import Campaign
 from imputesweep.experiments.populations.simulate import SIMULATIONS
 from imputesweep.orchestrator.applying.request import Request
 from imputesweep.orchestrator.applying.with_campaign import apply
 from imputesweep.orchestrator.applying.without_campaign import read_setting
-from imputesweep.orchestrator.campaign.reading import campaign_from
 from imputesweep.orchestrator.clusters.cluster import local_cluster
 from imputesweep.orchestrator.running.driver import drive
 from imputesweep.storage.dimensions import join
@@ -151,8 +151,8 @@ def run_campaign(folder, split, setting, connect):
         "scenarios": [split.scenario],
         "settings": [{"algorithm": "major"}],
     }
-    drive(campaign_from(values, folder / "herd.out"), connect)
-    return campaign_from(values | {"settings": [{"algorithm": method.name, **method.changes()}]}, folder / "herd.out")
+    drive(Campaign(values, folder / "herd.out"), connect)
+    return Campaign(values | {"settings": [{"algorithm": method.name, **method.changes()}]}, folder / "herd.out")
 
 
 def deliver(split, setting, connect):

@@ -4,9 +4,9 @@ from ...contract.mask import Mask
 from ...contract.observed import Estimate, Observed
 from ...contract.study import Study
 from ...designs import panel
-from ...imputation import stages
+from ...imputation import returned, stages
 from ...imputation.imputers import IMPUTERS
-from . import expansion, gaps, masks, reads, scores
+from . import expansion, gaps, masks, prices, reads, scores
 from .answer import Answer
 
 IMPUTATION = Study[Observed, Answer, Estimate](
@@ -62,5 +62,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
     counts=scores.COUNTS,
     bins=scores.BINS,
     baselines=("mean", "major", "stochastic"),
+    as_estimate=returned.from_dosages,
+    prices=prices.Prices,
     can_apply=True,
 )

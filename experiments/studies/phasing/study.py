@@ -6,6 +6,7 @@ from ...contract.algorithm import Algorithm
 from ...contract.mask import Mask
 from ...contract.observed import Estimate, Observed
 from ...contract.study import Study
+from ...imputation import returned
 from ...imputation.beagle.parameters import Beagle
 from ...imputation.imputers import IMPUTERS
 from ...phasing import ee, em, gibbs
@@ -36,4 +37,5 @@ PHASING = Study[Observed, masks.Answer, Estimate | Phased](
     scores=scores.SCORES,
     objective="switch_error",
     counts=scores.COUNTS,
+    as_estimate=returned.from_haplotypes,
 )

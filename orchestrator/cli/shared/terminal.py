@@ -17,7 +17,6 @@ from ....experiments.report.standings import Standings, standings
 from ....experiments.statistics.attributes import attributes_of
 from ....experiments.statistics.summary import by_parameter, summarize
 from ....experiments.studies import presentation_of
-from ....storage.errors import InputError, suggest
 from ....storage.messages import counted, show
 from ....storage.results.folder import output_folder
 from ...running.progress import Counts
@@ -30,13 +29,6 @@ MOST_ANSWERS = 10
 def standings_of(results: xr.Dataset, tolerance: float | None = None) -> list[Standings]:
     """Compare the settings of each scenario, to be shown as the results' study declares."""
     return list(standings(results, presentation_of(attributes_of(results).study), tolerance))
-
-
-def check_label(results: xr.Dataset, dimension: str, label: str | None) -> None:
-    """Refuse a `--scenario` or a `--setting` that the results lack."""
-    labels = results[dimension].values.tolist()
-    if label is not None and label not in labels:
-        raise InputError(f"--{dimension}: the results have no {dimension} {label!r}; {suggest(label, labels)}")
 
 
 def print_outcome(results: xr.Dataset, campaign: Path) -> int:

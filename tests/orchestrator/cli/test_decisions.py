@@ -12,8 +12,8 @@ import imputesweep
 from campaigns import NAIVE, RANDOM, write_campaign
 from imputesweep.experiments.contract.situation import MapFacts
 from imputesweep.experiments.report.standings import standings
+from imputesweep.orchestrator.api.command_lines import commands
 from imputesweep.orchestrator.cli import app, demo
-from imputesweep.orchestrator.cli.shared.command_lines import commands
 from made_up_results import made_up
 from support import CASES
 

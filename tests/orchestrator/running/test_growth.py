@@ -46,7 +46,7 @@ def test_a_setting_that_is_added_during_a_run_runs_on_the_same_cluster(tmp_path,
     }
     caplog.clear()
     logging.getLogger("imputesweep").setLevel(logging.ERROR)
-    campaign = imputesweep.campaign_from(values, "values.out")
+    campaign = imputesweep.Campaign(values, "values.out")
     results = imputesweep.run(campaign, workers=1)
     xr.testing.assert_equal(results, imputesweep.open_results(campaign))
     assert not [record for record in caplog.records if record.name == "imputesweep"]
@@ -93,7 +93,7 @@ def test_an_addition_that_is_taken_back_in_time_never_runs(tmp_path):
 
 def test_a_value_that_no_file_could_hold_is_refused():
     with pytest.raises(imputesweep.InputError, match=r"x\.out: holds a value"):
-        imputesweep.campaign_from({"replicates": None}, "x.out")
+        imputesweep.Campaign({"replicates": object()}, "x.out")
 
 
 def test_damage_that_a_run_meets_is_healed_by_that_run(tmp_path, caplog):

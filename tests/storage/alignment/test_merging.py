@@ -7,7 +7,7 @@ import pytest
 from coded import herd, reversed_at
 
 from campaigns import genotypes_of
-from imputesweep.orchestrator.campaign.reading import campaign_from
+from imputesweep import Campaign
 from imputesweep.storage.dimensions import join
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats import source as sources
@@ -212,7 +212,7 @@ def test_sex_families_and_fimputes_chips_are_kept(tmp_path):
 def test_a_campaign_names_several_files_and_each_enters_the_fingerprint(tmp_path):
     def source(**table):
         values = {"scenarios": [{"mask": "random"}], "settings": [{"algorithm": "mean"}]}
-        return campaign_from({"populations": {"herd": table}, **values}, "herd.out").populations["herd"].source
+        return Campaign({"populations": {"herd": table}, **values}, "herd.out").populations["herd"].source
 
     files = [vcf("a.vcf", WHOLE.isel(samples=EVERY < 3)), vcf("b.vcf", WHOLE.isel(samples=EVERY[3:6]))]
     assert source(path=files[:1]) == source(path=files[0])

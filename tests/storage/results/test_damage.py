@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 from campaigns import ARRAY, RANDOM, TIMES, mosaics, population, write_campaign
-from imputesweep.orchestrator.running.driver import run
+from imputesweep import run
 from imputesweep.storage.errors import DamageError
 from imputesweep.storage.results import commit as committing
 from imputesweep.storage.results import schema

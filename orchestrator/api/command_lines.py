@@ -5,13 +5,13 @@ from pathlib import Path
 
 import xarray as xr
 
-from ....experiments.contract.algorithm import CommandLine
-from ....experiments.contract.situation import Situation
-from ....experiments.contract.study import Study
-from ....experiments.report.sentences import ShellLine
-from ....experiments.report.standings import Standings
-from ....experiments.studies import STUDIES
-from ....storage.results.reading import finished
+from ...experiments.contract.algorithm import CommandLine
+from ...experiments.contract.situation import Situation
+from ...experiments.contract.study import Study
+from ...experiments.report.sentences import ShellLine
+from ...experiments.report.standings import Standings
+from ...experiments.studies import STUDIES
+from ...storage.results.reading import finished
 
 
 def campaign_file(path: Path) -> Path:
