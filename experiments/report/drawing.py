@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ import matplotlib.style
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
@@ -20,6 +22,8 @@ PALETTE = ("#0072b2", "#d55e00", "#cc79a7", "#56b4e9", "#e69f00", "#555555", "#0
 DASHED = (0, (3, 3))
 SLANTED: dict[str, Any] = {"rotation": 30, "ha": "right"}  # for labels that would overlap
 MOST_VECTOR_POINTS = 150  # more than that go into the SVG as a picture, which keeps the page light
+_LOG = "(log scale)"
+_LONGEST_LABEL = 30  # characters in a line of an upright label
 
 _STYLE: dict[Any, Any] = {
     "figure.figsize": (3.9, 2.9),
@@ -47,13 +51,30 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class ReportFigure(Figure):
+    """A figure that is saved in the report's style, and shows in a notebook without pyplot."""
+
+    caption: str = ""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Save the figure as any other, but at 300 dpi unless `dpi` is given."""
+        with style():
+            super().savefig(*arguments, **{"dpi": 300, **options})
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=150)
+        return picture.getvalue()
+
+
 @dataclass(frozen=True)
 class Chart:
     """A figure of the report."""
 
     title: str
     caption: str
-    figure: Figure
+    figure: ReportFigure
+    subject: str = ""  # tells figures of one kind apart in their names, such as "hmm:ne"
 
 
 @dataclass(frozen=True)
@@ -77,14 +98,14 @@ def colours(results: xr.Dataset) -> dict[str, str]:
     return {name: PALETTE[i % len(PALETTE)] for i, name in enumerate(algorithms)}
 
 
-def new_axes(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+def new_axes(x_label: str, y_label: str) -> tuple[ReportFigure, Axes]:
     """Make a figure with one pair of axes."""
-    figure = Figure()
+    figure = ReportFigure()
     return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
 
 
 def fit_axis(axes: Axes, which: str, values: ArrayLike, *, log: bool = True) -> None:
-    """Make the "x" or "y" axis show `values`, on a log scale if they span a wide range."""
+    """Make the "x" or "y" axis show `values`, on a log scale if they span a wide range. Its label then says so."""
     low, high = np.nanmin(values), np.nanmax(values)
     axis = axes.xaxis if which == "x" else axes.yaxis
     if log and low > 0 and high > 5 * low:
@@ -95,9 +116,19 @@ def fit_axis(axes: Axes, which: str, values: ArrayLike, *, log: bool = True) -> 
     else:
         pad = 0.12 * (high - low) or 0.1 * abs(high) or 1
         start = max(low - pad, -pad / 4) if low >= 0 else low - pad  # so that an error's axis hardly goes below zero
+        axes.set(**{f"{which}scale": "linear"})
         axes.set(**{f"{which}lim": (start, high + pad)})
         axis.set_major_locator(MaxNLocator(5))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    _say_if_log(axis)
+
+
+def _say_if_log(axis: Axis) -> None:
+    label = axis.get_label_text().removesuffix(_LOG).rstrip()
+    if axis.get_scale() == "log":
+        is_crowded = axis is axis.axes.yaxis and len(label + _LOG) > _LONGEST_LABEL
+        label += f"\n{_LOG}" if is_crowded else f" {_LOG}"
+    axis.label.set_text(label)
 
 
 def _ticks_in_a_decade(ratio: float) -> tuple[int, ...]:
@@ -122,6 +153,23 @@ def legend(figure: Figure) -> None:
 def shorten(text: str, most: int = 22) -> str:
     """Cut a long name from the front, since its end tells files apart."""
     return text if len(text) <= most else f"…{text[1 - most :]}"
+
+
+def standing_alone(chart: Chart, *, title: bool) -> ReportFigure:
+    """Finish a chart's figure for use outside the page, and outside `style`."""
+    figure = chart.figure
+    figure.caption = chart.caption
+    if title:
+        # Above the legend, which has the top of the figure: the layout would put a plain title on top of that.
+        heading = textwrap.fill(chart.title, 40)
+        bold = {"weight": "bold", "size": 10}
+        if figure.legends:
+            figure.legends[0].set_title(heading, prop=bold)
+            figure.legends[0].set_alignment("left")
+        else:
+            figure.suptitle(heading, x=0.02, ha="left", fontproperties=bold)
+    figure.draw_without_rendering()  # ticks take their style when they are first drawn
+    return figure
 
 
 def inline_svg(figure: Figure) -> str:

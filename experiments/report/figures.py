@@ -90,7 +90,7 @@ def _sweep_chart(sweep: ParameterSweep, standings: Standings, colour: str) -> Ch
         caption = f"The line holds {held}{dots}. "
     if default is None:
         caption += f"The default, {brief(sweep.default)}, was not tried."
-    return Chart(f"{sweep.program}: {sweep.parameter}", caption, figure)
+    return Chart(f"{sweep.program}: {sweep.parameter}", caption, figure, f"{sweep.algorithm}:{sweep.parameter}")
 
 
 def error_by_cost(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
@@ -116,7 +116,7 @@ def error_by_cost(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
     fit_axis(axes, "x", x)
     fit_axis(axes, "y", y)
     legend(figure)
-    title = f"{scale.noun.capitalize()} against cost"
+    title = f"{scale.noun.capitalize()} against CPU time"
     yield Chart(title, "No setting is both cheaper and better than those on the grey line.", figure)
 
 
@@ -149,9 +149,8 @@ def _trend_chart(results: xr.Dataset, name: str, held: dict[str, object], member
 
     where = f"{held.pop('population')} {held.pop('mask')}"
     where += "".join(f" {other}={brief(value)}" for other, value in held.items() if value)
-    return Chart(
-        f"{scale.noun.capitalize()} against {name}", f"Each algorithm at its best setting, on {where}.", figure
-    )
+    caption = f"Each algorithm at its best setting, on {where}."
+    return Chart(f"{scale.noun.capitalize()} against {name}", caption, figure, name)
 
 
 def further_scores(results: xr.Dataset, standings: Standings) -> Iterator[Sheet]:
@@ -177,6 +176,9 @@ def _value_axis(axes: Axes, values: list) -> dict[object, int]:
     labels = [shorten(brief(values[i])) for i in ticks]
     crowded = max(map(len, labels)) * len(labels) > 44
     axes.set_xticks(ticks, labels, **(SLANTED if crowded else {}))
+    steps = np.diff([value for value in values if is_number(value)])
+    if len(steps) and not np.allclose(steps, steps[0], atol=0):
+        axes.set_xlabel(f"{axes.get_xlabel()} (values at equal steps)")
     pad = max(0.4, len(values) / 40)
     axes.set_xlim(-pad, len(values) - 1 + pad)
     return {value: i for i, value in enumerate(values)}

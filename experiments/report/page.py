@@ -19,10 +19,10 @@ from ...storage.results.layout import Status
 from ..statistics.attributes import attributes_of
 from ..statistics.racing import fresh_replicates, looks
 from ..statistics.summary import failures
-from . import drawing, figures, sentences
+from . import catalogue, drawing, sentences
 from .formatting import Scale, brief, is_number, share, three_digits
 from .parameter_sweeps import sweeps
-from .presentation import PLAIN, Presentation
+from .presentation import PLAIN, Presentation, Sections
 from .sentences import ShellLine
 from .standings import Standings, standings
 
@@ -53,32 +53,31 @@ def write_report(
     """
     everyone = list(standings(results, presentation, tolerance))
     numbers = {one.scenario: i for i, one in enumerate(everyone, 1)}
-    chosen = [one for one in everyone if one.scenario in in_full] or everyone[:MOST_IN_FULL]
+    own, render = presentation.sections(), partial(_render, figure_files)
+    chosen = [one for one in everyone if one.scenario in in_full]
+    chosen = chosen or in_order_of_interest(results, everyone, own)[:MOST_IN_FULL]
     firsts = {(one.values["population"], one.values["mask"]): one.scenario for one in reversed(chosen) if one.best}
     in_depth = {*in_full, *firsts.values()}
 
-    own, render = presentation.sections(), partial(_render, figure_files)
     with drawing.style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has its own fonts
-        overview = [*own.leading_charts, figures.error_by_scenario, *own.overview_charts]
-        across = render(_made_by(overview, results, everyone), "all")
+        across = render(catalogue.of_overview(results, everyone, own), "all")
         sections = []
         for one in chosen:
             section = dict.fromkeys(["commands", "sheets", "charts", "in_depth"], ()) | {"standings": one}
             if one.best:
                 name = f"scenario {numbers[one.scenario]}"
-                charts = [figures.error_by_parameter, figures.error_by_cost, *own.scenario_charts]
-                details = own.in_depth if one.scenario in in_depth else ()
+                details = catalogue.in_depth(results, one, own) if one.scenario in in_depth else {}
                 section |= {
                     "commands": commands(one),
                     "settings": _notable(one),
                     "sweeps": list(sweeps(results, one)),
                     "sheets": list(_made_by(own.scenario_sheets, results, one)),
-                    "charts": render(_made_by(charts, results, one), name),
-                    "in_depth": render(_made_by(details, results, one), f"{name} in depth"),
+                    "charts": render(catalogue.of_scenario(results, one, own), name),
+                    "in_depth": render(details, f"{name} in depth"),
                 }
             sections.append(section)
-        of_populations = render(_made_by(own.population_charts, results), "populations")
+        of_populations = render(catalogue.of_populations(results, own), "populations")
 
     status, causes = results["status"].values, failures(results)
     page = _template().render(
@@ -108,20 +107,26 @@ def write_report(
         file.write(page.encode(errors="replace"))
 
 
+def in_order_of_interest(results: xr.Dataset, everyone: Sequence[Standings], own: Sections) -> list[Standings]:
+    """Put the scenarios that have a result first."""
+    return sorted(everyone, key=lambda one: not one.best)
+
+
 def _made_by(makers: Iterable[Callable[..., Iterable[T]]], *arguments: object) -> Iterator[T]:
     for make in makers:
         yield from make(*arguments)
 
 
-def _render(files: tuple[Path, str] | None, charts: Iterable[drawing.Chart], prefix: str) -> list[dict[str, str]]:
-    """Turn charts into markup, and save each in the folder and format of `files`, if that is given."""
+def _render(files: tuple[Path, str] | None, kinds: catalogue.Kinds, prefix: str) -> list[dict[str, str]]:
+    """Draw charts as markup, and save each in the folder and format of `files`, if that is given."""
     rendered = []
-    for number, chart in enumerate(charts, 1):
-        rendered.append({"title": chart.title, "caption": chart.caption, "svg": drawing.inline_svg(chart.figure)})
+    for number, (name, chart) in enumerate(catalogue.drawn(kinds), 1):
+        svg = drawing.inline_svg(chart.figure)
+        rendered.append({"name": name, "title": chart.title, "caption": chart.caption, "svg": svg})
         if files:
             folder, suffix = files
-            name = re.sub(r"\W+", "-", f"{prefix} {number} {chart.title}").lower()
-            chart.figure.savefig(folder / f"{name}.{suffix}", dpi=300)
+            stem = re.sub(r"\W+", "-", f"{prefix} {number} {chart.title}").lower()
+            chart.figure.savefig(folder / f"{stem}.{suffix}")
     return rendered
 
 

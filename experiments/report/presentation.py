@@ -5,7 +5,7 @@ Every part has a default. Nothing here imports matplotlib.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import xarray as xr
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Frame: TypeAlias = Any  # a pandas DataFrame; under that name, pyright takes every column and cell for a wide union
 Values: TypeAlias = Mapping[str, Any]  # a scenario's population, mask and parameters; or a setting's algorithm and its
+T = TypeVar("T")
+Across: TypeAlias = Callable[[xr.Dataset, Sequence["Standings"]], Iterable[T]]  # makes something of all scenarios
+Within: TypeAlias = Callable[[xr.Dataset, "Standings"], Iterable[T]]  # or of one
 
 
 @dataclass(frozen=True)
@@ -68,22 +71,25 @@ class CsvTable:
 
 @dataclass(frozen=True)
 class Sections:
-    """What a study adds to the report. Each function yields nothing where it has nothing to show."""
+    """What a study adds to the report. Each function yields nothing where it has nothing to show.
+
+    Charts are listed by the short names that `plot` takes, which must differ within a study.
+    """
 
     # The overview, of a campaign with several scenarios. Every study's charts stand between the first two.
-    leading_charts: Sequence[Callable[[xr.Dataset, Sequence["Standings"]], Iterable["Chart"]]] = ()
-    overview_charts: Sequence[Callable[[xr.Dataset, Sequence["Standings"]], Iterable["Chart"]]] = ()
-    overview_sheets: Sequence[Callable[[xr.Dataset, Sequence["Standings"]], Iterable["Sheet"]]] = ()
+    leading_charts: Mapping[str, Across["Chart"]] = field(default_factory=dict)
+    overview_charts: Mapping[str, Across["Chart"]] = field(default_factory=dict)
+    overview_sheets: Sequence[Across["Sheet"]] = ()
 
     # Each scenario that is shown in full and has a best setting.
-    scenario_charts: Sequence[Callable[[xr.Dataset, "Standings"], Iterable["Chart"]]] = ()
-    scenario_sheets: Sequence[Callable[[xr.Dataset, "Standings"], Iterable["Sheet"]]] = ()
+    scenario_charts: Mapping[str, Within["Chart"]] = field(default_factory=dict)
+    scenario_sheets: Sequence[Within["Sheet"]] = ()
 
-    # Many charts each, so only for the first scenario of each population and mask, and for those that the user names.
-    in_depth: Sequence[Callable[[xr.Dataset, "Standings"], Iterable["Chart"]]] = ()
+    # Many charts, so only for the first scenario of each population and mask, and for those that the user names.
+    in_depth: Mapping[str, Within["Chart"]] = field(default_factory=dict)
     in_depth_heading: str = "In depth"
 
-    population_charts: Sequence[Callable[[xr.Dataset], Iterable["Chart"]]] = ()
+    population_charts: Mapping[str, Callable[[xr.Dataset], Iterable["Chart"]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

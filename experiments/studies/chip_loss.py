@@ -76,7 +76,7 @@ def _charts(
     level = on_truth.table.at[on_truth.best, "error"] if on_truth else None
     title = f"{scale.name.capitalize()} against chip density"
     caption = f"The model is {words}. Bars are 95% intervals."
-    yield lines.chart(title, caption, np.transpose(quoted, (1, 2, 0)), scale, level)
+    yield lines.chart("score", title, caption, np.transpose(quoted, (1, 2, 0)), scale, level)
 
     losses = None
     if loss:
@@ -87,11 +87,11 @@ def _charts(
     if losses:
         lost = Scale(f"{scale.name} lost, points" if scale.unit else f"{scale.name} lost", scale.factor)
         caption = "Each replicate is set against itself with the true genotypes."
-        yield lines.chart("Loss against chip density", caption, _intervals(losses), lost, 0.0)
+        yield lines.chart("loss", "Loss against chip density", caption, _intervals(losses), lost, 0.0)
     if overlap:
         caption = "The share of the top tenth that the true genotypes would select too."
         shared = _intervals(read_scores(part, overlap))
-        yield lines.chart("The same lines selected", caption, shared, Scale("overlap", 100, "%"), 1)
+        yield lines.chart("overlap", "The same lines selected", caption, shared, Scale("overlap", 100, "%"), 1)
 
 
 def _intervals(scores: Scores) -> np.ndarray:
@@ -111,7 +111,9 @@ class _Lines:
     markers: np.ndarray  # (chips,)
     imputers: list[str]
 
-    def chart(self, title: str, caption: str, points: np.ndarray, scale: Scale, on_truth: float | None) -> Chart:
+    def chart(
+        self, subject: str, title: str, caption: str, points: np.ndarray, scale: Scale, on_truth: float | None
+    ) -> Chart:
         """Draw `points`, as `_intervals` shapes them, and a dashed line at their value with the true genotypes."""
         figure, axes = new_axes("markers on the chip", scale.heading)
         order, shown = self.markers.argsort(), []
@@ -129,4 +131,4 @@ class _Lines:
         pad = 0.08 * (highest - lowest) or 0.1
         axes.set_ylim(lowest - pad, highest + pad)
         legend(figure)
-        return Chart(title, caption, figure)
+        return Chart(title, caption, figure, subject)

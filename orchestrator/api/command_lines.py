@@ -22,7 +22,7 @@ def campaign_file(path: Path) -> Path:
     return (folder if folder.suffix else folder.resolve()).with_suffix(".toml")
 
 
-def commands(results: xr.Dataset, campaign: Path, standings: Standings) -> list[ShellLine]:
+def commands(results: xr.Dataset, campaign: Path | None, standings: Standings) -> list[ShellLine]:
     """Write the external program's own command line for a scenario's best setting, and that of `apply`."""
     study = STUDIES.get(standings.attributes.study)
     if study is None:  # another package's, which is not installed here
@@ -30,8 +30,10 @@ def commands(results: xr.Dataset, campaign: Path, standings: Standings) -> list[
     found = []
     if own := _of_the_program(study, results, standings):
         found.append(ShellLine(own.about, shlex.join(own.words)))
-    if study.can_apply and campaign_file(campaign).is_file():  # `apply` takes no campaign that is made of values
-        scenario = ["--scenario", standings.scenario] if results.sizes["scenario"] > 1 else []
+    # `apply` takes no campaign that is made of values.
+    if study.can_apply and campaign and campaign_file(campaign).is_file():
+        n_scenarios, *_ = standings.attributes.shape or results["status"].shape  # of the campaign, not of a selection
+        scenario = ["--scenario", standings.scenario] if n_scenarios > 1 else []
         words = ["imputesweep", "apply", str(campaign_file(campaign)), *scenario, "--setting", standings.best]
         words += ["--targets", "FILE", "--out", "OUT.vcf.gz"]
         about = "Or have imputesweep run it:" if found else "To run it on your own genotypes:"

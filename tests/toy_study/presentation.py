@@ -26,5 +26,5 @@ def far_off(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
 PRESENTATION = Presentation(
     columns=[Column("far_off", "far off %", lambda share: f"{100 * share:.1f}")],
     tables={"replicates": CsvTable(by_replicate)},
-    sections=lambda: Sections(scenario_charts=[far_off], scenario_sheets=[further_scores]),
+    sections=lambda: Sections(scenario_charts={"far_off": far_off}, scenario_sheets=[further_scores]),
 )

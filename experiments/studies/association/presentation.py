@@ -7,7 +7,7 @@ def _sections() -> Sections:
     from ...report.figures import further_scores
     from ..chip_loss import loss_by_chip
 
-    return Sections(leading_charts=[loss_by_chip], scenario_sheets=[further_scores])
+    return Sections(leading_charts={"chips": loss_by_chip}, scenario_sheets=[further_scores])
 
 
 PRESENTATION = Presentation(

@@ -1,21 +1,32 @@
 """Figures of where an imputation's errors are: by frequency, along the genome, by sample and by estimated r2."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ....storage.messages import counted
 from ....storage.results.reading import finished
-from ....storage.truths.truth import Truth
-from ...designs.generations import DenseParents
-from ...report.drawing import DASHED, FAINT, INK, PALETTE, WARNING, Chart, fit_axis, legend, new_axes, shorten
+from ...report.drawing import (
+    DASHED,
+    FAINT,
+    INK,
+    PALETTE,
+    WARNING,
+    Chart,
+    ReportFigure,
+    fit_axis,
+    legend,
+    new_axes,
+    shorten,
+)
 from ...report.formatting import share, three_digits
 from ...report.presentation import Frame
 from ...report.standings import Standings
+from ...report.stores import find_truth, has_sums
 from . import breakdowns
 from .breakdowns import CRITICAL, FEWEST_CALLS
 
@@ -29,19 +40,17 @@ MOST_BANDS = 30  # grey ones, behind every other chromosome
 Shown = Mapping[str, xr.Dataset]  # each drawn setting's sums, the best first
 
 
-def where_the_errors_are(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
-    """Draw every breakdown, for the best setting and a few that it is worth setting against."""
-    population = standings.values["population"]
-    sums = breakdowns.open_sums(results, population).sel(scenario=standings.scenario)
-    shown = {label: sums.sel(setting=label).load() for label in _telling(standings)}
-    yield _other_scores(results.sel(scenario=standings.scenario, setting=list(shown)))
-    yield from _by_frequency(shown)
-    yield from _along_the_genome(shown)
-    yield _by_sample(shown)
-    truth = breakdowns.find_truth(results, population)
-    yield from _by_relatives(shown, truth, standings.values.get("dense_parents"))
-    yield from _by_local_ld(shown, truth)
-    yield from _by_own_r2(shown)
+def _shown(results: xr.Dataset, standings: Standings) -> Shown:
+    """Open the sums of the best setting and of a few that it is worth setting against; of none if there are no sums."""
+    if not has_sums(results):
+        return {}
+    sums = breakdowns.open_sums(results, standings.values["population"]).sel(scenario=standings.scenario)
+    return {label: sums.sel(setting=label) for label in _telling(standings)}
+
+
+def _from_sums(draw: Callable[[Shown], Iterator[Chart]], results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
+    if shown := _shown(results, standings):
+        yield from draw(shown)
 
 
 def _telling(standings: Standings) -> list[str]:
@@ -55,7 +64,7 @@ def _telling(standings: Standings) -> list[str]:
 
 def _lines(
     x_label: str, y_label: str, points: Mapping[str, tuple], marker: str = "o", log: bool = True
-) -> tuple[Figure, Axes]:
+) -> tuple[ReportFigure, Axes]:
     """Draw a line for each setting. Zeros do not keep the axis from being logarithmic; they leave gaps in it."""
     figure, axes = new_axes(x_label, y_label)
     every = np.concatenate([y for _, y in points.values()])
@@ -73,7 +82,7 @@ def _lines(
     return figure, axes
 
 
-def _dots(x_label: str, y_label: str, points: Mapping[str, tuple]) -> tuple[Figure, Axes]:
+def _dots(x_label: str, y_label: str, points: Mapping[str, tuple]) -> tuple[ReportFigure, Axes]:
     """Draw each setting's dots, in classes that are numbered from 0."""
     figure, axes = _lines(x_label, y_label, points)
     for line in axes.lines:
@@ -82,9 +91,11 @@ def _dots(x_label: str, y_label: str, points: Mapping[str, tuple]) -> tuple[Figu
     return figure, axes
 
 
-def _other_scores(results: xr.Dataset) -> Chart:
+def _other_scores(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
+    results = results.sel(scenario=standings.scenario, setting=_telling(standings))
+
     def mean(score: str) -> np.ndarray:
-        return finished(results, score).mean("replicate").values
+        return finished(results, score).mean("replicate").values if score in results else np.array(np.nan)
 
     means = {
         "allele\nerror": mean("allele_error"),
@@ -94,10 +105,12 @@ def _other_scores(results: xr.Dataset) -> Chart:
         "1 - r²": 1 - mean("marker_r2"),
     }
     means = {name: 100 * values for name, values in means.items() if np.isfinite(values).any()}
+    if not means:
+        return
     rows = zip(results["setting"].values.tolist(), np.array(list(means.values())).T, strict=True)
     figure, axes = _dots("", "%", {label: (np.arange(len(means)), y) for label, y in rows})
     axes.set_xticks(range(len(means)), list(means))
-    return Chart(
+    yield Chart(
         "Other scores",
         "Lower is better. IQS and the markers' mean r² give no credit for knowing allele frequencies.",
         figure,
@@ -113,14 +126,16 @@ def _by_frequency(shown: Shown) -> Iterator[Chart]:
         errors[label] = np.r_[maf, 1 - maf[::-1]], 100 * np.r_[minor, major[::-1]]
         r2[label] = maf, table["dosage_r2"].to_numpy()
     figure, _ = _lines("frequency of the allele", "its copies that are wrong, %", errors)
-    yield Chart("Error by allele frequency", "Frequencies are those of the whole population.", figure)
+    yield Chart("Error by allele frequency", "Frequencies are those of the whole population.", figure, "error")
     figure, _ = _lines("minor allele frequency", "dosage r²", r2, log=False)
-    yield Chart("Dosage r² by frequency", "Of dosage with the true genotype, over the hidden calls of a class.", figure)
+    yield Chart(
+        "Dosage r² by frequency", "Of dosage with the true genotype, over the hidden calls of a class.", figure, "r2"
+    )
 
 
 def _along_the_genome(shown: Shown) -> Iterator[Chart]:
     tables = {label: breakdowns.by_marker(own) for label, own in shown.items()}
-    best, table = next(iter(tables.items()))
+    table = next(iter(tables.values()))
     at = np.arange(0, len(table), math.ceil(len(table) / MOST_POINTS))
     points = {label: (at, 100 * own["smoothed_error"].to_numpy()[at]) for label, own in tables.items()}
     figure, axes = _lines("", "genotype error %", points, marker="")
@@ -128,6 +143,10 @@ def _along_the_genome(shown: Shown) -> Iterator[Chart]:
     bandwidth = breakdowns.bandwidth(len(table))
     yield Chart("Error along the genome", f"Smoothed by a Gaussian kernel of {bandwidth:,} markers.", figure)
 
+
+def _by_marker(shown: Shown) -> Iterator[Chart]:
+    best, sums = next(iter(shown.items()))
+    table = breakdowns.by_marker(sums)
     figure, axes = new_axes("", "genotype error %")
     judged, critical = table["hidden"] >= FEWEST_CALLS, breakdowns.is_critical(table["hidden"], table["wrong"])
     for rows, colour in [(~judged, FAINT), (judged & ~critical, PALETTE[0]), (critical, WARNING)]:
@@ -160,19 +179,21 @@ def _chromosome_axis(axes: Axes, table: Frame) -> None:
         axes.axvspan(start, stop, color=FAINT, alpha=0.15, linewidth=0, zorder=0)
 
 
-def _by_sample(shown: Shown) -> Chart:
+def _by_sample(shown: Shown) -> Iterator[Chart]:
     tables = {label: breakdowns.by_sample(own).dropna() for label, own in shown.items()}
     at = np.linspace(0, 100, 201)
     points = {label: (at, 100 * np.percentile(table["error"], at)) for label, table in tables.items() if len(table)}
     figure, _ = _lines("samples, from best to worst, %", "genotype error %", points, marker="")
     worst = next(iter(tables.values())).nlargest(3, "error")
     named = ", ".join(f"{shorten(row.sample, 40)} ({three_digits(100 * row.error)}%)" for row in worst.itertuples())
-    return Chart("Error by sample", f"The worst under the best setting: {named}.", figure)
+    yield Chart("Error by sample", f"The worst under the best setting: {named}.", figure)
 
 
-def _by_relatives(shown: Shown, truth: Truth | None, dense_parents: DenseParents | None) -> Iterator[Chart]:
+def _by_relatives(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
+    truth, dense_parents = find_truth(results, standings.values["population"]), standings.values.get("dense_parents")
+    shown = _shown(results, standings)
     tables = {label: breakdowns.by_relatives(sums, truth, dense_parents) for label, sums in shown.items()}
-    if (best := next(iter(tables.values()))) is None or len(best) < 2:
+    if (best := next(iter(tables.values()), None)) is None or len(best) < 2:
         return
     classes, points = best[["parents", "offspring"]], {}
     for label, table in tables.items():
@@ -188,10 +209,11 @@ def _by_relatives(shown: Shown, truth: Truth | None, dense_parents: DenseParents
     yield Chart("Error by typed relatives", caption, figure)
 
 
-def _by_local_ld(shown: Shown, truth: Truth | None) -> Iterator[Chart]:
+def _by_local_ld(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
+    shown, truth = _shown(results, standings), find_truth(results, standings.values["population"])
     tables = {label: breakdowns.by_local_ld(sums, truth) for label, sums in shown.items()}
     points = {label: (table["local_r2"], 100 * table["error"]) for label, table in tables.items() if table is not None}
-    if next(iter(shown)) in points:
+    if standings.best in points:
         figure, _ = _lines("mean r² with the 10 nearest markers", "genotype error %", points)
         yield Chart("Error against local LD", "Each point is a tenth of the scored markers that vary.", figure)
 
@@ -205,7 +227,9 @@ def _by_own_r2(shown: Shown) -> Iterator[Chart]:
         middle = table["r2_from"] + 0.5 / len(table)
         points[label] = middle, 100 * table["error"].where(table["markers"] >= FEWEST_MARKERS)
     figure, _ = _lines("the algorithm's estimate of r² (DR2)", "genotype error %", points)
-    yield Chart("Real error against DR2", "Of the untyped markers that are polymorphic in the targets.", figure)
+    yield Chart(
+        "Real error against DR2", "Of the untyped markers that are polymorphic in the targets.", figure, "error"
+    )
 
     figure, axes = new_axes("cut-off on DR2", "removed, %")
     told = []
@@ -218,4 +242,16 @@ def _by_own_r2(shown: Shown) -> Iterator[Chart]:
             told.append(f"{share(row['markers_removed'])} of markers{errors} under {label}")
     legend(figure)
     caption = f"Solid lines are markers, dashed ones their errors. {USUAL_CUT_OFF} removes {'; '.join(told)}."
-    yield Chart("What a cut-off removes", caption, figure)
+    yield Chart("What a cut-off removes", caption, figure, "cut_off")
+
+
+CHARTS = {
+    "scores": _other_scores,
+    "frequency": partial(_from_sums, _by_frequency),
+    "genome": partial(_from_sums, _along_the_genome),
+    "markers": partial(_from_sums, _by_marker),
+    "samples": partial(_from_sums, _by_sample),
+    "relatives": _by_relatives,
+    "local_ld": _by_local_ld,
+    "dr2": partial(_from_sums, _by_own_r2),
+}

@@ -4,8 +4,6 @@ Each function takes a population's sums, with one scenario and one setting selec
 docs/reference/scores.md has the columns.
 """
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -13,13 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from ....storage.pedigrees.pedigree import UNKNOWN
-from ....storage.results.folder import truth_path
-from ....storage.results.reading import open_results
-from ....storage.truths.store import is_truth
-from ....storage.truths.truth import Truth, read_array, read_truth
+from ....storage.results.reading import open_results, source_of
+from ....storage.truths.truth import Truth, read_array
 from ...designs.generations import ROLES, DenseParents
 from ...populations.ld import read_linkage
 from ...report.presentation import Frame
+from ...report.stores import find_truth as find_truth
 
 CRITICAL = 0.1  # a marker with more error is critical (Pook et al. 2020)
 FEWEST_CALLS = 20  # hidden at a marker, for that verdict
@@ -28,13 +25,7 @@ LD_CLASSES = 10
 
 def open_sums(results: xr.Dataset, population: str) -> xr.Dataset:
     """Open a population's sums, in the store that the results came from."""
-    return open_results(results.encoding["source"], population=population)
-
-
-def find_truth(results: xr.Dataset, population: str) -> Truth | None:
-    """Open a population's truth store, or return None where the results have been copied without it."""
-    path = truth_path(Path(results.encoding["source"]).parent, population)
-    return read_truth(path) if is_truth(path) else None
+    return open_results(source_of(results), population=population)
 
 
 def by_count(sums: xr.DataArray) -> dict[str, NDArray[np.int64]]:

@@ -1,15 +1,28 @@
 """Figures that set scenarios against each other: maps, chips, targets and reference panels."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from ...report.drawing import FAINT, INK, PALETTE, SLANTED, Chart, Sheet, fit_axis, legend, new_axes, ring, shorten
+from ...report.drawing import (
+    FAINT,
+    INK,
+    PALETTE,
+    SLANTED,
+    Chart,
+    ReportFigure,
+    Sheet,
+    fit_axis,
+    legend,
+    new_axes,
+    ring,
+    shorten,
+)
 from ...report.formatting import brief, three_digits
 from ...report.presentation import Frame
 from ...report.standings import Standings
@@ -20,16 +33,29 @@ MOST_ROWS = 12
 PANEL_NAMES = "A: the group itself. C: all others. D: those nearer than average. E: those that helped A"
 
 
-def scenarios_compared(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
-    """Draw each comparison of maps, chips, targets and panels that the campaign's scenarios allow."""
-    best = {one.scenario: one.best for one in everyone}
-    yield from map(_maps, _split(contrasts.maps(results, best, MOST_CHARTS), "reference"))
-    yield from map(_chips, _split(contrasts.chips(results, best, MOST_CHARTS), "reference"))
-    yield from map(_targets, _split(contrasts.targets(results, best), "reference"))
-    yield from map(_mixtures, _split(contrasts.mixtures(results, best), "reference"))
+def _best(everyone: Sequence[Standings]) -> dict[str, str]:
+    return {one.scenario: one.best for one in everyone}
+
+
+def _each_family(
+    tabulate: Callable[[xr.Dataset, Mapping[str, str]], Frame],
+    draw: Callable[[Frame], Chart],
+    results: xr.Dataset,
+    everyone: Sequence[Standings],
+) -> Iterator[Chart]:
+    """Draw each comparison of one kind that the campaign's scenarios allow."""
+    return map(draw, _split(tabulate(results, _best(everyone)), "reference"))
+
+
+def _panels_compared(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
+    for table in _split(contrasts.panels(results, _best(everyone)), "study"):
+        yield from _panels(table)
+
+
+def _groups_added(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
+    best = _best(everyone)
     slopes = contrasts.slopes(results, best)
     for table in _split(contrasts.panels(results, best), "study"):
-        yield from _panels(table)
         own = slopes[slopes["reference"].isin(table["reference"])] if len(slopes) else slopes
         if len(own):
             yield _distance(table, own)
@@ -37,11 +63,11 @@ def scenarios_compared(results: xr.Dataset, everyone: Sequence[Standings]) -> It
 
 def maps_sheet(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Sheet]:
     """Tabulate the maps, as Table 4 of Pook et al. (2020) does."""
-    table, rows = contrasts.maps(results, {one.scenario: one.best for one in everyone}, MOST_ROWS), []
+    table, rows = contrasts.maps(results, _best(everyone), MOST_ROWS), []
     for row in table[: MOST_CHARTS * MOST_ROWS].itertuples():
         has_change = row.verdict != "reference" and np.isfinite(row.relative_change)
         change = f"{row.relative_change:+.1%}" if has_change else ""
-        counts = f"{row.scored_markers:,}", f"{row.critical:,}"
+        counts = ["" if count is None else f"{count:,}" for count in (row.scored_markers, row.critical)]
         rows.append([row.scenario, *counts, three_digits(100 * row.error), change, row.verdict])
     if rows:
         header = ["Scenario", "Scored markers", "Critical markers", "Genotype error %", "Change", "Verdict"]
@@ -63,7 +89,7 @@ def names_of(table: Frame, columns: Sequence[str], plain: str, bare: Sequence[st
     return [name(row) or plain for row in table[list(columns)].to_dict("records")]
 
 
-def _rows(names: Sequence[str], values: Frame) -> tuple[Figure, Axes]:
+def _rows(names: Sequence[str], values: Frame) -> tuple[ReportFigure, Axes]:
     """Draw a dot for each name, and ring the lowest."""
     figure, axes = new_axes("genotype error %", "")
     x = 100 * values.to_numpy()
@@ -108,7 +134,7 @@ def _chips(table: Frame) -> Chart:
     figure, _ = _rows(names[:MOST_ROWS], table[column][:MOST_ROWS])
     caption = f"All are scored on the {first['shared_markers']:,} markers that none of them holds."
     if not first["shared_markers"]:
-        caption = "Every marker is on some chip, so each is scored on markers of its own: compare with care."
+        caption = "Each is scored on the markers that it lacks, which differ: compare with care."
     return Chart("Chips", f"{caption} The first is {first['scenario']}.", figure)
 
 
@@ -164,3 +190,13 @@ def _distance(table: Frame, slopes: Frame) -> Chart:
         f"The slope's 95% interval is above zero for {(slopes['slope_low'] > 0).sum()} of the {len(slopes)} lines."
     )
     return Chart("Adding one group to the panel", caption, figure)
+
+
+CHARTS = {
+    "maps": partial(_each_family, partial(contrasts.maps, most=MOST_CHARTS), _maps),
+    "chips": partial(_each_family, partial(contrasts.chips, most=MOST_CHARTS), _chips),
+    "targets": partial(_each_family, contrasts.targets, _targets),
+    "mixtures": partial(_each_family, contrasts.mixtures, _mixtures),
+    "panels": _panels_compared,
+    "added_group": _groups_added,
+}

@@ -21,9 +21,10 @@ from ...designs.maps import MapChoice
 from ...designs.real_chips import AnyChip
 from ...populations.groups import Groups, read_groups
 from ...report.presentation import Frame, Values
+from ...report.stores import find_truth, has_sums
 from ...statistics.compare import compare
 from ...statistics.intervals import Scores, named_difference
-from .breakdowns import find_truth, hidden_and_wrong, is_critical, open_sums, ratio
+from .breakdowns import hidden_and_wrong, is_critical, open_sums, ratio
 
 # The parameters in which the scenarios of one comparison differ. Each assembly has a comparison of its own.
 MAPS = ("positions", *(name for name in MapChoice.model_fields if name not in ("positions", "assembly")))
@@ -56,6 +57,8 @@ def maps(results: xr.Dataset, chosen: Mapping[str, str], most: int | None = None
         family.sort(key=own_map_first)
         hidden, wrong = _marker_sums(results, family)
         counts = {"scored_markers": (hidden > 0).sum(axis=1), "critical": is_critical(hidden, wrong).sum(axis=1)}
+        if not has_sums(results):
+            counts = dict.fromkeys(counts)
         tables.append(_against_first(family, ("assembly", *MAPS)).assign(**counts))
     return _stacked(tables)
 
@@ -195,7 +198,9 @@ def _by_size(family: list[Member]) -> Iterator[tuple[int | None, list[Member]]]:
 
 
 def _marker_sums(results: xr.Dataset, family: list[Member]) -> NDArray[np.int64]:
-    """Read the hidden and the wrong calls, as (2, scenarios, markers)."""
+    """Read the hidden and the wrong calls, as (2, scenarios, markers). Without sums, there is no marker."""
+    if not has_sums(results):
+        return np.zeros((2, len(family), 0), np.int64)
     sums = open_sums(results, family[0].values["population"])["marker_sums"]
     return np.stack([hidden_and_wrong(sums.sel(scenario=one.scenario, setting=one.setting)) for one in family], axis=1)
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from ...populations.groups import Branch, neighbour_joining
 from ...populations.ld import read_linkage
 from ...report.drawing import INK, PALETTE, Chart, fit_axis, legend, new_axes, shorten
-from .breakdowns import find_truth
+from ...report.stores import find_truth
 from .contrasts import groupings
 
 MOST_LEAVES = 100
@@ -26,9 +26,9 @@ def ld_decay(results: xr.Dataset) -> Iterator[Chart]:
             linkages[name] = read_linkage(truth)
     if not linkages:
         return
-    for title, x_label, tables, unit in [
-        ("LD by distance", "kb apart", [linkage.by_distance for linkage in linkages.values()], 1000),
-        ("LD by marker count", "markers apart", [linkage.by_markers for linkage in linkages.values()], 1),
+    for subject, title, x_label, tables, unit in [
+        ("distance", "LD by distance", "kb apart", [linkage.by_distance for linkage in linkages.values()], 1000),
+        ("markers", "LD by marker count", "markers apart", [linkage.by_markers for linkage in linkages.values()], 1),
     ]:
         figure, axes = new_axes(x_label, "mean r²")
         # A few pairs say little, and markers at one position have no place on the axis.
@@ -40,7 +40,7 @@ def ld_decay(results: xr.Dataset) -> Iterator[Chart]:
             fit_axis(axes, "x", apart / unit)
         axes.set_ylim(bottom=0)
         legend(figure)
-        yield Chart(title, "The further LD reaches, the sparser a chip can be.", figure)
+        yield Chart(title, "The further LD reaches, the sparser a chip can be.", figure, subject)
 
 
 def trees(results: xr.Dataset) -> Iterator[Chart]:

@@ -9,11 +9,11 @@ def _sections() -> Sections:
     from . import breakdown_figures, contrast_figures, depths, population_figures
 
     return Sections(
-        overview_charts=[depths.how_deep, contrast_figures.scenarios_compared],
+        overview_charts={"depth": depths.how_deep, **contrast_figures.CHARTS},
         overview_sheets=[contrast_figures.maps_sheet],
-        in_depth=[breakdown_figures.where_the_errors_are],
+        in_depth=breakdown_figures.CHARTS,
         in_depth_heading="Where the errors are",
-        population_charts=[population_figures.ld_decay, population_figures.trees],
+        population_charts={"ld": population_figures.ld_decay, "tree": population_figures.trees},
     )
 
 

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ....storage.messages import show
 from ....storage.results.reading import finished
 from ...contract.parameters import in_label
-from ...report.drawing import Chart, Sheet, colours, legend
+from ...report.drawing import Chart, ReportFigure, Sheet, colours, legend
 from ...report.formatting import brief, three_digits
 from ...report.presentation import Frame
 from ...report.standings import Standings
@@ -79,7 +78,7 @@ def accuracy_by_difficulty(results: xr.Dataset, standings: Standings) -> Iterato
             means = tasks.groupby(["algorithm", bins])[[name, *MEASURES]].mean()
             caption = f"Replicates in up to {BINS} groups of equal size; each algorithm at its best setting."
             caption += _caveat(tasks)
-            yield Chart(f"Accuracy against {title}", caption, _panels(results, means, name, title))
+            yield Chart(f"Accuracy against {title}", caption, _panels(results, means, name, title), name)
 
 
 def accuracy_by_size(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
@@ -127,12 +126,12 @@ def _caveat(*scenarios: Frame) -> str:
     return " Not all finished the same replicates, and declining the hard ones flatters an algorithm."
 
 
-def _panels(results: xr.Dataset, means: Frame, x: str, x_label: str) -> Figure:
+def _panels(results: xr.Dataset, means: Frame, x: str, x_label: str) -> ReportFigure:
     """Draw a panel for each measure, with a line for each algorithm.
 
     `means` is indexed by algorithm and then in the order of `x`.
     """
-    figure = Figure(figsize=(3.9, 4.2))
+    figure = ReportFigure(figsize=(3.9, 4.2))
     panels: list[Axes] = list(figure.subplots(len(MEASURES), sharex=True))
     for axes, (name, title) in zip(panels, MEASURES.items(), strict=True):
         # Hollow markers of their own keep algorithms apart whose lines coincide.

@@ -7,9 +7,9 @@ def _sections() -> Sections:
     from . import figures
 
     return Sections(
-        overview_charts=[figures.accuracy_by_size],
+        overview_charts={"sample_size": figures.accuracy_by_size},
         overview_sheets=[figures.scenario_tables],
-        scenario_charts=[figures.accuracy_by_difficulty],
+        scenario_charts={"accuracy": figures.accuracy_by_difficulty},
         scenario_sheets=[figures.accuracy_table],
     )
 

@@ -34,7 +34,7 @@ def _sections() -> Sections:
     from ..chip_loss import loss_by_chip
 
     return Sections(
-        leading_charts=[partial(loss_by_chip, loss="ability_lost", overlap="top_overlap")],
+        leading_charts={"chips": partial(loss_by_chip, loss="ability_lost", overlap="top_overlap")},
         scenario_sheets=[further_scores],
     )
 
