@@ -10,6 +10,7 @@ import numpy as np
 from typing_extensions import TypeVar
 
 from ...storage.errors import suggest
+from .descriptions import Description
 from .parameters import Auto, Parameters
 from .situation import USUAL_KINDS, Kind, Resource, Situation
 
@@ -72,6 +73,8 @@ class Algorithm(Generic[Seen, Found, Given]):
     # Returns the parameters that can have no effect in a situation, each with the reason.
     # Raises InputError where these parameters cannot serve there at all.
     review: Callable[[Given, Situation], Mapping[str, str]] | None = None
+
+    description: Description | str = ""  # for the report's methods; by default the first line of `run`'s docstring
 
     def __post_init__(self) -> None:
         """Refuse a slip in the declarations here, where its author can see which."""

@@ -10,6 +10,7 @@ from typing_extensions import TypeVar
 
 from ...storage.genotypes import UNPLACED
 from .algorithm import Given, Seen
+from .descriptions import Description
 from .population import Population
 from .seeds import Seeds
 from .situation import MapFacts, Resource, Situation
@@ -71,6 +72,8 @@ class Mask(Generic[Seen, Hidden, Given, Design]):
     # Stands in for `design` where parameters can mean several scenarios, such as one for each group in the data.
     # One that waits for results is left out; the campaign is planned again once the others have run.
     expand: Callable[[Population, Given, Others[Given, Design]], Iterable[Designed[Given, Design]]] | None = None
+
+    description: Description | str = ""  # a sentence for the report's methods
 
 
 def is_cut(mask: Mask[Seen, Hidden], population: Population, design: object, *, lean: bool) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..contract.algorithm import Algorithm
 from ..contract.observed import Estimate, Observed
-from . import alpha, beagle, command, hmm, knn, ld_knn, minimac, naive
+from . import alpha, beagle, command, descriptions, hmm, knn, ld_knn, minimac, naive
 from .beagle import program as beagle_program
 from .beagle import review as beagle_review
 from .phasers import BeagleWithPhaser, phased_as_asked, phased_by_hmm
@@ -12,11 +12,11 @@ from .phasers import BeagleWithPhaser, phased_as_asked, phased_by_hmm
 Imputer = Algorithm[Observed, Estimate]
 
 IMPUTERS: Mapping[str, Imputer] = {
-    "mean": Algorithm(naive.mean, lean=True),
-    "major": Algorithm(naive.major, lean=True),
-    "stochastic": Algorithm(naive.stochastic),
-    "knn": Algorithm(knn.impute, knn.Knn),
-    "ld_knn": Algorithm(ld_knn.impute, ld_knn.LdKnn),
+    "mean": Algorithm(naive.mean, lean=True, description=descriptions.MEAN),
+    "major": Algorithm(naive.major, lean=True, description=descriptions.MAJOR),
+    "stochastic": Algorithm(naive.stochastic, description=descriptions.STOCHASTIC),
+    "knn": Algorithm(knn.impute, knn.Knn, description=descriptions.KNN),
+    "ld_knn": Algorithm(ld_knn.impute, ld_knn.LdKnn, description=descriptions.LD_KNN),
     "hmm": Algorithm(
         hmm.impute,
         hmm.Hmm,
@@ -27,6 +27,7 @@ IMPUTERS: Mapping[str, Imputer] = {
         uses_pedigree=hmm.uses_pedigree,
         uses_reads=hmm.uses_reads,
         preparation=phased_by_hmm,
+        description=descriptions.HMM,
     ),
     "beagle": Algorithm(
         beagle.impute,
@@ -37,6 +38,7 @@ IMPUTERS: Mapping[str, Imputer] = {
         preparation=phased_as_asked,
         command=beagle_program.command_line,
         review=beagle_review.idle_parameters,
+        description=descriptions.BEAGLE,
     ),
     "minimac": Algorithm(
         minimac.impute,
@@ -45,6 +47,7 @@ IMPUTERS: Mapping[str, Imputer] = {
         program=minimac.find,
         preparation=phased_as_asked,
         command=minimac.command_line,
+        description=descriptions.MINIMAC,
     ),
     "alphaimpute": Algorithm(
         alpha.alphaimpute,
@@ -54,6 +57,7 @@ IMPUTERS: Mapping[str, Imputer] = {
         program=alpha.find,
         command=alpha.command_line,
         review=alpha.review,
+        description=descriptions.ALPHAIMPUTE,
     ),
     "alphapeel": Algorithm(
         alpha.alphapeel,
@@ -62,6 +66,7 @@ IMPUTERS: Mapping[str, Imputer] = {
         uses_reads=alpha.peels_reads,
         program=alpha.find,
         command=alpha.command_line,
+        description=descriptions.ALPHAPEEL,
     ),
     "command": Algorithm(
         command.impute,
@@ -73,5 +78,6 @@ IMPUTERS: Mapping[str, Imputer] = {
         preparation=phased_as_asked,
         command=command.command_line,
         review=command.review,
+        description=descriptions.COMMAND,
     ),
 }

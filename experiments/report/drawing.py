@@ -13,6 +13,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
@@ -162,7 +163,7 @@ def standing_alone(chart: Chart, *, title: bool) -> ReportFigure:
     if title:
         # Above the legend, which has the top of the figure: the layout would put a plain title on top of that.
         heading = textwrap.fill(chart.title, 40)
-        bold = {"weight": "bold", "size": 10}
+        bold = FontProperties(weight="bold", size=10)
         if figure.legends:
             figure.legends[0].set_title(heading, prop=bold)
             figure.legends[0].set_alignment("left")

@@ -116,7 +116,7 @@ def error_by_cost(results: xr.Dataset, standings: Standings) -> Iterator[Chart]:
     fit_axis(axes, "x", x)
     fit_axis(axes, "y", y)
     legend(figure)
-    title = f"{scale.noun.capitalize()} against CPU time"
+    title = f"{scale.noun.capitalize()} against cost"
     yield Chart(title, "No setting is both cheaper and better than those on the grey line.", figure)
 
 

@@ -9,7 +9,7 @@ from ...contract.mask import Mask
 from ...contract.study import Study
 from ...designs import cheap_chip
 from ...imputation import chip_imputing
-from . import masks, scan, scores
+from . import descriptions, masks, scan, scores
 
 
 class ImputedMixedModel(scan.MixedModel, chip_imputing.Imputed):
@@ -33,9 +33,14 @@ ASSOCIATION = Study[masks.Visible, masks.Answer, scan.Scan](
             masks.hide_qtl,
             provides=["panel"],
             needs_preparation=cheap_chip.needs_imputing,
+            description=descriptions.QTL,
         )
     },
-    algorithms={"mixed_model": Algorithm(_mixed_model, ImputedMixedModel, preparation=chip_imputing.preparation)},
+    algorithms={
+        "mixed_model": Algorithm(
+            _mixed_model, ImputedMixedModel, preparation=chip_imputing.preparation, description=descriptions.MIXED_MODEL
+        )
+    },
     score=scores.score,
     finish=scores.finish,
     scores=scores.SCORES,

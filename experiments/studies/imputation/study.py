@@ -6,7 +6,7 @@ from ...contract.study import Study
 from ...designs import panel
 from ...imputation import returned, stages
 from ...imputation.imputers import IMPUTERS
-from . import expansion, gaps, masks, prices, reads, scores
+from . import descriptions, expansion, gaps, masks, prices, reads, scores
 from .answer import Answer
 
 IMPUTATION = Study[Observed, Answer, Estimate](
@@ -21,6 +21,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             map_facts=masks.map_facts_of,
             load=masks.load_of_random,
             expand=expansion.of_random,
+            description=descriptions.RANDOM,
         ),
         "gaps": Mask(
             gaps.GapsMask,
@@ -30,6 +31,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             map_facts=masks.map_facts_of,
             load=gaps.load_of_gaps,
             expand=expansion.of_gaps,
+            description=descriptions.GAPS,
         ),
         "array": Mask(
             masks.ArrayMask,
@@ -40,6 +42,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             map_facts=masks.map_facts_of,
             load=masks.load_of_array,
             expand=expansion.of_array,
+            description=descriptions.ARRAY,
         ),
         "reads": Mask(
             reads.ReadsMask,
@@ -51,6 +54,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
             map_facts=masks.map_facts_of,
             load=reads.load_of_reads,
             expand=expansion.of_reads,
+            description=descriptions.READS,
         ),
     },
     algorithms=IMPUTERS,

@@ -3,17 +3,19 @@
 from functools import partial
 
 from ...contract.algorithm import Algorithm
+from ...contract.descriptions import Description
 from ...contract.mask import Mask
 from ...contract.study import Study
 from ...designs import cheap_chip
 from ...imputation import chip_imputing
-from . import blup, chip_alone, masks, penalised, scores
+from . import blup, chip_alone, descriptions, masks, penalised, scores
 from .fitting import Fit, Predictor
 from .folds import Answer, Fold, Prediction
 
 
-def _model(fit: Fit, parameters: type[Predictor]) -> Algorithm[Fold, Prediction]:
-    return Algorithm(partial(chip_alone.predict_as_asked, fit), parameters, preparation=chip_imputing.preparation)
+def _model(fit: Fit, parameters: type[Predictor], description: Description) -> Algorithm[Fold, Prediction]:
+    run = partial(chip_alone.predict_as_asked, fit)
+    return Algorithm(run, parameters, preparation=chip_imputing.preparation, description=description)
 
 
 PREDICTION = Study[Fold, Answer, Prediction](
@@ -26,15 +28,16 @@ PREDICTION = Study[Fold, Answer, Prediction](
             masks.hide_folds,
             provides=["panel"],
             needs_preparation=cheap_chip.needs_imputing,
+            description=descriptions.FOLDS,
         )
     },
     algorithms={
-        "gblup": _model(blup.gblup, blup.Gblup),
-        "rrblup": _model(blup.rrblup, blup.Rrblup),
-        "ridge": _model(penalised.ridge, penalised.Penalised),
-        "lasso": _model(penalised.lasso, penalised.Penalised),
-        "elastic_net": _model(penalised.elastic_net, penalised.ElasticNet),
-        "pls": _model(penalised.pls, penalised.Pls),
+        "gblup": _model(blup.gblup, blup.Gblup, description=descriptions.GBLUP),
+        "rrblup": _model(blup.rrblup, blup.Rrblup, description=descriptions.RRBLUP),
+        "ridge": _model(penalised.ridge, penalised.Penalised, description=descriptions.RIDGE),
+        "lasso": _model(penalised.lasso, penalised.Penalised, description=descriptions.LASSO),
+        "elastic_net": _model(penalised.elastic_net, penalised.ElasticNet, description=descriptions.ELASTIC_NET),
+        "pls": _model(penalised.pls, penalised.Pls, description=descriptions.PLS),
     },
     score=scores.score,
     finish=scores.finish,
