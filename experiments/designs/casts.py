@@ -15,12 +15,14 @@ FEW_GROUPS = 5  # so few all give targets to every replicate
 
 @dataclass(frozen=True)
 class Cast:
-    """The samples of one imputation, as sorted columns of the truth store."""
+    """The samples of one imputation, as columns of the truth store. All but the `candidates` are sorted."""
 
     targets: NDArray[np.intp]
     panel: NDArray[np.intp]
     middle: NDArray[np.intp]
     company: NDArray[np.intp]
+    candidates: NDArray[np.intp]  # all that could have been in the panel, in random order
+    peers: NDArray[np.intp]  # those that could have been targets, and may help them
 
 
 def draw(truth: Truth, seeds: Seeds, split: Split) -> Iterator[Cast]:
@@ -33,12 +35,18 @@ def draw(truth: Truth, seeds: Seeds, split: Split) -> Iterator[Cast]:
     company = unpack(split.company[turn])[:n] if split.company else np.zeros(n, bool)
     # Not the targets' order: its head has just been emptied of their group.
     order = seeds.rng("panel").permutation(truth.distinct)
-    if split.first:
-        order = order[np.argsort(~unpack(split.first)[order], kind="stable")]
+    order = order[np.argsort(~split.comes_first(order), kind="stable")]
     for targets, barred in _targets(truth, seeds, split):
         others = order[(donors & ~barred)[order]]
         for_panel, middle = np.split(others, [len(others) - split.middle])
-        yield Cast(targets, np.sort(for_panel[: split.panel_size]), np.sort(middle), np.flatnonzero(company & ~barred))
+        yield Cast(
+            targets,
+            np.sort(for_panel[: split.panel_size]),
+            np.sort(middle),
+            np.flatnonzero(company & ~barred),
+            candidates=for_panel,
+            peers=np.flatnonzero(unpack(split.eligible)[:n] & ~barred),
+        )
 
 
 def _targets(truth: Truth, seeds: Seeds, split: Split) -> Iterator[tuple[NDArray[np.intp], NDArray[np.bool_]]]:

@@ -16,6 +16,7 @@ from ..contract.parameters import Count, Fraction
 from ..contract.population import Population
 from ..contract.seeds import Seeds
 from . import chips, panel
+from .informative import ChipBrief, brief_of, designed_chip
 from .maps import FEWEST_TYPED
 from .observing import observe
 from .splits import pack, unpack
@@ -51,6 +52,8 @@ class ChipDesign:
     rate: float
     panel_size: int
     keeps_phase: bool = keyed_when_set(False)  # the panel needs phasing, and has some phase already
+    # In place of `typed`, where each panel designs the chip.
+    brief: ChipBrief | None = keyed_when_set(None)  # noqa: RUF009
 
 
 @dataclass(frozen=True)
@@ -83,16 +86,19 @@ def design_chip(
     """
     if mask.panel_size and mask.panel_size > most:
         raise InputError(f"panel_size = {mask.panel_size} is more than the {most} lines that a panel can have here")
-    typed, notes = None, []
-    if mask.has_chip:
+    typed, brief, notes = None, None, []
+    if mask.is_designed:
+        brief, notes = brief_of(population, mask)
+    elif mask.has_chip:
         held, notes = chips.on_chip(population, mask)
         counts = [held[population.truth.chromosomes[name]].sum() for name in population.chromosomes]
         if short := sum(count < FEWEST_TYPED for count in counts):
             notes.append(f"chromosomes filled with means, as under {FEWEST_TYPED} markers are typed: {short}")
         typed = pack(held)
-    if typed is None and mask.rate is None:
+    if not mask.hides_calls:
         return None, notes
-    return ChipDesign(typed, mask.rate or 0.0, mask.panel_size or usual_panel, panel.keeps_phase(population)), notes
+    panel_size = mask.panel_size or usual_panel
+    return ChipDesign(typed, mask.rate or 0.0, panel_size, panel.keeps_phase(population), brief), notes
 
 
 class MayHaveChip(Protocol):
@@ -117,8 +123,9 @@ def read_calls(population: Population, samples: NDArray[np.intp]) -> tuple[NDArr
 
 def hide(population: Population, seeds: Seeds, chip: ChipDesign, targets: NDArray, reference: NDArray) -> Gaps:
     """Leave the `targets` what the chip reads. The `reference` samples are their panel, and keep all markers."""
-
     on_chip = None if chip.typed is None else unpack(chip.typed)
+    if chip.brief:
+        on_chip = designed_chip(population, chip.brief, reference)
     chromosomes = []
     for chromosome in population.read():
         name, hidden = chromosome.chromosome, None

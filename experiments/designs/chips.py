@@ -9,8 +9,9 @@ from pydantic import Field, model_validator
 
 from ...storage.errors import InputError
 from ...storage.genotypes import UNPLACED
+from ...storage.messages import some
 from ...storage.tables.headers import read_name_list
-from ...storage.truths.truth import read_array
+from ...storage.truths.truth import Truth, read_array
 from ..contract.parameters import Count, Parameters
 from ..contract.population import Population
 
@@ -20,12 +21,19 @@ class Chip(Parameters):
 
     every: Annotated[Count, Field(ge=2)] | None = Field(default=None, description="the chip holds every nth marker")
     markers: Path | None = Field(default=None, description="file that lists the chip's markers")
-    chip_size: Count | None = Field(default=None, description="the chip holds a marker of each of so many windows")
-    pick: Literal["even", "maf"] | None = Field(
-        default=None, description="which of a window's markers: the middlemost, or the one with the highest MAF"
+    chip_size: Count | None = Field(default=None, description="the chip holds so many markers")
+    pick: Literal["even", "maf", "informative"] | None = Field(
+        default=None, description="which markers: each window's middlemost or highest MAF, or designed from the panel"
     )
+    required_markers: Path | None = Field(default=None, description="file that lists markers that the chip must hold")
+    excluded_markers: Path | None = Field(default=None, description="file that lists markers that it cannot hold")
 
     required: ClassVar[bool] = True  # a mask that can do without a chip sets this to False
+
+    @property
+    def is_designed(self) -> bool:
+        """Whether its markers depend on the panel."""
+        return self.pick == "informative"
 
     @model_validator(mode="after")
     def _one_chip(self) -> Self:
@@ -34,9 +42,51 @@ class Chip(Parameters):
             raise ValueError(
                 'describe the chip with one of `every = 10`, `chip_size = 3000` and `markers = "chip.txt"`'
             )
-        if self.pick and not self.chip_size:
-            raise ValueError("`pick` chooses within the windows of `chip_size`, so give that too")
+        for name in ("pick", "required_markers", "excluded_markers"):
+            if getattr(self, name) and not self.chip_size:
+                raise ValueError(f"`{name}` chooses the markers of a `chip_size`, so give that too")
         return self
+
+
+def listed_markers(truth: Truth, path: Path | None) -> tuple[NDArray[np.bool_], list[str]]:
+    """Mark the markers that a file lists, if there is one, and make a note of the names that are not known."""
+    if path is None:
+        return np.zeros(truth.n_markers, bool), []
+    names = read_array(truth, "variant_id").tolist()
+    known = set(names)
+    listed, notes = set(read_name_list(path, known)), []
+    if unknown := sorted(listed - known):
+        notes = [f"markers of {path.name} not in the population: {len(unknown):,}, such as {unknown[0]!r}"]
+    return np.array([name in listed for name in names]), notes
+
+
+def choosable(
+    population: Population, chip: Chip, among: NDArray[np.bool_]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_], list[str]]:
+    """Mark the markers that a `chip_size` is free to choose, and those that it must hold. Also returns notes.
+
+    Both are `among` the given ones, and on the chromosomes in use.
+    """
+    if UNPLACED in population.chromosomes:
+        raise InputError("chip_size needs the markers' positions; give the population a `map`, or use `every`")
+    assert chip.chip_size is not None
+    truth = population.truth
+    required, notes = listed_markers(truth, chip.required_markers)
+    excluded, on_excluded = listed_markers(truth, chip.excluded_markers)
+    if (required & excluded).any():
+        both = read_array(truth, "variant_id")[required & excluded].tolist()
+        raise InputError(f"`required_markers` and `excluded_markers` both list {some(both)}")
+    in_use = np.zeros(truth.n_markers, bool)
+    for rows in population.spans().values():
+        in_use[rows] = among[rows]
+    if further := np.count_nonzero(required & ~in_use):
+        notes.append(f"required markers off the dense chip or the chromosomes in use, beyond chip_size: {further:,}")
+    required, free = required & in_use, in_use & ~required & ~excluded
+    if required.sum() > chip.chip_size:
+        raise InputError(f"chip_size = {chip.chip_size} cannot hold the {required.sum():,} `required_markers`")
+    if excluded.any() and (left := np.count_nonzero(free | required)) < chip.chip_size:
+        raise InputError(f"chip_size = {chip.chip_size} is more than the {left:,} that `excluded_markers` leaves")
+    return free, required, notes + on_excluded
 
 
 def on_chip(
@@ -44,36 +94,31 @@ def on_chip(
 ) -> tuple[NDArray[np.bool_], list[str]]:
     """Tell for each marker of the truth store whether the chip holds it. Also returns notes for the user.
 
-    The chip is made from the markers `among`, which are by default all.
+    The chip is made from the markers `among`, which are by default all. It is not one that a panel designs.
     """
+    assert not chip.is_designed
     truth = population.truth
     among = np.ones(truth.n_markers, bool) if among is None else among
     if chip.markers is not None:
-        names = read_array(truth, "variant_id").tolist()
-        known = set(names)
-        listed, notes = set(read_name_list(chip.markers, known)), []
-        if unknown := sorted(listed - known):
-            notes = [f"markers of {chip.markers.name} not in the population: {len(unknown):,}, such as {unknown[0]!r}"]
-        return np.array([name in listed for name in names]) & among, notes
+        listed, notes = listed_markers(truth, chip.markers)
+        return listed & among, notes
     held = np.zeros(truth.n_markers, bool)
-    usable = {name: rows.start + np.flatnonzero(among[rows]) for name, rows in truth.chromosomes.items()}
     if chip.chip_size is None:
-        for rows in usable.values():
-            held[rows[:: chip.every]] = True
+        for rows in truth.chromosomes.values():
+            held[rows.start + np.flatnonzero(among[rows])[:: chip.every]] = True
         return held, []
-    for name, picked in _picked(population, usable, chip.chip_size, by_maf=chip.pick == "maf").items():
-        held[usable[name][picked]] = True
-    if held.sum() == chip.chip_size:
-        return held, []
-    return held, [f"the nearest that windows come to chip_size = {chip.chip_size} is {held.sum():,} markers"]
+    free, required, notes = choosable(population, chip, among)
+    held[_picked(population, free, required, chip.chip_size, by_maf=chip.pick == "maf")] = True
+    if held.sum() != chip.chip_size:
+        notes.append(f"the nearest that windows come to chip_size = {chip.chip_size} is {held.sum():,} markers")
+    return held, notes
 
 
 def _picked(
-    population: Population, usable: dict[str, NDArray[np.intp]], size: int, *, by_maf: bool
-) -> dict[str, NDArray[np.intp]]:
-    """Pick one `usable` row of each window that has any. Windows get the width that gives `size` such markers."""
-    if UNPLACED in population.chromosomes:
-        raise InputError("chip_size needs the markers' positions; give the population a `map`, or use `every`")
+    population: Population, free: NDArray[np.bool_], required: NDArray[np.bool_], size: int, *, by_maf: bool
+) -> NDArray[np.intp]:
+    """List the `required` rows, and a `free` one of each other window. Windows get the width that gives `size`."""
+    usable = {name: rows.start + np.flatnonzero((free | required)[rows]) for name, rows in population.spans().items()}
     whole = read_array(population.truth, "variant_position").astype(np.int64)
     positions = {name: whole[usable[name]] for name in population.chromosomes if len(usable[name])}
 
@@ -83,8 +128,12 @@ def _picked(
         return (position - position[0]) * np.ceil(span / width) / span
 
     def filled(width: float) -> int:
-        """Count the windows of this width that hold a marker."""
-        return sum(1 + int(np.count_nonzero(np.diff(in_windows(p, width) // 1))) for p in positions.values())
+        """Count the markers that windows of this width give."""
+        count = int(required.sum())
+        for name, position in positions.items():
+            window = in_windows(position, width) // 1
+            count += 1 + int(np.count_nonzero(np.diff(window))) - len(np.unique(window[required[usable[name]]]))
+        return count
 
     narrow, wide = 0.5, float(whole.max() + 1)
     if filled(narrow) <= size:
@@ -97,11 +146,11 @@ def _picked(
     for name, rows in population.spans().items() if by_maf else ():
         frequency = np.concatenate([block.frequency for block in population.blocks(name)])[usable[name] - rows.start]
         mafs[name] = np.minimum(frequency, 1 - frequency).round(9)
-    picked = {}
+    picked = [np.flatnonzero(required)]
     for name, position in positions.items():
         window, within = np.divmod(in_windows(position, wide), 1)
         maf, off_centre = mafs.get(name, np.zeros(len(window))), np.abs(within - 0.5)
-        best_first = np.lexsort((off_centre, -maf, window))
+        best_first = np.lexsort((off_centre, -maf, ~required[usable[name]], window))
         _, firsts = np.unique(window[best_first], return_index=True)
-        picked[name] = best_first[firsts]
-    return picked
+        picked.append(usable[name][best_first[firsts]])
+    return np.concatenate(picked)

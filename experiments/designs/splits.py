@@ -104,6 +104,10 @@ class Split:
     company: tuple[bytes, ...] = keyed_when_set(())  # for each of `donors`, the samples on other chips that come along
     first: bytes = keyed_when_set(b"")  # donors that a smaller panel takes before all others
 
+    def comes_first(self, samples: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Tell which of these samples a smaller panel takes before all others."""
+        return unpack(self.first)[samples] if self.first else np.zeros(len(samples), bool)
+
     def whole_panel(self) -> NDArray[np.intp]:
         """List every sample that any replicate may have in its panel. Real targets get them all."""
         return np.flatnonzero(np.any([unpack(own) for own in self.donors], axis=0))

@@ -6,5 +6,6 @@ LISTING = Listing(
     f"{__name__}.study:IMPUTATION",
     f"{__name__}.presentation:PRESENTATION",
     tables=("markers", "critical", "samples", "relatives", "parentage", "frequency", "r2", "local-ld", "ld",
-            "distances", "maps", "chips", "targets", "depths", "mixtures", "panels", "slopes"),
+            "distances", "maps", "chips", "targets", "depths", "mixtures", "panels", "slopes", "panel-picks",
+            "chip-markers", "panel-samples"),
 )  # fmt: skip

@@ -1,5 +1,6 @@
 """The chips of the mask `array`: the targets', and those of samples that know more than the targets."""
 
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +18,7 @@ from ...contract.population import Population
 from ...designs import real_gaps
 from ...designs.casts import Cast
 from ...designs.chips import Chip, on_chip
+from ...designs.informative import ChipBrief, brief_of
 from ...designs.real_chips import AnyChip, DenseChip, real_chip, rows_in_use
 from ...designs.splits import pack, unpack
 from ...imputation.stages import KNOWS_MORE
@@ -61,8 +63,17 @@ def described(chip: AnyChip) -> Described:
 
 @lru_cache(maxsize=64)
 def chip_markers(population: Population, dense: DenseChip, own: Described) -> tuple[NDArray[np.bool_], list[str]]:
-    """Find the markers that a chip shares with the dense one, and refuse a chip that leaves nothing to impute."""
+    """Find the markers that a chip shares with the dense one, and refuse a chip that leaves nothing to impute.
+
+    Of a chip that each panel designs, they are only those that it must hold.
+    """
     chip = AnyChip(**dict(own))
+    spans = population.spans()
+    if chip.is_designed:
+        brief, notes = _brief(population, dense, own)
+        free, required = (unpack(bits)[: population.truth.n_markers] for bits in (brief.free, brief.required))
+        most = {name: int((free | required)[rows].sum()) for name, rows in spans.items()}
+        return required, notes + left_out(most, "markers that the chip may hold")
     if chip.is_real:
         typing, index = real_chip(population, chip)
         held, notes = typing.chips.typed[:, index] & dense.markers, []
@@ -71,7 +82,6 @@ def chip_markers(population: Population, dense: DenseChip, own: Described) -> tu
             notes.append(f"{name} shares {held.sum():,} of its {size:,} markers with {quoted(dense.name)}")
     else:
         held, notes = on_chip(population, chip, dense.markers)
-    spans = {name: population.truth.chromosomes[name] for name in population.chromosomes}
     typed = {name: int(held[rows].sum()) for name, rows in spans.items()}
     notes += left_out(typed, "markers on the chip")
     if not any(FEWEST_TYPED <= typed[name] < dense.markers[rows].sum() for name, rows in spans.items()):
@@ -80,18 +90,37 @@ def chip_markers(population: Population, dense: DenseChip, own: Described) -> tu
 
 
 @lru_cache(maxsize=64)
+def _brief(population: Population, dense: DenseChip, own: Described) -> tuple[ChipBrief, list[str]]:
+    return brief_of(population, AnyChip(**dict(own)), dense.markers)
+
+
+def briefs(population: Population, dense: DenseChip, chips: Iterable[AnyChip]) -> list[ChipBrief]:
+    """List what is asked of those of the chips that each panel designs: each once, and in an order of their own."""
+    return sorted({_brief(population, dense, described(chip))[0] for chip in chips if chip.is_designed})
+
+
+def not_imputed(population: Population, chips: Sequence[NDArray[np.bool_]]) -> NDArray[np.bool_]:
+    """Mark the markers that one of the chips holds, and those of a chromosome that one leaves out."""
+    held = np.array(chips, bool).reshape(-1, population.truth.n_markers)
+    marked = held.max(axis=0, initial=False)
+    for rows in population.spans().values():
+        marked[rows] |= (held[:, rows].sum(axis=1) < FEWEST_TYPED).any()
+    return marked
+
+
+@lru_cache(maxsize=64)
 def chip_bits(
     population: Population, dense: DenseChip, own: Described, rivals: frozenset[Described]
 ) -> tuple[bytes, bytes]:
     """Make a design's `chip` and `unscored`. Thousands of scenarios may share them."""
-    chips = np.array([chip_markers(population, dense, one)[0] for one in (own, *rivals)])
-    unscored = chips.max(axis=0) | ~dense.markers
-    spans = [population.truth.chromosomes[name] for name in population.chromosomes]
-    for rows in spans if rivals else ():
-        unscored[rows] |= chips[:, rows].sum(axis=1).min() < FEWEST_TYPED  # that chip leaves the chromosome out
-    if all(unscored[rows].all() for rows in spans):
+    held = chip_markers(population, dense, own)[0]
+    unscored = held | ~dense.markers
+    if rivals:
+        fixed = [one for one in (own, *rivals) if not AnyChip(**dict(one)).is_designed]
+        unscored |= not_imputed(population, [chip_markers(population, dense, one)[0] for one in fixed])
+    if all(unscored[rows].all() for rows in population.spans().values()):
         raise InputError("same_markers leaves nothing to score: no marker is imputed from all of the chips")
-    return pack(chips[0]), pack(unscored)
+    return pack(held), pack(unscored)
 
 
 @lru_cache(maxsize=64)
@@ -109,13 +138,13 @@ def no_calls(population: Population, dense: DenseChip, own: Described) -> bytes:
 
 
 def design_middle(
-    population: Population, dense: DenseChip, mixture: Mixture, chip: NDArray[np.bool_]
+    population: Population, dense: DenseChip, mixture: Mixture, of_targets: int
 ) -> tuple[bytes, list[str]]:
-    """Make a design's `middle`, and notes. `chip` has the targets' markers."""
+    """Make a design's `middle`, and notes. The targets have so many markers on the chromosomes in use."""
     if not mixture.middle_size:
         return b"", []
     held, notes = on_chip(population, Chip(every=mixture.middle_every, markers=mixture.middle_markers), dense.markers)
-    size, of_targets, whole = (len(rows_in_use(population, markers)) for markers in (held, chip, dense.markers))
+    size, whole = (len(rows_in_use(population, markers)) for markers in (held, dense.markers))
     if not FEWEST_TYPED <= size < whole:
         raise InputError(f"the middle chip has {size:,} of the {whole:,} markers, so it cannot be lifted to them")
     if size < KNOWS_MORE * of_targets:
@@ -123,10 +152,10 @@ def design_middle(
     return pack(held), notes
 
 
-def knowing_more(truth: Truth, dense: DenseChip, chip: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Mark the samples that are not on the dense chip, and have enough more of its markers than `chip` to help."""
+def knowing_more(truth: Truth, dense: DenseChip, of_targets: int) -> NDArray[np.bool_]:
+    """Mark the samples that are not on the dense chip, and have enough more of its markers than the targets."""
     sizes = truth.chips.typed[dense.markers].sum(axis=0)
-    return (sizes >= KNOWS_MORE * chip.sum())[truth.chips.of_sample] & ~dense.samples
+    return (sizes >= KNOWS_MORE * of_targets)[truth.chips.of_sample] & ~dense.samples
 
 
 def seating(truth: Truth, cast: Cast, chip: bytes, middle: bytes) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:

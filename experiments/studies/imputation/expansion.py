@@ -108,6 +108,8 @@ def _designed(
     sizes: dict[str, object] = {"targets": design.split.targets}
     if not design.middle:
         sizes["scored"] = None
+    if not design.picks.covering:
+        sizes["cover_by"] = None
     if mask.leave_out is None:  # or the panel's size differs from group to group
         sizes["panel_size"] = design.split.panel_size
     return Designed(mask.model_copy(update=sizes), design, notes)
@@ -140,10 +142,11 @@ def _with_tryouts(
     population: Population, groups: Groups, mask: ArrayMask, others: OtherArrays
 ) -> Iterator[ArrayScenario]:
     """Yield panel A and each A+B at their full size, and once those have run, the panel E that they choose."""
-    alone = _designed(population, mask.model_copy(update={"panel": "A", "panel_size": None}), others)
+    whole = mask.model_copy(update={"panel_size": None, "panel_pick": None})
+    alone = _designed(population, whole.model_copy(update={"panel": "A"}), others)
     tryouts = {
         groups.index(one.other_group or ""): _designed(population, one, others)
-        for one in _each_group(groups, mask.model_copy(update={"panel": "A+B", "panel_size": None}))
+        for one in _each_group(groups, whole.model_copy(update={"panel": "A+B"}))
     }
     # What the largest choice cannot give is refused before the tryouts run.
     _designed(population, mask, others, (list(tryouts), list(tryouts)))

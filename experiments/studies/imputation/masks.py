@@ -1,12 +1,13 @@
 """Ways to hide genotypes: single calls at random, or all the markers that a chip lacks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, model_validator
 
 from ....storage.errors import InputError
 from ....storage.genotypes import FEWEST_TYPED, MISSING, Genotypes
@@ -18,14 +19,26 @@ from ...contract.seeds import Seeds
 from ...contract.situation import MapFacts
 from ...contract.windows import Load
 from ...designs.casts import Cast, draw
+from ...designs.covering import PanelPick, design_covering
 from ...designs.maps import MapChoice, Placing, design_placing, map_facts
 from ...designs.observing import observe
 from ...designs.panel import keeps_phase, needs_phasing
-from ...designs.real_chips import AnyChip, dense_chip
+from ...designs.real_chips import AnyChip, DenseChip, dense_chip, rows_in_use
 from ...designs.real_gaps import packed_patterns, unpack_gaps
 from ...designs.splits import Helpful, Sides, Split, design_split, pack, unpack
 from .answer import Answer, Masked
-from .array_chips import Mixture, chip_bits, chip_markers, described, design_middle, knowing_more, no_calls, seating
+from .array_chips import (
+    Mixture,
+    briefs,
+    chip_bits,
+    chip_markers,
+    described,
+    design_middle,
+    knowing_more,
+    no_calls,
+    seating,
+)
+from .casting import Picks, with_chips, with_panel
 from .gaps import GapsDesign
 from .hiding import Noise, draws_at, known_phase, left_out, misread
 from .parts import Hide, Layout, Rows, hide_parts, longest_chromosome
@@ -43,12 +56,28 @@ class RandomMask(MapChoice, Noise, Rate):
     """The parameters of the mask `random`."""
 
 
-class ArrayMask(MapChoice, Noise, Mixture, Sides, AnyChip):
+class ArrayMask(MapChoice, Noise, Mixture, PanelPick, Sides, AnyChip):
     """The parameters of the mask `array`."""
 
     same_markers: StrictBool = Field(
         default=False, repr=False, description="only markers are scored that no chip with this option holds"
     )
+
+    @model_validator(mode="after")
+    def _picks_can_be_made(self) -> Self:
+        if self.panel_pick and not self.panel_size:
+            raise ValueError("`panel_pick` chooses the samples of a `panel_size`, so give that too")
+        if self.is_designed and self.panel_pick == "covering" and self.cover_by != "pedigree":
+            raise ValueError(
+                'pick = "informative" needs the panel first, and panel_pick = "covering" the chip; add '
+                'cover_by = "pedigree", or design the chip first and give its table `chip-markers` as `markers`'
+            )
+        if self.is_designed and self.assembly:
+            raise ValueError(
+                'an `assembly` needs a fixed chip, and pick = "informative" designs one in each replicate; '
+                "design the chip first and give its table `chip-markers` as `markers`"
+            )
+        return self
 
 
 @dataclass(frozen=True)
@@ -82,6 +111,8 @@ class ArrayDesign:
     no_calls: bytes = keyed_when_set(b"")  # of samples on a real chip, from `pack_gaps`; each target gets one's
     middle: bytes = keyed_when_set(b"")  # the markers of the middle chip
     scored: str = keyed_when_set("targets")  # or "middle", or "both"
+    # In each replicate these choose the panel, and complete `chip` and `unscored`.
+    picks: Picks = keyed_when_set(Picks())  # noqa: RUF009
 
     @property
     def plain(self) -> bool:
@@ -166,8 +197,10 @@ def design_array(
     truth, dense = population.truth, dense_chip(population.truth, mask.panel_chip)
     chip, notes = chip_markers(population, dense, described(mask))
     held, unscored = chip_bits(population, dense, described(mask), frozenset(map(described, rivals)))
-    middle, on_middle = design_middle(population, dense, mask, chip)
-    company = False if mask.dense_only else knowing_more(truth, dense, chip)
+    picks = _design_picks(population, dense, mask, rivals)
+    size = picks.chip.size if picks.chip else None
+    middle, on_middle = design_middle(population, dense, mask, size or len(rows_in_use(population, chip)))
+    company = False if mask.dense_only else knowing_more(truth, dense, size or int(chip.sum()))
     split, on_samples = design_split(
         truth, mask, helpful, dense=dense.samples, company=company, middle=mask.middle_size or 0
     )
@@ -189,17 +222,27 @@ def design_array(
         no_calls=no_calls(population, dense, described(mask)),
         middle=middle,
         scored=mask.scored if middle and mask.scored else "targets",
+        picks=picks,
     )
     return design, [*dense.notes, *notes, *on_middle, *on_samples, *on_map]
+
+
+def _design_picks(population: Population, dense: DenseChip, mask: ArrayMask, rivals: Sequence[AnyChip]) -> Picks:
+    own = next(iter(briefs(population, dense, [mask])), None)
+    others = tuple(brief for brief in briefs(population, dense, rivals) if brief != own)
+    return Picks(design_covering(population.truth, mask), own, others)
 
 
 def hide_array(population: Population, seeds: Seeds, design: ArrayDesign) -> Iterator[Masked]:
     """Hide the markers that the chip lacks in the targets. A panel of other samples keeps all."""
     load = load_of_array(population, design)
-    for cast in draw(population.truth, seeds, design.split):
-        seats = seating(population.truth, cast, design.chip, design.middle)
+    for drawn in draw(population.truth, seeds, design.split):
+        cast = with_panel(population, design.picks, design.split, design.chip, drawn)
+        chip, unscored = with_chips(population, design.picks, design.chip, design.unscored, cast, drawn.panel)
+        settled = replace(design, chip=chip, unscored=unscored)
+        seats = seating(population.truth, cast, chip, design.middle)
         layout = Layout(design.placing, load, design.markers, chips=seats[1])
-        yield from hide_parts(population, layout, _hiding_cast(population.truth, seeds, design, cast, *seats))
+        yield from hide_parts(population, layout, _hiding_cast(population.truth, seeds, settled, cast, *seats))
 
 
 def load_of_array(population: Population, design: ArrayDesign) -> Load:
