@@ -49,7 +49,7 @@ def made_up(errors, settings=None, *, status=None, cpu=1.0, scenario=None, **att
     }
     coordinates = {"replicate": np.arange(errors.shape[2])}
     for dimension, own in entries.items():
-        real = schema._coordinates(dimension, own, defaultdict(str))
+        real = schema.axis_coordinates(dimension, own, defaultdict(str))
         coordinates |= {name: (dimension, coordinate.values) for name, coordinate in real.items()}
     of_the_store = {
         "format_version": FORMAT_VERSION,

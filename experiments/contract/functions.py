@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import cloudpickle
 import numpy as np
@@ -56,7 +56,7 @@ class Carried:
         return CarriedMethod(self.name, self.algorithm, parameters, self.code)
 
 
-def is_users_algorithm(value: object) -> bool:
+def is_users_algorithm(value: object) -> TypeGuard[Callable[..., object] | Algorithm]:
     """Tell a function or an Algorithm from the name of one."""
     return isinstance(value, Algorithm) or callable(value)
 

@@ -10,11 +10,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Listing:
-    """Where a study's two declarations are, each as "package.module:NAME". They are imported when first needed."""
+    """Where a study's declarations are, each as "package.module:NAME". They are imported when first needed."""
 
     study: str  # its `Study`: what workers run
     presentation: str | None = None  # its `Presentation`: how its results are shown, if more than the objective is
     tables: tuple[str, ...] = ()  # the names of that presentation's tables, for `imputesweep table --help`
+    replay: str | None = None  # its function from a population and one task's parts to a Dataset
 
 
 @cache

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from ..contract.situation import MapFacts
@@ -57,6 +58,7 @@ class Attributes:
 
 _FLAGS = ("higher_is_better", "race", "waiting")
 _JSON = ("defaults", "versions", "maps", "recipes", "prices")
+_LISTS = ("scores", "baselines", "shape")
 _OF_THE_STORE = ("layout", "shape")
 
 
@@ -65,6 +67,7 @@ def attributes_of(results: xr.Dataset) -> Attributes:
     values = {one.name: results.attrs[one.name] for one in fields(Attributes) if one.name in results.attrs}
     values |= {name: bool(values[name]) for name in _FLAGS if name in values}
     values |= {name: json.loads(values[name]) for name in _JSON if name in values}
+    values |= {name: np.ravel(values[name]).tolist() for name in _LISTS if name in values}  # NetCDF changes their types
     values["maps"] = {key: MapFacts(**facts) for key, facts in values.get("maps", {}).items()}
     return Attributes(**values)
 

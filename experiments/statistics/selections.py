@@ -10,7 +10,12 @@ def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
     """Undo the dropping of a dimension by a selection such as `sel(scenario=...)`."""
     for dimension in DIMENSIONS:
         if dimension not in results.dims:
-            own = [f"{dimension}_parameters", *parameters_of(results, dimension)[0]] if dimension != "replicate" else []
+            own = [] if dimension == "replicate" else _coordinates_of(results, dimension)
             results = results.expand_dims(dimension)
-            results = results.assign_coords({name: results[name].expand_dims(dimension) for name in own})
-    return results.transpose(*DIMENSIONS)
+            results = results.assign_coords({name: results[name].variable.set_dims([dimension]) for name in own})
+    return results.transpose(*DIMENSIONS, ...)
+
+
+def _coordinates_of(results: xr.Dataset, dimension: str) -> list[str]:
+    names = [f"{dimension}_key", f"{dimension}_parameters", *parameters_of(results, dimension)[0]]
+    return [name for name in names if name in results.coords]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...storage.errors import InputError, suggest
 from ...storage.results.layout import Status
+from ...storage.results.parameter_index import indexed, plain
 from ...storage.results.reading import parameters_of
 from .attributes import attributes_of, program_of
 from .compare import rank
@@ -46,10 +47,13 @@ def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setti
         levels, group = _groups(results, by)
     shape = tuple(map(len, levels.values()))
     columns = _summarize_groups(results, group, int(np.prod(shape)))
-    return xr.Dataset(
+    summary = xr.Dataset(
         {name: (by, values.reshape(shape), about) for name, (values, about) in columns.items()},
         coords={name: (name, values.to_numpy(), results[name].attrs) for name, values in levels.items()},
     )
+    whole_axes = [(name,) for name in by if name in results.dims and results.sizes[name] == summary.sizes[name]]
+    parameters = {name: one.variable for name, one in plain(results).coords.items() if one.dims in whole_axes}
+    return indexed(summary.assign_coords(parameters))
 
 
 def _groups(results: xr.Dataset, by: Sequence[str]) -> tuple[dict[str, pd.Index], NDArray[np.intp]]:
@@ -110,7 +114,7 @@ def by_setting(results: xr.Dataset) -> pd.DataFrame:
     summary, ranking, about = summarize(results), rank(results), attributes_of(results)
     for end in _ENDS:
         summary[about.objective + end].values = ranking["error" + end].values
-    table = summary.to_dataframe().reset_index()
+    table = plain(summary).reset_coords(drop=True).to_dataframe().reset_index()
     scenarios, settings = parameters_of(results, "scenario"), parameters_of(results, "setting")
     values = pd.DataFrame([scenario | setting for scenario in scenarios for setting in settings], dtype=object)
     table = pd.concat([table[["scenario", "setting"]], values, table.drop(columns=["scenario", "setting"])], axis=1)

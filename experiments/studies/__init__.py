@@ -4,17 +4,21 @@ Other packages add theirs under the entry point group `imputesweep.studies`. A s
 for, so a worker loads no other study than its own, and nothing of how results are shown.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeVar
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...storage.errors import InputError
 from ..contract.listing import Listing, installed
 from . import association, imputation, phasing, prediction
 
 if TYPE_CHECKING:
+    from xarray import Dataset
+
+    from ..contract.population import Population
     from ..contract.study import Study
     from ..report.presentation import Presentation
 
@@ -50,6 +54,13 @@ def presentation_of(name: str) -> "Presentation":
 
     place = _listing(name).presentation if name in BUILT_IN or name in installed("studies") else None
     return _load(name, place, Presentation) if place else PLAIN
+
+
+def replay_of(name: str) -> "Callable[[Population, Iterable[Any]], Dataset]":
+    """Return the function that lays one task of a study out as a Dataset."""
+    if (place := _listing(name).replay) is None:
+        raise InputError(f"the {name} study has no `replay`")
+    return _load(name, place, FunctionType)
 
 
 @cache

@@ -1,19 +1,19 @@
 """The forms in which users name a campaign, its results, and a scenario or a setting of those."""
 
-from collections.abc import Mapping, Sequence
-from os import PathLike
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
-from ...storage.errors import InputError, suggest
+from ...storage.errors import InputError
+from ...storage.results.layout import label_among
 from ...storage.results.reading import source_of
 from ..campaign import model
 from ..running.console import show_messages_by_default
 from ..running.status import open_with_notes
+from .sources import File
 
-File = str | PathLike[str]
 AnyCampaign = File | Mapping[str, Any]  # a campaign file, a `Campaign`, or the values for one
 AnyResults = AnyCampaign | xr.Dataset  # also a campaign's folder, its store, or results that are open
 Label = str | int  # of a scenario or a setting; or its position, from 0
@@ -42,20 +42,9 @@ def path_of(campaign: AnyResults) -> Path:
 
 
 def results_of(campaign: AnyResults) -> xr.Dataset:
-    """Open a campaign's results, and note what is out of date. Results that are open are taken as they are."""
+    """Open a campaign's results, and note what is out of date. Results that are open are only read into memory."""
     show_messages_by_default()
-    return campaign if isinstance(campaign, xr.Dataset) else open_with_notes(path_of(campaign))
-
-
-def label_among(labels: Sequence[str], dimension: str, given: Label) -> str:
-    """Find the scenario or the setting that is named by its label or its position."""
-    if not isinstance(given, str):
-        if not -len(labels) <= given < len(labels):
-            raise InputError(f"{dimension} {given}: the positions run from 0 to {len(labels) - 1}")
-        return labels[given]
-    if given not in labels:
-        raise InputError(f"--{dimension}: the results have no {dimension} {given!r}; {suggest(given, labels)}")
-    return given
+    return campaign.compute() if isinstance(campaign, xr.Dataset) else open_with_notes(path_of(campaign))
 
 
 def label_in(results: xr.Dataset, dimension: str, given: Label | None) -> str | None:

@@ -1,16 +1,15 @@
-"""Running a campaign, here or from a batch job, and stopping it."""
+"""Running a campaign."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import xarray as xr
 
-from ...storage.errors import InputError
 from ...storage.results.reading import open_results
 from ..clusters.choice import connector
 from ..running.console import showing_progress
 from ..running.driver import drive
-from .arguments import AnyCampaign, File, campaign_of, path_of
+from .arguments import AnyCampaign, campaign_of
+from .sources import File
 
 if TYPE_CHECKING:
     from ..clusters.cluster import Client
@@ -39,27 +38,3 @@ def run(
     with showing_progress(progress):
         drive(checked, connector(checked.folder, workers, cluster, scheduler, client), retry_failed=retry_failed)
     return open_results(checked.store)
-
-
-def submit(campaign: File, *, cluster: File, retry_failed: bool = False) -> str:
-    """Run a campaign file from a batch job, as the profile `cluster` describes, and return the job's ID.
-
-    The job outlives this process, so it needs a file: a Campaign's `text` is that of its file.
-    """
-    from ..submitting.submit import submit_campaign
-
-    return submit_campaign(_file(campaign), Path(cluster), retry_failed=retry_failed)
-
-
-def cancel(campaign: AnyCampaign) -> bool:
-    """Stop a campaign's driver and jobs, and tell whether any was running. Finished tasks are kept."""
-    from ..submitting.cancel import cancel_campaign
-
-    return cancel_campaign(path_of(campaign))
-
-
-def _file(campaign: File) -> Path:
-    checked = campaign_of(campaign)
-    if checked.file is None:
-        raise InputError("a batch job needs a campaign file; write the Campaign's `text` to one, or use `run`")
-    return checked.file

@@ -94,10 +94,10 @@ class _Saved:
     n_markers: int  # of the chromosome
 
 
-def carry_out(job: Job, site: Site) -> None:
+def carry_out(job: Job, site: Site) -> pd.DataFrame:
     """Impute the targets, write the output and its table of samples, and tell the user what they got.
 
-    Raises TaskError if the setting fails on a chromosome.
+    Returns that table. Raises TaskError if the setting fails on a chromosome.
     """
     request, herd = job.request, job.herd
     parts = list(split(job.aligned, lift=job.lift, needs_positions="positions" in job.method.algorithm.needs))
@@ -140,6 +140,7 @@ def carry_out(job: Job, site: Site) -> None:
     log.info(
         f"Wrote {_files(request, tables)}; imputing took {imputing:,.1f} CPU seconds, and checking {checking:,.1f}."
     )
+    return tables[request.sample_table]
 
 
 def _header(job: Job, samples: OutputSamples, parts: Sequence[OutputPart]) -> Header:

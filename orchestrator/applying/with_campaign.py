@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ...experiments.applying import choice
@@ -27,14 +28,14 @@ from ...storage.errors import InputError, at, suggest
 from ...storage.formats.source import Source
 from ...storage.messages import counted, log, note, silenced
 from ...storage.results.folder import APPLYING, LOGS
-from ...storage.results.layout import Status
+from ...storage.results.layout import Status, label_among, with_distinct_labels
 from ...storage.results.reading import open_results, parameters_of
 from ...storage.truths.importing import fingerprint
 from ...storage.truths.targets import read_targets
 from ..campaign.model import Campaign, FromFile
 from ..clusters.choice import Connect
 from ..planning.keys import setting_key
-from ..planning.labels import setting_entry, with_distinct_labels
+from ..planning.labels import setting_entry
 from ..planning.plan import make_plan
 from ..planning.populations import load_populations, prepared_origin
 from ..running.holding import hold
@@ -43,11 +44,16 @@ from .request import Request
 
 
 def apply(
-    campaign: Campaign, request: Request, connect: Connect, *, scenario: str | None = None, setting: str | None = None
-) -> None:
+    campaign: Campaign,
+    request: Request,
+    connect: Connect,
+    *,
+    scenario: str | int | None = None,
+    setting: str | int | None = None,
+) -> pd.DataFrame:
     """Impute the targets and write the output. Without labels, the scenario is the nearest and the setting its best.
 
-    Raises TaskError if the setting fails on a chromosome.
+    Returns the table of samples. Raises TaskError if the setting fails on a chromosome.
     """
     if not campaign.study.can_apply:
         raise InputError(f"{campaign.name}: is a {campaign.study.name} study, and only imputation can be applied")
@@ -61,6 +67,7 @@ def apply(
     with hold(campaign.folder) as holder, scratch_folder(holder.own / APPLYING) as folder:
         results = open_results(campaign.store)
         methods = _methods(campaign)
+        scenario, setting = _label_at(results, "scenario", scenario), _label_at(results, "setting", setting)
         if setting is not None:
             _check_label("--setting", setting, list(methods))
         candidates = _candidates(campaign, results, scenario)
@@ -106,7 +113,7 @@ def apply(
             timeout=campaign.options.timeout,
             lift=scenario is None or chosen.lifts or chosen.has_reads,
         )
-        carry_out(job, Site(connect, holder, folder, campaign.folder / LOGS / "apply.log"))
+        return carry_out(job, Site(connect, holder, folder, campaign.folder / LOGS / "apply.log"))
 
 
 def _as_the_campaign_reads(source: Source, campaign: Campaign) -> Source:
@@ -131,6 +138,13 @@ def _methods(campaign: Campaign) -> dict[str, Imputing]:
             by_key.setdefault(setting_key(request.method), as_imputer(request.method))
     entries = with_distinct_labels([setting_entry(key, method, campaign.home) for key, method in by_key.items()])
     return {entry.label: by_key[entry.key] for entry in entries}
+
+
+def _label_at(results: xr.Dataset, dimension: str, given: str | int | None) -> str | None:
+    """Turn a position in the results into its label. A label may be newer than the results, so it is checked later."""
+    if given is None or isinstance(given, str):
+        return given
+    return label_among(results[dimension].values.tolist(), dimension, given)
 
 
 def _check_label(option: str, label: str, labels: Sequence[str]) -> None:

@@ -2,13 +2,17 @@
 
 import shlex
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from ...experiments.applying.herd import gather_herd, target_chips, whole_population
 from ...experiments.applying.methods import Imputing, as_imputer, default_method
 from ...experiments.applying.relatives import with_relatives
 from ...experiments.contract.algorithm import Method
+from ...experiments.contract.functions import carry, is_users_algorithm
 from ...experiments.contract.parameters import validate
 from ...experiments.studies import STUDIES
 from ...storage.alignment.aligned import align_with
@@ -54,10 +58,10 @@ def panel_source(paths: Sequence[Path] | None, panel_map: Path | None, targets: 
     return validate(Source, shared | own)
 
 
-def impute(request: Request, connect: Connect, *, panel: Source | None = None, setting: str | None = None) -> None:
+def impute(request: Request, connect: Connect, *, panel: Source | None = None, setting: Any = None) -> pd.DataFrame:
     """Impute the targets from each other and from the `panel`, and write the output.
 
-    Raises TaskError if the setting fails on a chromosome.
+    Returns the table of samples. Raises TaskError if the setting fails on a chromosome.
     """
     method = None if setting is None else read_setting(setting)
     sources = [panel] if panel else []
@@ -78,27 +82,40 @@ def impute(request: Request, connect: Connect, *, panel: Source | None = None, s
         herd, parentage = with_relatives(herd, aligned, request.targets.pedigree)
         options = Options()
         job = Job(request, sources, aligned, herd, parentage, method, {"Setting": label}, options.seed, options.timeout)
-        carry_out(job, Site(connect, holder, folder, holder.folder / LOGS / "impute.log"))
+        return carry_out(job, Site(connect, holder, folder, holder.folder / LOGS / "impute.log"))
 
 
-def read_setting(text: str) -> Imputing:
-    """Read a setting as `compare` labels it, and find its program.
+def read_setting(given: Any) -> Imputing:
+    """Read a setting, and find its program. It is a label of `compare`, a settings block, or the user's own algorithm.
 
-    >>> read_setting("hmm ne=300 err=auto").changes()
-    {'ne': 300.0}
+    >>> read_setting("hmm ne=300 err=auto").changes(), read_setting({"algorithm": "knn", "k": 3}).changes()
+    ({'ne': 300.0}, {'k': 3})
     """
-    with at(f"--setting {text!r}"):
-        try:
-            name, *pairs = shlex.split(text) or [""]
-        except ValueError as error:
-            raise InputError(str(error).lower()) from None
-        name, algorithm = look_up("algorithm", name, STUDIES["imputation"].algorithms)
-        if stray := [pair for pair in pairs if "=" not in pair.strip("=")]:
-            raise InputError(f'{stray[0]!r} is not NAME=VALUE; a setting reads as "hmm ne=300 err=0.001"')
-        values = {key: _value(value) for key, value in (pair.split("=", 1) for pair in pairs)}
-        method = Method(name, algorithm, validate(algorithm.parameters, values, Path.cwd()))
+    study = STUDIES["imputation"]
+    with at(f"--setting {given!r}"):
+        if isinstance(given, str):
+            values = _block(given)
+        else:
+            values = dict(given) if isinstance(given, Mapping) else {"algorithm": given}
+        named = values.pop("algorithm", None)
+        if is_users_algorithm(named):
+            carried = carry(named, study)
+            method = carried.method(validate(carried.algorithm.parameters, values, Path.cwd()))
+        else:
+            name, algorithm = look_up("algorithm", named, study.algorithms)
+            method = Method(name, algorithm, validate(algorithm.parameters, values, Path.cwd()))
         method.program()
     return as_imputer(method)
+
+
+def _block(label: str) -> dict[str, Any]:
+    try:
+        name, *pairs = shlex.split(label) or [""]
+    except ValueError as error:
+        raise InputError(str(error).lower()) from None
+    if stray := [pair for pair in pairs if "=" not in pair.strip("=")]:
+        raise InputError(f'{stray[0]!r} is not NAME=VALUE; a setting reads as "hmm ne=300 err=0.001"')
+    return {key: _value(value) for key, value in (pair.split("=", 1) for pair in pairs)} | {"algorithm": name}
 
 
 def _value(text: str) -> object:

@@ -8,7 +8,7 @@ import typer
 from ..running.console import show_messages
 from .shared import delivery
 from .shared.options import CampaignFile, ClusterProfile, SchedulerAddress, Workers
-from .shared.reading import HowToRead, MarkerMaps, Pedigree, SampleInfo, source_of, with_reading_options
+from .shared.reading import HowToRead, MarkerMaps, Pedigree, SampleInfo, with_reading_options
 
 
 @with_reading_options
@@ -38,15 +38,27 @@ def apply(
     how_to_read: HowToRead,
 ) -> None:
     """Impute real genotypes with the campaign's best setting, and say how many errors to expect in each sample."""
-    from ..applying import with_campaign
-    from ..applying.request import Request
-    from ..campaign.reading import read_campaign
-    from ..clusters.choice import connector
+    from ..api.delivering import apply as apply_winner
 
     show_messages(on_stdout=True)
-    source = source_of(path=targets, map=marker_map, sample_info=sample_info, pedigree=pedigree, **how_to_read)
-    request = Request(source, out, out_format, force, with_panel, fill_all, min_probability, keep_calls)
-    read = read_campaign(campaign)
-    connect = connector(read.folder, workers, cluster, scheduler)
     with delivery.delivering(out):
-        with_campaign.apply(read, request, connect, scenario=scenario, setting=setting)
+        apply_winner(
+            campaign,
+            targets,
+            out,
+            scenario=scenario,
+            setting=setting,
+            out_format=out_format,
+            with_panel=with_panel,
+            fill_all=fill_all,
+            min_probability=min_probability,
+            keep_calls=keep_calls,
+            force=force,
+            workers=workers,
+            cluster=cluster,
+            scheduler=scheduler,
+            map=marker_map,
+            sample_info=sample_info,
+            pedigree=pedigree,
+            **how_to_read,
+        )

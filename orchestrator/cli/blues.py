@@ -14,7 +14,6 @@ from .shared.trial_options import (
     LinkByOption,
     RefinedOption,
     TraitOption,
-    phenotype_file,
 )
 
 
@@ -36,22 +35,32 @@ def blues(
     decimal: DecimalOption = None,
 ) -> None:
     """Write the adjusted means (BLUEs) of a trial's lines as a table."""
-    from ...experiments.mixed_models.blues import blues as estimate
     from ...storage.disk.outputs import check_outputs, write_output
     from ...storage.errors import InputError
     from ...storage.tables.spreadsheet import to_csv
+    from ..api.trials import blues as estimate
 
     if covariance and each_environment:
         raise InputError("--covariance is of one fit, so it cannot go with --each-environment")
     check_outputs([path for path in (out, covariance) if path], [phenotypes], force=force)
-    file = phenotype_file(phenotypes, line, environment, replicate, block, decimal, link_by)
-    table, matrix = estimate(file, trait, "refined" if refined else "blue", each_environment)
+    found = estimate(
+        phenotypes,
+        trait,
+        each_environment=each_environment,
+        refined=refined,
+        line=line,
+        environment=environment,
+        replicate=replicate,
+        block=block,
+        link_by=link_by,
+        decimal=decimal,
+    )
     if covariance:
-        if matrix is None:
+        if found.covariance is None:
             raise InputError(f"--covariance: no line of {phenotypes} has two records, so its errors are unknown")
-        write_output(covariance, to_csv(matrix).encode())
+        write_output(covariance, to_csv(found.covariance).encode())
     if out:
-        write_output(out, to_csv(table).encode())
+        write_output(out, to_csv(found.table).encode())
         print(f"Wrote {out}.")
     else:
-        sys.stdout.write(to_csv(table))
+        sys.stdout.write(to_csv(found.table))

@@ -5,26 +5,37 @@ from typing import Annotated
 
 import typer
 
-from .shared.options import CampaignFile, Tolerance
+from .shared.options import CampaignFile, Json, Tolerance
 
 
 def compare(
     campaign: CampaignFile,
     tolerance: Tolerance = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with a row for each scenario and setting.")] = False,
+    json: Json = False,
 ) -> None:
     """Name the best setting, those tied with it and the cheapest of them, and say how sure that is."""
     from ...experiments.statistics.compare import compare as compare_settings
+    from ...storage.results.parameter_index import plain
     from ...storage.tables.spreadsheet import to_csv
+    from ..api.arguments import results_of
     from ..api.command_lines import commands
-    from ..running.status import open_with_notes
+    from .shared.for_programs import check_one_format, print_json
     from .shared.terminal import print_answer, print_comparison, standings_of
 
-    results = open_with_notes(campaign)
-    if csv:
-        comparison = compare_settings(results, tolerance=tolerance)
+    check_one_format(csv=csv, as_json=json)
+    results = results_of(campaign)
+    if csv or json:
+        comparison = plain(compare_settings(results, tolerance=tolerance)).reset_coords(drop=True)
         rows = comparison[[name for name, values in comparison.data_vars.items() if "setting" in values.dims]]
-        sys.stdout.write(to_csv(rows.reset_coords(drop=True).to_dataframe().reset_index()))
+        settings = rows.to_dataframe().reset_index()
+        if csv:
+            sys.stdout.write(to_csv(settings))
+        else:
+            scenarios = comparison.drop_dims("setting").to_dataframe().reset_index()
+            print_json(
+                {**comparison.attrs, "scenarios": scenarios.to_dict("records"), "settings": settings.to_dict("records")}
+            )
         return
     for i, one in enumerate(standings_of(results, tolerance)):
         if i:

@@ -8,7 +8,7 @@ import typer
 from ..running.console import show_messages
 from .shared import delivery
 from .shared.options import ClusterProfile, SchedulerAddress, Workers
-from .shared.reading import GeneticMap, HowToRead, MarkerMaps, Pedigree, SampleInfo, source_of, with_reading_options
+from .shared.reading import GeneticMap, HowToRead, MarkerMaps, Pedigree, SampleInfo, with_reading_options
 
 
 @with_reading_options
@@ -39,16 +39,28 @@ def impute(
     how_to_read: HowToRead,
 ) -> None:
     """Impute real genotypes with no campaign, and say how many errors to expect in each sample."""
-    from ..applying import without_campaign
-    from ..applying.request import Request
-    from ..clusters.choice import connector
+    from ..api.delivering import impute as impute_targets
 
     show_messages(on_stdout=True)
-    source = source_of(
-        path=targets, map=marker_map, sample_info=sample_info, pedigree=pedigree, genetic_map=genetic_map, **how_to_read
-    )
-    request = Request(source, out, out_format, force, with_panel, fill_all, min_probability, keep_calls)
-    panel_source = without_campaign.panel_source(panel, panel_map, source)
-    connect = connector(without_campaign.work_folder(out), workers, cluster, scheduler)
     with delivery.delivering(out):
-        without_campaign.impute(request, connect, panel=panel_source, setting=setting)
+        impute_targets(
+            targets,
+            out,
+            panel=panel or None,
+            panel_map=panel_map,
+            setting=setting,
+            out_format=out_format,
+            with_panel=with_panel,
+            fill_all=fill_all,
+            min_probability=min_probability,
+            keep_calls=keep_calls,
+            force=force,
+            workers=workers,
+            cluster=cluster,
+            scheduler=scheduler,
+            map=marker_map,
+            sample_info=sample_info,
+            pedigree=pedigree,
+            genetic_map=genetic_map,
+            **how_to_read,
+        )

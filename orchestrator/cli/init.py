@@ -6,18 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ...storage.errors import InputError
 from ..running.console import show_messages
-from .shared.reading import (
-    GeneticMap,
-    GenotypeFiles,
-    HowToRead,
-    MarkerMaps,
-    Pedigree,
-    SampleInfo,
-    source_of,
-    with_reading_options,
-)
+from .shared.reading import GeneticMap, GenotypeFiles, HowToRead, MarkerMaps, Pedigree, SampleInfo, with_reading_options
 
 
 @with_reading_options
@@ -43,14 +33,19 @@ def init(
     how_to_read: HowToRead,
 ) -> None:
     """Look at genotypes, and write a campaign that races sensible candidates on them."""
-    from ..campaign.starter import start_campaign
+    from ..api.importing import init as write_campaign
 
-    source = source_of(
-        path=files, map=marker_map, sample_info=sample_info, pedigree=pedigree, genetic_map=genetic_map, **how_to_read
-    )
-    if targets_map and not targets:
-        raise InputError("--targets-map belongs with --targets")
-    imitated = source_of(path=targets, map=targets_map, **how_to_read).parts if targets else []
     show_messages(on_stdout=True)
-    campaign = start_campaign(source, out, force=force, targets=imitated)
+    campaign = write_campaign(
+        files,
+        out,
+        targets=targets,
+        targets_map=targets_map,
+        force=force,
+        map=marker_map,
+        sample_info=sample_info,
+        pedigree=pedigree,
+        genetic_map=genetic_map,
+        **how_to_read,
+    )
     print(f"Wrote {campaign}. Next: `imputesweep run {shlex.quote(str(campaign))}`.")

@@ -17,16 +17,14 @@ def run(
 ) -> None:
     """Run a campaign's unfinished tasks. This is also how to resume or extend one."""
     try:
-        from ..campaign.reading import read_campaign
-        from ..clusters.choice import connector
-        from ..running.driver import drive as drive_here
+        from ..api.running import run as run_campaign
 
-        read = read_campaign(campaign)
-        drive_here(read, connector(read.folder, workers, cluster, scheduler), retry_failed=retry_failed)
+        results = run_campaign(
+            campaign, workers=workers, cluster=cluster, scheduler=scheduler, retry_failed=retry_failed
+        )
     except KeyboardInterrupt:
         print(f"Stopped. `imputesweep run {shlex.quote(str(campaign))}` goes on from here.", file=sys.stderr)
         raise typer.Exit(130) from None
-    from ...storage.results.reading import lazy_results
     from .shared.terminal import print_outcome
 
-    raise typer.Exit(print_outcome(lazy_results(read.store), campaign))  # most scores are not printed
+    raise typer.Exit(print_outcome(results, campaign))

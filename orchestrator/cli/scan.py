@@ -15,7 +15,6 @@ from .shared.trial_options import (
     LinkByOption,
     RefinedOption,
     TraitOption,
-    phenotype_file,
 )
 
 
@@ -52,16 +51,29 @@ def scan(
     how_to_read: reading.HowToRead,
 ) -> None:
     """Scan a real trait for loci with a mixed model, and draw Manhattan and QQ plots."""
-    from ...experiments.contract.parameters import validate
-    from ...experiments.studies.association import real_trait
-    from ...experiments.studies.association.scan import MixedModel
-    from ...storage.disk.outputs import check_outputs
+    from ..api.trials import scan as scan_trait
 
-    source = reading.source_of(path=genotypes, map=marker_map, **how_to_read)
-    options = {"maf": maf, "max_missing": max_missing, "kinship": kinship, "weights": weights}
-    model = validate(MixedModel, options | {"first_stage": "refined" if refined else "blue"})
-    check_outputs([out / name for name in real_trait.SCAN_FILES], [genotypes, phenotypes], force=force)
-    file = phenotype_file(phenotypes, line, environment, replicate, block, decimal, link_by)
-    table = real_trait.scan(source, file, trait, covariate or [], model, repeats)
-    print("\n".join(real_trait.write_scan(table, trait, out)))
+    found = scan_trait(
+        genotypes,
+        phenotypes,
+        trait,
+        covariates=covariate or [],
+        out=out,
+        maf=maf,
+        max_missing=max_missing,
+        kinship=kinship,
+        weights=weights,
+        repeats=repeats,
+        refined=refined,
+        force=force,
+        line=line,
+        environment=environment,
+        replicate=replicate,
+        block=block,
+        link_by=link_by,
+        decimal=decimal,
+        map=marker_map,
+        **how_to_read,
+    )
+    print(found.attrs["findings"])
     gc.freeze()  # collecting the libraries' objects at exit would add a tenth to the time

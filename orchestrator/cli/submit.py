@@ -15,9 +15,9 @@ def submit(
     retry_failed: RetryFailed = False,
 ) -> None:
     """Run a campaign from a batch job, so that you can log off."""
-    from ..submitting.submit import submit_campaign
+    from ..api.submitting import submit as submit_campaign
 
-    job = submit_campaign(campaign, cluster, retry_failed=retry_failed)
+    job = submit_campaign(campaign, cluster=cluster, retry_failed=retry_failed)
     print(f"Submitted the driver as job {job}. Follow it with `imputesweep status {shlex.quote(str(campaign))}`.")
 
 

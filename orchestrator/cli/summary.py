@@ -5,26 +5,32 @@ from typing import Annotated, Literal
 
 import typer
 
-from .shared.options import CampaignFile
+from .shared.options import CampaignFile, Json
 
 
 def summary(
     campaign: CampaignFile,
     by: Annotated[
         Literal["setting", "parameter"] | None,
-        typer.Option(help="Show one kind of table (default: both; CSV: setting)."),
+        typer.Option(help="Show one kind of table (default: both; CSV and JSON: setting)."),
     ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every score.")] = False,
+    json: Json = False,
 ) -> None:
     """Show the mean score, its 95% interval and the CPU cost of each setting and each parameter value."""
-    from ...experiments.statistics.summary import by_parameter, by_setting
     from ...storage.tables.spreadsheet import to_csv
-    from ..running.status import open_with_notes
+    from ..api import tables
+    from ..api.arguments import results_of
     from .shared import terminal
+    from .shared.for_programs import check_one_format, print_json
 
-    results = open_with_notes(campaign)
+    check_one_format(csv=csv, as_json=json)
+    results = results_of(campaign)
     if csv:
-        sys.stdout.write(to_csv(by_parameter(results) if by == "parameter" else by_setting(results)))
+        sys.stdout.write(to_csv(tables.summary(results, by or "setting")))
+        return
+    if json:
+        print_json(tables.summary(results, by or "setting").to_dict("records"))
         return
     everyone = terminal.standings_of(results)
     if by != "parameter":

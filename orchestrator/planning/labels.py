@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -59,14 +59,6 @@ def with_short_names(scenarios: Sequence[PlannedScenario]) -> list[Entry]:
         return replace(entry, label=_label(short_name, entry.values, differing))
 
     return [named(one.entry, one.short_name) if one.short_name else one.entry for one in scenarios]
-
-
-def with_distinct_labels(entries: list[Entry]) -> list[Entry]:
-    """Add the start of its key to each label that several entries have."""
-    uses = Counter(entry.label for entry in entries)
-    return [
-        replace(entry, label=f"{entry.label} #{entry.key[:6]}") if uses[entry.label] > 1 else entry for entry in entries
-    ]
 
 
 def _shortened_words(values: Mapping[str, object]) -> dict[str, object]:

@@ -8,9 +8,9 @@ from ...experiments.contract.parameters import Parameters
 from ...experiments.contract.population import Population
 from ...experiments.statistics.attributes import Attributes, program_of
 from ...experiments.statistics.shifts import without_shifts
-from ...storage.results.layout import Layout, Variable
+from ...storage.results.layout import Layout, Variable, with_distinct_labels
 from ..campaign.model import Campaign, Simulated
-from .labels import plain_values, with_distinct_labels, with_short_names
+from .labels import plain_values, with_short_names
 from .scenarios import PlannedScenario, PlannedSetting
 
 _COSTS = {

@@ -1,4 +1,4 @@
-"""Progress on stderr: a bar in a terminal, and a line now and then in a log."""
+"""Progress on stderr: a bar in a terminal or a notebook, and a line now and then in a log."""
 
 import logging
 import time
@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +77,11 @@ class Pace:
 @contextmanager
 def progress_display() -> Generator[Callable[[Counts, float], None]]:
     """Yield a function to call with the counts and the rate."""
-    if log.isEnabledFor(logging.INFO) and (STDERR.is_terminal or STDERR.is_jupyter):
+    if log.isEnabledFor(logging.INFO) and STDERR.is_jupyter:
+        with _in_notebook() as show:
+            yield show
+        return
+    if log.isEnabledFor(logging.INFO) and STDERR.is_terminal:
         with Progress(BarColumn(bar_width=24), TextColumn("{task.description}"), console=STDERR, transient=True) as bar:
             task = bar.add_task("starting workers")
             yield lambda counts, rate: bar.update(
@@ -92,3 +97,20 @@ def progress_display() -> Generator[Callable[[Counts, float], None]]:
             log.info(counts.describe(rate))
 
     yield now_and_then
+
+
+@contextmanager
+def _in_notebook() -> Generator[Callable[[Counts, float], None]]:
+    """Keep a bar in the cell's output. Rich's own would need widgets, which many notebooks lack."""
+
+    def bar(text: str, ended: int = 0, total: int = 1) -> dict[str, str]:
+        return {"text/plain": text, "text/html": f'<progress value="{ended}" max="{total}"></progress> {text}'}
+
+    def show(counts: Counts, rate: float) -> None:
+        output.update(bar(counts.describe(rate), counts.total - counts.pending, counts.total), raw=True)
+
+    output = import_module("IPython.display").display(bar("starting workers"), raw=True, display_id=True)
+    try:
+        yield show
+    finally:
+        output.update({"text/plain": "", "text/html": ""}, raw=True)

@@ -1,12 +1,13 @@
 """How a campaign stands, as any machine that sees its folder can tell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import xarray as xr
 
 from ...experiments.statistics.attributes import attributes_of
-from ...experiments.statistics.summary import failures
+from ...experiments.statistics.summary import Failure, failures
 from ...storage.errors import at
 from ...storage.messages import counted, note
 from ...storage.results.folder import RESULTS, SITE, output_folder
@@ -24,27 +25,49 @@ from .progress import Counts
 MOST_CAUSES = 10
 
 
-def status_lines(campaign: Path) -> Iterator[str]:
-    """Write the lines of `status`: the tasks' counts, what is out of date, the driver and its jobs, and failures."""
+@dataclass(frozen=True, repr=False)
+class CampaignStatus:
+    """How a campaign stands. Printing it gives what `imputesweep status` says."""
+
+    tasks: Counts | None  # None before there are results
+    finished: bool  # no task is pending, and none is to follow
+    driver: State | None  # of the last driver; None if there has been none
+    heartbeat: Heartbeat | None  # its last word: its host, workers, jobs and tasks a second
+    failures: list[Failure]  # by cause, the commonest first
+    notes: list[str]  # in what ways the results are out of date
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def status_of(campaign: Path) -> CampaignStatus:
+    """Find the tasks' counts, what is out of date, the driver and its jobs, and the failures."""
     folder = output_folder(campaign).absolute()
     last = last_driver(folder)
-    driver = last[0] if last and last[1] == "alive" else None
+    beat, state = last or (None, None)
+    counts, failed, notes, is_finished = None, [], [], False
     if is_between_stores(folder):
-        yield f"note: {BETWEEN_STORES}"
-        yield from _driver_lines(folder, last)
-        return
-    if not (folder / RESULTS).exists() and campaign.is_file():
-        with at(campaign):
-            read_toml(campaign)  # a file that is no campaign should not pass for one that has not started
-        yield "Reading the genotypes." if driver else "Not started."
-        yield from _driver_lines(folder, last)
-        return
-    results = lazy_results(campaign)
-    counts = Counts.of(results["status"].values, race=attributes_of(results).race)
-    yield counts.describe(driver.rate if driver else 0) + "."
-    yield from (f"note: {text}" for text in staleness(campaign, results))
-    yield from _driver_lines(folder, last, is_unfinished=counts.pending > 0)
-    yield from failure_lines(results, folder)
+        head, notes = [], [BETWEEN_STORES]
+    elif not (folder / RESULTS).exists() and (campaign.is_file() or last):
+        if campaign.is_file():
+            with at(campaign):
+                read_toml(campaign)  # a file that is no campaign should not pass for one that has not started
+        head = ["Reading the genotypes." if state == "alive" else "Not started."]
+    else:
+        results = lazy_results(campaign)
+        about = attributes_of(results)
+        counts = Counts.of(results["status"].values, race=about.race)
+        failed, notes = failures(results), list(staleness(campaign, results))
+        is_finished = not (counts.pending or about.waiting)
+        head = [counts.describe(beat.rate if beat and state == "alive" else 0) + "."]
+    lines = [
+        *head,
+        *(f"note: {text}" for text in notes),
+        *_driver_lines(folder, last, is_unfinished=counts is None or counts.pending > 0),
+        *failure_lines(failed, folder),
+    ]
+    return CampaignStatus(counts, is_finished, state, beat, failed, notes, "\n".join(lines))
 
 
 def staleness(campaign: Path, results: xr.Dataset) -> Iterator[str]:
@@ -63,7 +86,7 @@ def staleness(campaign: Path, results: xr.Dataset) -> Iterator[str]:
 
 def open_with_notes(campaign: Path) -> xr.Dataset:
     """Open a campaign's results, and tell the user of their `staleness`."""
-    results = open_results(campaign)
+    results = open_results(campaign).load()
     for text in staleness(campaign, results):
         note(text)
     return results
@@ -90,9 +113,8 @@ def _driver_lines(folder: Path, last: tuple[Heartbeat, State] | None, *, is_unfi
         yield from job_lines(folder, last[0] if last and last[1] != "alive" and is_unfinished else None)
 
 
-def failure_lines(results: xr.Dataset, folder: Path) -> Iterator[str]:
+def failure_lines(groups: Sequence[Failure], folder: Path) -> Iterator[str]:
     """List the failed tasks by cause, each cause with an example and its log."""
-    groups = failures(results)
     for group in groups[:MOST_CAUSES]:
         yield f"{group.count:,} failed: {group.message}"
         yield f"  first: {group.setting}, on {group.scenario}"

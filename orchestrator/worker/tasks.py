@@ -2,12 +2,13 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from numbers import Real
 from statistics import fmean
-from typing import Generic
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +25,11 @@ from ...experiments.studies import STUDIES
 from ...storage.errors import InputError
 from ...storage.results.layout import Cell, Result, Row, Status, Sums, add_sums, narrowed, without_pedigree
 from ..planning.keys import scenario_key, setting_key, task_key
-from ..planning.scenarios import Scenario, Setting
+from ..planning.scenarios import Keyed, Scenario, Setting
 from .meter import Cost, announce, clock, metered
 from .replies import Fault, NodeError, fault_of
+
+T = TypeVar("T")
 
 _checked_scenarios: set[str] = set()  # the keys that this process has computed for itself
 
@@ -86,19 +89,36 @@ class _Task(Generic[Seen, Found]):
 
 def prepare(batch: Batch, cell: Cell) -> Preparation | Fault:
     """Make the preparation that this task needs, and that others may share."""
-    key, preparation = batch.preparation_key(cell), batch.settings[cell.setting].preparation
-    assert key and preparation
+    preparation = batch.settings[cell.setting].preparation
+    assert preparation
     _check_same_code(batch)
-    scenario = batch.scenarios[cell.scenario]
-    mask = STUDIES[scenario.study].masks[scenario.mask]
-    rng, cost, parts = named_rng(without_pedigree(key)), Cost(), []
-    for observed, _ in mask.hide(scenario.population, Seeds(scenario.seed, cell.replicate), scenario.design):
+    cost, parts = Cost(), []
+    for work in preparing(batch.scenarios[cell.scenario], preparation, cell.replicate):
         try:
             with metered(cost, batch.timeout):
-                parts.append(preparation.method.run(observed, rng))
+                parts.append(work())
         except Exception as error:
             return fault_of(error)
     return Preparation(parts, cost.cpu)
+
+
+def preparing(scenario: Scenario, preparation: Keyed[T], replicate: int) -> Iterator[Callable[[], T]]:
+    """Hide one part after another, and yield the call that prepares it."""
+    mask, rng = STUDIES[scenario.study].masks[scenario.mask], task_rng(scenario, preparation.key, replicate)
+    for observed, _ in mask.hide(scenario.population, Seeds(scenario.seed, replicate), scenario.design):
+        yield partial(preparation.method.run, observed, rng)
+
+
+def task_rng(scenario: Scenario, setting_key: str, replicate: int) -> np.random.Generator:
+    """Give a task or a preparation its random numbers. A change of pedigree leaves them as they were."""
+    return named_rng(task_key(without_pedigree(scenario.key), setting_key, replicate))
+
+
+def population_for(scenario: Scenario, *, lean: bool) -> Population:
+    """Give the population as it is cut for an algorithm: a lean one gets smaller windows."""
+    mask = STUDIES[scenario.study].masks[scenario.mask]
+    is_lean = lean and is_cut(mask, scenario.population, scenario.design, lean=True)
+    return replace(scenario.population, lean=True) if is_lean else scenario.population
 
 
 def run_batch(batch: Batch, preparations: Mapping[str, Preparation]) -> Outcome:
@@ -127,7 +147,7 @@ def run_batch(batch: Batch, preparations: Mapping[str, Preparation]) -> Outcome:
 
 def _start(batch: Batch, number: int, cell: Cell, preparations: Mapping[str, Preparation]) -> _Task:
     setting, needed = batch.settings[cell.setting], batch.preparation_key(cell)
-    rng = named_rng(task_key(without_pedigree(batch.scenarios[cell.scenario].key), setting.key, cell.replicate))
+    rng = task_rng(batch.scenarios[cell.scenario], setting.key, cell.replicate)
     return _Task(number, cell, setting.method, rng, preparations[needed] if needed else None)
 
 
@@ -170,8 +190,8 @@ def _run_together(
 ) -> None:
     """Hide, run and score, part by part. Each part is hidden once, for all settings that get the same windows."""
     mask, populations = study.masks[scenario.mask], {False: scenario.population}
-    if is_cut(mask, scenario.population, scenario.design, lean=True):
-        populations[True] = replace(scenario.population, lean=True)
+    if (for_lean := population_for(scenario, lean=True)).lean:
+        populations[True] = for_lean
     for lean, population in populations.items():
         own = [task for task in tasks if len(populations) == 1 or task.method.algorithm.lean == lean]
         if not own:

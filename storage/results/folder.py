@@ -19,7 +19,9 @@ APPLYING = "applying"  # the work in progress of `apply`
 
 
 def output_folder(campaign: Path) -> Path:
-    """Name the folder of a campaign file: `maize.out` for `maize.toml`."""
+    """Name the folder of a campaign file: `maize.out` for `maize.toml`. The folder and its store name it too."""
+    if campaign.is_dir():
+        return campaign.parent if campaign.name == RESULTS else campaign
     return campaign.parent / f"{campaign.stem}.out"
 
 

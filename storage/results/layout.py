@@ -1,13 +1,15 @@
 """The shape of a results store, and of what goes into it. docs/reference/results.md describes the format."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import InputError, suggest
 from ..truths.truth import Truth
 
 FORMAT_VERSION = 2
@@ -57,6 +59,25 @@ class Entry:
     label: str
     values: Mapping[str, Any]  # its coordinates: the population and mask or the algorithm, and each parameter
     uses_pedigree: bool = False  # of a setting
+
+
+def with_distinct_labels(entries: list[Entry]) -> list[Entry]:
+    """Add the start of its key to each label that several entries have."""
+    uses = Counter(entry.label for entry in entries)
+    return [
+        replace(entry, label=f"{entry.label} #{entry.key[:6]}") if uses[entry.label] > 1 else entry for entry in entries
+    ]
+
+
+def label_among(labels: Sequence[str], dimension: str, given: str | int) -> str:
+    """Find the scenario or the setting that is named by its label or its position."""
+    if not isinstance(given, str):
+        if not -len(labels) <= given < len(labels):
+            raise InputError(f"{dimension} {given}: the positions run from 0 to {len(labels) - 1}")
+        return labels[given]
+    if given not in labels:
+        raise InputError(f"--{dimension}: the results have no {dimension} {given!r}; {suggest(given, labels)}")
+    return given
 
 
 @dataclass(frozen=True)

@@ -106,10 +106,10 @@ class ParameterIndex(xr.Index):
     def equals(self, other: xr.Index, *, exclude: frozenset[Hashable] | None = None) -> bool:
         return isinstance(other, ParameterIndex) and self.labels.equals(other.labels)
 
-    def reindex_like(self, other: Self, **options: Any) -> dict[Hashable, Any]:
+    def reindex_like(self, other: Any, **options: Any) -> dict[Hashable, Any]:
         return self.labels.reindex_like(other.labels)
 
-    def join(self, other: Self, how: str = "inner") -> Self:
+    def join(self, other: Any, how: str = "inner") -> Self:
         both, labels = self.concat([self, other], self.dim), self.labels.join(other.labels, how).index
         firsts = np.flatnonzero(~both.labels.index.duplicated())
         joined = both.isel({self.dim: firsts[both.labels.index[firsts].get_indexer(labels)]})
@@ -117,7 +117,7 @@ class ParameterIndex(xr.Index):
         return joined
 
     @classmethod
-    def concat(cls, indexes: Sequence[Self], dim: Hashable, positions: Iterable[Iterable[int]] | None = None) -> Self:
+    def concat(cls, indexes: Sequence[Any], dim: Any, positions: Iterable[Iterable[int]] | None = None) -> Self:
         if any(one.columns.keys() != indexes[0].columns.keys() for one in indexes):
             raise ValueError(f"these {dim}s have different parameters, so join them with `imputesweep.combine`")
         positions = None if positions is None else list(positions)

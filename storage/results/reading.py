@@ -16,23 +16,48 @@ from ..disk.fence import bound_for, gates
 from ..disk.zarr_stores import METADATA, StrictStore, array, open_dataset, open_group, peek_attributes, read
 from ..errors import InputError, suggest
 from .folder import ARCHIVE, RESULTS, output_folder
-from .layout import CURE, FORMAT_VERSION, Status
+from .layout import CURE, FORMAT_VERSION, TEXTS, Status
 from .migration import any_chunk, is_format_1
+from .parameter_index import indexed
 from .summed import SUMMED, block_keys, by_block, holds_sums, rows_where, summed_tasks, sums_arrays
 
+MOST_IN_MEMORY = 250_000  # tasks
 BETWEEN_STORES = "the results are on their way to a new store; if no driver is alive, `imputesweep run` finishes that"
 
 
 def open_results(path: str | PathLike[str], *, population: str | None = None) -> xr.Dataset:
-    """Open a campaign's results, also while it runs. `path` is the campaign file, its folder or the store.
+    """Open a campaign's results, also while it runs. `path` is the campaign, its file, its folder or the store.
 
-    The dimensions are (scenario, setting, replicate), and all is read into memory, so later runs do not change it.
+    The dimensions are (scenario, setting, replicate), and `sel` takes any mix of their parameters. Up to 250,000 tasks
+    are read into memory, so later runs do not change them. More are read through Dask as they are needed, and show the
+    tasks that were done when they were opened.
+
     With `population`, the result is instead that population's sums by marker and by sample, read as they are needed.
-    Reading a damaged part raises InputError.
+    Reading a damaged part raises InputError, and so does reading from a store that a later run has replaced.
     """
-    if population is None:
-        return lazy_results(Path(path)).load()
-    store = _open_store(Path(path))
+    return indexed(_read_tasks(Path(path)) if population is None else _open_sums(Path(path), population))
+
+
+def _read_tasks(path: Path) -> xr.Dataset:
+    results = lazy_results(path)
+    scores = [name for name in results.data_vars if name != "status"]
+    if results["status"].size <= MOST_IN_MEMORY:
+        results.load()
+    else:
+        # What a driver stores from now on is left out, as it would be had all been read at once.
+        has_ended = results["status"].variable.copy(data=np.isin(results["status"], (Status.DONE, Status.FAILED)))
+        results = results.assign({name: _where_ended(results[name].variable, has_ended) for name in scores})
+    # NetCDF holds no text of NumPy's own type, and joining results needs a value for the tasks that one lacks.
+    return results.assign({name: results[name].variable.astype(object) for name in TEXTS})
+
+
+def _where_ended(values: xr.Variable, has_ended: xr.Variable) -> xr.Variable:
+    chunked = values.chunk(values.encoding["preferred_chunks"])
+    return chunked.where(has_ended) if values.dtype.kind == "f" else chunked
+
+
+def _open_sums(path: Path, population: str) -> xr.Dataset:
+    store = _open_store(path)
     root = open_group(store)
     populations = read(root, "population")
     if population not in (names := populations.tolist()):
@@ -44,7 +69,9 @@ def open_results(path: str | PathLike[str], *, population: str | None = None) ->
         rows = rows_where(holds_sums(read(root, SUMMED)) & (populations == population)[:, None])
         written = {key for sums in arrays for block in by_block(sums, rows) for key in block_keys(sums, block)}
         store.unwritten = partial(_is_unwritten, tuple(f"{sums.path}/" for sums in arrays), written)
-    return open_dataset(store, f"populations/{population}")
+    sums, tasks = open_dataset(store, f"populations/{population}"), open_dataset(store, chunks=None)
+    taken = {*sums.variables, *sums.dims, "replicate"}  # a command's parameter may be called `count`
+    return sums.assign_coords({name: one.variable for name, one in tasks.coords.items() if name not in taken})
 
 
 def _is_unwritten(arrays: tuple[str, ...], written: Collection[str], key: str) -> bool:

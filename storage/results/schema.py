@@ -26,7 +26,7 @@ CAMPAIGN_TEXT = "campaign"  # the one attribute that can change in place
 _TEXT_NAMES = {"message": "why the task failed", "log": "the failure's log, in the campaign's folder"}
 
 
-class _Coordinate(NamedTuple):
+class Coordinate(NamedTuple):
     dimension: str
     values: NDArray
     long_name: str | None = None
@@ -54,9 +54,9 @@ def create(path: Path, layout: Layout) -> None:
         **layout.attributes,
     }
     coordinates = {
-        **_coordinates("scenario", layout.scenarios, layout.descriptions),
-        **_coordinates("setting", layout.settings, layout.descriptions),
-        "replicate": _Coordinate("replicate", np.arange(layout.replicates), "replicate"),
+        **axis_coordinates("scenario", layout.scenarios, layout.descriptions),
+        **axis_coordinates("setting", layout.settings, layout.descriptions),
+        "replicate": Coordinate("replicate", np.arange(layout.replicates), "replicate"),
     }
     root = _create_group(path, None, coordinates, attributes)
     chunks = _task_chunks(layout)
@@ -93,7 +93,9 @@ def _task_chunks(layout: Layout) -> tuple[int, int, int]:
     return scenarios, settings, min(n_replicates, TASKS_PER_CHUNK // (scenarios * settings))
 
 
-def _coordinates(dimension: str, entries: Sequence[Entry], descriptions: Mapping[str, str]) -> dict[str, _Coordinate]:
+def axis_coordinates(
+    dimension: str, entries: Sequence[Entry], descriptions: Mapping[str, str]
+) -> dict[str, Coordinate]:
     """Make the coordinates along the scenarios or the settings: labels, keys, and one for each parameter."""
     columns: dict[str, tuple[list, str]] = {
         dimension: ([entry.label for entry in entries], dimension),
@@ -102,7 +104,7 @@ def _coordinates(dimension: str, entries: Sequence[Entry], descriptions: Mapping
     }
     for name in dict.fromkeys(name for entry in entries for name in entry.values):
         columns[name] = ([entry.values.get(name) for entry in entries], descriptions[name])
-    return {name: _Coordinate(dimension, _column(values), about) for name, (values, about) in columns.items()}
+    return {name: Coordinate(dimension, _column(values), about) for name, (values, about) in columns.items()}
 
 
 def _column(values: list[Any]) -> NDArray:
@@ -121,18 +123,18 @@ def _create_sums(path: Path, population: str, truth: Truth, layout: Layout) -> N
     """Create a population's group. Each array of sums is (scenario, setting, counts, markers or samples or bins)."""
     contigs = _texts(list(truth.chromosomes))
     coordinates = {
-        "scenario": _Coordinate("scenario", _texts([entry.label for entry in layout.scenarios])),
-        "setting": _Coordinate("setting", _texts([entry.label for entry in layout.settings])),
-        "count": _Coordinate("count", _texts(layout.counts)),
-        "variant_id": _Coordinate("variants", read_array(truth, "variant_id")),
-        "variant_chromosome": _Coordinate("variants", contigs[read_array(truth, "variant_contig")]),
-        "variant_position": _Coordinate("variants", read_array(truth, "variant_position")),
-        "sample_id": _Coordinate("samples", _texts(truth.samples)),
+        "scenario": Coordinate("scenario", _texts([entry.label for entry in layout.scenarios])),
+        "setting": Coordinate("setting", _texts([entry.label for entry in layout.settings])),
+        "count": Coordinate("count", _texts(layout.counts)),
+        "variant_id": Coordinate("variants", read_array(truth, "variant_id")),
+        "variant_chromosome": Coordinate("variants", contigs[read_array(truth, "variant_contig")]),
+        "variant_position": Coordinate("variants", read_array(truth, "variant_position")),
+        "sample_id": Coordinate("samples", _texts(truth.samples)),
     }
     last_dimensions = {"marker": ("count", "variants"), "sample": ("count", "samples")}
     for name, bins in layout.bins.items():
-        coordinates[name] = _Coordinate(name, np.array(bins.edges), bins.long_name)
-        coordinates[f"{name}_count"] = _Coordinate(f"{name}_count", _texts(bins.counts))
+        coordinates[name] = Coordinate(name, np.array(bins.edges), bins.long_name)
+        coordinates[f"{name}_count"] = Coordinate(f"{name}_count", _texts(bins.counts))
         last_dimensions[name] = (f"{name}_count", name)
     group = _create_group(path, f"populations/{population}", coordinates)
 
@@ -150,7 +152,7 @@ def _create_sums(path: Path, population: str, truth: Truth, layout: Layout) -> N
 
 
 def _create_group(
-    path: Path, name: str | None, coordinates: Mapping[str, _Coordinate], attributes: Mapping[str, Any] | None = None
+    path: Path, name: str | None, coordinates: Mapping[str, Coordinate], attributes: Mapping[str, Any] | None = None
 ) -> zarr.Group:
     """Create a group with its coordinates. xarray knows those that are not named as their dimension by an attribute."""
     others = sorted(own for own, coordinate in coordinates.items() if own != coordinate.dimension)

@@ -8,4 +8,5 @@ LISTING = Listing(
     tables=("markers", "critical", "samples", "relatives", "parentage", "frequency", "r2", "local-ld", "ld",
             "distances", "maps", "chips", "targets", "depths", "mixtures", "panels", "slopes", "panel-picks",
             "chip-markers", "panel-samples"),
+    replay=f"{__name__}.replay:replay",
 )  # fmt: skip

@@ -2,4 +2,6 @@
 
 from ...contract.listing import Listing
 
-LISTING = Listing(f"{__name__}.study:PHASING", f"{__name__}.presentation:PRESENTATION")
+LISTING = Listing(
+    f"{__name__}.study:PHASING", f"{__name__}.presentation:PRESENTATION", replay=f"{__name__}.replay:replay"
+)

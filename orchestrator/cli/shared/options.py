@@ -11,6 +11,7 @@ ClusterProfile = Annotated[
     Path | None, typer.Option(metavar="PROFILE.toml", help="Use batch jobs, as the profile says.")
 ]
 SchedulerAddress = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use a Dask cluster that already runs.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for other programs.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Run the failed tasks again.")]
 
 

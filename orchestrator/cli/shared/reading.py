@@ -1,15 +1,12 @@
 """The options that say how to read a genotype file."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-
-if TYPE_CHECKING:
-    from ....storage.formats.source import Source
 
 GenotypeFile = Annotated[
     Path, typer.Argument(help="VCF, BCF, PLINK, HapMap, VCF Zarr, a lab's report, a linkage program's file or a table.")
@@ -32,7 +29,7 @@ SampleInfo = Annotated[Path | None, typer.Option(help="A table with a row for ea
 Pedigree = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of individuals, sires and dams.")]
 GeneticMap = Annotated[Path | None, typer.Option(help="Positions in cM; otherwise 1 cM per Mb.")]
 
-HowToRead = Mapping[str, str | bool | None]  # values of OPTIONS, by name
+HowToRead = Mapping[str, Any]  # values of OPTIONS, by name
 
 # The fields of `Source` that are not files: each with its default and its help.
 OPTIONS: dict[str, tuple[bool | None, str]] = {
@@ -76,11 +73,3 @@ def _parameter(name: str) -> inspect.Parameter:
     option = typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel="Reading the genotypes")
     annotation = Annotated[str | None, option] if default is None else Annotated[bool, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-
-
-def source_of(**options: Path | Sequence[Path] | str | bool | None) -> "Source":
-    """Check the options that name one or several genotype files and say how to read them."""
-    from ....experiments.contract.parameters import validate
-    from ....storage.formats.source import Source
-
-    return validate(Source, options, spelling=lambda key, value: f"--{key.replace('_', '-')} {value}")

@@ -15,10 +15,11 @@ from ....experiments.report.presentation import Frame
 from ....experiments.report.sentences import details, headline
 from ....experiments.report.standings import Standings, standings
 from ....experiments.statistics.attributes import attributes_of
-from ....experiments.statistics.summary import by_parameter, summarize
+from ....experiments.statistics.summary import by_parameter, failures, summarize
 from ....experiments.studies import presentation_of
 from ....storage.messages import counted, show
 from ....storage.results.folder import output_folder
+from ....storage.results.parameter_index import plain
 from ...running.progress import Counts
 from ...running.status import failure_lines
 
@@ -41,7 +42,7 @@ def print_outcome(results: xr.Dataset, campaign: Path) -> int:
         print_settings(results, everyone, most=SETTINGS_AFTER_RUN)
     counts = Counts.of(results["status"].values)
     print(f"{counts.describe()}. More: `imputesweep report {shlex.quote(str(campaign))}`, or `summary`, or `compare`.")
-    for line in failure_lines(results, output_folder(campaign)):
+    for line in failure_lines(failures(results), output_folder(campaign)):
         print(line)
     print_answers(everyone)
     return 1 if counts.failed else 0
@@ -83,7 +84,8 @@ def print_settings(results: xr.Dataset, everyone: Sequence[Standings], most: int
     """Print each setting's mean scores, in the order of `compare` and with its errors and CPU times."""
     presentation, objective = everyone[0].presentation, everyone[0].attributes.objective
     further = [column.score for column in (*presentation.columns, *presentation.fault_columns)]
-    means = summarize(results[["status", *(score for score in further if score in results)]]).to_dataframe()
+    means = summarize(results[["status", *(score for score in further if score in results)]])
+    means = plain(means).reset_coords(drop=True).to_dataframe()
     for one in everyone:
         table = one.table.iloc[:most]
         quoted = {objective + end: table["error" + end] for end in ("", "_low", "_high")}

@@ -20,7 +20,7 @@ from campaigns import mosaics, population, write_campaign
 from imputesweep.orchestrator.running import lock
 from imputesweep.orchestrator.running.holding import Cancelled, held_for_now, hold
 from imputesweep.orchestrator.running.lock import Deposed, Heartbeat, Taken, last_driver, read_heartbeat
-from imputesweep.orchestrator.running.status import status_lines
+from imputesweep.orchestrator.running.status import status_of
 from imputesweep.storage.disk.fence import bound_for, claim, fence_of, move, write_file
 from imputesweep.storage.disk.files import sync
 from imputesweep.storage.errors import InputError
@@ -90,7 +90,7 @@ def test_a_silent_driver_is_called_so_and_loses_the_folder(tmp_path, monkeypatch
     (folder := tmp_path / "trial.out").mkdir()
     frozen = seat(folder, **where)
     patience(monkeypatch, 0)
-    assert list(status_lines(campaign))[1].startswith(f"Driver: silent; process {os.getpid()} on node7")
+    assert status_of(campaign).text.splitlines()[1].startswith(f"Driver: silent; process {os.getpid()} on node7")
     assert frozen.holds()
     with hold(folder) as holder:
         assert holder.previous.host == "node7" and not frozen.holds() and not frozen.own.exists()
@@ -225,7 +225,7 @@ def test_a_driver_that_died_between_the_archives_renames_is_not_said_to_have_not
     store.rename(gate / bound_for("archive/00001.zarr"))
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
     for _ in ("in the gate", "in the archive"):
-        assert "on their way to a new store" in next(status_lines(campaign))
+        assert "on their way to a new store" in status_of(campaign).text.splitlines()[0]
         with pytest.raises(InputError, match="on their way to a new store"):
             open_results(campaign)
         with hold(store.parent):

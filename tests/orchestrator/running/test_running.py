@@ -33,7 +33,7 @@ from campaigns import (
 )
 from imputesweep.orchestrator.clusters.cluster import local_cluster
 from imputesweep.orchestrator.running.lock import live_driver, sole_driver
-from imputesweep.orchestrator.running.status import status_lines
+from imputesweep.orchestrator.running.status import status_of
 from imputesweep.orchestrator.submitting.cancel import cancel_campaign
 from support import imputesweep
 
@@ -70,7 +70,7 @@ def test_bad_input_exits_with_2_and_one_line(tmp_path):
 
 
 @pytest.mark.parametrize("path", [".", "herd.vcf", "absent.toml"])
-@pytest.mark.parametrize("command", [cancel_campaign, lambda path: list(status_lines(path))])
+@pytest.mark.parametrize("command", [cancel_campaign, status_of])
 def test_status_and_cancel_refuse_what_is_no_campaign(tmp_path, monkeypatch, command, path):
     monkeypatch.chdir(write_campaign(tmp_path).parent)
     with pytest.raises(api.InputError, match=f"^{path}: "):

@@ -8,7 +8,7 @@ import xarray as xr
 from typer.testing import CliRunner
 
 from imputesweep.orchestrator.cli import app
-from imputesweep.orchestrator.running.status import status_lines
+from imputesweep.orchestrator.running.status import status_of
 from imputesweep.storage.errors import DamageError
 from imputesweep.storage.results.archive import arrange
 from imputesweep.storage.results.layout import Status
@@ -43,7 +43,7 @@ def test_readers_open_format_1_whole_and_leave_it_as_it_is(campaign):
     before, store = files(), store_of(campaign)
     xr.testing.assert_identical(open_results(campaign), plain(store))
     xr.testing.assert_identical(open_results(campaign, population="herd").load(), plain(store, "populations/herd"))
-    assert EARLIER in "\n".join(status_lines(campaign))
+    assert EARLIER in status_of(campaign).text
     for command in (["summary"], ["compare"], ["table", "markers"]):
         done = CliRunner().invoke(app, [command[0], str(campaign), *command[1:]])
         assert (done.exit_code, "knn k=1" in done.stdout) == (0, True), done.exception
@@ -63,7 +63,7 @@ def test_a_run_keeps_every_task_and_takes_more_from_the_archive(campaign):
     old, old_sums = plain(store), plain(store, "populations/herd")
     assert run_here(plan_of(campaign)) == 0
     assert plain(store).attrs["format_version"] == 2
-    assert EARLIER not in "\n".join(status_lines(campaign))
+    assert EARLIER not in status_of(campaign).text
     for before, after in ((old, plain(store)), (old_sums, plain(store, "populations/herd"))):
         for name, variable in before.variables.items():
             if name == "scenario_parameters":  # masks have gained parameters, which are unset
