@@ -20,8 +20,10 @@ APPLYING = "applying"  # the work in progress of `apply`
 
 def output_folder(campaign: Path) -> Path:
     """Name the folder of a campaign file: `maize.out` for `maize.toml`. The folder and its store name it too."""
-    if campaign.is_dir():
-        return campaign.parent if campaign.name == RESULTS else campaign
+    if campaign.name == RESULTS:
+        return campaign.parent
+    if (campaign / RESULTS).is_dir() or (campaign / TRUTHS).is_dir():
+        return campaign
     return campaign.parent / f"{campaign.stem}.out"
 
 

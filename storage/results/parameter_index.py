@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from xarray.core.indexing import IndexSelResult
+from xarray import IndexSelResult
 from xarray.indexes import PandasIndex
 
 from ..errors import suggest

@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 from typer.testing import CliRunner
 
+import imputesweep
 from imputesweep.orchestrator.cli import app
 from imputesweep.orchestrator.running.status import status_of
 from imputesweep.storage.errors import DamageError
@@ -41,7 +42,7 @@ def test_readers_open_format_1_whole_and_leave_it_as_it_is(campaign):
         return {path: path.read_bytes() for path in campaign.with_suffix(".out").rglob("*") if path.is_file()}
 
     before, store = files(), store_of(campaign)
-    xr.testing.assert_identical(open_results(campaign), plain(store))
+    xr.testing.assert_identical(imputesweep.plain(open_results(campaign)), plain(store))
     xr.testing.assert_identical(open_results(campaign, population="herd").load(), plain(store, "populations/herd"))
     assert EARLIER in status_of(campaign).text
     for command in (["summary"], ["compare"], ["table", "markers"]):
