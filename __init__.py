@@ -19,6 +19,9 @@ if TYPE_CHECKING:  # editors and type checkers cannot follow `__getattr__`
     from imputesweep.orchestrator.api.importing import import_genotypes as import_genotypes
     from imputesweep.orchestrator.api.importing import init as init
     from imputesweep.orchestrator.api.replaying import replay as replay
+    from imputesweep.orchestrator.api.reporting import figure_names as figure_names
+    from imputesweep.orchestrator.api.reporting import plot as plot
+    from imputesweep.orchestrator.api.reporting import report as report
     from imputesweep.orchestrator.api.running import run as run
     from imputesweep.orchestrator.api.submitting import cancel as cancel
     from imputesweep.orchestrator.api.submitting import submit as submit
@@ -49,12 +52,15 @@ _HOMES = {
     "check_algorithm": "experiments.imputation.conformance",
     "combine": "experiments.statistics.combining",
     "compare": "experiments.statistics.compare",
+    "figure_names": "orchestrator.api.reporting",
     "import_genotypes": "orchestrator.api.importing",
     "impute": "orchestrator.api.delivering",
     "init": "orchestrator.api.importing",
     "open_results": "storage.results.reading",
     "open_truth": "storage.truths.truth",
     "plain": "storage.results.parameter_index",
+    "plot": "orchestrator.api.reporting",
+    "report": "orchestrator.api.reporting",
     "replay": "orchestrator.api.replaying",
     "run": "orchestrator.api.running",
     "scan": "orchestrator.api.trials",

@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import xarray as xr
 
+from imputesweep import plain
 from imputesweep.experiments.contract.population import Population
 from imputesweep.storage.genotypes import Genotypes, allele_table, text
 from imputesweep.storage.truths.writer import write_truth
@@ -140,3 +141,10 @@ def empty_jar(path, version="5.4"):
     with zipfile.ZipFile(path, "w") as jar:
         jar.writestr(zipfile.ZipInfo("main/Main.class"), f"beagle.jar (version {version})")
     return path
+
+
+def as_stored(opened):
+    """What `open_results` gives, without the index, and without the parameters that it adds to sums."""
+    opened = plain(opened).load()
+    of_tasks = [name for name, one in opened.coords.items() if one.dims in (("scenario",), ("setting",))]
+    return opened if "status" in opened else opened.drop_vars(set(of_tasks) - set(opened.dims))

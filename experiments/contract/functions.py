@@ -1,6 +1,7 @@
 """Algorithms that no package holds, such as a function in a notebook. They travel to the workers with their code."""
 
 import inspect
+import io
 import pickle
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -15,7 +16,7 @@ from pydantic import ConfigDict, create_model
 
 from ...storage.errors import InputError
 from .algorithm import Algorithm, Found, Method, Program, Seen
-from .fingerprints import Fingerprint
+from .fingerprints import Fingerprint, is_users_own
 from .parameters import Parameters
 from .plugins import with_checksum
 from .study import Study
@@ -83,13 +84,26 @@ def carry(given: Callable[..., object] | Algorithm, study: Study) -> Carried:
         raise InputError(f"{name} refers to something that cannot be sent to the workers: {error}") from None
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, obj: Any) -> Any:
+        """Send a notebook's cached function by value too. Pickle would send its name, which no worker knows."""
+        if type(obj) is type(_load) and is_users_own(sys.modules[obj.__module__]):
+            return _cached, (obj.__wrapped__, obj.cache_parameters())
+        return super().reducer_override(obj)
+
+
+def _cached(function: Callable[..., object], options: Mapping[str, Any]) -> Callable[..., object]:
+    return lru_cache(**options)(function)
+
+
 def _by_value(algorithm: Algorithm, modules: Collection[Any]) -> bytes:
     """Pickle an algorithm with the code of these modules, as it is in memory."""
     added = [module for module in modules if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
     for module in added:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(algorithm)
+        _Pickler(code := io.BytesIO()).dump(algorithm)
+        return code.getvalue()
     finally:
         for module in added:
             cloudpickle.unregister_pickle_by_value(module)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ...storage.errors import InputError
+from ...storage.results.parameter_index import indexed
 from ...storage.results.reading import finished
 from .attributes import attributes_of
 from .intervals import read_scores
@@ -76,7 +77,7 @@ def compare(results: xr.Dataset, *, tolerance: float | None = None) -> xr.Datase
 
     Where a higher objective is better, names have "score" for "error". A `difference` is positive behind the best.
     """
-    return _comparison(results, tolerance, "score" if attributes_of(results).higher_is_better else "error")
+    return indexed(_comparison(results, tolerance, "score" if attributes_of(results).higher_is_better else "error"))
 
 
 def rank(results: xr.Dataset, *, tolerance: float | None = None) -> xr.Dataset:
@@ -107,6 +108,6 @@ def _comparison(results: xr.Dataset, tolerance: float | None, noun: str) -> xr.D
     variables |= {one.name.format(noun=noun): gathered(one, ("scenario", "setting")) for one in _BY_SETTING}
     return xr.Dataset(
         variables,
-        coords={name: values for name, values in results.coords.items() if "replicate" not in values.dims},
+        coords={name: values.variable for name, values in results.coords.items() if "replicate" not in values.dims},
         attrs={"objective": about.objective, "tolerance": tolerance},
     )

@@ -1,7 +1,8 @@
 """The xarray index that lets `sel` take any mix of a scenario's or a setting's parameters."""
 
 import json
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import wraps
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -49,9 +50,8 @@ class ParameterIndex(xr.Index):
         return cls(labels, columns, f"{labels.dim}_parameters")
 
     def create_variables(self, variables: Mapping[Any, xr.Variable] | None = None) -> dict[Any, xr.Variable]:
-        # After `swap_dims`, one coordinate is left with this index, on a dimension of another name.
         like = self.columns if variables is None else variables
-        return {name: xr.Variable(one.dims, self.columns[name].data, one.attrs) for name, one in like.items()}
+        return {name: xr.Variable([self.dim], self.columns[name].data, one.attrs) for name, one in like.items()}
 
     def to_pandas_index(self) -> pd.Index:
         return self.labels.index
@@ -190,13 +190,30 @@ def _as_text(name: Hashable, variable: xr.Variable) -> xr.Variable:
 
 
 def plain(results: Labelled) -> Labelled:
-    """Return results without the index of their parameters, for `swap_dims`, `reindex` or `drop_vars`.
+    """Return results without the index of their parameters, so that `drop_vars` can drop one of those.
 
     `sel` then takes one parameter of each dimension at a time.
     """
     own = {name: index for name, index in results.xindexes.items() if isinstance(index, ParameterIndex | LabelIndex)}
+    if not own:
+        return results
     results = results.drop_indexes(own)
     for name, index in own.items():
         if isinstance(index, LabelIndex):
             results = results.set_xindex([name])
     return results
+
+
+def _on_plain(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def without_index(self: Labelled, *arguments: Any, **options: Any) -> Any:
+        return method(plain(self), *arguments, **options)
+
+    return without_index
+
+
+# These three ask an index nothing, and take every indexed coordinate for a dimension's labels: `to_dataframe` would
+# have no column for a parameter. Objects that lack our indexes pass through untouched.
+for _kind in (xr.Dataset, xr.DataArray):
+    for _name in ("to_dataframe", "swap_dims", "reindex"):
+        setattr(_kind, _name, _on_plain(getattr(_kind, _name)))

@@ -40,20 +40,20 @@ def open_results(path: str | PathLike[str], *, population: str | None = None) ->
 
 def _read_tasks(path: Path) -> xr.Dataset:
     results = lazy_results(path)
-    scores = [name for name in results.data_vars if name != "status"]
-    if results["status"].size <= MOST_IN_MEMORY:
+    status = results["status"].variable
+    if status.size <= MOST_IN_MEMORY:
         results.load()
     else:
         # What a driver stores from now on is left out, as it would be had all been read at once.
-        has_ended = results["status"].variable.copy(data=np.isin(results["status"], (Status.DONE, Status.FAILED)))
-        results = results.assign({name: _where_ended(results[name].variable, has_ended) for name in scores})
+        scores = {name: one.variable for name, one in results.data_vars.items() if name not in ("status", *TEXTS)}
+        chunked = {name: one.chunk(one.encoding["preferred_chunks"]) for name, one in scores.items()}
+        is_done = (status == Status.DONE).chunk(status.encoding["preferred_chunks"])
+        results = results.assign({name: one.where(is_done) for name, one in chunked.items()})
+        if not (status == Status.FAILED).any():  # which spares reading a million empty texts
+            no_text = np.broadcast_to(np.array("", object), status.shape)
+            results = results.assign({name: results[name].variable.copy(deep=False, data=no_text) for name in TEXTS})
     # NetCDF holds no text of NumPy's own type, and joining results needs a value for the tasks that one lacks.
-    return results.assign({name: results[name].variable.astype(object) for name in TEXTS})
-
-
-def _where_ended(values: xr.Variable, has_ended: xr.Variable) -> xr.Variable:
-    chunked = values.chunk(values.encoding["preferred_chunks"])
-    return chunked.where(has_ended) if values.dtype.kind == "f" else chunked
+    return results.assign({name: results[name].variable.astype(object, copy=False) for name in TEXTS})
 
 
 def _open_sums(path: Path, population: str) -> xr.Dataset:

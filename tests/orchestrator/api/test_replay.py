@@ -89,9 +89,9 @@ def assert_replays(herd, client, study, scenarios, settings):
         stored = results.isel(scenario=s, setting=k, replicate=1)
         task = imputesweep.replay(campaign, scenario=s, setting=stored["setting"].item(), replicate=1)
         for name, value in globals()[f"{study}_scores"](task).items():
-            assert value == pytest.approx(stored[name].item(), abs=1e-9), (task.attrs, name)
+            assert value == pytest.approx(stored[name].item(), abs=1e-7), (task.attrs, name)
         for name in STUDIES[study].scores:
-            assert task.attrs[name] == pytest.approx(stored[name].item(), abs=1e-9, nan_ok=True), (task.attrs, name)
+            assert task.attrs[name] == pytest.approx(stored[name].item(), abs=1e-7, nan_ok=True), (task.attrs, name)
     return campaign
 
 

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 from typer.testing import CliRunner
 
-import imputesweep
+from campaigns import as_stored
 from imputesweep.orchestrator.cli import app
 from imputesweep.orchestrator.running.status import status_of
 from imputesweep.storage.errors import DamageError
@@ -42,8 +42,8 @@ def test_readers_open_format_1_whole_and_leave_it_as_it_is(campaign):
         return {path: path.read_bytes() for path in campaign.with_suffix(".out").rglob("*") if path.is_file()}
 
     before, store = files(), store_of(campaign)
-    xr.testing.assert_identical(imputesweep.plain(open_results(campaign)), plain(store))
-    xr.testing.assert_identical(open_results(campaign, population="herd").load(), plain(store, "populations/herd"))
+    xr.testing.assert_identical(as_stored(open_results(campaign)), plain(store))
+    xr.testing.assert_identical(as_stored(open_results(campaign, population="herd")), plain(store, "populations/herd"))
     assert EARLIER in status_of(campaign).text
     for command in (["summary"], ["compare"], ["table", "markers"]):
         done = CliRunner().invoke(app, [command[0], str(campaign), *command[1:]])
@@ -86,7 +86,7 @@ def test_tasks_whose_study_has_changed_are_computed_again_and_archived(campaign)
     old = open_results(campaign)
     assert (old["status"] == Status.DONE).all()
     assert run_here(plan_of(campaign)) == 2
-    xr.testing.assert_identical(open_results(campaign.with_suffix(".out") / "archive" / "00001.zarr"), old)
+    xr.testing.assert_identical(as_stored(open_results(campaign.with_suffix(".out") / "archive" / "00001.zarr")), as_stored(old))
 
 
 @pytest.mark.parametrize("lost", ["status/c.0.0.0", "genotype_error/c.0.0.0", "populations/herd/marker_sums/c.0.0.0.0"])

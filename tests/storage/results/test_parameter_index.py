@@ -125,9 +125,10 @@ def test_summaries_and_comparisons_select_in_the_same_way(results):
     assert abs(results["genotype_error"] - summary["genotype_error"]).max() < 1e-12
 
 
-def test_plain_results_swap_and_drop_single_coordinates(results):
-    by_ne = imputesweep.plain(results.sel(err=0.01)).drop_vars("err").swap_dims(setting="ne")
-    assert places(by_ne.sel(ne=10)) == [4]
+def test_single_coordinates_are_swapped_reindexed_and_dropped(results):
+    assert places(results.sel(err=0.01).swap_dims(setting="ne").sel(ne=10)) == [4]
+    assert results.reindex(setting=["major", "hmm"])["algorithm"].values.tolist() == ["major", "hmm"]
+    assert "err" not in imputesweep.plain(results).drop_vars("err").coords
 
 
 @pytest.fixture(scope="module")

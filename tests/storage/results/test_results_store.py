@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from campaigns import mosaics, population, write_vcf
+from campaigns import as_stored, mosaics, population, write_vcf
 from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.source import Source
 from imputesweep.storage.results import schema
@@ -209,7 +209,7 @@ def at_every_point(job, how, folder, truth_path):
             assert (read_chromosome(work().truth, "1").call_genotype == mosaics(2, 3, 4)).all()
         elif job == "migration":
             assert (work() != Status.PENDING).all()
-            xr.testing.assert_equal(open_results(here, population="herd")["marker_sums"], summed)
+            xr.testing.assert_equal(as_stored(open_results(here, population="herd"))["marker_sums"], summed)
         else:
             if job == "lost record" and (here / "results.redo").exists():
                 (here / "results.redo").write_bytes(b"")
