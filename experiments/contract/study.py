@@ -11,7 +11,7 @@ A study names its three types, `Study[Observed, Answer, Estimate]`, and the type
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol
+from typing import Generic, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,9 @@ from ...storage.results.layout import Bins, Variable
 from .algorithm import Algorithm, Method, Prepared
 from .mask import Mask
 from .parameters import Parameters
+
+# Which way a score is better. One that runs "to one", as r2 does, is judged by what it lacks of 1, as an error is.
+Direction = Literal["lower", "higher", "to one"]
 
 
 class Reporting(Protocol):
@@ -64,6 +67,9 @@ class Study(Generic[Seen, Hidden, Found]):
     # How a method is run on a part. A study may cut the part up further, as imputation does by chip.
     run: Callable[[Method[Seen, Found], Seen, np.random.Generator, Prepared[Seen] | None], Found] = Method.run
     higher_is_better: bool = False  # of the objective
+    other_objectives: Mapping[str, Direction] = field(
+        default_factory=dict
+    )  # scores that a campaign may rank by instead
     counts: tuple[str, ...] = ()  # the rows of `by_marker` and `by_sample`
     bins: Mapping[str, Bins] = field(default_factory=dict)
     baselines: tuple[str, ...] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"
@@ -75,3 +81,8 @@ class Study(Generic[Seen, Hidden, Found]):
     added_settings: (
         Callable[[Sequence[Parameters], Sequence[Method[Seen, Found]]], Sequence[Method[Seen, Found]]] | None
     ) = None
+
+    @property
+    def objectives(self) -> dict[str, Direction]:
+        """Every score that can rank settings, the study's own first."""
+        return {self.objective: "higher" if self.higher_is_better else "lower", **self.other_objectives}

@@ -9,6 +9,8 @@ import numpy as np
 import xarray as xr
 
 from ..contract.situation import MapFacts
+from ..contract.study import Direction
+from .screening import Search
 from .shifts import shift_names
 
 
@@ -19,6 +21,7 @@ class Attributes:
     study: str = ""
     objective: str = ""  # the score that ranks settings
     higher_is_better: bool = False
+    objectives: Mapping[str, Direction] = field(default_factory=dict)  # every score that could
     scores: Sequence[str] = ()  # in the study's order
     baselines: Sequence[str] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"
     seed: int = 0
@@ -32,6 +35,9 @@ class Attributes:
     # For each population that every replicate draws afresh: its recipe as "simulate", and that recipe's parameters.
     recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     prices: Mapping[str, Any] = field(default_factory=dict)  # the campaign's table of that name
+    searches: Sequence[Search] = ()
+    proposed: Sequence[str] = ()  # the keys of the settings that only a search asks for
+    raced_by: str = ""  # the race's objective, in results that are being ranked by another
 
     # The store adds these itself.
     layout: str = ""  # a hash of all that shapes the store
@@ -39,14 +45,19 @@ class Attributes:
 
     @property
     def sign(self) -> int:
-        """-1 where a higher objective is better. The objective times this is an error, which is all a race knows."""
+        """-1 where a higher objective is better."""
         return -1 if self.higher_is_better else 1
+
+    @property
+    def perfect(self) -> float:
+        """The objective from which an error is counted: the error is `sign` times the distance from it."""
+        return 1.0 if self.objectives.get(self.objective) == "to one" else 0.0
 
     def stored(self) -> dict[str, Any]:
         """Spell the campaign's part as a store holds it: flags as 0 or 1, and mappings as JSON."""
         stored: dict[str, Any] = {}
         for name, value in asdict(self).items():
-            if name in _OF_THE_STORE or (name in ("recipes", "prices") and not value):
+            if name in _OF_THE_STORE or (name in _IF_ANY and not value):
                 continue
             if name in _JSON:
                 value = json.dumps(value)
@@ -57,18 +68,25 @@ class Attributes:
 
 
 _FLAGS = ("higher_is_better", "race", "waiting")
-_JSON = ("defaults", "versions", "maps", "recipes", "prices")
+_JSON = ("defaults", "versions", "maps", "recipes", "prices", "objectives", "searches", "proposed")
 _LISTS = ("scores", "baselines", "shape")
+_IF_ANY = ("recipes", "prices", "searches", "proposed", "raced_by")
 _OF_THE_STORE = ("layout", "shape")
 
 
 def attributes_of(results: xr.Dataset) -> Attributes:
     """Read the attributes of results, or of a selection from them."""
-    values = {one.name: results.attrs[one.name] for one in fields(Attributes) if one.name in results.attrs}
+    return read_attributes(results.attrs)
+
+
+def read_attributes(stored: Mapping[str, Any]) -> Attributes:
+    """Make the record of what a store holds."""
+    values = {one.name: stored[one.name] for one in fields(Attributes) if one.name in stored}
     values |= {name: bool(values[name]) for name in _FLAGS if name in values}
     values |= {name: json.loads(values[name]) for name in _JSON if name in values}
     values |= {name: np.ravel(values[name]).tolist() for name in _LISTS if name in values}  # NetCDF changes their types
     values["maps"] = {key: MapFacts(**facts) for key, facts in values.get("maps", {}).items()}
+    values["searches"] = [Search.from_json(search) for search in values.get("searches", ())]
     return Attributes(**values)
 
 

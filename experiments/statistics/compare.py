@@ -11,6 +11,7 @@ from ...storage.results.parameter_index import indexed
 from ...storage.results.reading import finished
 from .attributes import attributes_of
 from .intervals import read_scores
+from .objectives import with_objective
 from .selections import with_all_dimensions
 from .verdicts import Contenders, judge
 
@@ -67,16 +68,18 @@ _BY_SETTING = [
 ]
 
 
-def compare(results: xr.Dataset, *, tolerance: float | None = None) -> xr.Dataset:
+def compare(results: xr.Dataset, *, tolerance: float | None = None, objective: str | None = None) -> xr.Dataset:
     """Compare each scenario's settings with its best one, replicate by replicate.
 
     Along `scenario` are the labels `best` and `cheapest`, the best's error, and its gains over its program's default
     and over the naive baseline. Along (scenario, setting) are the paired `difference` from the best, with intervals
     that all hold together 95% of the time, and `tied`: within `tolerance` of the best, as a share of its error.
-    `tolerance` defaults to the campaign's. Each variable's `long_name` says more.
+    `tolerance` and `objective`, the score to rank by, default to the campaign's.
+    Each variable's `long_name` says more.
 
     Where a higher objective is better, names have "score" for "error". A `difference` is positive behind the best.
     """
+    results = with_objective(results, objective)
     return indexed(_comparison(results, tolerance, "score" if attributes_of(results).higher_is_better else "error"))
 
 

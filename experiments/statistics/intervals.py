@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from ...storage.results.reading import finished
-from .attributes import needs_shifts
+from .attributes import Attributes, needs_shifts
 from .shifts import shift_names
 
 CONFIDENCE = 0.975  # of each end of a 95% interval
@@ -44,9 +44,9 @@ class Scores:
         """Return the same scores, with NaN for the tasks that do not count."""
         return replace(self, values=np.where(counts, self.values, np.nan))
 
-    def times(self, sign: int) -> "Scores":
-        """Return these scores, or their negatives. Shifts go either way, so they serve both."""
-        return self if sign > 0 else Scores(-self.values, self.shifts)
+    def as_errors(self, about: Attributes) -> "Scores":
+        """Turn values of the objective into errors, which is all a race knows. Shifts go either way, so they stay."""
+        return Scores(about.perfect - self.values, self.shifts) if about.higher_is_better else self
 
 
 def read_scores(results: xr.Dataset, name: str) -> Scores:

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .intervals import Means, Scores, row_means
+from .screening import Screening
 
 FIRST_LOOK = 5
 SAME_FOR = 18  # replicates that make a tie where no score varies: a few can all be easy ones, such as short blocks
+FEWEST_FOR_FRESH = 9  # replicates; a third of fewer would tell too little
 MOST_FRESH = 20  # errors are skewed, and a t interval on 10 of them holds only 92% of the time
 CONFIDENCE = 0.975  # one-sided, for each setting at each look
 
@@ -54,8 +56,8 @@ def leader(errors: NDArray[np.float64], candidates: NDArray[np.bool_]) -> int:
 
 
 def fresh_replicates(ceiling: int) -> int:
-    """Count the replicates that are kept back for measuring the winner. Under three would tell too little."""
-    return min(MOST_FRESH, ceiling // 3) if ceiling >= 9 else 0
+    """Count the replicates that are kept back for measuring the winner."""
+    return min(MOST_FRESH, ceiling // 3) if ceiling >= FEWEST_FOR_FRESH else 0
 
 
 def looks(ceiling: int) -> list[int]:
@@ -80,11 +82,13 @@ class Race:
     over: bool = False
     winner: int | None = None  # None also where no setting gave a score
     fresh: int = 0  # further replicates of the winner, which had no part in choosing it
+    screening: Screening | None = None  # while that goes on
 
     @classmethod
-    def start(cls, settings: int, ceiling: int) -> "Race":
-        """Begin a race in which every setting runs up to the first look."""
-        return cls(np.full(settings, looks(ceiling)[0]), np.ones(settings, bool))
+    def start(cls, settings: int, ceiling: int, screening: Screening | None = None) -> "Race":
+        """Begin a race in which every setting runs up to the first look, or through the screening if there is one."""
+        first = screening.replicates if screening else looks(ceiling)[0]
+        return cls(np.full(settings, first), np.ones(settings, bool), screening=screening)
 
     def wanted(self, setting: int) -> int:
         """Count the replicates that a setting must run, a winner's fresh ones included."""
@@ -97,6 +101,11 @@ def advance(race: Race, errors: Scores, ended: NDArray[np.bool_], tolerance: flo
     `errors` is (settings, replicates up to the ceiling), with NaN where a task has no score. `ended` marks the tasks
     that are done or failed. Results beyond a look have no say in it.
     """
+    if screening := race.screening:
+        if not (screening.is_complete and ended[:, : screening.replicates].all()):
+            return race
+        running = screening.finalists(errors.values, ended)
+        race = Race(np.where(running, looks(ended.shape[1])[0], race.raced), running)
     while not race.over and ended[race.running, : race.raced.max()].all():
         race = _look(race, errors, tolerance)
     return race

@@ -14,6 +14,7 @@ from ...storage.results.reading import parameters_of
 from .attributes import Attributes, is_baseline, program_of
 from .intervals import CONFIDENCE, FEWEST_PAIRS, Means, Scores, interval, named_interval, row_means
 from .racing import Race, advance, leader, looks, misses, paired, reliable
+from .screening import Screening, screening_of
 
 ALPHA = 0.05
 WORTH_SAVING = 0.2  # CPU times vary from run to run, so a smaller saving does not make a setting the cheapest
@@ -26,16 +27,19 @@ class Contenders:
     labels: list[str]
     naive: NDArray[np.bool_]
     defaults: list[int | None]  # each setting's program with default parameters, where that is a setting too
+    screening: Screening | None
 
     @classmethod
     def of(cls, results: xr.Dataset, about: Attributes) -> "Contenders":
         """Find the baselines and the defaults among the results' settings."""
         given = parameters_of(results, "setting")
+        keys = results["setting_key"].values.tolist() if about.searches else []
         index = {frozenset(values.items()): k for k, values in enumerate(given)}
         return cls(
             results["setting"].values.tolist(),
             np.array([is_baseline(values, about.baselines) for values in given], bool),
             [index.get(frozenset(_with_defaults(values, about).items())) for values in given],
+            screening_of(about.searches, about.proposed, keys, results.sizes["replicate"]),
         )
 
 
@@ -54,7 +58,7 @@ class _Entrants:
     """The results that count in one scenario."""
 
     scores: Scores  # (settings, replicates) of the objective, NaN where there is none or it does not count
-    sign: int  # makes an error of the objective
+    about: Attributes
     ended: NDArray[np.bool_]
     running: NDArray[np.bool_]  # not dropped by a race
     looks: list[int]  # of the race; none without one
@@ -74,7 +78,7 @@ def judge(
 
     Returns the variables of `rank` that have a value here.
     """
-    answer = _compare(_entrants(about, status, scores), cpu, settings, tolerance)
+    answer = _compare(_entrants(about, status, scores, settings.screening), cpu, settings, tolerance)
     answer["finished"] = not np.any(status == Status.PENDING)
     answer["failures"] = np.sum(status == Status.FAILED, axis=1)
     return answer
@@ -87,26 +91,28 @@ def cheapest_tied(tied: NDArray[np.bool_], cost: NDArray[np.float64], best: int)
     return cheapest if worth_it else best
 
 
-def _entrants(about: Attributes, status: NDArray[np.int8], scores: Scores) -> _Entrants:
+def _entrants(about: Attributes, status: NDArray[np.int8], scores: Scores, screening: Screening | None) -> _Entrants:
     """Keep the results that count: all of a full grid, and of a race those that its replay asks for."""
-    sign = about.sign
     ended = (status == Status.DONE) | (status == Status.FAILED)
     if not about.race or ended.all():  # a full grid knows more than a race on it would
-        return _Entrants(scores, sign, ended, np.ones(len(status), bool), [])
+        return _Entrants(scores, about, ended, np.ones(len(status), bool), [])
     _, n_settings, ceiling = about.shape or (0, *status.shape)
+    if about.raced_by not in ("", about.objective):  # what the race dropped may win by this score
+        counts = ended.sum(axis=1)
+        return _Entrants(scores, about, ended, counts >= min(looks(ceiling)[0], counts.max()), looks(ceiling))
     if status.shape != (n_settings, ceiling):  # a part of a race cannot be replayed
         spared = (status == Status.NOT_NEEDED).sum(axis=1)
         scored = ~np.isnan(scores.values).all(axis=1)
         running = spared <= spared[scored].min(initial=ceiling)
-        return _Entrants(scores, sign, ended, running, looks(ceiling))
-    race = advance(Race.start(n_settings, ceiling), scores.times(sign), ended, about.tolerance)
+        return _Entrants(scores, about, ended, running, looks(ceiling))
+    race = advance(Race.start(n_settings, ceiling, screening), scores.as_errors(about), ended, about.tolerance)
     raced = np.arange(ceiling) < race.raced[:, None]
     fresh = None if race.winner is None else scores[race.winner, race.raced[race.winner] :][: race.fresh]
-    return _Entrants(scores.where(raced), sign, ended & raced, race.running, looks(ceiling), race.winner, fresh)
+    return _Entrants(scores.where(raced), about, ended & raced, race.running, looks(ceiling), race.winner, fresh)
 
 
 def _compare(entrants: _Entrants, cpu: NDArray[np.float64], settings: Contenders, tolerance: float) -> dict[str, Any]:
-    errors, ended, running = entrants.scores.times(entrants.sign), entrants.ended, entrants.running
+    errors, ended, running = entrants.scores.as_errors(entrants.about), entrants.ended, entrants.running
     scored = ~np.isnan(errors.values).all(axis=1)
     missed, cost = misses(errors.values, ended), _row_medians(cpu)
     candidates = running.copy()
@@ -116,16 +122,18 @@ def _compare(entrants: _Entrants, cpu: NDArray[np.float64], settings: Contenders
 
     best = leader(errors.values, candidates) if entrants.winner is None else entrants.winner
     behind, reference = paired(errors, best)
-    margin = _margins(behind, entrants.looks)
+    screened_out = ~running & (behind.replicates < FEWEST_PAIRS) & (settings.screening is not None)
+    margin = _margins(behind, entrants.looks, screened_out)
     margin[best] = 0
     failed = (missed > missed[best]) | (ended.any(axis=1) & ~scored)
-    tied = ~failed & (np.abs(behind.mean) <= tolerance * np.abs(reference))
+    # Among a search's many proposals, some come close on two replicates by luck.
+    tied = ~failed & ~screened_out & (np.abs(behind.mean) <= tolerance * np.abs(reference))
     verdicts = {  # the first that holds is given
         "best": np.arange(len(ended)) == best,
         "failed": failed,
         "tied": tied,
         "worse": behind.mean - margin > 0,
-        "dropped": ~running & (behind.replicates >= FEWEST_PAIRS),
+        "dropped": screened_out | (~running & (behind.replicates >= FEWEST_PAIRS)),
         "unclear": scored,
     }
     answer = {
@@ -185,7 +193,7 @@ def _quoted_errors(entrants: _Entrants, best: int, behind: Means) -> dict[str, A
         margin[shared == 1] = 0
         below, above = np.maximum(below, margin), np.maximum(above, margin)
 
-    error = level + entrants.sign * behind.mean
+    error = level + entrants.about.sign * behind.mean
     ends = np.array([error, error - below, error + above])
     mean, low, high = ends.clip(0, 1) if scores.is_fraction else ends
     return quoted | {"error": mean, "error_low": low, "error_high": high}
@@ -198,17 +206,18 @@ def _gain(lead: float, others_error: float) -> float:
     return math.copysign(math.inf, lead) if lead else 0.0
 
 
-def _margins(behind: Means, race_looks: list[int]) -> NDArray[np.float64]:
+def _margins(behind: Means, race_looks: list[int], screened_out: NDArray[np.bool_]) -> NDArray[np.float64]:
     """Compute the half-widths of intervals that all hold together, by Bonferroni's rule.
 
     The best was picked from the data, so every pair counts that has a setting in it that could have been the best.
     A race chose when to stop as well, so the count grows with the looks that a pair went through, by enough to hold
     the level for two identical settings that race to the ceiling. tests/benchmarks/racing.py measures the coverage.
+    A setting that a search `screened_out` counts once, since on two replicates any would pass for a rival.
     """
     varying = behind.standard_error > 0  # not the best itself, nor a copy of it
     others = max(1, int(varying.sum()))
     overlooked = min(ALPHA / 2, 5 / others)  # the chance that a true rival is not taken for one
-    rivals = int(np.sum(varying & (behind.mean <= behind.margin(1 - overlooked))))
+    rivals = int(np.sum(varying & ~screened_out & (behind.mean <= behind.margin(1 - overlooked))))
     comparisons = others + rivals * (others - rivals) + rivals * (rivals - 1) // 2
     stopping = (np.searchsorted(race_looks, behind.replicates) + 1) ** 2 / 2 if race_looks else 0
     return behind.margin_of_difference(1 - ALPHA / 2 / (comparisons + stopping))

@@ -34,9 +34,7 @@ from ...storage.truths.importing import fingerprint
 from ...storage.truths.targets import read_targets
 from ..campaign.model import Campaign, FromFile
 from ..clusters.choice import Connect
-from ..planning.keys import setting_key
-from ..planning.labels import setting_entry
-from ..planning.plan import make_plan
+from ..planning.plan import known_settings, make_plan
 from ..planning.populations import load_populations, prepared_origin
 from ..running.holding import hold
 from .delivery import Job, Site, carry_out
@@ -131,13 +129,10 @@ def _as_the_campaign_reads(source: Source, campaign: Campaign) -> Source:
 
 
 def _methods(campaign: Campaign) -> dict[str, Imputing]:
-    """List the settings of the campaign's file by their labels."""
-    by_key = {}
-    for request in campaign.settings:
-        with at(f"{campaign.name}: {request.place}"):
-            by_key.setdefault(setting_key(request.method), as_imputer(request.method))
-    entries = with_distinct_labels([setting_entry(key, method, campaign.home) for key, method in by_key.items()])
-    return {entry.label: by_key[entry.key] for entry in entries}
+    """List the campaign's settings by their labels, with those that its searches have tried."""
+    settings = known_settings(campaign)
+    entries = with_distinct_labels([one.entry for one in settings])
+    return {entry.label: as_imputer(one.setting.method) for entry, one in zip(entries, settings, strict=True)}
 
 
 def _label_at(results: xr.Dataset, dimension: str, given: str | int | None) -> str | None:

@@ -7,18 +7,27 @@ from ...storage.errors import InputError
 from ...storage.messages import note
 from .model import Campaign
 from .reading import read_campaign
+from .searches import SearchRequest
 
 
 def only_adds(old: Campaign, new: Campaign) -> bool:
     """Whether `new` asks for all that `old` does, in the same way."""
-    same_options = new.options.model_copy(update={"replicates": old.options.replicates}) == old.options
+    may_change = {"replicates", "race"} if new.searches else {"replicates"}  # a first search turns the race on
+    same_options = new.options.model_dump(exclude=may_change) == old.options.model_dump(exclude=may_change)
     return (
         new.study.name == old.study.name
         and same_options
         and new.options.replicates >= old.options.replicates
         and all(new.populations.get(name) == population for name, population in old.populations.items())
         and _requests(new) >= _requests(old)
+        and all(any(_goes_on(search, other) for other in new.searches) for search in old.searches)
     )
+
+
+def _goes_on(old: SearchRequest, new: SearchRequest) -> bool:
+    """Whether `new` is the same search, or a longer one."""
+    is_same = (new.start.name, new.fixed, new.axes) == (old.start.name, old.fixed, old.axes)
+    return is_same and new.size >= old.size
 
 
 def _requests(campaign: Campaign) -> set[tuple[str, ...]]:

@@ -17,6 +17,7 @@ from ...storage.formats.source import Source
 from ...storage.messages import counted
 from ...storage.metadata.phenotypes import PhenotypeFile
 from ...storage.results.folder import RESULTS
+from .searches import SearchRequest
 
 MOST_TASKS = 10_000_000
 MOST_ROWS = 100_000  # scenarios times settings
@@ -36,6 +37,7 @@ class Options(Parameters):
     replicates: Count = Field(default=10, le=1_000_000)
     timeout: Annotated[Positive, Field(le=1e8), BeforeValidator(_seconds)] = 24 * 3600  # seconds, for one task
     race: bool = False
+    objective: str = ""  # the score that ranks settings; reading fills in the study's own
     # A setting whose error is within this share of the best's is tied.
     tolerance: NonNegative = Field(default=0.02, lt=1)
 
@@ -94,10 +96,13 @@ class Campaign:
     folder: Path  # the absolute folder of its results
     file: Path | None = None  # where it was read from, as the user named that
     prices: Parameters | None = None  # of genotyping; they enter no key
+    searches: tuple[SearchRequest, ...] = ()  # the setting that each starts from is among the `settings`
 
     def __repr__(self) -> str:
         sizes = {"population": self.populations, "scenario": self.scenarios, "setting": self.settings}
         parts = [counted(len(members), noun) for noun, members in sizes.items()]
+        if self.searches:
+            parts.append(f"{sum(search.size - 1 for search in self.searches):,} more to search")
         name = self.file or self.folder.name
         return f"<Campaign {name}: {', '.join(parts)}, {counted(self.options.replicates, 'replicate')}>"
 

@@ -2,17 +2,20 @@
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...experiments.contract.algorithm import Method
-from ...experiments.contract.functions import Carried, carry
+from ...experiments.contract.functions import carry
 from ...experiments.contract.parameters import Parameters, validate
 from ...experiments.contract.study import Study
 from ...experiments.populations.curation import Curation
 from ...experiments.populations.simulate import SIMULATIONS
+from ...experiments.statistics.objectives import checked_objective
+from ...experiments.statistics.racing import FEWEST_FOR_FRESH
 from ...experiments.studies import STUDIES
 from ...storage.errors import InputError, at, check_keys
 from ...storage.formats.source import SOURCE_KEYS, Source
@@ -20,6 +23,7 @@ from ...storage.metadata.phenotypes import PhenotypeFile
 from ...storage.results.folder import output_folder
 from .grids import Grid, read_grid
 from .model import Campaign, FromFile, Options, ScenarioRequest, SettingRequest, Simulated, check_size
+from .searches import SearchOptions, SearchRequest, read_search
 from .toml_files import look_up, plain_keys, read_toml
 
 
@@ -33,16 +37,22 @@ class _Block:
     grid: Grid
     populations: tuple[str, ...] = ()
     short_name: str | None = None  # of the scenarios
-    carried: Carried | None = None  # the user's own algorithm
-
-    def method(self, study: Study, parameters: Parameters) -> Method[object, Any]:
-        if self.carried:
-            return self.carried.method(parameters)
-        return Method(self.name, study.algorithms[self.name], parameters)
 
     def expand(self, folder: Path) -> list[Parameters]:
         with at(self.place):
             return [validate(self.model, values, folder) for values in self.grid]
+
+
+@dataclass(frozen=True)
+class _SettingBlock:
+    """A table of settings that is a grid, and what pairs its algorithm with parameters."""
+
+    block: _Block
+    method: Callable[[Parameters], Method[object, Any]]
+
+    @property
+    def size(self) -> int:
+        return self.block.grid.size
 
 
 def read_campaign(path: Path) -> Campaign:
@@ -66,31 +76,69 @@ def build(
     top: Mapping[str, Any], text: str, *, home: Path, folder: Path, functions: Mapping[int, Any] | None = None
 ) -> Campaign:
     """Check a campaign's values. `functions` are the user's own algorithms, by their blocks' numbers from 1."""
+    if "search" in top:
+        raise InputError("search belongs in the [[settings]] block whose parameters it is to search")
     check_keys(top, [*Options.model_fields, "study", "populations", "scenarios", "settings", "prices"])
     _, study = look_up("study", top.get("study", "imputation"), STUDIES)
-    options = validate(Options, {key: top[key] for key in Options.model_fields if key in top}, home)
+    options = _read_options(top, study)
     populations = _read_populations(top.get("populations"), home, options.seed)
     masks = [_scenario_block(*block, study, list(populations)) for block in _blocks(top, "scenarios")]
     algorithms = [
-        _setting_block(*block, study, (functions or {}).get(number))
+        _setting_block(*block, study, (functions or {}).get(number), home)
         for number, block in enumerate(_blocks(top, "settings"), 1)
     ]
+    searches = tuple(block for block in algorithms if isinstance(block, SearchRequest))
+    if searches:
+        options = _with_race(options)
     n_scenarios = sum(block.grid.size * len(block.populations) for block in masks)
-    check_size(n_scenarios, sum(block.grid.size for block in algorithms), options.replicates)
+    check_size(n_scenarios, sum(block.size for block in algorithms), options.replicates)
     scenarios = [
         ScenarioRequest(block.place, population, block.name, parameters, block.short_name)
         for block in masks
         for population in block.populations
         for parameters in block.expand(home)
     ]
-    settings = [
-        SettingRequest(block.place, block.method(study, parameters))
-        for block in algorithms
-        for parameters in block.expand(home)
-    ]
+    settings = [request for block in algorithms for request in _listed_settings(block, home)]
     settings += _added_settings(study, scenarios, settings)
     prices = _read_prices(top["prices"], study) if "prices" in top else None
-    return Campaign(study, options, populations, tuple(scenarios), tuple(settings), text, home, folder, prices=prices)
+    return Campaign(
+        study,
+        options,
+        populations,
+        tuple(scenarios),
+        tuple(settings),
+        text,
+        home,
+        folder,
+        prices=prices,
+        searches=searches,
+    )
+
+
+def _read_options(top: Mapping[str, Any], study: Study) -> Options:
+    options = validate(Options, {key: top[key] for key in Options.model_fields if key in top})
+    given = options.objective if "objective" in top else study.objective
+    objective = checked_objective(given, study.objectives, [*study.scores, "cpu_seconds"])
+    return options.model_copy(update={"objective": objective})
+
+
+def _with_race(options: Options) -> Options:
+    """Turn the race on for a campaign with a search, which needs it."""
+    if "race" in options.model_fields_set and not options.race:
+        raise InputError("race = false, but a search always ends in a race; leave `race` out")
+    if options.replicates < FEWEST_FOR_FRESH:
+        raise InputError(
+            f"replicates = {options.replicates}, but a search needs {FEWEST_FOR_FRESH} or more to confirm its winner "
+            "on fresh ones; most of its settings run only 2"
+        )
+    return options.model_copy(update={"race": True})
+
+
+def _listed_settings(given: _SettingBlock | SearchRequest, home: Path) -> list[SettingRequest]:
+    """List the settings that a block asks for outright. Of a search, that is the one which it starts from."""
+    if isinstance(given, SearchRequest):
+        return [SettingRequest(given.place, given.start)]
+    return [SettingRequest(given.block.place, given.method(parameters)) for parameters in given.block.expand(home)]
 
 
 def _read_prices(table: Any, study: Study) -> Parameters:
@@ -172,6 +220,8 @@ def _block_table(block: Any) -> dict[str, Any]:
 def _scenario_block(place: str, block: Any, study: Study, populations: list[str]) -> _Block:
     with at(place):
         table = _block_table(block)
+        if "search" in table:
+            raise InputError("search belongs in a [[settings]] block; scenarios are not searched")
         short_name = _short_name(table.pop("name")) if "name" in table else None
         if "mask" not in table:
             check_keys(
@@ -191,20 +241,31 @@ def _short_name(given: Any) -> str:
     return name
 
 
-def _setting_block(place: str, block: Any, study: Study, function: Any) -> _Block:
+def _setting_block(place: str, block: Any, study: Study, function: Any, home: Path) -> _SettingBlock | SearchRequest:
     with at(place):
         table = _block_table(block)
         if "algorithm" not in table:
             check_keys(
-                table, ["algorithm", *(key for a in study.algorithms.values() for key in a.parameters.model_fields)]
+                table,
+                ["algorithm", "search", *(key for a in study.algorithms.values() for key in a.parameters.model_fields)],
             )
         if isinstance(table.get("algorithm"), list):
             raise InputError("give each algorithm a [[settings]] block of its own")
-        name, carried = table.pop("algorithm", None), None
+        name = table.pop("algorithm", None)
         if function is None:
             name, algorithm = look_up("algorithm", name, study.algorithms)
+            method = partial(Method, name, algorithm)
         else:
             carried = carry(function, study)
-            algorithm = carried.algorithm
+            algorithm, method = carried.algorithm, carried.method
     with at(place := f"{place} ({name})"):
-        return _Block(place, name, algorithm.parameters, read_grid(table, algorithm.parameters), carried=carried)
+        model = algorithm.parameters
+        if _asks_for_search(table, model):
+            return read_search(place, table, model, method, home)
+        return _SettingBlock(_Block(place, name, model, read_grid(table, model)), method)
+
+
+def _asks_for_search(table: Mapping[str, Any], model: type[Parameters]) -> bool:
+    """Tell a search from a block whose algorithm or command has a parameter of its own by that name."""
+    own = [key for key in SearchOptions.model_fields if key in model.model_fields or f"{{{key}}}" in str(table)]
+    return any(key in table and key not in own for key in SearchOptions.model_fields)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from .shared.objective import Objective
 from .shared.options import CampaignFile, Json, Tolerance
 
 
@@ -13,9 +14,11 @@ def compare(
     tolerance: Tolerance = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with a row for each scenario and setting.")] = False,
     json: Json = False,
+    objective: Objective = None,
 ) -> None:
     """Name the best setting, those tied with it and the cheapest of them, and say how sure that is."""
     from ...experiments.statistics.compare import compare as compare_settings
+    from ...experiments.statistics.objectives import with_objective
     from ...storage.results.parameter_index import plain
     from ...storage.tables.spreadsheet import to_csv
     from ..api.arguments import results_of
@@ -24,7 +27,7 @@ def compare(
     from .shared.terminal import print_answer, print_comparison, standings_of
 
     check_one_format(csv=csv, as_json=json)
-    results = results_of(campaign)
+    results = with_objective(results_of(campaign), objective)
     if csv or json:
         comparison = plain(compare_settings(results, tolerance=tolerance)).reset_coords(drop=True)
         rows = comparison[[name for name, values in comparison.data_vars.items() if "setting" in values.dims]]

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from .shared.objective import Objective
 from .shared.options import CampaignFile, Json
 
 
@@ -16,8 +17,10 @@ def summary(
     ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every score.")] = False,
     json: Json = False,
+    objective: Objective = None,
 ) -> None:
     """Show the mean score, its 95% interval and the CPU cost of each setting and each parameter value."""
+    from ...experiments.statistics.objectives import with_objective
     from ...storage.tables.spreadsheet import to_csv
     from ..api import tables
     from ..api.arguments import results_of
@@ -25,7 +28,7 @@ def summary(
     from .shared.for_programs import check_one_format, print_json
 
     check_one_format(csv=csv, as_json=json)
-    results = results_of(campaign)
+    results = with_objective(results_of(campaign), objective)
     if csv:
         sys.stdout.write(to_csv(tables.summary(results, by or "setting")))
         return

@@ -7,8 +7,8 @@ from ...experiments.contract.algorithm import Algorithm
 from ...experiments.contract.situation import Resource
 from ...storage.errors import InputError, at
 from ...storage.results.layout import DIMENSIONS, TEXTS, Layout
-from ..campaign.model import Campaign
-from .scenarios import PlannedScenario
+from ..campaign.model import Campaign, SettingRequest
+from .scenarios import PlannedScenario, PlannedSetting
 
 _KEYWORDS_OF_SEL = ("method", "tolerance", "drop")
 
@@ -24,17 +24,36 @@ _LACKING: dict[Resource, str] = {
 
 def check_programs(campaign: Campaign) -> None:
     """Find each setting's external program, so that a missing jar is named before a long import and not after."""
-    for request in campaign.settings:
+    for request in _known_settings(campaign):
         with at(f"{campaign.name}: {request.place}"):
             request.method.program()
 
 
+def _known_settings(campaign: Campaign) -> list[SettingRequest]:
+    """List the campaign's settings, and one for each word or file that a search lists."""
+    variants = [SettingRequest(search.place, method) for search in campaign.searches for method in search.variants()]
+    return [*campaign.settings, *variants]
+
+
 def check_suitable(campaign: Campaign, scenarios: Sequence[PlannedScenario]) -> None:
     """Refuse a setting that needs what a scenario does not provide, or does not accept its genotypes."""
+    _check_requests(_known_settings(campaign), scenarios)
+
+
+def check_setting(request: SettingRequest, scenarios: Sequence[PlannedScenario]) -> None:
+    """Raise InputError unless a setting that a search proposes can run in every scenario."""
+    _check_requests([request], scenarios)
+    if review := request.method.algorithm.review:
+        for one in scenarios:
+            with at(f"{request.place}, on {one.population}"):
+                review(request.method.parameters, one.situation)
+
+
+def _check_requests(requests: Sequence[SettingRequest], scenarios: Sequence[PlannedScenario]) -> None:
     unlike = {
         (one.population, one.scenario.mask, one.situation.prepared, one.situation.provides): one for one in scenarios
     }
-    for request in campaign.settings:
+    for request in requests:
         preparation = request.method.preparation()
         for one in unlike.values():
             with at(request.place):
@@ -52,16 +71,16 @@ def _check_declarations(algorithm: Algorithm[object, object], planned: PlannedSc
         raise InputError(f"does not accept {min(declined)} genotypes, which {planned.population!r} has")
 
 
-def idle_parameters(campaign: Campaign, scenarios: Sequence[PlannedScenario]) -> list[str]:
+def idle_parameters(settings: Sequence[PlannedSetting], scenarios: Sequence[PlannedScenario]) -> list[str]:
     """Write a note for each parameter that is swept where it can have no effect."""
     tried = defaultdict(set)  # the values of a parameter, by the note, the scenario and the program
-    for request in campaign.settings:
-        method = request.method
+    for planned in settings:
+        method = planned.setting.method
         if method.algorithm.review is None:
             continue
         program, values = method.program(), method.defaults() | method.changes()
         for one in scenarios:
-            with at(f"{request.place}, on {one.population}"):
+            with at(f"{planned.place}, on {one.population}"):
                 idle = method.algorithm.review(method.parameters, one.situation)
             for parameter in sorted(idle.keys() & values.keys()):
                 where = f"{one.population}, {one.scenario.mask} mask"

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ...experiments.contract.mask import Designed, Others
 from ...experiments.contract.population import Population
-from ...experiments.statistics.attributes import attributes_of
 from ...storage.errors import DamageError
 from ...storage.results.layout import Status
 from ...storage.results.reading import finished, lazy_results
@@ -20,7 +19,11 @@ from .keys import scenario_key
 class Expansion:
     """Designs the scenarios of one plan, and notes whether any of them depends on results."""
 
-    def __init__(self, campaign: Campaign, populations: Mapping[str, Population], setting_keys: list[str]) -> None:
+    def __init__(
+        self, campaign: Campaign, populations: Mapping[str, Population], setting_keys: list[str], *, searching: bool
+    ) -> None:
+        """`searching` says that further settings will follow these, so that no scenario's results are final."""
+        self._searching = searching
         self._campaign, self._populations, self._setting_keys = campaign, populations, setting_keys
         self._keys: set[tuple[str, str]] = set()
         self._requested = defaultdict(list)
@@ -52,17 +55,16 @@ class Expansion:
     def _stored(self) -> dict[str, NDArray[np.float64]]:
         """The objective of each scenario that has all the tasks that the campaign now asks for."""
         campaign, n = self._campaign, self._campaign.options.replicates
-        if not campaign.store.exists():
+        if self._searching or not campaign.store.exists():
             return {}
         results = lazy_results(campaign.store)
         settings = {key: k for k, key in enumerate(results["setting_key"].values.tolist())}
         if results.sizes["replicate"] < n or not settings.keys() >= set(self._setting_keys):
             return {}
         results = results.isel(setting=[settings[key] for key in self._setting_keys], replicate=slice(n))
-        keys, errors = (
-            results["scenario_key"].values.tolist(),
-            finished(results, attributes_of(results).objective).values,
-        )
+        keys = results["scenario_key"].values.tolist()
+        # The study's own objective, so that a campaign's choice of another leaves its scenarios as they are.
+        errors = finished(results, campaign.study.objective).values
         pending = (results["status"].values == Status.PENDING).any(axis=(1, 2))
         return {key: errors[s] for s, key in enumerate(keys) if not pending[s]}
 

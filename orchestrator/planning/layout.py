@@ -7,6 +7,7 @@ from importlib.metadata import version
 from ...experiments.contract.parameters import Parameters
 from ...experiments.contract.population import Population
 from ...experiments.statistics.attributes import Attributes, program_of
+from ...experiments.statistics.screening import Search
 from ...experiments.statistics.shifts import without_shifts
 from ...storage.results.layout import Layout, Variable, with_distinct_labels
 from ..campaign.model import Campaign, Simulated
@@ -26,8 +27,13 @@ def layout_of(
     settings: Sequence[PlannedSetting],
     *,
     waiting: bool,
+    searches: Sequence[Search],
+    proposed: Sequence[str],
 ) -> Layout:
-    """Lay out the store. `waiting` says that further scenarios will follow from the results of these."""
+    """Lay out the store. `waiting` says that further scenarios will follow from the results of these.
+
+    `proposed` are the keys of the settings that only the `searches` ask for.
+    """
     study, options = campaign.study, campaign.options
     methods = [one.setting.method for one in settings]
     chosen = {
@@ -49,8 +55,9 @@ def layout_of(
     variables = {**study.scores, **_COSTS, **chosen}
     attributes = Attributes(
         study=study.name,
-        objective=study.objective,
-        higher_is_better=study.higher_is_better,
+        objective=options.objective,
+        higher_is_better=study.objectives[options.objective] != "lower",
+        objectives=study.objectives,
         scores=without_shifts(variables),
         baselines=study.baselines,
         seed=options.seed,
@@ -63,6 +70,8 @@ def layout_of(
         maps=maps,
         recipes=recipes,
         prices=campaign.prices.model_dump(exclude_defaults=True) if campaign.prices else {},
+        searches=searches,
+        proposed=proposed,
     )
     return Layout(
         scenarios=with_distinct_labels(with_short_names(scenarios)),

@@ -55,3 +55,4 @@ class PlannedSetting:
 
     setting: Setting
     entry: Entry
+    place: str  # where the campaign asks for it, for messages

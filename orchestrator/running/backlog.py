@@ -72,6 +72,15 @@ class Backlog:
         self._slowest = np.full((n_scenarios, len(names)), np.nan)  # stands in until a row is measured itself
         self.refresh((s, k) for s in range(n_scenarios) for k in range(n_settings))
 
+    def take_over(self, earlier: "Backlog") -> None:
+        """Go on from the backlog of a plan that had only the first of these settings."""
+        n_scenarios, n_settings = earlier.seconds.shape
+        self._out[:, :n_settings] = earlier._out & (earlier.schedule.status == Status.PENDING)
+        self._most_in_batch = earlier._most_in_batch
+        self.seconds[:, :n_settings] = earlier.seconds
+        self._slowest = earlier._slowest  # a search adds no algorithm
+        self.refresh((s, k) for s in range(n_scenarios) for k in range(n_settings))
+
     def refresh(self, rows: Iterable[Row]) -> None:
         """Follow the schedule's latest decisions on these rows."""
         replicate = np.arange(self.schedule.replicates)

@@ -7,6 +7,7 @@ where the campaign has grown meanwhile, or where a store turned out to be damage
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,7 @@ from .dispatch import dispatch
 from .holding import Holder, hold
 from .ledger import Ledger, forget_failures
 from .progress import Counts, Pace, progress_display
+from .searching import most_to_run, with_due_rounds
 from .sweep import Sweep
 
 
@@ -65,23 +67,23 @@ def drive_held(
             with not_repeating(said):
                 plan, status = planned(campaign, retry_failed=retry_failed)
             retry_failed = False
-            ledger = Ledger(plan, status)
+            ledger = with_due_rounds(Ledger(plan, status))
             ledger.save(now=True)
 
-            counts = Counts.of(ledger.schedule.status)
+            counts = _counts(ledger)
             had_work = counts.pending > 0
             if had_work:
                 at_most = "up to " if campaign.options.race else ""
                 log.info(f"Running {at_most}{counts.pending:,} of {counts.total:,} tasks.")
                 cluster = cluster or connection.enter_context(connect())
                 try:
-                    _run_round(plan, ledger, cluster, holder, latest, until)
+                    ledger = _run_round(ledger, cluster, holder, latest, until)
                 except DamageError as error:
                     if str(error) in damages:  # healing has not helped
                         raise
                     damages.add(str(error))
                     continue  # planning heals the stores
-                counts = Counts.of(ledger.schedule.status)
+                counts = _counts(ledger)
 
             if counts.pending:  # the time is up
                 return counts
@@ -117,20 +119,27 @@ def planned(campaign: Campaign, *, retry_failed: bool = False) -> tuple[Plan, ND
     return plan, status
 
 
-def _run_round(
-    plan: Plan, ledger: Ledger, cluster: Cluster, holder: Holder, latest: Callable[[], Campaign], until: float
-) -> None:
-    campaign, pace = plan.campaign, Pace()
+def _counts(ledger: Ledger) -> Counts:
+    """Count the tasks. Those of a search are pending as far as they may yet run, proposed or not."""
+    plan, status = ledger.plan, ledger.schedule.status
+    counts = Counts.of(status, race=plan.campaign.options.race)
+    return replace(counts, pending=int(most_to_run(plan, status).sum())) if plan.searches else counts
+
+
+def _run_round(first: Ledger, cluster: Cluster, holder: Holder, latest: Callable[[], Campaign], until: float) -> Ledger:
+    """Run a plan's tasks, and those that its searches add. Return the last ledger."""
+    plan, campaign, pace = first.plan, first.plan.campaign, Pace()
     with progress_display() as show:
 
-        def look() -> None:
+        def look(ledger: Ledger) -> None:
             holder.look(cluster)
             rate = pace.rate(ledger.computed, working=cluster.slots > 0)
             holder.report(rate=rate)
-            show(Counts.of(ledger.schedule.status, race=campaign.options.race), rate)
+            show(_counts(ledger), rate)
 
         def more_follows() -> bool:
             return latest() is not campaign or plan.waiting
 
-        sweep = Sweep(plan, ledger, look, more_follows)
+        sweep = Sweep(first, look, more_follows)
         dispatch(sweep, cluster, timeout=campaign.options.timeout, parcels=holder.own / PARCELS, until=until)
+    return sweep.ledger

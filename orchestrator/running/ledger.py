@@ -30,7 +30,7 @@ class Ledger:
 
     def __init__(self, plan: Plan, status: NDArray[np.int8]) -> None:
         """`status` is that of the store, which must have the plan's layout."""
-        self._plan = plan
+        self.plan = plan
         self._store = plan.campaign.store
         self.schedule = Schedule(status, _early_failures(self._store, status), _racing(plan))
         self._summed = already_summed(self._store)
@@ -49,14 +49,22 @@ class Ledger:
         self.computed = 0  # tasks that this run has finished
         self.unfinished = int(np.count_nonzero(self.schedule.status == Status.PENDING))
 
+    def take_over(self, earlier: "Ledger") -> None:
+        """Go on from the saved ledger of a plan that had only the first of these settings."""
+        self.backlog.take_over(earlier.backlog)
+        for row, held in earlier._early.items():
+            for result, sums in held:
+                self.enter([result], {row: sums})
+        self.computed += earlier.computed
+
     def summed_among(self, cells: list[Cell]) -> frozenset[Cell]:
         """Pick the tasks that are computed again for their scores alone, since the sums still hold their counts."""
         return frozenset(cell for cell in cells if self._summed[cell])
 
     def failure(self, cell: Cell, fault: Fault) -> Result:
         """Save a failed task's log, and return its result. The replicates of a scenario and setting share a file."""
-        scenario = self._plan.layout.scenarios[cell.scenario]
-        setting = self._plan.layout.settings[cell.setting]
+        scenario = self.plan.layout.scenarios[cell.scenario]
+        setting = self.plan.layout.settings[cell.setting]
         log = f"{LOGS}/{setting.values['algorithm']}-{scenario.key[:8]}-{setting.key[:8]}.log"
         with (self._store.parent / log).open("a", errors="replace") as file:
             file.write(
@@ -143,12 +151,13 @@ def _size(sums: Sums) -> int:
 
 def _racing(plan: Plan) -> Racing | None:
     """Read what a race decides on, if the campaign is one."""
-    campaign, objective = plan.campaign, plan.campaign.study.objective
+    campaign = plan.campaign
     if not campaign.options.race:
         return None
     results = lazy_results(campaign.store)
-    sign = attributes_of(results).sign
-    return Racing(objective, read_scores(results, objective).times(sign), campaign.options.tolerance, sign)
+    about = attributes_of(results)
+    errors = read_scores(results, about.objective).as_errors(about)
+    return Racing(about.objective, errors, about.tolerance, about.sign, about.perfect, plan.screening)
 
 
 def _early_failures(store: Path, status: NDArray[np.int8]) -> dict[Cell, Result]:

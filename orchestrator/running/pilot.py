@@ -19,6 +19,7 @@ from ..worker.replies import Fault
 from ..worker.tasks import Batch, Outcome, run_batch
 from .dispatch import dispatch
 from .fixed_work import FixedWork
+from .searching import most_to_run
 from .sweep import make_batch, needs_of
 from .work import Call
 
@@ -55,7 +56,8 @@ def pilot(plan: Plan, status: NDArray[np.int8], cluster: Cluster, scratch: Path)
     rows = [(s, k) for kind in scenarios for s in kind.sampled for k in sampled_settings]
     outcomes = _run(plan, rows, cluster, scratch)
     pending = status == Status.PENDING
-    seconds = sum(_seconds_left(plan, outcomes, pending, kind, settings) for kind in scenarios)
+    tasks = most_to_run(plan, status)
+    seconds = sum(_seconds_left(plan, outcomes, pending, tasks, kind, settings) for kind in scenarios)
     return Forecast(
         tasks_run=len(outcomes),
         core_hours=seconds / 3600,
@@ -67,15 +69,23 @@ def pilot(plan: Plan, status: NDArray[np.int8], cluster: Cluster, scratch: Path)
 
 
 def _seconds_left(
-    plan: Plan, outcomes: dict[Row, Outcome], pending: NDArray[np.bool_], scenarios: _Kind, settings: list[_Kind]
+    plan: Plan,
+    outcomes: dict[Row, Outcome],
+    pending: NDArray[np.bool_],
+    tasks: NDArray[np.int64],
+    scenarios: _Kind,
+    settings: list[_Kind],
 ) -> float:
-    """Estimate the time of the pending tasks of one kind of scenario, with their preparations."""
+    """Estimate the time of the pending tasks of one kind of scenario, with their preparations.
+
+    `tasks` counts them by scenario and setting.
+    """
     seconds = 0.0
     preparations: dict[str, float] = {}  # the seconds of each, by its key
     for kind in settings:
         done = [(s, k) for s in scenarios.sampled for k in kind.sampled if outcomes[s, k].done]
         if done:
-            n_tasks = pending[np.ix_(scenarios.members, kind.members)].sum()
+            n_tasks = tasks[np.ix_(scenarios.members, kind.members)].sum()
             seconds += n_tasks * fmean(outcomes[row].seconds[row] for row in done)
         for s, k in done:
             if preparation := plan.settings[k].preparation:
@@ -120,6 +130,7 @@ def _run_warm(batch: Batch, preparations: dict) -> Outcome:
 def _disk(plan: Plan) -> int:
     layout = plan.layout
     _, n_settings, n_replicates = layout.shape
+    n_settings += sum(search.record.to_come for search in plan.searches)
     size = sum(path.stat().st_size for truth in layout.truths.values() for path in truth.path.rglob("*"))
     for scenario in plan.scenarios:
         truth = scenario.population.truth

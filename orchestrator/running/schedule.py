@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...experiments.statistics.intervals import Scores
-from ...experiments.statistics.racing import Race, advance
+from ...experiments.statistics.racing import FIRST_LOOK, Race, advance
+from ...experiments.statistics.screening import Screening
 from ...experiments.statistics.shifts import shift_names
 from ...experiments.statistics.summary import cause
 from ...storage.results.layout import Cell, Result, Row, Status
@@ -27,11 +28,13 @@ class Racing:
     objective: str
     errors: Scores  # (scenario, setting, replicate), NaN where a task is not done
     tolerance: float
-    sign: int = 1  # makes an error of the objective
+    sign: int = 1  # makes an error of the objective's distance from `perfect`
+    perfect: float = 0
+    screening: Screening | None = None
 
     def enter(self, result: Result) -> None:
         """Note a task's error, and its shifts if the study has them."""
-        self.errors.values[result.cell] = self.sign * result.values.get(self.objective, np.nan)
+        self.errors.values[result.cell] = self.sign * (result.values.get(self.objective, np.nan) - self.perfect)
         if self.errors.shifts is not None:
             self.errors.shifts[result.cell] = [result.values.get(name, np.nan) for name in shift_names(self.objective)]
 
@@ -54,8 +57,9 @@ class Schedule:
         self.wanted = np.zeros(rows, np.int64)  # the first so many replicates are certainly wanted
         self.likely = np.zeros(rows, np.int64)  # and so many are worth running when workers would be idle
         self._on_probation = np.ones(rows, bool)
-        self._racing = racing
-        self._races = [Race.start(n_settings, self.replicates)] * n_scenarios if racing else []
+        self.racing = racing
+        self._races = [Race.start(n_settings, self.replicates, racing.screening)] * n_scenarios if racing else []
+        self._promising = np.zeros(rows, bool)  # it would enter the race, if the screening ended now
 
     def start(self) -> list[Result]:
         """Take the decisions that the stored results allow. Return the tasks whose stored status that changes."""
@@ -78,9 +82,9 @@ class Schedule:
                 rows.add(result.cell.row)
                 if result.status == Status.FAILED:
                     self._early_failures[result.cell] = result
-            if self._racing:
+            if self.racing:
                 scenarios.add(result.cell.scenario)
-                self._racing.enter(result)
+                self.racing.enter(result)
         return self._decide(rows, scenarios)
 
     def _decide(self, on_probation: set[Row], scenarios: Iterable[int]) -> tuple[list[Row], list[Result]]:
@@ -102,21 +106,29 @@ class Schedule:
 
     def _advance_race(self, scenario: int) -> list[Row]:
         """Take a race's due decisions. Return the rows that they may concern."""
-        assert self._racing is not None
+        assert self.racing is not None
         before, ended = self._races[scenario], np.isin(self.status[scenario], (Status.DONE, Status.FAILED))
-        self._races[scenario] = advance(before, self._racing.errors[scenario], ended, self._racing.tolerance)
-        if self._races[scenario] is before:
+        self._races[scenario] = advance(before, self.racing.errors[scenario], ended, self.racing.tolerance)
+        if self._races[scenario] is not before:
+            changed = before.running
+        elif before.screening:
+            promising = before.screening.finalists(self.racing.errors.values[scenario], ended)
+            changed = promising != self._promising[scenario]
+            self._promising[scenario] = promising
+        else:
             return []
-        return [(scenario, setting) for setting in np.flatnonzero(before.running).tolist()]
+        return [(scenario, setting) for setting in np.flatnonzero(changed).tolist()]
 
     def _set_limits(self, row: Row) -> list[Result]:
         wanted = likely = self.replicates
         closed = []
-        if self._racing:
+        if self.racing:
             scenario, setting = row
             race = self._races[scenario]
             wanted = likely = race.wanted(setting)
-            if race.running[setting] and not race.over:
+            if race.screening:
+                likely = min(AHEAD * FIRST_LOOK, self.replicates) if self._promising[row] else wanted
+            elif race.running[setting] and not race.over:
                 likely = min(AHEAD * wanted, self.replicates)
             else:
                 closed = self._close(row, wanted, Status.NOT_NEEDED)

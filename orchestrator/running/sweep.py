@@ -10,6 +10,7 @@ from ..planning.plan import Plan
 from ..worker.replies import Fault
 from ..worker.tasks import Batch, Outcome, prepare, run_batch
 from .ledger import Ledger
+from .searching import with_due_rounds
 from .work import Call, Landing, Need, Portion, Work
 
 
@@ -35,60 +36,61 @@ def needs_of(plan: Plan, batch: Batch) -> dict[Cell, Need]:
 class Sweep(Work[Cell, Outcome]):
     """The unfinished tasks of a plan."""
 
-    def __init__(self, plan: Plan, ledger: Ledger, look: Callable[[], None], more_follows: Callable[[], bool]) -> None:
+    def __init__(self, ledger: Ledger, look: Callable[[Ledger], None], more_follows: Callable[[], bool]) -> None:
         """`look` is called each second, and may raise to stop the work."""
-        self._plan, self._ledger, self._backlog = plan, ledger, ledger.backlog
+        self.ledger = ledger  # each round of a search brings another
         self._look, self._more_follows = look, more_follows
 
     def is_finished(self) -> bool:
-        return not self._ledger.unfinished
+        return not self.ledger.unfinished
 
     def waiting(self) -> int:
-        return self._backlog.waiting()
+        return self.ledger.backlog.waiting()
 
     def take(self, portion: Portion, *, ahead: bool) -> Call[Cell, Outcome] | None:
-        if ahead and not self._ledger.has_room_ahead():
+        if ahead and not self.ledger.has_room_ahead():
             return None
-        cells = self._backlog.take(portion, ahead=ahead)
+        cells = self.ledger.backlog.take(portion, ahead=ahead)
         if not cells:
             return None
-        batch = make_batch(self._plan, cells, self._ledger.summed_among(cells))
+        batch = make_batch(self.ledger.plan, cells, self.ledger.summed_among(cells))
         return Call(
             tasks=cells,
             function=partial(run_batch, batch),
-            needs=needs_of(self._plan, batch),
-            seconds=float(np.nansum([self._backlog.seconds[cell.row] for cell in cells])),
+            needs=needs_of(self.ledger.plan, batch),
+            seconds=float(np.nansum([self.ledger.backlog.seconds[cell.row] for cell in cells])),
             priority=-cells[0].replicate,
         )
 
     def expected_seconds(self, call: Call[Cell, Outcome]) -> float:
         scenario, setting, _ = np.array(call.tasks).T
-        return float(self._backlog.costs(scenario, setting).sum())
+        return float(self.ledger.backlog.costs(scenario, setting).sum())
 
     def faults_in(self, result: Outcome) -> Mapping[Cell, Fault]:
         return result.faults
 
     def enter(self, landing: Landing[Cell, Outcome]) -> None:
         outcome = landing.result or Outcome()
-        self._backlog.learn(outcome.seconds)
+        self.ledger.backlog.learn(outcome.seconds)
         for cell, seconds in landing.at_least.items():
-            self._backlog.expect(cell.row, at_least=seconds)
-        failures = [self._ledger.failure(cell, fault) for cell, fault in landing.failed.items()]
-        self._ledger.enter([*outcome.done, *failures], outcome.sums)
+            self.ledger.backlog.expect(cell.row, at_least=seconds)
+        failures = [self.ledger.failure(cell, fault) for cell, fault in landing.failed.items()]
+        self.ledger.enter([*outcome.done, *failures], outcome.sums)
         if landing.again:
             # Ever smaller batches close in on a task that takes its neighbours down with it.
-            self._backlog.give_back(landing.again, most_in_batch=max(1, len(landing.call.tasks) // 4))
-        self._ledger.save()
+            self.ledger.backlog.give_back(landing.again, most_in_batch=max(1, len(landing.call.tasks) // 4))
+        self.ledger = with_due_rounds(self.ledger)
+        self.ledger.save()
 
     def may_share_with(self, task: Cell) -> bool:
-        return self._backlog.has_waiting(task.scenario, task.replicate)
+        return self.ledger.backlog.has_waiting(task.scenario, task.replicate)
 
     def more_follows(self) -> bool:
-        return self._more_follows()
+        return self._more_follows() or any(search.record.to_come for search in self.ledger.plan.searches)
 
     def each_second(self) -> None:
-        self._look()
-        self._ledger.save()
+        self._look(self.ledger)
+        self.ledger.save()
 
     def end(self) -> None:
-        self._ledger.save(now=True)
+        self.ledger.save(now=True)

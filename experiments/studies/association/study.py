@@ -46,4 +46,5 @@ ASSOCIATION = Study[masks.Visible, masks.Answer, scan.Scan](
     scores=scores.SCORES,
     objective="power",
     higher_is_better=True,
+    other_objectives={"false_positives": "lower", "false_positive_rate": "lower"},
 )

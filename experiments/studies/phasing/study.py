@@ -55,6 +55,7 @@ PHASING = Study[Observed, masks.Answer, Estimate | Phased](
     finish=scores.finish,
     scores=scores.SCORES,
     objective="switch_error",
+    other_objectives={"similarity_index": "to one", "prediction_rate": "to one", "weighted_prediction_rate": "to one"},
     counts=scores.COUNTS,
     as_estimate=returned.from_haplotypes,
 )

@@ -16,9 +16,10 @@ from plans import plan_of
 
 def test_a_batch_names_its_population_and_its_map_and_a_worker_reads_them_once(tmp_path):
     plan = plan_of(write_campaign(tmp_path, ARRAY + NAIVE))
-    (scenario,) = plan.scenarios
+    (planned,), (scenario,) = plan.planned_scenarios, plan.scenarios
     placing = replace(scenario.design.placing, cm=bytes(8_000_000))
-    plan = replace(plan, scenarios=(replace(scenario, design=replace(scenario.design, placing=placing)),))
+    scenario = replace(scenario, design=replace(scenario.design, placing=placing))
+    plan = replace(plan, planned_scenarios=[replace(planned, scenario=scenario)])
     (folder := tmp_path / "parcels").mkdir()
     packer = Packer(folder)
     first, second = (packer.pack(make_batch(plan, [Cell(0, 0, replicate)])) for replicate in range(2))
