@@ -86,6 +86,11 @@ def sample_table(account: Account, known: Mapping[str, list[str]]) -> pd.DataFra
     return pd.DataFrame(columns | {"note": [_remark(account, sample) for sample in range(len(samples.names))]})
 
 
+def with_numbers(samples: pd.DataFrame) -> pd.DataFrame:
+    """Turn the errors of a `sample_table`, which are spelled for a file, into numbers."""
+    return samples.assign(**{name: pd.to_numeric(samples[name]) for name in samples if name.endswith("_error")})
+
+
 def poor_marker_table(account: Account) -> pd.DataFrame:
     """Make the table of the markers that are imputed no better than by allele frequency."""
     markers = account.poor_markers

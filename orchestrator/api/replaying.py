@@ -11,7 +11,6 @@ from ...storage.errors import InputError, at
 from ...storage.messages import silenced
 from ...storage.results.layout import Entry, label_among
 from ...storage.results.reading import lazy_results
-from ..campaign.model import Campaign
 from ..planning.plan import make_plan
 from ..planning.populations import load_populations
 from ..worker.replaying import Replay
@@ -35,9 +34,10 @@ def replay(
     with TemporaryDirectory(prefix="imputesweep-") as scratch:
         with silenced():  # `run` has given the notes
             plan = make_plan(checked, load_populations(checked, Path(scratch)))
+        results = lazy_results(checked.store) if checked.store.exists() else None
         with at(checked.name):
-            s = _place(checked, "scenario", plan.layout.scenarios, scenario)
-            k = _place(checked, "setting", plan.layout.settings, setting)
+            s = _place(results, "scenario", plan.layout.scenarios, scenario)
+            k = _place(results, "setting", plan.layout.settings, setting)
             if not 0 <= replicate < plan.layout.replicates:
                 raise InputError(f"replicate {replicate}: the replicates run from 0 to {plan.layout.replicates - 1}")
         again = Replay(plan.scenarios[s], plan.settings[k], int(replicate))
@@ -46,12 +46,11 @@ def replay(
     return task.assign_attrs(names, replicate=again.replicate, **again.scores())
 
 
-def _place(campaign: Campaign, dimension: str, planned: Sequence[Entry], given: Label | None) -> int:
+def _place(results: xr.Dataset | None, dimension: str, planned: Sequence[Entry], given: Label | None) -> int:
     """Find in the plan what the user has seen in the results, which may be older than the campaign."""
     labels, keys = [one.label for one in planned], [one.key for one in planned]
     stored = dict(zip(labels, keys, strict=True))
-    if campaign.store.exists():
-        results = lazy_results(campaign.store)
+    if results is not None:
         stored = dict(zip(results[dimension].values.tolist(), results[f"{dimension}_key"].values.tolist(), strict=True))
     if given is None and len(stored) > 1:
         raise InputError(f"has {len(stored):,} {dimension}s, so name one, as in {dimension}={next(iter(stored))!r}")

@@ -140,7 +140,7 @@ def carry_out(job: Job, site: Site) -> pd.DataFrame:
     log.info(
         f"Wrote {_files(request, tables)}; imputing took {imputing:,.1f} CPU seconds, and checking {checking:,.1f}."
     )
-    return tables[request.sample_table]
+    return account.with_numbers(tables[request.sample_table])
 
 
 def _header(job: Job, samples: OutputSamples, parts: Sequence[OutputPart]) -> Header:
