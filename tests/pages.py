@@ -4,9 +4,9 @@ To bring a page's output and figures up to date:
 
     python tests/pages.py docs/tutorial.md
 
-A `toml` block that begins with `# NAME.toml` is saved under that name. In a `console` block, each command follows a `$`,
-and its output may be cut short with `...`. A `python` block is a notebook's cell: a `text` block after it has its output,
-and a picture after it the figure that it ends with.
+A `toml` block that begins with `# NAME.toml` is saved under that name. In a `console` block, each command follows a
+`$`, and its output may be cut short with `...`. A `python` block is a notebook's cell: a `text` block after it has its
+output, and a picture after it the figure that it ends with.
 """
 
 import ast
@@ -118,7 +118,7 @@ def shape_of(line):
 
 
 def cut_like(shown, printed):
-    """Cut an output as the page does. Each stretch between gaps keeps its length, and starts at the line most like its first."""
+    """Cut an output as the page does. Each stretch between gaps keeps its length, and about its first line."""
     lines = [line.rstrip() for line in printed.splitlines()]
     if GAP not in shown.splitlines():
         return "".join(f"{line}\n" for line in lines)

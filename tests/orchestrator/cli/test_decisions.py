@@ -1,11 +1,14 @@
 import csv
+import inspect
 import io
+import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 import imputesweep
@@ -13,6 +16,7 @@ from campaigns import NAIVE, RANDOM, write_campaign
 from imputesweep.experiments.contract.situation import MapFacts
 from imputesweep.experiments.report.standings import standings
 from imputesweep.orchestrator.api.command_lines import commands
+from imputesweep.orchestrator.api.sources import Reading
 from imputesweep.orchestrator.cli import app, demo
 from made_up_results import made_up
 from support import CASES
@@ -37,6 +41,37 @@ def test_run_summary_and_compare_end_with_the_answer(campaign):
     for name in ("run", "summary", "compare"):
         ending = command(name, campaign).stdout.split("\n\n")[-1]
         assert f"`{best}` is best: its genotype error is" in ending
+
+
+def test_json_is_strict_and_says_what_the_functions_do(campaign):
+    def printed(name):
+        return json.loads(command(name, campaign, "--json").stdout, parse_constant=pytest.fail)
+
+    status, rows, answer = printed("status"), printed("summary"), printed("compare")
+    assert (status["finished"], status["tasks"]["done"], status["driver"], status["failures"]) == (
+        True,
+        24,
+        "ended",
+        [],
+    )
+    assert [row["genotype_error"] for row in rows] == imputesweep.summary(campaign)["genotype_error"].tolist()
+    assert {row["population"] for row in rows} == {"=1+1"} and {row["k"] for row in rows} == {None, 1, 3}
+    comparison = imputesweep.compare(imputesweep.open_results(campaign))
+    assert [one["best"] for one in answer["scenarios"]] == comparison["best"].values.tolist()
+    assert [one["verdict"] for one in answer["settings"]] == comparison["verdict"].values.ravel().tolist()
+
+
+def test_every_command_and_option_has_its_python_form():
+    renamed = {"marker_map": "map", "covariate": "covariates", "files": "genotypes"}
+    of_the_terminal = {"csv", "json"}
+    for name, one in get_command(app).commands.items():
+        if name not in ("demo", "drive"):
+            function = getattr(imputesweep, name.replace("import", "import_genotypes"))
+            taken = {*inspect.signature(function).parameters, "campaign"}
+            taken |= Reading.__annotations__.keys() if "reading" in taken else set()
+            taken |= {"out", "covariance", "force"} if name == "blues" else set()  # it returns both tables
+            options = {option.name for option in one.params} - of_the_terminal
+            assert [own for own in options if not {own, renamed.get(own)} & taken] == [], name
 
 
 def test_after_a_race_a_setting_has_one_error_wherever_it_is_shown(tmp_path):

@@ -86,7 +86,9 @@ def test_tasks_whose_study_has_changed_are_computed_again_and_archived(campaign)
     old = open_results(campaign)
     assert (old["status"] == Status.DONE).all()
     assert run_here(plan_of(campaign)) == 2
-    xr.testing.assert_identical(as_stored(open_results(campaign.with_suffix(".out") / "archive" / "00001.zarr")), as_stored(old))
+    xr.testing.assert_identical(
+        as_stored(open_results(campaign.with_suffix(".out") / "archive" / "00001.zarr")), as_stored(old)
+    )
 
 
 @pytest.mark.parametrize("lost", ["status/c.0.0.0", "genotype_error/c.0.0.0", "populations/herd/marker_sums/c.0.0.0.0"])
