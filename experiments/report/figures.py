@@ -31,7 +31,7 @@ from .drawing import (
 from .formatting import brief, is_number
 from .parameter_sweeps import ParameterSweep, sweeps
 from .presentation import Frame
-from .standings import Standings
+from .standings import Standings, in_common
 
 MOST_TICKS = 8
 MOST_TRENDS = 6
@@ -131,10 +131,10 @@ def error_by_scenario(results: xr.Dataset, everyone: Sequence[Standings]) -> Ite
     longest = sorted(trends, key=lambda key: -len(trends[key]))
     for name, held in longest[:MOST_TRENDS]:
         if len(trends[name, held]) > 1:
-            yield _trend_chart(results, name, dict(held), trends[name, held])
+            yield _trend_chart(results, name, trends[name, held])
 
 
-def _trend_chart(results: xr.Dataset, name: str, held: dict[str, object], members: list[Standings]) -> Chart:
+def _trend_chart(results: xr.Dataset, name: str, members: list[Standings]) -> Chart:
     members = sorted(members, key=lambda one: one.values[name])
     scale = members[0].scale
     figure, axes = new_axes(name, scale.heading)
@@ -147,9 +147,7 @@ def _trend_chart(results: xr.Dataset, name: str, held: dict[str, object], member
     fit_axis(axes, "y", errors.to_numpy(), log=not scale.higher_is_better)
     legend(figure)
 
-    where = f"{held.pop('population')} {held.pop('mask')}"
-    where += "".join(f" {other}={brief(value)}" for other, value in held.items() if value)
-    caption = f"Each algorithm at its best setting, on {where}."
+    caption = f"Each algorithm at its best setting, on {in_common(members)}."
     return Chart(f"{scale.noun.capitalize()} against {name}", caption, figure, name)
 
 

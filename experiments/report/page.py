@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,13 +17,16 @@ from markupsafe import Markup, escape
 from ...storage.disk.files import whole_file
 from ...storage.messages import counted
 from ...storage.results.layout import Status
+from ..contract.study import Study
 from ..statistics.attributes import attributes_of
 from ..statistics.racing import fresh_replicates, looks
 from ..statistics.summary import failures
 from . import catalogue, drawing, sentences
+from .data import populations_described
 from .formatting import Scale, brief, is_number, share, three_digits
+from .methods import methods_used, references
 from .parameter_sweeps import sweeps
-from .presentation import PLAIN, Presentation, Sections
+from .presentation import PLAIN, Advice, Presentation, Sections
 from .sentences import ShellLine
 from .standings import Standings, standings
 
@@ -39,6 +43,7 @@ def write_report(
     path: Path,
     *,
     title: str,
+    study: Study | None = None,
     presentation: Presentation = PLAIN,
     commands: Callable[[Standings], Sequence[ShellLine]] = lambda _: (),
     notes: Sequence[str] = (),
@@ -48,14 +53,15 @@ def write_report(
 ) -> None:
     """Write the page, with the sections that the study's `presentation` adds.
 
-    `in_full` are the scenarios to show in full, if not the first few. `figure_files` is a folder and a format in which
-    to save each figure too.
+    `in_full` are the scenarios to show in full, if not those that matter most. `figure_files` is a folder and a
+    format in which to save each figure too.
     """
     everyone = list(standings(results, presentation, tolerance))
     numbers = {one.scenario: i for i, one in enumerate(everyone, 1)}
     own, render = presentation.sections(), partial(_render, figure_files)
+    advice = advice_on(results, everyone, own)
     chosen = [one for one in everyone if one.scenario in in_full]
-    chosen = chosen or in_order_of_interest(results, everyone, own)[:MOST_IN_FULL]
+    chosen = chosen or in_order_of_interest(everyone, advice)[:MOST_IN_FULL]
     firsts = {(one.values["population"], one.values["mask"]): one.scenario for one in reversed(chosen) if one.best}
     in_depth = {*in_full, *firsts.values()}
 
@@ -79,10 +85,15 @@ def write_report(
             sections.append(section)
         of_populations = render(catalogue.of_populations(results, own), "populations")
 
+    used = methods_used(results, study)
     status, causes = results["status"].values, failures(results)
     page = _template().render(
         title=title,
-        notes=notes,
+        notes=[*notes, *_made_by(own.notices, results, everyone)],
+        advice=advice,
+        data=list(populations_described(results)),
+        used=used,
+        references=references(used),
         results=results,
         about=attributes_of(results),
         scale=Scale.of(results),
@@ -90,7 +101,6 @@ def write_report(
         tasks={state.name.lower(): int(np.count_nonzero(status == state)) for state in Status},
         everyone=everyone,
         overview=everyone[:MOST_IN_OVERVIEW],
-        winners=pd.Series([one.best for one in everyone if one.best], dtype=object).value_counts(),
         numbers=numbers,
         in_full=[one.scenario for one in chosen],
         across=across,
@@ -107,9 +117,23 @@ def write_report(
         file.write(page.encode(errors="replace"))
 
 
-def in_order_of_interest(results: xr.Dataset, everyone: Sequence[Standings], own: Sections) -> list[Standings]:
-    """Put the scenarios that have a result first."""
-    return sorted(everyone, key=lambda one: not one.best)
+def advice_on(results: xr.Dataset, everyone: Sequence[Standings], own: Sections) -> list[Advice]:
+    """Answer the questions that the scenarios pose together."""
+    return list(_made_by(own.advice, results, everyone))
+
+
+def in_order_of_interest(everyone: Sequence[Standings], advice: Sequence[Advice]) -> list[Standings]:
+    """Put the recommended scenarios first. Then come the first of each population, mask and winner, and their rivals."""
+    recommended = [label for one in advice for label in one.scenarios[:1]]
+    rivals = {label for one in advice for label in one.scenarios}
+    seen: Counter[tuple[str, str, str]] = Counter()
+    places = {}
+    for one in everyone:
+        kind = one.values["population"], one.values["mask"], one.best
+        rank = recommended.index(one.scenario) if one.scenario in recommended else len(recommended)
+        places[one.scenario] = rank, not one.best, one.scenario not in rivals and seen[kind] > 0
+        seen[kind] += 1
+    return sorted(everyone, key=lambda one: places[one.scenario])
 
 
 def _made_by(makers: Iterable[Callable[..., Iterable[T]]], *arguments: object) -> Iterator[T]:

@@ -70,11 +70,24 @@ class CsvTable:
 
 
 @dataclass(frozen=True)
+class Advice:
+    """The answer to a question that the scenarios pose together, such as which chip. Labels are in backticks."""
+
+    headline: str
+    details: Sequence[str] = ()
+    scenarios: Sequence[str] = ()  # those that it rests on, the recommended one first
+
+
+@dataclass(frozen=True)
 class Sections:
     """What a study adds to the report. Each function yields nothing where it has nothing to show.
 
     Charts are listed by the short names that `plot` takes, which must differ within a study.
     """
+
+    # The top of the page. The first advice is its headline.
+    notices: Sequence[Across[str]] = ()
+    advice: Sequence[Across[Advice]] = ()
 
     # The overview, of a campaign with several scenarios. Every study's charts stand between the first two.
     leading_charts: Mapping[str, Across["Chart"]] = field(default_factory=dict)

@@ -1,7 +1,8 @@
 """The answer in plain sentences. Names of settings are in backticks."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...storage.messages import counted
@@ -27,6 +28,24 @@ def headline(standings: Standings) -> str:
         return "No setting gave a result." if finished else "No setting has a result yet."
     rank = "best" if finished else "best so far"
     return f"`{standings.best}` is {rank}: its {measured(standings)}."
+
+
+def across_scenarios(everyone: Sequence[Standings]) -> str:
+    """Name the setting that serves the most scenarios, as their best or tied with that."""
+    scored = [one for one in everyone if one.best]
+    if not scored:
+        return "No setting has a result."
+    wins = Counter(one.best for one in scored)
+    serves = Counter(label for one in scored for label in one.table.index[one.table["tied"]])
+    label = max(serves, key=lambda label: (serves[label], wins[label]))
+    so_far = "" if all(one.answer["finished"] for one in everyone) else " so far"
+    if serves[label] == 1 and len(wins) > 1:
+        return f"Each scenario has a best setting of its own{so_far}."
+    rank = "best" if wins[label] == serves[label] else "best, or tied with the best,"
+    where = (
+        "every scenario" if serves[label] == len(everyone) else f"{serves[label]:,} of the {len(everyone):,} scenarios"
+    )
+    return f"`{label}` is {rank}{so_far} in {where}."
 
 
 def measured(standings: Standings, setting: str | None = None) -> str:

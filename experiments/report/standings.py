@@ -1,6 +1,7 @@
 """One scenario's comparison, as the tables, sentences and figures use it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from ..statistics.attributes import Attributes, attributes_of, has_shifts, needs
 from ..statistics.compare import rank
 from ..statistics.verdicts import cheapest_tied
 from .formatting import Scale
-from .presentation import PLAIN, Frame, Presentation
+from .presentation import PLAIN, Frame, Presentation, Values
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,34 @@ class Standings:
         return self.answer["best"]
 
     @property
+    def error(self) -> float:
+        """The best setting's objective."""
+        return self.table.at[self.best, "error"]
+
+    @property
     def lacks_intervals(self) -> bool:
         """Whether the results were stored without what their intervals need."""
         return self.needs_shifts and not self.has_shifts
+
+
+def short_name_of(label: str, values: Values) -> str | None:
+    """Find the name that the user gave a scenario, at the start of its label.
+
+    >>> short_name_of("cheap chip every=5", {"population": "herd", "mask": "array", "every": 5})
+    'cheap chip'
+    """
+    further = "|".join([*(f"{re.escape(name)}=" for name in values), "#[0-9a-f]{6}$"])
+    head, *_ = re.split(f" (?:{further})", label)
+    return None if head == f"{values['population']} {values['mask']}" else head
+
+
+def in_common(scenarios: Sequence[Standings]) -> str:
+    """Name some scenarios by what their labels share, or by all their names where the user gave them several."""
+    names = dict.fromkeys(short_name_of(one.scenario, one.values) for one in scenarios)
+    if len(names) > 1:
+        return ", ".join(one.scenario for one in scenarios)
+    first, *others = (one.scenario.split() for one in scenarios)
+    return " ".join(word for word in first if all(word in other for other in others))
 
 
 def standings(

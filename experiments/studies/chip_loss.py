@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -13,6 +14,8 @@ from ...storage.results.reading import finished, parameters_of
 from ..designs.cheap_chip import TYPED, ChipMask
 from ..designs.chips import Chip
 from ..imputation.chip_imputing import NO_IMPUTER
+from ..report.chip_sizes import chip_sizes
+from ..report.choices import Question, answer
 from ..report.drawing import DASHED, DEFAULT, PALETTE, Chart, fit_axis, legend, new_axes, shorten
 from ..report.formatting import Scale, brief
 from ..report.presentation import Values
@@ -23,6 +26,8 @@ from ..statistics.intervals import Scores, interval, read_scores
 MOST_SERIES = 4
 (_MARKERS_TYPED,) = TYPED
 _DENSITY = Chip.model_fields.keys() - {"pick"}  # the parameters that vary along a series of chips
+
+which_chip = partial(answer, Question("chip", tuple(Chip.model_fields), amounts=chip_sizes, of_what="the markers"))
 
 
 def loss_by_chip(

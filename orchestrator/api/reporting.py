@@ -8,12 +8,12 @@ from typing import Literal
 import xarray as xr
 
 from ...experiments.report import catalogue, drawing
-from ...experiments.report.page import in_order_of_interest, write_report
+from ...experiments.report.page import advice_on, in_order_of_interest, write_report
 from ...experiments.report.standings import standings
 from ...experiments.report.stores import find_store
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.selections import with_all_dimensions
-from ...experiments.studies import presentation_of
+from ...experiments.studies import STUDIES, presentation_of
 from ...storage.disk.outputs import writing
 from ...storage.errors import InputError
 from ...storage.results.folder import REPORT
@@ -66,6 +66,7 @@ def report(
             results,
             path,
             title=file.stem if file else path.stem,
+            study=STUDIES.get(attributes_of(results).study),
             presentation=presentation_of(attributes_of(results).study),
             commands=partial(commands, results, file),
             notes=notes,
@@ -122,7 +123,7 @@ def _kinds(campaign: AnyResults, scenario: Label | None, tolerance: float | None
     if label := label_in(results, "scenario", scenario):
         one = next(one for one in everyone if one.scenario == label)
     else:
-        one = in_order_of_interest(results, everyone, own)[0]
+        one = in_order_of_interest(everyone, advice_on(results, everyone, own))[0]
     across = catalogue.of_overview(results, everyone, own)
     within = catalogue.of_scenario(results, one, own) | catalogue.in_depth(results, one, own)
     return (within | across if label else across | within) | catalogue.of_populations(results, own)

@@ -7,15 +7,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...experiments.contract.population import Population
+from ...experiments.contract.prices import Priced, PriceList
 from ...experiments.contract.seeds import named_rng
 from ...experiments.populations import curation
 from ...experiments.populations.simulate import SIMULATIONS
 from ...storage.disk.fence import make_folder
 from ...storage.errors import DamageError, at, check_keys
 from ...storage.genotypes import UNPLACED, Genotypes
-from ...storage.messages import log, note
+from ...storage.messages import note
 from ...storage.results.folder import truth_path
 from ...storage.sexes import karyotypes
+from ...storage.truths.account import Account, keep_account, read_account
 from ...storage.truths.importing import fingerprint, import_truth
 from ...storage.truths.repeats import describe
 from ...storage.truths.store import FORMAT_VERSION, check_whole
@@ -30,6 +32,7 @@ def load_populations(campaign: Campaign, scratch: Path | None = None) -> dict[st
 
     New stores go in the campaign's folder, or in `scratch` if that is given.
     """
+    _review_prices(campaign)  # before the imports, which may take long
     used = {request.population for request in campaign.scenarios}
     populations = {}
     for name, given in campaign.populations.items():
@@ -41,6 +44,14 @@ def load_populations(campaign: Campaign, scratch: Path | None = None) -> dict[st
             phenotypes = given.phenotypes if isinstance(given, FromFile) else None
             populations[name] = Population(truth, _chromosomes(given, truth), _afresh(given), phenotypes)
     return populations
+
+
+def _review_prices(campaign: Campaign) -> None:
+    """Tell of prices and scenarios that do not match."""
+    if isinstance(campaign.prices, PriceList):
+        asked = [Priced(one.name, {"mask": one.mask, **dict(one.parameters)}) for one in campaign.scenarios]
+        for text in campaign.prices.mismatches(asked):
+            note(f"[prices]: {text}")
 
 
 def _truth(name: str, given: FromFile | Simulated, kept: Path, new: Path) -> Truth:
@@ -117,8 +128,9 @@ def _make(given: FromFile | Simulated, path: Path) -> Truth:
         if isinstance(given, Simulated):
             raw = replace(raw, repeat_rule="keep")
         truth, notes = curation.curate(raw, given.curation, named_rng("pairs", given.seed), path, _origin(given))
-    for line in notes:
-        log.info(line)
+        before = read_account(raw.path)
+    Account(notes).log()
+    keep_account(path, before + Account(notes))
     return truth
 
 
@@ -130,8 +142,11 @@ def _make_raw(given: FromFile | Simulated, path: Path) -> Truth:
     chromosomes = SIMULATIONS[given.recipe].simulate(named_rng(given.recipe, given.seed), given.parameters)
     size = f"{chromosomes[0].n_samples:,} samples x {sum(each.n_variants for each in chromosomes):,} markers"
     afresh = "; each replicate draws its own" if _afresh(given) else ""
-    log.info(f"Simulated {size} ({given.recipe}){afresh}.")
-    return write_truth(path, chromosomes, origin=_raw_origin(given))
+    account = Account([f"Simulated {size} ({given.recipe}){afresh}."])
+    account.log()
+    truth = write_truth(path, chromosomes, origin=_raw_origin(given))
+    keep_account(path, account)
+    return truth
 
 
 def _chromosomes(given: FromFile | Simulated, truth: Truth) -> tuple[str, ...]:

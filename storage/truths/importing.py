@@ -15,13 +15,15 @@ from ..errors import InputError
 from ..formats.reading import read_source, source_files
 from ..formats.source import Reading, Source, failed_filter, option
 from ..genotypes import UNPLACED, Genotypes, split_alleles
-from ..messages import counted, log_all, some
+from ..messages import counted, some
 from ..metadata.genetic_maps import read_genetic_map
 from ..metadata.maps import unit_in_name
 from ..pedigrees.audit import NO_FINDINGS, UNRELATED, Findings, findings_of
+from .account import Account, keep_account, read_account
 from .checks import hazards, remarks
 from .folder import check_replaceable
 from .repeats import Rule
+from .store import is_truth
 from .truth import Truth, audit_pedigree, count_autosomes
 from .writer import write_truth
 
@@ -40,15 +42,22 @@ class ImportSummary:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     expects_pedigree: bool
+    earlier: Account  # of the source, if that is a truth store itself
 
     @cached_property
     def parentage(self) -> Findings:
         """The parents that are wrong or omitted."""
         return find_parentage(self.truth, is_expected=self.expects_pedigree)
 
+    @property
+    def account(self) -> Account:
+        """What was read, what was set aside and what looks wrong."""
+        return Account([self.read, *self.notes, *self.parentage.notes], [*self.warnings, *self.parentage.warnings])
+
     def log(self) -> None:
-        """Tell the user what was read, what was set aside and what looks wrong."""
-        log_all([self.read, *self.notes, *self.parentage.notes], [*self.warnings, *self.parentage.warnings])
+        """Tell the user the account, and keep it with the store, after that of any store that was the source."""
+        self.account.log()
+        keep_account(self.truth.path, self.earlier + self.account)
 
 
 @dataclass
@@ -86,6 +95,7 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
     check_replaceable(out)
     origin = fingerprint(source)
     genetic_map = read_genetic_map(source.genetic_map) if source.genetic_map else None
+    earlier = read_account(source.path) if is_truth(source.path) else Account()
     reading = read_source(source)
     tally = _Tally()
 
@@ -109,6 +119,7 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
         notes=(*reading.notes, *_account(truth, tally), *remarks(truth)),
         warnings=(*reading.warnings, *(genetic_map.warnings() if genetic_map else ()), *hazards(truth)),
         expects_pedigree=source.pedigree is not None,
+        earlier=earlier,
     )
 
 

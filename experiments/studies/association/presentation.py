@@ -5,9 +5,9 @@ from ...report.presentation import Column, Presentation, Sections
 
 def _sections() -> Sections:
     from ...report.figures import further_scores
-    from ..chip_loss import loss_by_chip
+    from ..chip_loss import loss_by_chip, which_chip
 
-    return Sections(leading_charts={"chips": loss_by_chip}, scenario_sheets=[further_scores])
+    return Sections(advice=[which_chip], leading_charts={"chips": loss_by_chip}, scenario_sheets=[further_scores])
 
 
 PRESENTATION = Presentation(

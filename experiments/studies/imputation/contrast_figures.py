@@ -23,9 +23,9 @@ from ...report.drawing import (
     ring,
     shorten,
 )
-from ...report.formatting import brief, three_digits
+from ...report.formatting import Scale, brief, three_digits
 from ...report.presentation import Frame
-from ...report.standings import Standings
+from ...report.standings import Standings, short_name_of
 from . import contrasts
 
 MOST_CHARTS = 4  # of a kind
@@ -39,17 +39,19 @@ def _best(everyone: Sequence[Standings]) -> dict[str, str]:
 
 def _each_family(
     tabulate: Callable[[xr.Dataset, Mapping[str, str]], Frame],
-    draw: Callable[[Frame], Chart],
+    draw: Callable[[Scale, Frame], Chart],
     results: xr.Dataset,
     everyone: Sequence[Standings],
 ) -> Iterator[Chart]:
     """Draw each comparison of one kind that the campaign's scenarios allow."""
-    return map(draw, _split(tabulate(results, _best(everyone)), "reference"))
+    short_names = {one.scenario: short_name_of(one.scenario, one.values) for one in everyone}
+    for table in _split(tabulate(results, _best(everyone)), "reference"):
+        yield draw(everyone[0].scale, table.assign(short_name=table["scenario"].map(short_names)))
 
 
 def _panels_compared(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
     for table in _split(contrasts.panels(results, _best(everyone)), "study"):
-        yield from _panels(table)
+        yield from _panels(everyone[0].scale, table)
 
 
 def _groups_added(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
@@ -58,19 +60,20 @@ def _groups_added(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterato
     for table in _split(contrasts.panels(results, best), "study"):
         own = slopes[slopes["reference"].isin(table["reference"])] if len(slopes) else slopes
         if len(own):
-            yield _distance(table, own)
+            yield _distance(everyone[0].scale, table, own)
 
 
 def maps_sheet(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Sheet]:
     """Tabulate the maps, as Table 4 of Pook et al. (2020) does."""
     table, rows = contrasts.maps(results, _best(everyone), MOST_ROWS), []
+    scale = everyone[0].scale
     for row in table[: MOST_CHARTS * MOST_ROWS].itertuples():
         has_change = row.verdict != "reference" and np.isfinite(row.relative_change)
         change = f"{row.relative_change:+.1%}" if has_change else ""
         counts = ["" if count is None else f"{count:,}" for count in (row.scored_markers, row.critical)]
-        rows.append([row.scenario, *counts, three_digits(100 * row.error), change, row.verdict])
+        rows.append([row.scenario, *counts, scale.number(row.error), change, row.verdict])
     if rows:
-        header = ["Scenario", "Scored markers", "Critical markers", "Genotype error %", "Change", "Verdict"]
+        header = ["Scenario", "Scored markers", "Critical markers", scale.heading.capitalize(), "Change", "Verdict"]
         caption = "Each map at its best setting, against the reference above it, on the same hidden calls."
         yield Sheet("Maps compared", caption, header, rows)
 
@@ -80,24 +83,32 @@ def _split(table: Frame, by: str) -> list[Frame]:
 
 
 def names_of(table: Frame, columns: Sequence[str], plain: str, bare: Sequence[str] = ()) -> list[str]:
-    """Name each row by its values in `columns`, or `plain` if it has none. Those of `bare` need no name."""
+    """Name each row by its values in `columns`, or `plain` if it has none. Those of `bare` need no name.
+
+    A `short_name` that no other row has is used instead.
+    """
 
     def name(row: Mapping[str, object]) -> str:
         given = {column: brief(value) for column, value in row.items() if value is not None}
         return " ".join(text if column in bare else f"{column}={text}" for column, text in given.items())
 
-    return [name(row) or plain for row in table[list(columns)].to_dict("records")]
+    names = [name(row) or plain for row in table[list(columns)].to_dict("records")]
+    short = list(table.get("short_name", [None] * len(table)))
+    return [
+        own if isinstance(own, str) and short.count(own) == 1 else full for own, full in zip(short, names, strict=True)
+    ]
 
 
-def _rows(names: Sequence[str], values: Frame) -> tuple[ReportFigure, Axes]:
-    """Draw a dot for each name, and ring the lowest."""
-    figure, axes = new_axes("genotype error %", "")
-    x = 100 * values.to_numpy()
+def _rows(scale: Scale, names: Sequence[str], values: Frame) -> tuple[ReportFigure, Axes]:
+    """Draw a dot for each name, and ring the best."""
+    figure, axes = new_axes(scale.heading, "")
+    x = scale.factor * values.to_numpy()
     axes.plot(x, range(len(x)), "o", color=PALETTE[0], markersize=5)
     axes.set_yticks(range(len(x)), [shorten(name, 26) for name in names])
     axes.set_ylim(len(x) - 0.5, -0.5)
     if np.isfinite(x).any():
-        ring(axes, np.nanmin(x), np.nanargmin(x))
+        best = np.nanargmax(x) if scale.higher_is_better else np.nanargmin(x)
+        ring(axes, x[best], best)
         fit_axis(axes, "x", x)
     return figure, axes
 
@@ -107,54 +118,57 @@ def _levelled(table: Frame) -> Frame:
     return table.assign(error=table.groupby("reference")["error"].transform("first") + table["change"])
 
 
-def _paired(title: str, names: Sequence[str], table: Frame) -> Chart:
+def _paired(scale: Scale, title: str, names: Sequence[str], table: Frame) -> Chart:
     """Draw each row's error, with the interval of its difference from the first row."""
     table = _levelled(table[:MOST_ROWS])
-    figure, axes = _rows(names[:MOST_ROWS], table["error"])
+    figure, axes = _rows(scale, names[:MOST_ROWS], table["error"])
     margin = (table["change_high"] - table["change"]).fillna(0)
-    low, high = 100 * (table["error"] - margin), 100 * (table["error"] + margin)
+    low, high = scale.factor * (table["error"] - margin), scale.factor * (table["error"] + margin)
     axes.hlines(range(len(table)), low, high, color=PALETTE[0], alpha=0.55)
-    axes.axvline(100 * table["error"].iloc[0], color=FAINT, linewidth=1, zorder=1)
-    fit_axis(axes, "x", np.r_[low.clip(lower=100 * table["error"] / 2), high])  # one long bar must not flatten the rest
+    axes.axvline(scale.factor * table["error"].iloc[0], color=FAINT, linewidth=1, zorder=1)
+    # One long bar must not flatten the rest.
+    fit_axis(axes, "x", np.r_[low.clip(lower=scale.factor * table["error"] / 2), high])
     caption = f"Bars are 95% intervals of the difference from the first row, which is {table['scenario'].iloc[0]}."
     return Chart(title, caption, figure)
 
 
-def _maps(table: Frame) -> Chart:
+def _maps(scale: Scale, table: Frame) -> Chart:
     positions = table["positions"].where(table["positions"] != "assembly", table["assembly"])
     names = names_of(table.assign(positions=positions), contrasts.MAPS, "own map", bare=["positions"])
-    return _paired("Maps", names, table)
+    return _paired(scale, "Maps", names, table)
 
 
-def _chips(table: Frame) -> Chart:
+def _chips(scale: Scale, table: Frame) -> Chart:
     first, names = table.iloc[0], names_of(table, contrasts.CHIPS, "", bare=["markers", "chip", "like"])
     if first["verdict"]:
-        return _paired("Chips, on the same markers", names, table)
+        return _paired(scale, "Chips, on the same markers", names, table)
     column = "shared_error" if first["shared_markers"] else "error"
-    figure, _ = _rows(names[:MOST_ROWS], table[column][:MOST_ROWS])
+    if first["shared_markers"]:
+        scale = Scale("genotype error", 100, "%")  # whatever the objective
+    figure, _ = _rows(scale, names[:MOST_ROWS], table[column][:MOST_ROWS])
     caption = f"All are scored on the {first['shared_markers']:,} markers that none of them holds."
     if not first["shared_markers"]:
         caption = "Each is scored on the markers that it lacks, which differ: compare with care."
     return Chart("Chips", f"{caption} The first is {first['scenario']}.", figure)
 
 
-def _targets(table: Frame) -> Chart:
-    return _paired("Targets", names_of(table, contrasts.TARGETS, "at random"), table)
+def _targets(scale: Scale, table: Frame) -> Chart:
+    return _paired(scale, "Targets", names_of(table, contrasts.TARGETS, "at random"), table)
 
 
-def _mixtures(table: Frame) -> Chart:
+def _mixtures(scale: Scale, table: Frame) -> Chart:
     differing = [name for name in contrasts.MIXTURES if table[name].map(str).nunique() > 1]
-    return _paired("Samples on other chips", names_of(table, differing, "none"), table)
+    return _paired(scale, "Samples on other chips", names_of(table, differing, "none"), table)
 
 
-def _panels(table: Frame) -> Iterator[Chart]:
+def _panels(scale: Scale, table: Frame) -> Iterator[Chart]:
     """Draw each target group's error with each kind of panel. Those with one other group have a chart of their own."""
     with_b = table["other_group"].notna()
     table = _levelled(table).assign(panel=table["panel"].fillna("all"))[~with_b]
     if len(table) < 2 or (with_b.any() and table["panel"].nunique() < 2):
         return
-    errors = 100 * table.pivot_table("error", "target_group", "panel", aggfunc="first", sort=False)
-    figure, axes = new_axes(f"targets' {table['groups'].iloc[0]}", "genotype error %")
+    errors = scale.factor * table.pivot_table("error", "target_group", "panel", aggfunc="first", sort=False)
+    figure, axes = new_axes(f"targets' {table['groups'].iloc[0]}", scale.heading)
     n_groups, n_panels = errors.shape
     for i, (panel, colour) in enumerate(zip(sorted(errors), cycle(PALETTE), strict=False)):
         x = np.arange(n_groups) + 0.6 * ((i + 0.5) / n_panels - 0.5)  # side by side
@@ -166,28 +180,34 @@ def _panels(table: Frame) -> Iterator[Chart]:
     axes.set_xticks(range(0, n_groups, step), names, **(SLANTED if crowded else {}))
     fit_axis(axes, "y", errors.to_numpy())
     legend(figure)
-    means = ", ".join(f"{panel} {three_digits(mean)}%" for panel, mean in errors.mean(skipna=False).dropna().items())
+    means = ", ".join(
+        f"{panel} {three_digits(mean)}{scale.unit}" for panel, mean in errors.mean(skipna=False).dropna().items()
+    )
     caption = f"{PANEL_NAMES} on other replicates. " if n_panels > 1 else ""
     if n_panels > 1 and table["panel_size"].nunique() == 1:
         caption += f"Each has {table['panel_size'].iloc[0]:,} samples. "
     yield Chart(f"Reference panels in {table['population'].iloc[0]}", f"{caption}Means: {means}.", figure)
 
 
-def _distance(table: Frame, slopes: Frame) -> Chart:
+def _distance(scale: Scale, table: Frame, slopes: Frame) -> Chart:
     """Draw the change that adding a group to the panel makes, against that group's distance."""
-    figure, axes = new_axes("Nei's distance of the added group", "change in error, points")
+    figure, axes = new_axes(
+        "Nei's distance of the added group", f"change in {scale.noun}" + (", points" if scale.unit else "")
+    )
     for line, colour in zip(slopes.itertuples(), cycle(PALETTE), strict=False):
         own = table[(table["reference"] == line.reference) & (table["panel"] == "A+B")]
         label = shorten(line.target_group, 16) if len(slopes) <= len(PALETTE) else None
         x = own["distance"].to_numpy(float)
-        axes.plot(x, 100 * own["change"], "o", color=colour, ms=4.5, label=label)
+        axes.plot(x, scale.factor * own["change"], "o", color=colour, ms=4.5, label=label)
         ends = np.array([x.min(), x.max()])
-        axes.plot(ends, 100 * (line.intercept + line.slope * ends), color=colour, linewidth=1, alpha=0.7)
+        axes.plot(ends, scale.factor * (line.intercept + line.slope * ends), color=colour, linewidth=1, alpha=0.7)
     axes.axhline(0, color=INK, linewidth=0.7)
     legend(figure)
+    helps, worsens = ("above", "below") if scale.higher_is_better else ("below", "above")
+    n_clear = (slopes["slope_high"] < 0 if scale.higher_is_better else slopes["slope_low"] > 0).sum()
     caption = (
-        "Panel A+B against A, with a line for each target group; below zero, the added group helps. "
-        f"The slope's 95% interval is above zero for {(slopes['slope_low'] > 0).sum()} of the {len(slopes)} lines."
+        f"Panel A+B against A, with a line for each target group; {helps} zero, the added group helps. "
+        f"The slope's 95% interval is {worsens} zero for {n_clear} of the {len(slopes)} lines."
     )
     return Chart("Adding one group to the panel", caption, figure)
 

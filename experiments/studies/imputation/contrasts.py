@@ -2,11 +2,11 @@
 
 `chosen` gives each scenario's setting by label, usually its best: another map or panel may want other parameters.
 The scenarios of a replicate share their masks' random numbers, so differences are paired. `most` limits the number
-of comparisons, each of which reads sums.
+of comparisons, each of which reads sums. "error" is the campaign's objective, whichever way it runs.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -15,21 +15,22 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ....storage.results.reading import finished, parameters_of
+from ....storage.results.reading import parameters_of
 from ....storage.truths.truth import Truth
 from ...designs.maps import MapChoice
 from ...designs.real_chips import AnyChip
 from ...populations.groups import Groups, read_groups
 from ...report.presentation import Frame, Values
 from ...report.stores import find_truth, has_sums
-from ...statistics.compare import compare
-from ...statistics.intervals import Scores, named_difference
+from ...statistics.attributes import attributes_of
+from ...statistics.compare import rank
+from ...statistics.intervals import Scores, named_difference, read_scores
 from .breakdowns import hidden_and_wrong, is_critical, open_sums, ratio
 
 # The parameters in which the scenarios of one comparison differ. Each assembly has a comparison of its own.
 MAPS = ("positions", *(name for name in MapChoice.model_fields if name not in ("positions", "assembly")))
 CHIPS = tuple(AnyChip.model_fields)
-PANELS = ("panel", "other_group", "panel_size")
+PANELS = ("panel", "other_group", "panel_size", "panel_pick")
 TARGETS = ("youngest", "leave_out", "target_list", "dense_parents")
 MIXTURES = ("middle_size", "middle_every", "middle_markers", "dense_only")
 _QUOTED = ("error", "error_low", "error_high")
@@ -44,6 +45,7 @@ class Member:
     values: Values  # the scenario's
     quoted: Mapping[str, float]  # its error and interval, as `compare` gives them
     errors: NDArray[np.float64]  # (replicates,)
+    sign: int  # -1 where a higher objective is better
 
 
 def maps(results: xr.Dataset, chosen: Mapping[str, str], most: int | None = None) -> Frame:
@@ -55,7 +57,7 @@ def maps(results: xr.Dataset, chosen: Mapping[str, str], most: int | None = None
     tables = []
     for family in _rivals(results, chosen, MAPS)[:most]:
         family.sort(key=own_map_first)
-        hidden, wrong = _marker_sums(results, family)
+        hidden, wrong = _marker_sums(results, family[0].values["population"], _settings(family))
         counts = {"scored_markers": (hidden > 0).sum(axis=1), "critical": is_critical(hidden, wrong).sum(axis=1)}
         if not has_sums(results):
             counts = dict.fromkeys(counts)
@@ -66,20 +68,27 @@ def maps(results: xr.Dataset, chosen: Mapping[str, str], most: int | None = None
 def chips(results: xr.Dataset, chosen: Mapping[str, str], most: int | None = None) -> Frame:
     """Set chips against each other.
 
-    Each chip leaves other markers to impute, so `shared_error` is of those that all of them leave. It comes from sums
-    over replicates. Intervals and verdicts need chips that were scored with `same_markers`.
+    Each chip leaves other markers to impute, so `shared_error` is the genotype error at those that all of them leave.
+    It comes from sums over replicates. Intervals and verdicts need chips that were scored with `same_markers`.
     """
     tables = []
     for family in _rivals(results, chosen, CHIPS)[:most]:
-        hidden, wrong = _marker_sums(results, family)
-        shared = (hidden > 0).all(axis=0)
-        error = ratio(wrong[:, shared].sum(axis=1), hidden[:, shared].sum(axis=1))
+        n_shared, error = on_shared_markers(results, family[0].values["population"], _settings(family))
         table = _against_first(family, CHIPS)
         if not family[0].values["same_markers"]:
             table[["change", "change_low", "change_high", "relative_change"]] = np.nan
             table["verdict"] = ""
-        tables.append(table.assign(shared_markers=shared.sum(), shared_error=error))
+        tables.append(table.assign(shared_markers=n_shared, shared_error=error))
     return _stacked(tables)
+
+
+def on_shared_markers(
+    results: xr.Dataset, population: str, settings: Sequence[tuple[str, str]]
+) -> tuple[int, NDArray[np.float64]]:
+    """Count the markers that are scored in all these (scenario, setting) pairs, and give each one's error there."""
+    hidden, wrong = _marker_sums(results, population, settings)
+    shared = (hidden > 0).all(axis=0)
+    return int(shared.sum()), ratio(wrong[:, shared].sum(axis=1), hidden[:, shared].sum(axis=1))
 
 
 def targets(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
@@ -141,9 +150,10 @@ def groupings(results: xr.Dataset) -> Iterator[tuple[str, Groups]]:
             yield name, read_groups(truth, column, merged)
 
 
-def families(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> list[list[Member]]:
+def families(results: xr.Dataset, chosen: Mapping[str, str], varied: Collection[str]) -> list[list[Member]]:
     """Gather the scenarios that have results, with those together that differ in `varied` alone."""
-    errors, comparison = finished(results, "genotype_error").values, compare(results)
+    about = attributes_of(results)
+    errors, comparison = read_scores(results, about.objective).values, rank(results)
     quoted = {name: comparison[name].values for name in _QUOTED}
     places = {label: k for k, label in enumerate(results["setting"].values.tolist())}
     scenarios = zip(results["scenario"].values.tolist(), parameters_of(results, "scenario"), strict=True)
@@ -152,9 +162,9 @@ def families(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[st
         k = places.get(chosen.get(label))
         if k is None or np.isnan(errors[s, k]).all():
             continue
-        held = tuple((name, value or None) for name, value in values.items() if name not in varied)  # 0 is as unset
+        held = frozenset(item for item in values.items() if item[1] and item[0] not in varied)  # 0 is as unset
         own = {name: column[s, k] for name, column in quoted.items()}
-        found[held].append(Member(label, chosen[label], values, own, errors[s, k]))
+        found[held].append(Member(label, chosen[label], values, own, errors[s, k], about.sign))
     return list(found.values())
 
 
@@ -176,7 +186,7 @@ def _panel_families(results: xr.Dataset, chosen: Mapping[str, str]) -> Iterator[
             largest = {}
             for one in sorted(family, key=lambda one: one.values["panel_size"]):
                 further = {"distance": _distance(truth_of(values["population"]), one.values), "study": study}
-                kind = one.values["panel"] or "all", one.values["other_group"] or ""
+                kind = one.values["panel"] or "all", one.values["other_group"] or "", one.values.get("panel_pick") or ""
                 largest[kind] = replace(one, values={**one.values, **further})
             yield [largest[kind] for kind in sorted(largest)]
 
@@ -197,12 +207,16 @@ def _by_size(family: list[Member]) -> Iterator[tuple[int | None, list[Member]]]:
         yield size, [one for one in family if one.values["panel_size"] == size]
 
 
-def _marker_sums(results: xr.Dataset, family: list[Member]) -> NDArray[np.int64]:
+def _settings(family: list[Member]) -> list[tuple[str, str]]:
+    return [(one.scenario, one.setting) for one in family]
+
+
+def _marker_sums(results: xr.Dataset, population: str, settings: Sequence[tuple[str, str]]) -> NDArray[np.int64]:
     """Read the hidden and the wrong calls, as (2, scenarios, markers). Without sums, there is no marker."""
     if not has_sums(results):
-        return np.zeros((2, len(family), 0), np.int64)
-    sums = open_sums(results, family[0].values["population"])["marker_sums"]
-    return np.stack([hidden_and_wrong(sums.sel(scenario=one.scenario, setting=one.setting)) for one in family], axis=1)
+        return np.zeros((2, len(settings), 0), np.int64)
+    sums = open_sums(results, population)["marker_sums"]
+    return np.stack([hidden_and_wrong(sums.sel(scenario=label, setting=own)) for label, own in settings], axis=1)
 
 
 def _against_first(family: list[Member], shown: Sequence[str]) -> Frame:
@@ -213,14 +227,15 @@ def _against_first(family: list[Member], shown: Sequence[str]) -> Frame:
         row = {"scenario": one.scenario, "setting": one.setting, "reference": reference.scenario}
         row |= {**dict.fromkeys(shown), **one.quoted, **change}
         row["relative_change"] = float(ratio(change["change"], reference.quoted["error"]))
-        row["verdict"] = "reference" if one is reference else _verdict(change["change_low"], change["change_high"])
+        row["verdict"] = "reference" if one is reference else _verdict(change, one.sign)
         rows.append(row)
     # As objects, so that a whole number beside an unset value stays one.
     values = {name: pd.Series([one.values.get(name) for one in family], dtype=object) for name in shown}
     return pd.DataFrame(rows).assign(**values)
 
 
-def _verdict(low: float, high: float) -> str:
+def _verdict(change: Mapping[str, float], sign: int) -> str:
+    low, high = sorted([sign * change["change_low"], sign * change["change_high"]])
     if high < 0:
         return "better"
     return "worse" if low > 0 else "unclear"

@@ -31,9 +31,10 @@ def _repeats(scenario: Values, settings: Sequence[Values]) -> list[bool]:
 
 def _sections() -> Sections:
     from ...report.figures import further_scores
-    from ..chip_loss import loss_by_chip
+    from ..chip_loss import loss_by_chip, which_chip
 
     return Sections(
+        advice=[which_chip],
         leading_charts={"chips": partial(loss_by_chip, loss="ability_lost", overlap="top_overlap")},
         scenario_sheets=[further_scores],
     )

@@ -1,0 +1,14 @@
+"""How large the chips of some scenarios are beside each other."""
+
+from collections.abc import Sequence
+
+from .presentation import Values
+
+
+def chip_sizes(scenarios: Sequence[Values]) -> list[float] | None:
+    """Give the chips' sizes in one unit, or None unless all are given by their size or all by their step."""
+    if all(values.get("chip_size") for values in scenarios):
+        return [values["chip_size"] for values in scenarios]
+    if not any(values.get(name) for values in scenarios for name in ("chip_size", "markers", "chip", "like")):
+        return [1 / (values.get("every") or 1) for values in scenarios]
+    return None

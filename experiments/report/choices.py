@@ -1,0 +1,190 @@
+"""Answering what a campaign asks by its scenarios: which chip, which panel, what depth or which map."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from ...storage.messages import counted
+from ..statistics.intervals import named_difference, read_scores
+from .formatting import brief, share
+from .presentation import Advice, Values
+from .sentences import measured
+from .standings import Standings
+
+MOST_POPULATIONS = 3
+MOST_OF_THE_GAIN = 0.75
+
+Family = Sequence[Standings]  # scenarios that differ in the parameters of one question alone
+
+
+@dataclass(frozen=True)
+class Footing:
+    """How far a family's scenarios can be compared."""
+
+    remark: str = ""
+    errors: Sequence[float] | None = None  # fairer values of the objective to rank by. They have no intervals
+
+
+@dataclass(frozen=True)
+class Question:
+    """A choice that scenarios can offer."""
+
+    noun: str  # what is chosen
+    varied: Collection[str]  # the parameters that describe it
+    following: Collection[str] = ()  # these may differ too, but pose no question by themselves
+    # Says how much each scenario takes of what costs money, in any one unit, or gives None if that is unknown.
+    amounts: Callable[[Sequence[Values]], Sequence[float] | None] = lambda _: None
+    of_what: str = ""  # the amounts are, such as "the markers"
+    footing: Callable[[xr.Dataset, Family], Footing] = lambda *_: Footing()
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """One family, judged. The numbers are places in it."""
+
+    family: Family
+    amounts: Sequence[float] | None
+    footing: Footing
+    behind: list[float]  # how far each trails the best
+    best: int
+    tied: list[int]  # the best among them
+    unclear: list[int]
+    chosen: int
+
+
+def answer(question: Question, results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Advice]:
+    """Recommend a scenario for each population in which the question arises.
+
+    Where it arises under several conditions, the answer is for those in which the objective is best.
+    """
+    by_population = defaultdict(list)
+    for family in _families(question, everyone):
+        by_population[family[0].values["population"]].append(family)
+    for families in list(by_population.values())[:MOST_POPULATIONS]:
+        families.sort(key=lambda family: min(one.attributes.sign * one.error for one in family))
+        choice = _judge(question, results, families[0])
+        details = [*_rivals(choice), *_returns(question, choice), *_elsewhere(question, results, choice, families[1:])]
+        if choice.footing.remark:
+            details.append(choice.footing.remark)
+        family = choice.family
+        ranked = [family[i].scenario for i in (choice.chosen, *np.argsort(choice.behind).tolist())]
+        yield Advice(_headline(question, choice), details, list(dict.fromkeys(ranked))[:3])
+
+
+def _families(question: Question, everyone: Sequence[Standings]) -> list[Family]:
+    free = {*question.varied, *question.following}
+    found = defaultdict(list)
+    for one in everyone:
+        if one.best:
+            found[frozenset(item for item in one.values.items() if item[1] and item[0] not in free)].append(one)
+    return [family for family in found.values() if len({_option(question, one) for one in family}) > 1]
+
+
+def _option(question: Question, one: Standings) -> tuple[object, ...]:
+    return tuple(one.values.get(name) or None for name in question.varied)
+
+
+def _judge(question: Question, results: xr.Dataset, family: Family) -> _Choice:
+    """Choose the least that is tied with the best, each scenario at its best setting."""
+    about, footing = family[0].attributes, question.footing(results, family)
+    errors = [one.error for one in family] if footing.errors is None else list(footing.errors)
+    best = int(np.argmin(about.sign * np.array(errors)))
+    behind = [about.sign * (error - errors[best]) for error in errors]
+    tied = [i for i, gap in enumerate(behind) if gap <= family[0].tolerance * abs(errors[best])]
+
+    unclear = []
+    if footing.errors is None:
+        scores = [read_scores(results.sel(scenario=one.scenario, setting=one.best), about.objective) for one in family]
+        for i in sorted(set(range(len(family))) - set(tied), key=behind.__getitem__):
+            paired = named_difference("gap", (scores[i] - scores[best]).times(about.sign))
+            if not paired["gap_low"] > 0:  # also where the replicates are too few for an interval
+                unclear.append(i)
+
+    amounts = question.amounts([one.values for one in family])
+    chosen = best if amounts is None else min(tied, key=lambda i: (amounts[i], behind[i]))
+    return _Choice(family, amounts, footing, behind, best, tied, unclear, chosen)
+
+
+def _headline(question: Question, choice: _Choice) -> str:
+    one, n = choice.family[choice.chosen], len(choice.family)
+    so_far = "" if all(own.answer["finished"] for own in choice.family) else " so far"
+    if choice.chosen != choice.best:
+        standing = f"does as well as the best{so_far}, with less"
+    elif choice.unclear or len(choice.tied) > 1:
+        standing = f"leads{so_far}, but not clearly"
+    else:
+        standing = f"is best{so_far}"
+    return f"Of {counted(n, question.noun)}, `{one.scenario}` {standing}: with `{one.best}`, its {measured(one)}."
+
+
+def _named(family: Family, places: Sequence[int]) -> str:
+    first = f"`{family[places[0]].scenario}`"
+    return f"{first} and {counted(len(places) - 1, 'other')}" if len(places) > 1 else first
+
+
+def _rivals(choice: _Choice) -> Iterator[str]:
+    family = choice.family
+    if others := [i for i in choice.tied if i != choice.chosen]:
+        verb = "is" if len(others) == 1 else "are"
+        yield f"{_named(family, others)} {verb} tied with it (within {share(family[0].tolerance)})."
+    if choice.unclear:
+        more = f"more {family[0].presentation.coverage.sampled}" if family[0].needs_shifts else "more replicates"
+        yield f"It would take {more} to tell {_named(family, choice.unclear)} from the best."
+
+
+def _returns(question: Question, choice: _Choice) -> Iterator[str]:
+    """Say where more stops paying: the least that has most of the gain from the smallest to the chosen."""
+    amounts, behind, chosen = choice.amounts, choice.behind, choice.chosen
+    if amounts is None:
+        return
+    less = sorted(
+        (i for i in range(len(amounts)) if amounts[i] < amounts[chosen]), key=lambda i: (amounts[i], behind[i])
+    )
+    if not less:
+        return
+    least = choice.family[less[0]]
+    for i in less[1:]:
+        gain = (behind[less[0]] - behind[i]) / (behind[less[0]] - behind[chosen])
+        taken = (amounts[i] - amounts[less[0]]) / (amounts[chosen] - amounts[less[0]])
+        if gain >= MOST_OF_THE_GAIN and gain > taken:
+            one = choice.family[i]
+            yield (
+                f"Returns diminish: `{one.scenario}` has {share(amounts[i] / amounts[chosen])} of {question.of_what}, "
+                f"and {share(gain)} of the gain over `{least.scenario}`. Its {_brief_error(one)}."
+            )
+            break
+    else:
+        one = choice.family[less[-1]]
+        part = share(amounts[less[-1]] / amounts[chosen])
+        yield f"With {part} of {question.of_what}, in `{one.scenario}`, the {_brief_error(one)}."
+    if amounts[chosen] == max(amounts):
+        yield f"It is the largest {question.noun} tried, and more nearly always wins: whether it pays depends on price."
+
+
+def _brief_error(one: Standings) -> str:
+    return f"{one.scale.name} is {one.scale.number(one.error)}{one.scale.unit}"
+
+
+def _elsewhere(question: Question, results: xr.Dataset, choice: _Choice, others: Sequence[Family]) -> Iterator[str]:
+    """Say under which conditions the answer was found, and whether it holds under the others."""
+    if not others:
+        return
+    one = choice.family[choice.chosen]
+    free = {*question.varied, *question.following}
+    differing = [
+        f"{name}={brief(value)}"
+        for name, value in one.values.items()
+        if name not in free and any(family[0].values.get(name) != value for family in others)
+    ]
+    judged = [_judge(question, results, family) for family in others]
+    chosen = Counter(_option(question, own.family[own.chosen]) for own in judged)
+    same = chosen[_option(question, one)]
+    where = f"This is for `{' '.join(differing)}`, where results are best." if differing else ""
+    if len(others) == 1:
+        outcome = "the same" if same else f"`{judged[0].family[judged[0].chosen].scenario}`"
+        yield f"{where} In the other comparison, the choice is {outcome}.".strip()
+    else:
+        yield f"{where} The choice is the same in {same} of the {len(others)} other comparisons.".strip()

@@ -1,0 +1,96 @@
+"""The descriptions of the masks and algorithms that a campaign used, for the report's methods."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from ...storage.errors import InputError
+from ...storage.results.reading import parameters_of
+from ..contract.algorithm import Algorithm
+from ..contract.descriptions import Description
+from ..contract.plugins import WithPlugins
+from ..contract.study import Study
+from ..imputation.chip_imputing import NO_IMPUTER
+from ..imputation.imputers import IMPUTERS
+from .presentation import Values
+
+_UNDESCRIBED = Description("It was supplied by the user, and is not part of imputesweep.")
+_CHIP_ALONE = Description("Nothing was imputed: the analysis used the chip's markers alone.")
+
+
+@dataclass(frozen=True)
+class Used:
+    """A mask or an algorithm, and what it did in the campaign."""
+
+    name: str
+    role: str
+    description: Description
+
+
+def methods_used(results: xr.Dataset, study: Study | None) -> list[Used]:
+    """Describe the masks, the algorithms, and then the imputers and phasers that served those.
+
+    `study` is None where it is not installed.
+    """
+    if study is None:
+        return []
+    scenarios, settings = parameters_of(results, "scenario"), parameters_of(results, "setting")
+    has_panel = any(values.get("panel_size") or values.get("leave_out") for values in scenarios)
+    used = [
+        Used(name, "mask", _whole(study.masks[name].description))
+        for name in dict.fromkeys(values["mask"] for values in scenarios)
+        if name in study.masks and study.masks[name].description
+    ]
+    roles: dict[str, dict[str, Description]] = {}  # by algorithm, since one may both impute and phase
+    for values in settings:
+        for name, role, description in _algorithms_of(values, study, has_panel=has_panel):
+            roles.setdefault(name, {})[role] = description
+    return used + [Used(name, "; ".join(own), next(iter(own.values()))) for name, own in roles.items()]
+
+
+def references(used: list[Used]) -> list[str]:
+    """List what the descriptions cite, each once and in alphabetical order."""
+    return sorted({reference for one in used for reference in one.description.references})
+
+
+def _algorithms_of(values: Values, study: Study, *, has_panel: bool) -> Iterator[tuple[str, str, Description]]:
+    """Yield the name, role and description of a setting's algorithm, and of its helpers."""
+    name = values["algorithm"]
+    yield name, "algorithm", describe(_find(study.algorithms, name))
+
+    phaser = values.get("phaser") if has_panel else None
+    if name_and_values := str(values.get("imputer") or "").split():
+        imputer, *given = name_and_values
+        algorithm = _find(WithPlugins("imputation", IMPUTERS), imputer)
+        yield imputer, "imputer of the chip", _CHIP_ALONE if imputer == NO_IMPUTER else describe(algorithm)
+        if algorithm and (field := algorithm.parameters.model_fields.get("phaser")):
+            phaser = dict(word.partition("=")[::2] for word in given).get("phaser", field.default)
+    if phaser in IMPUTERS:
+        yield phaser, "phaser, where phase was needed and unknown", describe(IMPUTERS[phaser])
+
+
+def _find(algorithms: Mapping[str, Algorithm[Any, Any]], name: str) -> Algorithm[Any, Any] | None:
+    """Look an algorithm up. A notebook's function is not there, nor is a plug-in that has gone or is broken."""
+    try:
+        return algorithms.get(name)
+    except InputError:
+        return None
+
+
+def describe(algorithm: Algorithm[Any, Any] | None) -> Description:
+    """Give an algorithm's own description, or else its docstring's first line, or else a neutral sentence."""
+    if algorithm is None:
+        return _UNDESCRIBED
+    if algorithm.description:
+        return _whole(algorithm.description)
+    function = algorithm.run.func if isinstance(algorithm.run, partial) else algorithm.run
+    first_line, _, _ = (inspect.getdoc(function) or "").partition("\n")
+    return Description(first_line) if first_line else _UNDESCRIBED
+
+
+def _whole(description: Description | str) -> Description:
+    return Description(description) if isinstance(description, str) else description
