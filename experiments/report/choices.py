@@ -1,6 +1,6 @@
 """Answering what a campaign asks by its scenarios: which chip, which panel, what depth or which map."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,13 +9,14 @@ import xarray as xr
 
 from ...storage.messages import counted
 from ..statistics.intervals import named_difference, read_scores
-from .formatting import brief, share
+from .formatting import share
 from .presentation import Advice, Values
 from .sentences import measured
-from .standings import Standings
+from .standings import Standings, in_common, short_name_of
 
 MOST_POPULATIONS = 3
 MOST_OF_THE_GAIN = 0.75
+NOT_FAR_BEHIND = 0.5  # of the best's objective. Beside a hopeless scenario, even a poor one has most of the gain
 
 Family = Sequence[Standings]  # scenarios that differ in the parameters of one question alone
 
@@ -25,7 +26,7 @@ class Footing:
     """How far a family's scenarios can be compared."""
 
     remark: str = ""
-    errors: Sequence[float] | None = None  # fairer values of the objective to rank by. They have no intervals
+    errors: Sequence[float] | None = None  # fairer values of the objective to rank by, which have no replicates
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,20 @@ class _Choice:
     unclear: list[int]
     chosen: int
 
+    def name(self, place: int) -> str:
+        """Name a scenario, in backticks, by what its label does not share with all the others."""
+        labels = [one.scenario.split() for one in self.family]
+        one = self.family[place]
+        if len({short_name_of(own.scenario, own.values) for own in self.family}) > 1:
+            return f"`{one.scenario}`"
+        own = [word for word in labels[place] if not all(word in label for label in labels)]
+        return f"`{' '.join(own) or one.scenario}`"
+
+    def names(self, places: Sequence[int]) -> str:
+        """Name the first of some scenarios, and count the others."""
+        first = self.name(places[0])
+        return f"{first} and {counted(len(places) - 1, 'other')}" if len(places) > 1 else first
+
 
 def answer(question: Question, results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Advice]:
     """Recommend a scenario for each population in which the question arises.
@@ -67,6 +82,8 @@ def answer(question: Question, results: xr.Dataset, everyone: Sequence[Standings
         families.sort(key=lambda family: min(one.attributes.sign * one.error for one in family))
         choice = _judge(question, results, families[0])
         details = [*_rivals(choice), *_returns(question, choice), *_elsewhere(question, results, choice, families[1:])]
+        if len(by_population) > 1 and len(families) == 1:
+            details.insert(0, f"This is on {in_common(choice.family)}.")
         if choice.footing.remark:
             details.append(choice.footing.remark)
         family = choice.family
@@ -96,12 +113,12 @@ def _judge(question: Question, results: xr.Dataset, family: Family) -> _Choice:
     tied = [i for i, gap in enumerate(behind) if gap <= family[0].tolerance * abs(errors[best])]
 
     unclear = []
-    if footing.errors is None:
-        scores = [read_scores(results.sel(scenario=one.scenario, setting=one.best), about.objective) for one in family]
-        for i in sorted(set(range(len(family))) - set(tied), key=behind.__getitem__):
-            paired = named_difference("gap", (scores[i] - scores[best]).times(about.sign))
-            if not paired["gap_low"] > 0:  # also where the replicates are too few for an interval
-                unclear.append(i)
+    scores = [read_scores(results.sel(scenario=one.scenario, setting=one.best), about.objective) for one in family]
+    for i in sorted(set(range(len(family))) - set(tied), key=behind.__getitem__):
+        paired = named_difference("gap", (scores[i] - scores[best]).times(about.sign))
+        gap = paired["gap"] if footing.errors is None else behind[i]  # which borrows the margin of the scores
+        if not gap > paired["gap"] - paired["gap_low"]:  # also where the replicates are too few for an interval
+            unclear.append(i)
 
     amounts = question.amounts([one.values for one in family])
     chosen = best if amounts is None else min(tied, key=lambda i: (amounts[i], behind[i]))
@@ -117,22 +134,18 @@ def _headline(question: Question, choice: _Choice) -> str:
         standing = f"leads{so_far}, but not clearly"
     else:
         standing = f"is best{so_far}"
-    return f"Of {counted(n, question.noun)}, `{one.scenario}` {standing}: with `{one.best}`, its {measured(one)}."
-
-
-def _named(family: Family, places: Sequence[int]) -> str:
-    first = f"`{family[places[0]].scenario}`"
-    return f"{first} and {counted(len(places) - 1, 'other')}" if len(places) > 1 else first
+    name = choice.name(choice.chosen)
+    return f"Of {counted(n, question.noun)}, {name} {standing}: with `{one.best}`, its {measured(one)}."
 
 
 def _rivals(choice: _Choice) -> Iterator[str]:
     family = choice.family
     if others := [i for i in choice.tied if i != choice.chosen]:
         verb = "is" if len(others) == 1 else "are"
-        yield f"{_named(family, others)} {verb} tied with it (within {share(family[0].tolerance)})."
+        yield f"{choice.names(others)} {verb} tied with it (within {share(family[0].tolerance)})."
     if choice.unclear:
         more = f"more {family[0].presentation.coverage.sampled}" if family[0].needs_shifts else "more replicates"
-        yield f"It would take {more} to tell {_named(family, choice.unclear)} from the best."
+        yield f"It would take {more} to tell {choice.names(choice.unclear)} from the best."
 
 
 def _returns(question: Question, choice: _Choice) -> Iterator[str]:
@@ -145,21 +158,20 @@ def _returns(question: Question, choice: _Choice) -> Iterator[str]:
     )
     if not less:
         return
-    least = choice.family[less[0]]
+    least, within_reach = less[0], NOT_FAR_BEHIND * abs(choice.family[choice.best].error)
     for i in less[1:]:
-        gain = (behind[less[0]] - behind[i]) / (behind[less[0]] - behind[chosen])
-        taken = (amounts[i] - amounts[less[0]]) / (amounts[chosen] - amounts[less[0]])
-        if gain >= MOST_OF_THE_GAIN and gain > taken:
-            one = choice.family[i]
+        gain = (behind[least] - behind[i]) / (behind[least] - behind[chosen])
+        taken = (amounts[i] - amounts[least]) / (amounts[chosen] - amounts[least])
+        if gain >= MOST_OF_THE_GAIN and gain > taken and behind[i] <= within_reach:
             yield (
-                f"Returns diminish: `{one.scenario}` has {share(amounts[i] / amounts[chosen])} of {question.of_what}, "
-                f"and {share(gain)} of the gain over `{least.scenario}`. Its {_brief_error(one)}."
+                f"Returns diminish: {choice.name(i)} has {share(amounts[i] / amounts[chosen])} of {question.of_what}, "
+                f"and {share(gain)} of the gain over {choice.name(least)}. Its {_brief_error(choice.family[i])}."
             )
             break
     else:
-        one = choice.family[less[-1]]
-        part = share(amounts[less[-1]] / amounts[chosen])
-        yield f"With {part} of {question.of_what}, in `{one.scenario}`, the {_brief_error(one)}."
+        runner_up = min(less, key=behind.__getitem__)
+        part, error = share(amounts[runner_up] / amounts[chosen]), _brief_error(choice.family[runner_up])
+        yield f"With {part} of {question.of_what}, in {choice.name(runner_up)}, the {error}."
     if amounts[chosen] == max(amounts):
         yield f"It is the largest {question.noun} tried, and more nearly always wins: whether it pays depends on price."
 
@@ -172,19 +184,12 @@ def _elsewhere(question: Question, results: xr.Dataset, choice: _Choice, others:
     """Say under which conditions the answer was found, and whether it holds under the others."""
     if not others:
         return
-    one = choice.family[choice.chosen]
-    free = {*question.varied, *question.following}
-    differing = [
-        f"{name}={brief(value)}"
-        for name, value in one.values.items()
-        if name not in free and any(family[0].values.get(name) != value for family in others)
-    ]
+    option = _option(question, choice.family[choice.chosen])
     judged = [_judge(question, results, family) for family in others]
-    chosen = Counter(_option(question, own.family[own.chosen]) for own in judged)
-    same = chosen[_option(question, one)]
-    where = f"This is for `{' '.join(differing)}`, where results are best." if differing else ""
+    same = sum(_option(question, own.family[own.chosen]) == option for own in judged)
+    where = f"This is on {in_common(choice.family)}, where results are best."
     if len(others) == 1:
-        outcome = "the same" if same else f"`{judged[0].family[judged[0].chosen].scenario}`"
-        yield f"{where} In the other comparison, the choice is {outcome}.".strip()
+        outcome = "the same" if same else judged[0].name(judged[0].chosen)
+        yield f"{where} On {in_common(others[0])}, the choice is {outcome}."
     else:
-        yield f"{where} The choice is the same in {same} of the {len(others)} other comparisons.".strip()
+        yield f"{where} The choice is the same in {same} of the {len(others)} other comparisons."

@@ -63,8 +63,8 @@ def _facts(truth: Truth) -> Iterator[str]:
         with_parents = sum(sample in records for sample in truth.samples)
         yield f"A pedigree names one or both parents of {counted(with_parents, 'sample')}."
     if reads := truth.sequencing:
-        depth = three_digits(reads.depth)
-        yield f"The mean depth is {depth} reads a call, and {share(reads.shallow)} of the known calls rest on few reads."
+        depth, shallow = three_digits(reads.depth), share(reads.shallow)
+        yield f"The mean depth is {depth} reads a call, and {shallow} of the known calls rest on few reads."
 
 
 def _percent(fraction: float) -> str:

@@ -68,8 +68,9 @@ def _algorithms_of(values: Values, study: Study, *, has_panel: bool) -> Iterator
         algorithm = _find(WithPlugins("imputation", IMPUTERS), imputer)
         yield imputer, "imputer of the chip", _CHIP_ALONE if imputer == NO_IMPUTER else describe(algorithm)
         if algorithm and (field := algorithm.parameters.model_fields.get("phaser")):
-            phaser = dict(word.partition("=")[::2] for word in given).get("phaser", field.default)
-    if phaser in IMPUTERS:
+            named = [word.removeprefix("phaser=") for word in given if word.startswith("phaser=")]
+            phaser = named[0] if named else field.default
+    if phaser and phaser in IMPUTERS:
         yield phaser, "phaser, where phase was needed and unknown", describe(IMPUTERS[phaser])
 
 

@@ -123,7 +123,7 @@ def advice_on(results: xr.Dataset, everyone: Sequence[Standings], own: Sections)
 
 
 def in_order_of_interest(everyone: Sequence[Standings], advice: Sequence[Advice]) -> list[Standings]:
-    """Put the recommended scenarios first. Then come the first of each population, mask and winner, and their rivals."""
+    """Put the recommended scenarios first, and then their rivals and the first of each population, mask and winner."""
     recommended = [label for one in advice for label in one.scenarios[:1]]
     rivals = {label for one in advice for label in one.scenarios}
     seen: Counter[tuple[str, str, str]] = Counter()

@@ -4,7 +4,7 @@ from ...contract.descriptions import Description
 
 QTL = Description(
     "Each replicate simulated a trait with a few causal markers and a polygenic background on the population's "
-    "genotypes, and a field trial of it; where a scenario has a chip, the lines outside the panel kept only its markers."
+    "genotypes, and a field trial of it; where a scenario has a chip, lines outside the panel kept only its markers."
 )
 MIXED_MODEL = Description(
     "Each marker had a Wald test in a linear mixed model with a kinship from the markers, and its own variance ratio "

@@ -17,7 +17,7 @@ _KINDS = {"array": "chip", "reads": "sequencing"}
 
 
 def error_by_price(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Chart]:
-    """Draw each design's objective against its cost. The efficient ones are numbered, as in the table."""
+    """Draw each design's objective against its cost. Those of the table have their numbers."""
     if (prices := prices_of(results)) is None:
         return
     scale = everyone[0].scale
@@ -32,14 +32,14 @@ def error_by_price(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterat
                 axes.vlines(x[own], low[own], high[own], color=colour, linewidth=1.2, alpha=0.55)
                 axes.plot(x[own], y[own], "o", color=colour, markersize=4.5, label=kind)
         for number, row in enumerate(_listed(rivals).index, 1):
-            axes.annotate(str(number), (x[row], y[row]), (6, 4), textcoords="offset points", color=INK, size=8)
+            axes.annotate(str(number), (x[row], y[row]), (7, 5), textcoords="offset points", color=INK, size=8)
 
         shown = [*y, *np.fmax(low, y - y.abs() / 2), *high]  # one long bar must not flatten the rest
         if prices.wanted is not None:
             shown.append(scale.factor * prices.wanted)
             axes.axhline(shown[-1], color=DEFAULT, linestyle=DASHED, linewidth=1, label="wanted")
         if (recommended := rivals["recommended"]).any():
-            ring(axes, x[recommended], y[recommended], label="cheapest that reaches it")
+            ring(axes, x[recommended], y[recommended], label="choice")
         fit_axis(axes, "x", x)
         fit_axis(axes, "y", shown, log=not scale.higher_is_better)
         legend(figure)

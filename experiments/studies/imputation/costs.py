@@ -9,7 +9,6 @@ import xarray as xr
 from ....storage.messages import counted, note
 from ....storage.results.reading import parameters_of
 from ...contract.prices import Priced
-from ...report.formatting import three_digits
 from ...report.presentation import Advice, Frame, Selection, Values
 from ...report.sentences import measured
 from ...report.standings import Standings, short_name_of
@@ -39,11 +38,13 @@ def costs(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
     "error" is the objective, whichever way it runs. A design with no price is last, and has no cost.
     """
     prices, sign = prices_of(results), attributes_of(results).sign
+    if prices is None:
+        return pd.DataFrame()
     tables = []
-    for family in families(results, chosen, _OF_THE_DESIGN) if prices else ():
+    for family in families(results, chosen, _OF_THE_DESIGN):
         rows = []
         for one in family:
-            if prices and one.values["mask"] in PRICED_MASKS:
+            if one.values["mask"] in PRICED_MASKS:
                 cost = prices.cost(_priced(one.scenario, one.values))
                 row = {"scenario": one.scenario, "setting": one.setting, "mask": one.values["mask"], **one.quoted}
                 row |= {"per_sample": cost.per_sample, "fixed": cost.fixed, "cost": cost.total}
@@ -105,10 +106,10 @@ def comparisons(results: xr.Dataset, everyone: Sequence[Standings]) -> list[Fram
 def money(amount: float) -> str:
     """Write a cost.
 
-    >>> money(12.5), money(8.0), money(24000.0)
-    ('12.5', '8', '24,000')
+    >>> money(12.5), money(8.0), money(24000.4)
+    ('12.50', '8', '24,000')
     """
-    return f"{amount:,.0f}" if amount == round(amount) else three_digits(amount)
+    return f"{amount:,.0f}" if amount == round(amount) or amount >= 1000 else f"{amount:.2f}"
 
 
 def cheapest_design(results: xr.Dataset, everyone: Sequence[Standings]) -> Iterator[Advice]:
@@ -131,7 +132,7 @@ def _advice(rivals: Frame, by_label: Mapping[str, Standings], prices: Prices, wa
         one = by_label[row["scenario"]]
         return f"costs {money(row['cost'])} {basis}, and with `{one.best}` its {measured(one)}"
 
-    doubtful = rivals[rivals["reaches"] == "perhaps"]
+    doubtful = rivals[rivals["reaches"] == "perhaps"].sort_values("error", ascending=not scale.higher_is_better)
     if rivals["recommended"].any():
         named = rivals[rivals["recommended"]].iloc[0]
         headline = f"`{named['scenario']}` is the cheapest design{so_far} that reaches {goal}: it {described(named)}."

@@ -12,7 +12,7 @@ from . import contrasts
 
 
 def _given(name: str, scenarios: Sequence[Values]) -> list[float] | None:
-    amounts = [values.get(name) or 0 for values in scenarios]
+    amounts: list[float] = [values.get(name) or 0 for values in scenarios]
     return amounts if all(amounts) else None
 
 
@@ -21,14 +21,15 @@ def _on_shared_markers(results: xr.Dataset, family: Family) -> Footing:
     first = family[0]
     if first.values.get("same_markers"):
         return Footing()
-    cure = "`same_markers = true` scores all on the same markers, with intervals."
     if first.attributes.objective == "genotype_error":  # the sums hold no other
         settings = [(one.scenario, one.best) for one in family]
         n_shared, errors = contrasts.on_shared_markers(results, first.values["population"], settings)
         if n_shared:
-            remark = f"Each chip leaves other markers to impute, so they are ranked on the {n_shared:,} that all leave"
-            return Footing(f"{remark}; {cure}", errors.tolist())
-    return Footing(f"Each chip is scored on the markers that it lacks, and those may be easier for some; {cure}")
+            remark = f"Each chip leaves other markers to impute, so they are ranked on the {n_shared:,} that all leave."
+            return Footing(remark, errors.tolist())
+    return Footing(
+        "Each chip is scored on what it lacks, which may be easier for some; `same_markers = true` avoids that."
+    )
 
 
 _PANEL_KINDS = [name for name in contrasts.PANELS if name != "panel_size"]
