@@ -144,7 +144,9 @@ def _rivals(choice: _Choice) -> Iterator[str]:
         verb = "is" if len(others) == 1 else "are"
         yield f"{choice.names(others)} {verb} tied with it (within {share(family[0].tolerance)})."
     if choice.unclear:
-        more = f"more {family[0].presentation.coverage.sampled}" if family[0].needs_shifts else "more replicates"
+        more = "more replicates"
+        if family[0].needs_shifts:
+            more += f", and perhaps more {family[0].presentation.coverage.sampled},"
         yield f"It would take {more} to tell {choice.names(choice.unclear)} from the best."
 
 

@@ -36,7 +36,7 @@ def across_scenarios(everyone: Sequence[Standings]) -> str:
     if not scored:
         return "No setting has a result."
     wins = Counter(one.best for one in scored)
-    serves = Counter(label for one in scored for label in one.table.index[one.table["tied"]])
+    serves = Counter(label for one in scored for label in one.tied)
     label = max(serves, key=lambda label: (serves[label], wins[label]))
     so_far = "" if all(one.answer["finished"] for one in everyone) else " so far"
     if serves[label] == 1 and len(wins) > 1:

@@ -27,6 +27,7 @@ class Standings:
     answer: dict[str, Any]  # what `rank` has along `scenario`
     # What it has along `setting`, with `algorithm` and `parameters`, by label. The best come first, the failed last.
     table: Frame
+    tied: list[str]  # the best and all that are tied with it, also those that `table` leaves out as repeats
     scale: Scale
     tolerance: float
     attributes: Attributes
@@ -95,13 +96,14 @@ def standings(
         answer = {name: array[s] for name, array in arrays.items() if array.ndim == 1}
         by_setting = {name: array[s] for name, array in arrays.items() if array.ndim == 2}
         table: Frame = pd.DataFrame(by_setting | described, labels)
+        tied = labels[by_setting["tied"]].tolist()
         if presentation.repeats:
             repeats = np.array(presentation.repeats(values, settings))
             table = table[~repeats | (labels == answer["best"])]
         if answer["best"] and answer["cheapest"] not in table.index:
             best = table.index.get_loc(answer["best"])
             answer["cheapest"] = table.index[cheapest_tied(table["tied"].values, table["cpu_seconds"].values, best)]
-        yield new(str(label), values, answer, _best_first(table, scale))
+        yield new(str(label), values, answer, _best_first(table, scale), tied)
 
 
 def _best_first(table: Frame, scale: Scale) -> Frame:
