@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -15,6 +16,7 @@ from .sentences import measured
 from .standings import Standings, in_common, short_name_of
 
 MOST_POPULATIONS = 3
+MOST_CONDITIONS = 4  # whose choices are named beside the first
 MOST_OF_THE_GAIN = 0.75
 NOT_FAR_BEHIND = 0.5  # of the best's objective. Beside a hopeless scenario, even a poor one has most of the gain
 
@@ -75,20 +77,39 @@ def answer(question: Question, results: xr.Dataset, everyone: Sequence[Standings
 
     Where it arises under several conditions, the answer is for those in which the objective is best.
     """
+    every_family = _families(question, everyone)
     by_population = defaultdict(list)
-    for family in _families(question, everyone):
+    for family in every_family:
         by_population[family[0].values["population"]].append(family)
+    conditions = partial(_conditions, _shared_words(every_family))
     for families in list(by_population.values())[:MOST_POPULATIONS]:
         families.sort(key=lambda family: min(one.attributes.sign * one.error for one in family))
-        choice = _judge(question, results, families[0])
-        details = [*_rivals(choice), *_returns(question, choice), *_elsewhere(question, results, choice, families[1:])]
-        if len(by_population) > 1 and len(families) == 1:
-            details.insert(0, f"This is on {in_common(choice.family)}.")
+        choice, *others = (_judge(question, results, family) for family in families[: 1 + MOST_CONDITIONS])
+        details = [*_rivals(choice), *_returns(question, choice)]
         if choice.footing.remark:
             details.append(choice.footing.remark)
-        family = choice.family
-        ranked = [family[i].scenario for i in (choice.chosen, *np.argsort(choice.behind).tolist())]
-        yield Advice(_headline(question, choice), details, list(dict.fromkeys(ranked))[:3])
+        if others:
+            named = "; ".join(f"for {conditions(own.family)} it is {own.name(own.chosen)}" for own in others)
+            unnamed = len(families) - 1 - len(others)
+            more = f"; the table has {counted(unnamed, 'further comparison')}" if unnamed else ""
+            details.append(f"As for the choice elsewhere: {named}{more}.")
+
+        runner_up = min(set(range(len(choice.family))) - {choice.chosen}, key=choice.behind.__getitem__)
+        scenarios = [*(own.family[own.chosen].scenario for own in (choice, *others)), choice.family[runner_up].scenario]
+        where = f" for {conditions(choice.family)}" if len(every_family) > 1 else ""
+        yield Advice(_headline(question, choice, where), details, scenarios)
+
+
+def _shared_words(families: Sequence[Family]) -> set[str]:
+    """Find the words that all these scenarios' labels have."""
+    labels = [set(one.scenario.split()) for family in families for one in family]
+    return set.intersection(*labels) if labels else set()
+
+
+def _conditions(shared: Collection[str], family: Family) -> str:
+    """Name a family, in backticks, by what sets it apart from the others."""
+    common = in_common(family)
+    return f"`{' '.join(word for word in common.split() if word not in shared) or common}`"
 
 
 def _families(question: Question, everyone: Sequence[Standings]) -> list[Family]:
@@ -125,7 +146,7 @@ def _judge(question: Question, results: xr.Dataset, family: Family) -> _Choice:
     return _Choice(family, amounts, footing, behind, best, tied, unclear, chosen)
 
 
-def _headline(question: Question, choice: _Choice) -> str:
+def _headline(question: Question, choice: _Choice, where: str) -> str:
     one, n = choice.family[choice.chosen], len(choice.family)
     so_far = "" if all(own.answer["finished"] for own in choice.family) else " so far"
     if choice.chosen != choice.best:
@@ -135,7 +156,7 @@ def _headline(question: Question, choice: _Choice) -> str:
     else:
         standing = f"is best{so_far}"
     name = choice.name(choice.chosen)
-    return f"Of {counted(n, question.noun)}, {name} {standing}: with `{one.best}`, its {measured(one)}."
+    return f"Of {counted(n, question.noun)}{where}, {name} {standing}: with `{one.best}`, its {measured(one)}."
 
 
 def _rivals(choice: _Choice) -> Iterator[str]:
@@ -180,18 +201,3 @@ def _returns(question: Question, choice: _Choice) -> Iterator[str]:
 
 def _brief_error(one: Standings) -> str:
     return f"{one.scale.name} is {one.scale.number(one.error)}{one.scale.unit}"
-
-
-def _elsewhere(question: Question, results: xr.Dataset, choice: _Choice, others: Sequence[Family]) -> Iterator[str]:
-    """Say under which conditions the answer was found, and whether it holds under the others."""
-    if not others:
-        return
-    option = _option(question, choice.family[choice.chosen])
-    judged = [_judge(question, results, family) for family in others]
-    same = sum(_option(question, own.family[own.chosen]) == option for own in judged)
-    where = f"This is on {in_common(choice.family)}, where results are best."
-    if len(others) == 1:
-        outcome = "the same" if same else judged[0].name(judged[0].chosen)
-        yield f"{where} On {in_common(others[0])}, the choice is {outcome}."
-    else:
-        yield f"{where} The choice is the same in {same} of the {len(others)} other comparisons."

@@ -156,6 +156,10 @@ def _targets(scale: Scale, table: Frame) -> Chart:
     return _paired(scale, "Targets", names_of(table, contrasts.TARGETS, "at random"), table)
 
 
+def _picks(scale: Scale, table: Frame) -> Chart:
+    return _paired(scale, "Choice of the panel", names_of(table, contrasts.PICKS, "random", contrasts.PICKS), table)
+
+
 def _mixtures(scale: Scale, table: Frame) -> Chart:
     differing = [name for name in contrasts.MIXTURES if table[name].map(str).nunique() > 1]
     return _paired(scale, "Samples on other chips", names_of(table, differing, "none"), table)
@@ -217,6 +221,7 @@ CHARTS = {
     "chips": partial(_each_family, partial(contrasts.chips, most=MOST_CHARTS), _chips),
     "targets": partial(_each_family, contrasts.targets, _targets),
     "mixtures": partial(_each_family, contrasts.mixtures, _mixtures),
+    "panel_pick": partial(_each_family, contrasts.picks, _picks),
     "panels": _panels_compared,
     "added_group": _groups_added,
 }

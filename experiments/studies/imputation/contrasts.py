@@ -30,7 +30,8 @@ from .breakdowns import hidden_and_wrong, is_critical, open_sums, ratio
 # The parameters in which the scenarios of one comparison differ. Each assembly has a comparison of its own.
 MAPS = ("positions", *(name for name in MapChoice.model_fields if name not in ("positions", "assembly")))
 CHIPS = tuple(AnyChip.model_fields)
-PANELS = ("panel", "other_group", "panel_size", "panel_pick")
+PANELS = ("panel", "other_group", "panel_size")
+PICKS = ("panel_pick",)
 TARGETS = ("youngest", "leave_out", "target_list", "dense_parents")
 MIXTURES = ("middle_size", "middle_every", "middle_markers", "dense_only")
 _QUOTED = ("error", "error_low", "error_high")
@@ -99,6 +100,11 @@ def targets(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
 def mixtures(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
     """Set the targets' error with samples on other chips against that with none on a middle chip."""
     return _against_plainest(results, chosen, MIXTURES)
+
+
+def picks(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
+    """Set panels whose samples were chosen against those drawn at random."""
+    return _against_plainest(results, chosen, PICKS)
 
 
 def _against_plainest(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> Frame:
@@ -186,7 +192,7 @@ def _panel_families(results: xr.Dataset, chosen: Mapping[str, str]) -> Iterator[
             largest = {}
             for one in sorted(family, key=lambda one: one.values["panel_size"]):
                 further = {"distance": _distance(truth_of(values["population"]), one.values), "study": study}
-                kind = one.values["panel"] or "all", one.values["other_group"] or "", one.values.get("panel_pick") or ""
+                kind = one.values["panel"] or "all", one.values["other_group"] or ""
                 largest[kind] = replace(one, values={**one.values, **further})
             yield [largest[kind] for kind in sorted(largest)]
 

@@ -14,14 +14,14 @@ from ...report.sentences import measured
 from ...report.standings import Standings, short_name_of
 from ...statistics.attributes import attributes_of
 from .array_chips import Mixture
-from .contrasts import CHIPS, PANELS, families
+from .contrasts import CHIPS, PANELS, PICKS, families
 from .prices import PRICED_MASKS, Prices
 from .reads import Depth
 
 MOST_COMPARISONS = 3
 # What a breeder can buy more or less of. Scenarios that differ in anything else are no rivals.
-_OF_THE_DESIGN = {"mask", "same_markers", "targets", *CHIPS, *PANELS, *Depth.model_fields, *Mixture.model_fields}
-_OF_THE_DESIGN -= {"scored", "panel_chip"}
+_CHOICES = {*CHIPS, *PANELS, *PICKS, *Depth.model_fields, *Mixture.model_fields} - {"scored", "panel_chip"}
+_OF_THE_DESIGN = {"mask", "same_markers", "targets", *_CHOICES}
 _COLUMNS = ["reference", "scenario", "setting", "mask", "per_sample", "fixed", "cost", "error", "error_low"]
 _COLUMNS += ["error_high", "efficient", "reaches", "recommended"]
 

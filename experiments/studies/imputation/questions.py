@@ -32,7 +32,7 @@ def _on_shared_markers(results: xr.Dataset, family: Family) -> Footing:
     )
 
 
-_PANEL_KINDS = [name for name in contrasts.PANELS if name != "panel_size"]
+_PANEL_KINDS = [name for name in (*contrasts.PANELS, *contrasts.PICKS) if name != "panel_size"]
 _PANEL_SIZES = partial(_given, "panel_size")
 
 QUESTIONS = [
