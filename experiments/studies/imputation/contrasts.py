@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from ....storage.results.reading import parameters_of
 from ....storage.truths.truth import Truth
+from ...designs.covering import PanelPick
 from ...designs.maps import MapChoice
 from ...designs.real_chips import AnyChip
 from ...populations.groups import Groups, read_groups
@@ -31,7 +32,7 @@ from .breakdowns import hidden_and_wrong, is_critical, open_sums, ratio
 MAPS = ("positions", *(name for name in MapChoice.model_fields if name not in ("positions", "assembly")))
 CHIPS = tuple(AnyChip.model_fields)
 PANELS = ("panel", "other_group", "panel_size")
-PICKS = ("panel_pick",)
+PICKS = tuple(PanelPick.model_fields)
 TARGETS = ("youngest", "leave_out", "target_list", "dense_parents")
 MIXTURES = ("middle_size", "middle_every", "middle_markers", "dense_only")
 _QUOTED = ("error", "error_low", "error_high")

@@ -49,7 +49,8 @@ def depths(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
 
 
 def _name(chip: Member) -> str:
-    return names_of(pd.DataFrame([chip.values]), CHIPS, "", bare=["markers", "chip", "like"])[0]
+    values = {name: chip.values.get(name) for name in CHIPS}
+    return names_of(pd.DataFrame([values]), CHIPS, "", bare=["markers", "chip", "like"])[0]
 
 
 def _row(one: Member, factor: float = 1) -> dict:
