@@ -90,7 +90,9 @@ def on_shared_markers(
     """Count the markers that are scored in all these (scenario, setting) pairs, and give each one's error there."""
     hidden, wrong = _marker_sums(results, population, settings)
     shared = (hidden > 0).all(axis=0)
-    return int(shared.sum()), ratio(wrong[:, shared].sum(axis=1), hidden[:, shared].sum(axis=1))
+    hidden, wrong = hidden[:, shared], wrong[:, shared]
+    weight = hidden.min(axis=0)  # the same for all, though a designed chip holds a marker in some replicates only
+    return int(shared.sum()), ratio((wrong / hidden) @ weight, weight.sum())
 
 
 def targets(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
@@ -104,8 +106,12 @@ def mixtures(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
 
 
 def picks(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
-    """Set panels whose samples were chosen against those drawn at random."""
-    return _against_plainest(results, chosen, PICKS)
+    """Set panels whose samples were chosen against the random one of the same size."""
+    tables = []
+    for family in _rivals(results, chosen, PICKS):
+        family.sort(key=lambda one: one.values.get("panel_pick") == "covering")
+        tables.append(_against_first(family, ("panel_size", *PICKS)))
+    return _stacked(tables)
 
 
 def _against_plainest(results: xr.Dataset, chosen: Mapping[str, str], varied: Sequence[str]) -> Frame:
