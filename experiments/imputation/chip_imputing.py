@@ -24,7 +24,7 @@ from .ploidy import within_ploidy
 
 REVISION = 1
 NO_IMPUTER = "none"  # nothing is imputed, and the analysis uses the chip's markers alone
-_IMPUTERS = WithPlugins("imputation", IMPUTERS)
+ALL_IMPUTERS = WithPlugins("imputation", IMPUTERS)
 
 
 class OnChip(Protocol):
@@ -62,9 +62,9 @@ def _imputer(label: str) -> Method[Observed, Estimate]:
     """Read a setting of the imputation study from its label: "hmm", or "beagle ne=1000"."""
     name, *words = label.split() or [""]
     name = name.lower()
-    algorithm: Imputer | None = Algorithm(_leave_missing) if name == NO_IMPUTER else _IMPUTERS.get(name)
+    algorithm: Imputer | None = Algorithm(_leave_missing) if name == NO_IMPUTER else ALL_IMPUTERS.get(name)
     if algorithm is None:
-        raise ValueError(f"is no imputer; {suggest(name, [*_IMPUTERS, NO_IMPUTER])}")
+        raise ValueError(f"is no imputer; {suggest(name, [*ALL_IMPUTERS, NO_IMPUTER])}")
     given = {key: value for key, _, value in (word.partition("=") for word in words)}
     known = algorithm.parameters.model_fields
     if key := min(given.keys() - known, default=""):

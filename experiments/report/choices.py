@@ -18,7 +18,7 @@ from .standings import Standings, in_common, short_name_of
 MOST_POPULATIONS = 3
 MOST_CONDITIONS = 4  # whose choices are named beside the first
 MOST_OF_THE_GAIN = 0.75
-NOT_FAR_BEHIND = 0.5  # of the best's objective. Beside a hopeless scenario, even a poor one has most of the gain
+NOT_FAR_BEHIND = 0.5  # of the best's error. Beside a hopeless scenario, even a poor one has most of the gain
 
 Family = Sequence[Standings]  # scenarios that differ in the parameters of one question alone
 
@@ -131,12 +131,12 @@ def _judge(question: Question, results: xr.Dataset, family: Family) -> _Choice:
     errors = [one.error for one in family] if footing.errors is None else list(footing.errors)
     best = int(np.argmin(about.sign * np.array(errors)))
     behind = [about.sign * (error - errors[best]) for error in errors]
-    tied = [i for i, gap in enumerate(behind) if gap <= family[0].tolerance * abs(errors[best])]
+    tied = [i for i, gap in enumerate(behind) if gap <= family[0].tolerance * abs(errors[best] - about.perfect)]
 
     unclear = []
     scores = [read_scores(results.sel(scenario=one.scenario, setting=one.best), about.objective) for one in family]
     for i in sorted(set(range(len(family))) - set(tied), key=behind.__getitem__):
-        paired = named_difference("gap", (scores[i] - scores[best]).times(about.sign))
+        paired = named_difference("gap", scores[i].as_errors(about) - scores[best].as_errors(about))
         gap = paired["gap"] if footing.errors is None else behind[i]  # which borrows the margin of the scores
         if not gap > paired["gap"] - paired["gap_low"]:  # also where the replicates are too few for an interval
             unclear.append(i)
@@ -181,7 +181,8 @@ def _returns(question: Question, choice: _Choice) -> Iterator[str]:
     )
     if not less:
         return
-    least, within_reach = less[0], NOT_FAR_BEHIND * abs(choice.family[choice.best].error)
+    best = choice.family[choice.best]
+    least, within_reach = less[0], NOT_FAR_BEHIND * abs(best.error - best.attributes.perfect)
     for i in less[1:]:
         gain = (behind[least] - behind[i]) / (behind[least] - behind[chosen])
         taken = (amounts[i] - amounts[least]) / (amounts[chosen] - amounts[least])

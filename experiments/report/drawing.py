@@ -161,7 +161,7 @@ def standing_alone(chart: Chart, *, title: bool) -> ReportFigure:
     figure = chart.figure
     figure.caption = chart.caption
     if title:
-        # Above the legend, which has the top of the figure: the layout would put a plain title on top of that.
+        # A legend has the top of the figure, and the layout would put a plain title in the same place.
         heading = textwrap.fill(chart.title, 40)
         bold = FontProperties(weight="bold", size=10)
         if figure.legends:

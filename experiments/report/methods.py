@@ -12,9 +12,8 @@ from ...storage.errors import InputError
 from ...storage.results.reading import parameters_of
 from ..contract.algorithm import Algorithm
 from ..contract.descriptions import Description
-from ..contract.plugins import WithPlugins
 from ..contract.study import Study
-from ..imputation.chip_imputing import NO_IMPUTER
+from ..imputation.chip_imputing import ALL_IMPUTERS, NO_IMPUTER
 from ..imputation.imputers import IMPUTERS
 from .presentation import Values
 
@@ -39,12 +38,9 @@ def methods_used(results: xr.Dataset, study: Study | None) -> list[Used]:
     if study is None:
         return []
     scenarios, settings = parameters_of(results, "scenario"), parameters_of(results, "setting")
-    has_panel = any(values.get("panel_size") or values.get("leave_out") for values in scenarios)
-    used = [
-        Used(name, "mask", _whole(study.masks[name].description))
-        for name in dict.fromkeys(values["mask"] for values in scenarios)
-        if name in study.masks and study.masks[name].description
-    ]
+    masks = {values["mask"]: study.masks[values["mask"]] for values in scenarios if values["mask"] in study.masks}
+    has_panel = any(mask.needs_preparation for mask in masks.values())
+    used = [Used(name, "mask", _whole(mask.description)) for name, mask in masks.items() if mask.description]
     roles: dict[str, dict[str, Description]] = {}  # by algorithm, since one may both impute and phase
     for values in settings:
         for name, role, description in _algorithms_of(values, study, has_panel=has_panel):
@@ -65,7 +61,7 @@ def _algorithms_of(values: Values, study: Study, *, has_panel: bool) -> Iterator
     phaser = values.get("phaser") if has_panel else None
     if name_and_values := str(values.get("imputer") or "").split():
         imputer, *given = name_and_values
-        algorithm = _find(WithPlugins("imputation", IMPUTERS), imputer)
+        algorithm = _find(ALL_IMPUTERS, imputer)
         yield imputer, "imputer of the chip", _CHIP_ALONE if imputer == NO_IMPUTER else describe(algorithm)
         if algorithm and (field := algorithm.parameters.model_fields.get("phaser")):
             named = [word.removeprefix("phaser=") for word in given if word.startswith("phaser=")]

@@ -12,9 +12,9 @@ import xarray as xr
 from ...storage.messages import show
 from ...storage.results.reading import finished, parameters_of
 from ..designs.cheap_chip import TYPED, ChipMask
+from ..designs.chip_sizes import chip_sizes
 from ..designs.chips import Chip
 from ..imputation.chip_imputing import NO_IMPUTER
-from ..report.chip_sizes import chip_sizes
 from ..report.choices import Question, answer
 from ..report.drawing import DASHED, DEFAULT, PALETTE, Chart, fit_axis, legend, new_axes, shorten
 from ..report.formatting import Scale, brief

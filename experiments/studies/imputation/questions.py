@@ -5,7 +5,7 @@ from functools import partial
 
 import xarray as xr
 
-from ...report.chip_sizes import chip_sizes
+from ...designs.chip_sizes import chip_sizes
 from ...report.choices import Family, Footing, Question, answer
 from ...report.presentation import Values
 from . import contrasts

@@ -1,11 +1,10 @@
 """How large the chips of some scenarios are beside each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from .presentation import Values
 
-
-def chip_sizes(scenarios: Sequence[Values]) -> list[float] | None:
+def chip_sizes(scenarios: Sequence[Mapping[str, Any]]) -> list[float] | None:
     """Give the chips' sizes in one unit, or None unless all are given by their size or all by their step."""
     if all(values.get("chip_size") for values in scenarios):
         return [values["chip_size"] for values in scenarios]
