@@ -77,6 +77,8 @@ class Genotypes:
     # For markers whose calls stay on disk: the copies of allele 1, and all alleles that were called.
     variant_AC: Annotated[NDArray[np.int64] | None, along("variants", stored=False)] = None
     variant_AN: Annotated[NDArray[np.int64] | None, along("variants", stored=False)] = None
+    # For a writer: VCF's PS, where phase holds only within sets of markers.
+    variant_phase_set: Annotated[NDArray[np.int64] | None, along("variants", stored=False)] = None
     # For a writer: VCF's INFO, as a structured array with a field for each key.
     variant_info: Annotated[NDArray[np.void] | None, along("variants", stored=False)] = None
 

@@ -76,7 +76,9 @@ class Study(Generic[Seen, Hidden, Found]):
     # Makes an estimate of what a user's plain function returns. Without it, the study takes no such function.
     as_estimate: Callable[[Seen, object], Found] | None = None
     prices: type[Parameters] | None = None  # the keys of a campaign's table `[prices]`, if it may have one
+    imputes: bool = False  # its answers are calls, so ploidy and reads always enter its scenarios' keys
     can_apply: bool = False  # `imputesweep apply` runs its settings on real data
+    out_ending: str = ".vcf.gz"  # of the file that `apply` usually writes
     # Takes the parameters of a campaign's scenarios and its settings, and gives further settings that it must have.
     added_settings: (
         Callable[[Sequence[Parameters], Sequence[Method[Seen, Found]]], Sequence[Method[Seen, Found]]] | None

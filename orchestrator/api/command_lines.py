@@ -35,7 +35,7 @@ def commands(results: xr.Dataset, campaign: Path | None, standings: Standings) -
         n_scenarios, *_ = standings.attributes.shape or results["status"].shape  # of the campaign, not of a selection
         scenario = ["--scenario", standings.scenario] if n_scenarios > 1 else []
         words = ["imputesweep", "apply", str(campaign_file(campaign)), *scenario, "--setting", standings.best]
-        words += ["--targets", "FILE", "--out", "OUT.vcf.gz"]
+        words += ["--targets", "FILE", "--out", f"OUT{study.out_ending}"]
         about = "Or have imputesweep run it:" if found else "To run it on your own genotypes:"
         found.append(ShellLine(about, shlex.join(words)))
     return found

@@ -32,7 +32,7 @@ def scenario_key(study: Study, seed: int, population: Population, mask: str, des
     content = population.truth.origin if population.afresh else _content(population.truth)
     if ploidy := _ploidy(study, population, mask, design):
         content = digest(content, ploidy)
-    if study.can_apply and population.truth.shallow_reads:
+    if study.imputes and population.truth.shallow_reads:
         content = digest(content, population.truth.shallow_reads.digest)
     # Where only lean algorithms get windows, their own revisions cover those.
     if is_cut(study.masks[mask], population, design, lean=False):
@@ -53,7 +53,7 @@ def _ploidy(study: Study, population: Population, mask: str, design: object) -> 
     """List the samples' copies of the sex chromosomes in use, where those rule calls out or bind an imputer."""
     karyotypes = population.truth.karyotypes
     ploidy = karyotypes.key(population.chromosomes)
-    if not ploidy or study.can_apply or karyotypes.impossible_calls(population.chromosomes):
+    if not ploidy or study.imputes or karyotypes.impossible_calls(population.chromosomes):
         return ploidy
     is_prepared = study.masks[mask].needs_preparation  # in other studies, that is the imputing of a chip
     return ploidy if is_prepared and is_prepared(population, design) else []

@@ -76,5 +76,6 @@ IMPUTATION = Study[Observed, Answer, Estimate](
     baselines=("mean", "major", "stochastic"),
     as_estimate=returned.from_dosages,
     prices=prices.Prices,
+    imputes=True,
     can_apply=True,
 )
