@@ -30,31 +30,44 @@ class Carriers(NamedTuple):
     sample: NDArray[np.intp]
     haplotype: NDArray[np.intp]
     copies: NDArray[np.float64]
+    weight: float = 1.0  # of the stretch
 
 
 def from_calls(calls: NDArray[np.int8]) -> Iterator[Carriers]:
-    """Phase (markers, samples) allele counts by EM, a marker at a time, and yield the carriers at each of `LENGTHS`.
+    """Phase (markers, samples) allele counts, cut them into runs of each of `LENGTHS`, and yield those runs' carriers.
 
     A sample counts for less where it lacks calls, or else it would seem to have just the commonest haplotypes.
     """
-    n_samples = calls.shape[1]
-    sample, chance = np.arange(n_samples), np.ones(n_samples)
-    pairs = np.zeros((2, n_samples), np.intp)
-    for length, counts in enumerate(calls, 1):
-        source, alleles = np.nonzero(_ALLOWS[counts[sample]])
-        pairs = 2 * pairs[:, source] + [alleles >> 1, alleles & 1]
-        is_ordered = pairs[0] <= pairs[1]  # two equal haplotypes would otherwise give each pair twice
-        source = source[is_ordered]
-        pairs = np.unique(pairs[:, is_ordered].ravel(), return_inverse=True)[1].reshape(2, -1)
-        sample = sample[source]
-        chance = _posteriors(sample, pairs, chance[source])
+    sample, pairs, chance = _phase(calls)
+    for length in LENGTHS:
+        for start in range(0, len(calls), length):
+            run = calls[start : start + length]
+            haplotypes = (pairs >> start) & (2 ** len(run) - 1)
+            trust = np.square((run != MISSING).mean(axis=0))
+            copies = np.tile(chance * trust[sample], 2)
+            yield Carriers(np.tile(sample, 2), _numbered(haplotypes).ravel(), copies, weight=len(run))
 
+
+def _phase(calls: NDArray[np.int8]) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]]:
+    """Find the likely pairs of haplotypes by EM, a marker at a time. Bit i of a haplotype is its allele at marker i.
+
+    Returns each pair's sample, the (2, pairs) haplotypes, and each pair's chance.
+    """
+    n_samples = calls.shape[1]
+    sample, pairs, chance = np.arange(n_samples), np.zeros((2, n_samples), np.int64), np.ones(n_samples)
+    for marker, counts in enumerate(calls):
+        source, alleles = np.nonzero(_ALLOWS[counts[sample]])
+        is_new = (pairs[0, source] != pairs[1, source]) | (alleles != 0b10)  # two equal haplotypes have no order
+        source, alleles = source[is_new], alleles[is_new]
+        sample, pairs = sample[source], pairs[:, source] | (np.array([alleles >> 1, alleles & 1]) << marker)
+        chance = _posteriors(sample, _numbered(pairs), chance[source])
         kept = _likeliest(sample, chance)
-        sample, pairs = sample[kept], pairs[:, kept]
-        chance = _shares(sample, chance[kept])
-        if length in LENGTHS or length == len(calls):
-            trust = np.square((calls[:length] != MISSING).mean(axis=0))
-            yield Carriers(np.tile(sample, 2), pairs.ravel(), np.tile(chance * trust[sample], 2))
+        sample, pairs, chance = sample[kept], pairs[:, kept], chance[kept]
+    return sample, pairs, _shares(sample, chance)
+
+
+def _numbered(haplotypes: NDArray[np.integer]) -> NDArray[np.intp]:
+    return np.unique(haplotypes.ravel(), return_inverse=True)[1].reshape(haplotypes.shape)
 
 
 def _posteriors(sample: NDArray[np.intp], pairs: NDArray[np.intp], chance: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -91,5 +104,4 @@ def from_pedigree(pedigree: Pedigree, samples: NDArray[np.intp], rng: np.random.
             inherited = haplotypes[pedigree.parents[row, side], (which < 0.5).astype(np.intp), drops]
             np.copyto(haplotypes[row, side], inherited, where=breaking >= crossover)
         for own in haplotypes[pedigree.of_sample[samples]].reshape(-1, DROPS).T:
-            numbers = np.unique(own, return_inverse=True)[1]
-            yield Carriers(np.arange(len(samples)).repeat(2), numbers, np.ones(len(own)))
+            yield Carriers(np.arange(len(samples)).repeat(2), _numbered(own), np.ones(len(own)))

@@ -84,8 +84,8 @@ def choosable(
     required, free = required & in_use, in_use & ~required & ~excluded
     if required.sum() > chip.chip_size:
         raise InputError(f"chip_size = {chip.chip_size} cannot hold the {required.sum():,} `required_markers`")
-    if excluded.any() and (left := np.count_nonzero(free | required)) < chip.chip_size:
-        raise InputError(f"chip_size = {chip.chip_size} is more than the {left:,} that `excluded_markers` leaves")
+    if excluded.any() and (left := np.count_nonzero(free | required)) <= chip.chip_size:
+        raise InputError(f"chip_size = {chip.chip_size} has no choice: `excluded_markers` leaves {left:,} markers")
     return free, required, notes + on_excluded
 
 

@@ -18,12 +18,12 @@ from ..contract.seeds import named_rng
 from . import carriers
 from .splits import pack, unpack
 
-REVISION = 1  # raise it when the same candidates would give another panel
+REVISION = 2  # raise it when the same candidates would give another panel
 SURE = 0.85  # chance that a carrier in the panel serves for a haplotype, so that a second one still adds something
 CLOSEST = 4  # markers between the starts of stretches
 MOST_STRETCHES = 128
 FEWEST_STRETCHES = 32  # that are looked at, however many the samples are
-MOST_PHASED = 2**18  # samples times stretches
+MOST_PHASED = 2**17  # samples times stretches
 
 
 class PanelPick(Parameters):
@@ -101,38 +101,48 @@ def _cover(truth: Truth, chromosomes: tuple[str, ...], chip: bytes, size: int, *
 
 def _phased(population: Population, chip: NDArray[np.bool_], samples: NDArray[np.intp]) -> Iterator[carriers.Carriers]:
     """Yield the carriers in overlapping stretches of the chip's markers, or in an even sample of those."""
-    stretches = []
+    stretches, longest = [], max(carriers.LENGTHS)
     for span in population.spans().values():
         rows = span.start + np.flatnonzero(chip[span])
-        starts = range(0, max(len(rows) - min(carriers.LENGTHS), min(len(rows), 1)), CLOSEST)
-        stretches += [rows[start : start + max(carriers.LENGTHS)] for start in starts]
+        # They run over both ends, so that the markers there are in as many as any other.
+        stops = range(CLOSEST, len(rows) + longest, CLOSEST) if len(rows) else ()
+        stretches += [rows[max(stop - longest, 0) : stop] for stop in stops]
     n = min(len(stretches), int(np.clip(MOST_PHASED // len(samples), FEWEST_STRETCHES, MOST_STRETCHES)))
     stretches = [stretches[number * len(stretches) // n] for number in range(n)]
     rows = np.unique(np.concatenate(stretches))
     calls = read_counts(population.truth, rows)[:, samples]
-    for own in stretches:
-        yield from carriers.from_calls(calls[np.searchsorted(rows, own)])
+    for number, own in enumerate(stretches):
+        places = np.searchsorted(rows, own)
+        yield from carriers.from_calls(calls[places[::-1] if number % 2 else places])  # either way errs differently
 
 
 def most_covering(stretches: Iterable[carriers.Carriers], n_samples: int, choice: Choice) -> list[int]:
     """Take, one by one, the candidate that has most of the peers' haplotypes which the panel still lacks."""
     from scipy import sparse  # slow to import
 
-    blocks = [
-        sparse.csr_array((one.copies, (one.sample, one.haplotype)), shape=(n_samples, one.haplotype.max() + 1))
-        for one in stretches
-    ]
+    blocks, weights = [], []
+    for one in stretches:
+        places = one.sample.astype(np.int32), one.haplotype.astype(np.int32)
+        blocks.append(sparse.csr_array((one.copies, places), shape=(n_samples, one.haplotype.max() + 1)))
+        weights.append(np.full(one.haplotype.max() + 1, float(one.weight)))
     copies = sparse.csr_array(sparse.hstack(blocks, format="csr"))
     del blocks
-    lacking = np.asarray(copies[choice.peers].sum(axis=0))
+    lacking = np.concatenate(weights)  # each haplotype's weight, times the chance that the panel does not serve for it
+    is_peer = np.isin(np.arange(n_samples), choice.peers)
+    of_peers = np.asarray(is_peer.astype(np.float64) @ copies)
 
-    def served_by(sample: int) -> tuple[NDArray[np.integer], NDArray[np.float64]]:
+    def carried_by(sample: int) -> tuple[NDArray[np.integer], NDArray[np.float64]]:
         own = slice(copies.indptr[sample], copies.indptr[sample + 1])
-        return copies.indices[own], SURE * np.minimum(copies.data[own], 1)
+        return copies.indices[own], np.asarray(copies.data[own], np.float64)
+
+    def gain_of(sample: int) -> float:
+        haplotypes, own = carried_by(sample)
+        of_others = of_peers[haplotypes] - own * is_peer[sample]  # that it has them itself says nothing of the targets
+        return float((lacking[haplotypes] * of_others * np.minimum(own, 1)).sum())
 
     def take(sample: int) -> None:
-        haplotypes, chance = served_by(sample)
-        lacking[haplotypes] *= 1 - chance
+        haplotypes, own = carried_by(sample)
+        lacking[haplotypes] *= 1 - SURE * np.minimum(own, 1)
 
     for sample in choice.given.tolist():
         take(sample)
@@ -141,8 +151,7 @@ def most_covering(stretches: Iterable[carriers.Carriers], n_samples: int, choice
     chosen: list[int] = []
     while len(chosen) < choice.size:
         _, place, sample = heapq.heappop(queue)
-        haplotypes, chance = served_by(sample)
-        entry = -float((lacking[haplotypes] * chance).sum()), place, sample
+        entry = -gain_of(sample), place, sample
         if queue and queue[0] < entry:
             heapq.heappush(queue, entry)
         else:

@@ -16,9 +16,10 @@ from .chips import Chip, choosable
 from .real_chips import rows_in_use
 from .splits import pack, unpack
 
-REVISION = 1  # raise it when a panel would give another chip
+REVISION = 2  # raise it when a panel would give another chip
 MOST_CANDIDATES = 32  # for each marker of the chip; denser data are thinned
 FEWEST_CANDIDATES = 8  # that thinning leaves a chromosome
+SCAFFOLD = 0.1  # of the longest chromosome's markers
 SPARE = 2.5  # times its share of the chip that a stretch may get
 
 
@@ -37,8 +38,13 @@ def brief_of(population: Population, chip: Chip, among: NDArray[np.bool_] | None
     assert chip.chip_size is not None
     among = np.ones(population.truth.n_markers, bool) if among is None else among
     free, required, notes = choosable(population, chip, among)
-    spans = population.spans().values()
-    fewest = int(required.sum()) + sum(_lacking(free[rows], required[rows]) for rows in spans)
+    brief = ChipBrief(chip.chip_size, pack(among), pack(free), pack(required))
+    floors = _floors(population, brief)
+    if scaffolds := len(population.chromosomes) - len(floors):
+        notes.append(
+            f"short chromosomes, which are left out where a design gives them under {FEWEST_TYPED} markers: {scaffolds:,}"
+        )
+    fewest = int(required.sum()) + sum(floors.values())
     if chip.chip_size < fewest:
         why = f"each chromosome needs {FEWEST_TYPED} markers to be imputed"
         if required.any():
@@ -46,12 +52,22 @@ def brief_of(population: Population, chip: Chip, among: NDArray[np.bool_] | None
         raise InputError(f"chip_size = {chip.chip_size} is too small: {why}, so give {fewest} or more")
     if chip.chip_size >= (n := len(rows_in_use(population, among))):
         raise InputError(f"chip_size = {chip.chip_size} leaves nothing to impute: there are {n:,} markers")
-    return ChipBrief(chip.chip_size, pack(among), pack(free), pack(required)), notes
+    return brief, notes
 
 
-def _lacking(free: NDArray[np.bool_], required: NDArray[np.bool_]) -> int:
-    """Count the markers that a chromosome must get beside its required ones, lest it be left out."""
-    return int(np.clip(FEWEST_TYPED - required.sum(), 0, free.sum()))
+def _floors(population: Population, brief: ChipBrief) -> dict[str, int]:
+    """Count the markers that each chromosome must get beside its required ones, lest it be left out.
+
+    Scaffolds have no such claim, since hundreds of them would use the chip up.
+    """
+    wanted, free, required = map(unpack, (brief.wanted, brief.free, brief.required))
+    lengths = {name: int(wanted[rows].sum()) for name, rows in population.spans().items()}
+    shortest = min(sum(lengths.values()) / brief.size, SCAFFOLD * max(lengths.values()))
+    return {
+        name: int(np.clip(FEWEST_TYPED - required[rows].sum(), 0, free[rows].sum()))
+        for name, rows in population.spans().items()
+        if lengths[name] >= shortest
+    }
 
 
 def designed_chip(population: Population, brief: ChipBrief, panel: NDArray[np.intp]) -> NDArray[np.bool_]:
@@ -69,13 +85,13 @@ def _design(truth: Truth, chromosomes: tuple[str, ...], brief: ChipBrief, panel:
     population, samples = Population(truth, chromosomes), np.frombuffer(panel, np.intp)
     n_samples = min(len(samples), tagging.MOST_SAMPLES)
     samples = samples[np.arange(n_samples) * len(samples) // n_samples]
-    place = _places(population, brief.size)
+    place, floors = _places(population, brief.size), _floors(population, brief)
 
     offers, gains = [], []
     for name in chromosomes:
         rows, pool = _pool(population, name, brief, samples, place)
         markers, own = tagging.ranked(pool, SPARE)
-        own[np.argsort(-own, kind="stable")[: _lacking(pool.is_free, pool.is_required)]] = np.inf
+        own[np.argsort(-own, kind="stable")[: floors.get(name, 0)]] = np.inf
         offers.append(rows[markers])
         gains.append(own)
     best_first = np.concatenate(offers)[np.argsort(-np.concatenate(gains), kind="stable")]
@@ -108,22 +124,19 @@ def _pool(
     per_spacing = sum(total / step for total, step in zip(totals, steps, strict=True)) / brief.size
     steps[0] = min(steps[0], max(int(free[span].sum()) // FEWEST_CANDIDATES, 1))
 
-    kept_rows, kept_calls = [], []
+    pieces = []
     for block in population.blocks(name):
         assert block.variant_row is not None
-        rows, calls = block.variant_row, tagging.centred(block.counts[:, samples])
+        rows = block.variant_row
+        calls, diversity = tagging.centred(block.counts[:, samples])
         kept = required[rows]
         for kind, step in zip(kinds, steps, strict=True):
-            kept[_most_varied(calls, np.flatnonzero(kind[rows]), step)] = True
-        kept_rows.append(rows[kept])
-        kept_calls.append(calls[kept])
-    rows = np.concatenate(kept_rows)
-    return rows, tagging.Pool(np.concatenate(kept_calls), place[rows], free[rows], required[rows], per_spacing)
+            kept[_most_diverse(diversity, np.flatnonzero(kind[rows]), step)] = True
+        pieces.append((rows[kept], calls[kept], diversity[kept]))
+    rows, calls, diversity = map(np.concatenate, zip(*pieces, strict=True))
+    return rows, tagging.Pool(calls, diversity, place[rows], free[rows], required[rows], per_spacing)
 
 
-def _most_varied(calls: NDArray[np.int8], markers: NDArray[np.intp], step: int) -> NDArray[np.intp]:
-    """Keep the one with most variance of every `step` of these markers."""
-    if step == 1:
-        return markers
-    variance = np.square(calls[markers], dtype=np.int16).sum(axis=1)
-    return markers[np.lexsort((-variance, np.arange(len(markers)) // step))[::step]]
+def _most_diverse(diversity: NDArray[np.float64], markers: NDArray[np.intp], step: int) -> NDArray[np.intp]:
+    """Keep the most diverse of every `step` of these markers."""
+    return markers[np.lexsort((-diversity[markers], np.arange(len(markers)) // step))[::step]]

@@ -1,7 +1,11 @@
 """Choosing the markers of a chromosome that tell most about its others.
 
-Each marker is predicted linearly from those on the chip. Covariances are damped by distance, since a far marker's is
-mostly chance or family structure, which an imputer does not use. The chip should leave the least variance unexplained.
+Two things are predicted linearly from the chip, and it should leave the least of their variance unexplained:
+
+- Each marker's allele count. Covariances are damped by distance, since a far marker's is mostly chance or family
+  structure, which an imputer does not use.
+- The descent at each marker: which haplotypes are the same. Any marker nearby tells a little of that, and more the
+  commoner its minor allele is. In families this counts for more than the markers' correlations.
 
 Every node must arrive at the same chip. So the one matrix product is of small whole numbers, which no order of summing
 can round, and the rest is plain numpy, whose order is fixed.
@@ -17,11 +21,15 @@ from numpy.typing import NDArray
 from ...storage.genotypes import MISSING
 
 # Lengths are in spacings: the mean distance between the chip's markers.
-REACH = 3  # over which a covariance falls to 1/e
+COUNT_REACH = 4  # over which a covariance falls to 1/e
+DESCENT_REACH = 2
 CORE = 20  # of a stretch, whose markers are chosen together
 FLANK = 6
 SHORTEST_CORE = 128  # markers
-NOISE = 0.01  # variance of an allele count that tells nothing of other markers
+# The variances of what a marker shows that tell nothing of others.
+COUNT_NOISE = 0.02
+DESCENT_NOISE = 1.5
+DESCENT_VARIANCE = 0.75  # at a marker with two equally common alleles
 SWEEPS = 3
 SCALE = 32  # of centred allele counts
 MOST_SAMPLES = 2000  # so that sums of their products stay below 2**24, and are exact in float32
@@ -32,47 +40,58 @@ class Pool:
     """The markers of a chromosome that a design looks at. All are to be predicted."""
 
     calls: NDArray[np.int8]  # (markers, samples), `centred`
+    diversity: NDArray[np.float64]
     place: NDArray[np.float64]  # in spacings
     is_free: NDArray[np.bool_]  # it may be chosen
     is_required: NDArray[np.bool_]
     per_spacing: float  # markers, on average over the genome
 
 
-def centred(counts: NDArray[np.int8]) -> NDArray[np.int8]:
-    """Give (markers, samples) allele counts less their means, times `SCALE`. A missing call becomes 0."""
+def centred(counts: NDArray[np.int8]) -> tuple[NDArray[np.int8], NDArray[np.float64]]:
+    """Give (markers, samples) allele counts less their means, times `SCALE`, with 0 for a missing call.
+
+    Also gives each marker's diversity: 4p(1 - p) at the allele frequency p, times its call rate.
+    """
     is_known = counts != MISSING
-    mean = (counts * is_known).sum(axis=1) / np.maximum(is_known.sum(axis=1), 1)
-    return (counts * np.int8(SCALE) - np.rint(SCALE * mean).astype(np.int8)[:, None]) * is_known
+    n_known = is_known.sum(axis=1)
+    mean = (counts * is_known).sum(axis=1) / np.maximum(n_known, 1)
+    calls = (counts * np.int8(SCALE) - np.rint(SCALE * mean).astype(np.int8)[:, None]) * is_known
+    return calls, mean * (2 - mean) * n_known / counts.shape[1]
 
 
 class Unexplained:
-    """The covariances that the chip leaves among some markers."""
+    """The covariances of allele counts, and of descent, that the chip leaves among some markers."""
 
     def __init__(self, pool: Pool, rows: slice, held: NDArray[np.bool_]) -> None:
         """Take these `rows` of the pool, given those of them that are `held`."""
-        calls, place = pool.calls[rows].astype(np.float32), pool.place[rows]
-        damping = np.exp(-np.abs(place[:, None] - place) / REACH) / (SCALE**2 * calls.shape[1])
-        self.left = (calls @ calls.T) * damping.astype(np.float32)
-        self._scratch = np.empty_like(self.left)
+        calls, diversity = pool.calls[rows].astype(np.float32), pool.diversity[rows]
+        distance = np.abs(pool.place[rows, None] - pool.place[rows])
+        of_counts = (calls @ calls.T) * np.exp(-distance / COUNT_REACH) / (SCALE**2 * calls.shape[1])
+        of_descent = np.outer(DESCENT_VARIANCE * diversity, diversity) * np.exp(-distance / DESCENT_REACH)
+        self._parts = [(of_counts.astype(np.float32), COUNT_NOISE), (of_descent.astype(np.float32), DESCENT_NOISE)]
+        self._scratch = np.empty(distance.shape, np.float32)
         for marker in np.flatnonzero(held).tolist():
             self.add(marker)
 
     def add(self, marker: int) -> None:
         """Put a marker on the chip."""
-        self._update(marker, NOISE)
+        self._update(marker, 1)
 
     def remove(self, marker: int) -> None:
         """Undo `add`."""
-        self._update(marker, -NOISE)
+        self._update(marker, -1)
 
-    def _update(self, marker: int, noise: float) -> None:
-        own = self.left[marker]
-        self.left -= np.multiply(own[:, None], own / (own[marker] + np.float32(noise)), out=self._scratch)
+    def _update(self, marker: int, sign: int) -> None:
+        for left, noise in self._parts:
+            own = left[marker]
+            left -= np.multiply(own[:, None], own / (own[marker] + np.float32(sign * noise)), out=self._scratch)
 
     def best(self, among: NDArray[np.bool_]) -> tuple[int, float]:
         """Find the marker that would explain most, and the variance that it would."""
-        gains = np.square(self.left, out=self._scratch).sum(axis=0) / (self.left.diagonal() + np.float32(NOISE))
-        marker = int(np.where(among, gains, -np.inf).argmax())
+        gains = np.where(among, 0, -np.inf)
+        for left, noise in self._parts:
+            gains += np.square(left, out=self._scratch).sum(axis=0) / (left.diagonal() + np.float32(noise))
+        marker = int(gains.argmax())
         return marker, float(gains[marker])
 
 

@@ -4,7 +4,7 @@ IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/picks.py chips   # "informative"
 IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/picks.py panels  # "covering" against "random"
 IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/picks.py time    # 3,000 of 50,000 markers, from 2,000 samples
 
-The methods were developed on other chromosomes, and on the first half of the maize.
+Further words such as `pigs=14 mice=13` take only these populations, on these chromosomes.
 """
 
 import sys
@@ -28,37 +28,44 @@ from imputesweep.experiments.designs.informative import brief_of, designed_chip
 from imputesweep.experiments.statistics.intervals import Scores, named_difference
 from imputesweep.experiments.studies.imputation.study import IMPUTATION
 from imputesweep.storage.formats.source import Source
+from imputesweep.storage.genotypes import UNPLACED
 from imputesweep.storage.truths.importing import import_truth
 from imputesweep.storage.truths.writer import write_truth
 
 ARRAY = IMPUTATION.masks["array"]
 REPLICATES = 10
 TARGETS = 50
+CHROMOSOMES = {"cattle": "2", "maize": "1", "pigs": "12", "mice": "17"}
 
 
 def populations(scratch):
     def imported(name, **files):
         return import_truth(Source(**{key: DATA / file for key, file in files.items()}), scratch / f"{name}.zarr").truth
 
-    cattle = imported("cattle", path="cattle_4breeds/cattle.vcf.gz", map="cattle_4breeds/map.csv")
-    yield "cattle", Population(cattle, ("2",))
     maize = imported("maize", path="maize_dh/ex_maze_invented_pos.vcf.gz")
-    half = write_truth(scratch / "half.zarr", [maize.read(slice(5000, None))], origin="maize")
-    yield "maize", Population(half, tuple(half.chromosomes))
-    pigs = imported("pigs", path="pig_msu_f2/genotypes.vcf.gz", pedigree="pig_msu_f2/pedigree.csv")
-    yield "pigs", Population(pigs, ("12",))
-    yield "mice", Population(imported("mice", path="mice_hs/mouse_hs1940.bed"), ("17",))
+    truths = {
+        "cattle": imported("cattle", path="cattle_4breeds/cattle.vcf.gz", map="cattle_4breeds/map.csv"),
+        "maize": write_truth(scratch / "half.zarr", [maize.read(slice(5000, None))], origin="maize"),
+        "pigs": imported("pigs", path="pig_msu_f2/genotypes.vcf.gz", pedigree="pig_msu_f2/pedigree.csv"),
+        "mice": imported("mice", path="mice_hs/mouse_hs1940.bed"),
+    }
+    for name, chromosome in (dict(word.split("=") for word in sys.argv[2:]) or CHROMOSOMES).items():
+        yield name, Population(truths[name], (chromosome,))
 
 
-def errors(herd, varied, **values):
-    """Give each replicate's error in the scenarios of one block."""
+def errors(herd, varied, *, whole_genome=False, **values):
+    """Give each replicate's error in the scenarios of one block. Only the herd's chromosome is ever imputed."""
+    (rows,) = herd.spans().values()
+    if whole_genome:
+        herd = Population(herd.truth, tuple(name for name in herd.truth.chromosomes if name != UNPLACED))
     masks = [ARRAY.parameters(targets=TARGETS, **values, **own) for own in varied]
     for mask in masks:
         (scenario,) = ARRAY.expand(herd, mask, Others(REPLICATES, masks, lambda design: None))
         own = []
         for replicate in range(REPLICATES):
             parts = ARRAY.hide(herd, Seeds(1, replicate), scenario.design)
-            totals = sum(IMPUTATION.score(answer, imputed(observed)).totals for observed, answer in parts)
+            observed, answer = next(part for part in parts if np.r_[part[1].markers][0] >= rows.start)
+            totals = IMPUTATION.score(answer, imputed(observed)).totals
             own.append(IMPUTATION.finish(totals)["genotype_error"])
         yield np.array(own)
 
@@ -84,17 +91,17 @@ def chips(scratch):
 
 
 def panels(scratch):
-    means = []
+    means, covering = [], {"panel_pick": "covering"}
     for name, herd in populations(scratch):
-        picks = [{"panel_pick": "random"}, {"panel_pick": "covering"}]
-        if herd.truth.pedigree:
-            picks.append({"panel_pick": "covering", "cover_by": "pedigree"})
         for size in (25, 50, 100):
-            random, *covering = errors(herd, picks, every=10, panel_size=size)
-            saved = [fewer(own, random) for own in covering]
-            row(name, size, *(f"{own.mean():.2%}" for own in (random, *covering)), saved=saved)
-            means.append(saved[0][0])
-    print(f"on average {np.mean(means):.1%} fewer errors, by the chip's calls")
+            random, *chosen = errors(herd, [{"panel_pick": "random"}, covering], every=10, panel_size=size)
+            chosen += errors(herd, [covering], whole_genome=True, every=10, panel_size=size)
+            if herd.truth.pedigree:
+                chosen += errors(herd, [covering], cover_by="pedigree", every=10, panel_size=size)
+            saved = [fewer(own, random) for own in chosen]
+            row(name, size, f"{random.mean():.2%}", saved=saved)
+            means.append([saved[0][0], saved[1][0]])
+    print("on average {:.1%} fewer errors, and {:.1%} by all chromosomes".format(*np.mean(means, axis=0)))
 
 
 def timed(scratch):

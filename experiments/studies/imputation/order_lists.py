@@ -72,7 +72,9 @@ def _population(results: xr.Dataset, name: str) -> Population | None:
         return None
     campaign = {key.lower(): table for key, table in tomllib.loads(attributes_of(results).campaign).items()}
     given = {key.lower(): value for key, value in campaign["populations"][name].items()}
-    truth = replace(truth, repeat_rule="keep" if "simulate" in given else given.get("repeats", "auto"))
+    if "simulate" in given:
+        return Population(replace(truth, repeat_rule="keep"), tuple(truth.chromosomes))
+    truth = replace(truth, repeat_rule="keep" if given.get("pseudo_s0") else given.get("repeats", "auto"))
     named = np.atleast_1d(np.array(given.get("chromosomes", []), str)).tolist()
     in_use = tuple(one for one in truth.chromosomes if (one in named if named else one != UNPLACED))
     return Population(truth, in_use or (UNPLACED,))

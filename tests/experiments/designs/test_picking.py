@@ -15,17 +15,21 @@ NONE = np.zeros(0, np.intp)
 
 
 def pool_of(markers, size):
-    calls = tagging.centred(allele_counts(mosaics(3, 40, markers, missing=0.05)))
+    calls, diversity = tagging.centred(allele_counts(mosaics(3, 40, markers, missing=0.05)))
     nowhere = np.zeros(markers, bool)
-    return tagging.Pool(calls, np.linspace(0, size, markers), ~nowhere, nowhere, markers / size)
+    return tagging.Pool(calls, diversity, np.linspace(0, size, markers), ~nowhere, nowhere, markers / size)
 
 
 def unexplained(pool, chip):
-    """The variance that is left, by a regression on the whole chip."""
-    calls = pool.calls / tagging.SCALE
-    whole = calls @ calls.T / calls.shape[1] * np.exp(-abs(pool.place[:, None] - pool.place) / tagging.REACH)
-    among = whole[np.ix_(chip, chip)] + tagging.NOISE * np.eye(len(chip))
-    return np.trace(whole) - np.sum(whole[chip] * np.linalg.solve(among, whole[chip]))
+    """The variance that is left, by regressions on the whole chip."""
+    calls, distance = pool.calls / tagging.SCALE, abs(pool.place[:, None] - pool.place)
+    counts = calls @ calls.T / calls.shape[1] * np.exp(-distance / tagging.COUNT_REACH)
+    descent = np.outer(pool.diversity, pool.diversity) * np.exp(-distance / tagging.DESCENT_REACH)
+    left = 0
+    for whole, noise in (counts, tagging.COUNT_NOISE), (tagging.DESCENT_VARIANCE * descent, tagging.DESCENT_NOISE):
+        among = whole[np.ix_(chip, chip)] + noise * np.eye(len(chip))
+        left += np.trace(whole) - np.sum(whole[chip] * np.linalg.solve(among, whole[chip]))
+    return left
 
 
 def test_markers_are_added_and_exchanged_as_whole_regressions_would_have_it():
@@ -55,14 +59,15 @@ def test_a_chromosome_in_stretches_gets_about_as_good_a_chip_as_a_whole_one(monk
     assert left[0] == pytest.approx(left[1], rel=0.02)
 
 
-@pytest.mark.parametrize("size", [6, 30, 600])
+@pytest.mark.parametrize("size", [4, 30, 600])
 def test_a_chip_has_its_size_and_two_markers_even_of_a_chromosome_that_tells_nothing(tmp_path, size):
+    """The third is a scaffold, and has no claim to any."""
     herd = population(tmp_path / "t.zarr", mosaics(1, markers=600), 0 * mosaics(2), mosaics(3, markers=3, missing=0.9))
     brief, _ = informative.brief_of(herd, Chip(chip_size=size, pick="informative"))
     for panel in (np.arange(20), np.arange(1)):
         chip = informative.designed_chip(herd, brief, panel)
         assert chip.sum() == size
-        assert min(chip[rows].sum() for rows in herd.spans().values()) >= 2
+        assert chip[herd.spans()["2"]].sum() >= 2
 
 
 def dense(one, n_samples):
@@ -80,7 +85,7 @@ def test_phasing_a_marker_at_a_time_agrees_with_em_over_all_pairs(monkeypatch):
     for _ in range(200):
         chance = fits * np.outer(copies.sum(axis=0), copies.sum(axis=0))
         copies = 2 * chance.sum(axis=2) / chance.sum(axis=(1, 2))[:, None]
-    (found,) = (dense(one, 80) for one in carriers.from_calls(calls))
+    found = dense(next(carriers.from_calls(calls)), 80)
     assert found @ found.T == pytest.approx(copies @ copies.T, abs=0.01)
 
 
@@ -90,12 +95,16 @@ def test_the_lazy_choice_is_that_of_trying_every_candidate_each_time():
     stretches = list(carriers.from_calls(calls))
     copies = np.hstack([dense(one, 40) for one in stretches])
 
-    def uncovered(panel):
-        return copies[20:].sum(axis=0) @ (1 - covering.SURE * np.minimum(copies[panel], 1)).prod(axis=0)
+    weights = np.concatenate([np.full(one.haplotype.max() + 1, one.weight) for one in stretches])
+
+    def gain(sample):
+        lacking = weights * (1 - covering.SURE * np.minimum(copies[panel], 1)).prod(axis=0)
+        others = [peer for peer in range(20, 40) if peer != sample]
+        return copies[others].sum(axis=0) @ (lacking * np.minimum(copies[sample], 1))
 
     panel = [0]
     for _ in range(8):
-        panel.append(min(set(range(30)) - set(panel), key=lambda sample: uncovered([*panel, sample])))
+        panel.append(max(set(range(30)) - set(panel), key=gain))
     choice = covering.Choice(np.arange(1, 30), np.arange(20, 40), np.array([0]), 8)
     assert covering.most_covering(stretches, 40, choice) == panel[1:]
     assert 5 not in panel

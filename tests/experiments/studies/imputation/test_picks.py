@@ -153,7 +153,7 @@ def test_the_chips_of_the_other_studies_are_designed_from_their_panels(herd):
         (DESIGNED | {"chip_size": 120}, "leaves nothing to impute"),
         (DESIGNED | {"required_markers": "first.txt"}, "cannot hold the 60 `required_markers`"),
         (DESIGNED | {"required_markers": "first.txt", "chip_size": 61}, "60 markers must be on the chip, so give 62"),
-        (DESIGNED | {"excluded_markers": "first.txt", "chip_size": 61}, "more than the 60 that `excluded_markers`"),
+        (DESIGNED | {"excluded_markers": "first.txt", "chip_size": 61}, "`excluded_markers` leaves 60 markers"),
         (DESIGNED | {"required_markers": "first.txt", "excluded_markers": "first.txt"}, "both list 'm1_0'"),
         (DESIGNED | {"assembly": "first.txt"}, "needs a fixed chip"),
         (DESIGNED | COVERING, 'add cover_by = "pedigree"'),
