@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # editors and type checkers cannot follow `__getattr__`
     from imputesweep.experiments.contract.algorithm import Algorithm as Algorithm
+    from imputesweep.experiments.contract.descriptions import Description as Description
     from imputesweep.experiments.contract.errors import TaskError as TaskError
     from imputesweep.experiments.contract.observed import Estimate as Estimate
     from imputesweep.experiments.contract.observed import Observed as Observed
@@ -40,6 +41,7 @@ if TYPE_CHECKING:  # editors and type checkers cannot follow `__getattr__`
 _HOMES = {
     "Algorithm": "experiments.contract.algorithm",
     "Campaign": "orchestrator.campaign.values",
+    "Description": "experiments.contract.descriptions",
     "Estimate": "experiments.contract.observed",
     "InputError": "storage.errors",
     "Observed": "experiments.contract.observed",

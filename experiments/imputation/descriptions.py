@@ -16,6 +16,11 @@ KNN = Description(
         "Bioinformatics 17:520-525."
     ],
 )
+IMPUTE_KNN = Description(
+    "Each missing call got the sample's mean at the k markers nearest to its marker, by Euclidean distance "
+    "(Troyanskaya et al. 2001). The numbers are those of impute.knn in R, which was not itself run.",
+    KNN.references,
+)
 LD_KNN = Description(
     "Each missing call was voted on by the k nearest samples, weighted by their similarity at the l markers in highest "
     "linkage disequilibrium with it. This follows the method of LinkImpute (Money et al. 2015), and is not that "

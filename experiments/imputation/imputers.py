@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..contract.algorithm import Algorithm
 from ..contract.observed import Estimate, Observed
-from . import alpha, beagle, command, descriptions, hmm, knn, ld_knn, minimac, naive
+from . import alpha, beagle, command, descriptions, hmm, impute_knn, knn, ld_knn, minimac, naive
 from .beagle import program as beagle_program
 from .beagle import review as beagle_review
 from .phasers import BeagleWithPhaser, phased_as_asked, phased_by_hmm
@@ -16,6 +16,7 @@ IMPUTERS: Mapping[str, Imputer] = {
     "major": Algorithm(naive.major, lean=True, description=descriptions.MAJOR),
     "stochastic": Algorithm(naive.stochastic, description=descriptions.STOCHASTIC),
     "knn": Algorithm(knn.impute, knn.Knn, description=descriptions.KNN),
+    "impute_knn": Algorithm(impute_knn.impute, impute_knn.ImputeKnn, description=descriptions.IMPUTE_KNN),
     "ld_knn": Algorithm(ld_knn.impute, ld_knn.LdKnn, description=descriptions.LD_KNN),
     "hmm": Algorithm(
         hmm.impute,

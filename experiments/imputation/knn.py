@@ -49,14 +49,14 @@ def _poll(known: NDArray, features: NDArray, n_rows: int, n_columns: int, k: int
     step = max(1, _CELLS_AT_ONCE // len(known))
     for first in range(0, n_rows, step):
         rows = slice(first, min(first + step, n_rows))
-        distance = _distances(features[rows], features)
+        distance = distances(features[rows], features)
         order = np.argsort(distance, axis=1, kind="stable")
         n_comparable = np.isfinite(distance).sum(axis=1)
         _vote(known, order, n_comparable, k, calls[rows], dosage[rows])
     return calls, dosage
 
 
-def _distances(some: NDArray, every: NDArray) -> NDArray[np.float64]:
+def distances(some: NDArray, every: NDArray) -> NDArray[np.float64]:
     """Measure the mean squared difference of `some` rows from `every` row, over the columns that both have.
 
     It is NaN where they share none.

@@ -8,6 +8,7 @@ import pandas as pd
 from ...experiments.report.presentation import Selection
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.compare import compare
+from ...experiments.statistics.objectives import with_objective
 from ...experiments.statistics.selections import with_all_dimensions
 from ...experiments.statistics.summary import by_parameter, by_setting
 from ...experiments.studies import BUILT_IN, presentation_of
@@ -22,13 +23,16 @@ def status(campaign: AnyResults) -> CampaignStatus:
     return status_of(path_of(campaign))
 
 
-def summary(campaign: AnyResults, by: Literal["setting", "parameter"] = "setting") -> pd.DataFrame:
+def summary(
+    campaign: AnyResults, by: Literal["setting", "parameter"] = "setting", *, objective: str | None = None
+) -> pd.DataFrame:
     """Tabulate the mean of every score with its 95% interval, for each setting or each value of a swept parameter.
 
     Unlike `summarize`, it gives the errors of `compare`, which allow for the unequal replicates of a race.
+    `objective` ranks by another score than the campaign's.
     """
     check_keys([by], ["setting", "parameter"], "kind of summary")
-    results = results_of(campaign)
+    results = with_objective(results_of(campaign), objective)
     return by_parameter(results) if by == "parameter" else by_setting(results)
 
 

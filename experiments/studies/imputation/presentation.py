@@ -6,7 +6,16 @@ from .tables import TABLES
 
 
 def _sections() -> Sections:
-    from . import breakdown_figures, contrast_figures, cost_figures, costs, depths, population_figures, questions
+    from . import (
+        accuracy_figures,
+        breakdown_figures,
+        contrast_figures,
+        cost_figures,
+        costs,
+        depths,
+        population_figures,
+        questions,
+    )
 
     return Sections(
         notices=[cost_figures.price_notices],
@@ -14,7 +23,7 @@ def _sections() -> Sections:
         leading_charts={"cost": cost_figures.error_by_price},
         overview_charts={"depth": depths.how_deep, **contrast_figures.CHARTS},
         overview_sheets=[cost_figures.cost_sheets, contrast_figures.maps_sheet],
-        in_depth=breakdown_figures.CHARTS,
+        in_depth={**breakdown_figures.CHARTS, "match": accuracy_figures.correlation_by_match},
         in_depth_heading="Where the errors are",
         population_charts={"ld": population_figures.ld_decay, "tree": population_figures.trees},
     )

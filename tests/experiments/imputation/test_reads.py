@@ -151,3 +151,14 @@ def test_a_command_gets_likelihoods_and_may_change_the_calls_that_have_reads(tmp
 def test_beagle_5_is_shown_the_calls_and_keeps_them():
     observed, _ = case(HERD, 2, typed=np.arange(240) < 20)
     assert (imputed(observed, "beagle", window=200, iterations=1).calls == observed.calls)[observed.calls >= 0].all()
+
+
+@pytest.mark.parametrize("inbred", [True, False])
+def test_a_few_dozen_calls_with_two_reads_tell_lines_from_an_f2(inbred):
+    taken_for_lines = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        truth = 2 * rng.integers(2, size=(40, 30)) if inbred else rng.binomial(2, 0.5, (40, 30))
+        reads = sequenced.draw_reads(rng, truth.astype(np.int8), 0.3, 0.01)
+        taken_for_lines.append(not heterozygosity_in_reads(reads, np.full(40, 0.5)).any())
+    assert np.mean(taken_for_lines) >= 0.8 if inbred else not any(taken_for_lines)

@@ -21,7 +21,7 @@ IMPUTATION = [
     {"mask": "reads", "depth": 1},
 ]
 OWN = {
-    "imputation": (IMPUTATION, ["mean", "major", "stochastic", "knn", "ld_knn", "hmm"]),
+    "imputation": (IMPUTATION, ["mean", "major", "stochastic", "knn", "impute_knn", "ld_knn", "hmm"]),
     "phasing": (
         [{"mask": "windows", "markers": 5}, {"mask": "blocks", "max_kb": 2000, "short_spans": False}],
         ["em", "pl_em", "ee", "gibbs_dirichlet", "gibbs_coalescent", "hmm"],
