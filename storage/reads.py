@@ -16,7 +16,6 @@ CLEARLY_ABSENT, CLEARLY_PRESENT = 0.05, 0.25
 
 HETEROZYGOSITIES = np.array([0, 0.04, 0.12, 0.3, 0.6, 1])  # as shares of that under Hardy-Weinberg
 BASE_ERRORS = (0.01, 0.003, 0.001, 0.02)  # in a tie, the first
-RULES_OUT = 3.0  # a difference of log likelihoods
 SURVEYED = 400  # calls with several reads, of a sample
 SURVEYED_FOR_ERROR = 20_000  # of all
 
@@ -115,8 +114,4 @@ def _mixture(
     for _ in range(200):
         shares = (shares * (fits.T @ (1 / (fits @ shares))) + 1e-3) / (n_samples + 1e-3 * len(shares))
     evidence = fits @ shares
-    fit, if_all_alike = float((np.log(evidence) + logs.max(axis=1)).sum()), logs.sum(axis=0)
-    # A few dozen calls can show that the samples are lines, long before the shares have come down to that.
-    if fit - if_all_alike[0] < RULES_OUT / 2 and if_all_alike[0] - if_all_alike[-1] > RULES_OUT:
-        return np.eye(len(shares))[np.zeros(n_samples, int)], float(if_all_alike[0])
-    return fits * shares / evidence[:, None], fit
+    return fits * shares / evidence[:, None], float((np.log(evidence) + logs.max(axis=1)).sum())

@@ -154,11 +154,11 @@ def test_beagle_5_is_shown_the_calls_and_keeps_them():
 
 
 @pytest.mark.parametrize("inbred", [True, False])
-def test_a_few_dozen_calls_with_two_reads_tell_lines_from_an_f2(inbred):
-    taken_for_lines = []
-    for seed in range(20):
-        rng = np.random.default_rng(seed)
-        truth = 2 * rng.integers(2, size=(40, 30)) if inbred else rng.binomial(2, 0.5, (40, 30))
-        reads = sequenced.draw_reads(rng, truth.astype(np.int8), 0.3, 0.01)
-        taken_for_lines.append(not heterozygosity_in_reads(reads, np.full(40, 0.5)).any())
-    assert np.mean(taken_for_lines) >= 0.8 if inbred else not any(taken_for_lines)
+def test_a_dozen_reads_a_chromosome_tell_doubled_haploids_from_an_f2(inbred):
+    rng, cm = np.random.default_rng(0), np.arange(40) * 3.0
+    gametes = (np.cumsum(rng.random((40, 200)) < 0.03, axis=0) + rng.integers(2, size=200)).astype(np.int8) % 2
+    truth = gametes[:, :40] + (gametes[:, :40] if inbred else gametes[:, 40:80])
+    panel = gametes[:, 80:, None].repeat(2, axis=2)
+    reads = sequenced.draw_reads(rng, truth, 0.3, 0.01)
+    calls = imputed(sequenced.observed_of(reads, (1 + cm * 1e6).astype(int), cm, panel)).calls
+    assert np.mean(calls == 1) < 0.02 if inbred else np.mean(calls == 1) > 0.4

@@ -22,6 +22,7 @@ from .sweeps import Weighed, weigh
 # Without a panel, targets talk each other into errors that only another start reveals.
 CHAINS = 3
 MOST_IN_LINE = 0.004  # the share of heterozygous calls up to which one haplotype describes a sample better than two
+LEAST_INBREEDING = 0.75  # of a sample with so few reads that one haplotype serves it in any case
 
 
 def has_reads(observed: Observed) -> bool:
@@ -60,10 +61,11 @@ def from_reads(observed: Observed, given: Given, rng: np.random.Generator) -> tu
 def _find_lines(observed: Observed, frequency: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Mark the targets that one haplotype describes: by their reads or, where most calls have none, by those calls."""
     assert observed.reads is not None
-    is_line = (
-        heterozygosity_in_reads(observed.reads, frequency) * np.mean(2 * frequency * (1 - frequency)) < MOST_IN_LINE
-    )
-    depth = depths(observed.reads)
+    depth, inbreeding = depths(observed.reads), 1 - heterozygosity_in_reads(observed.reads, frequency)
+    heterozygous = (1 - inbreeding) * np.mean(2 * frequency * (1 - frequency))
+    # Where reads would hardly meet one heterozygous call, a second haplotype would only fill the gaps with guesses.
+    is_hardly_met = (inbreeding > LEAST_INBREEDING) & (heterozygous * (depth > 0).sum(axis=0) < 1)
+    is_line = (heterozygous < MOST_IN_LINE) | is_hardly_met
     is_fact = observed.facts != MISSING
     if (is_typed := is_fact.sum(axis=0) > (depth > 0).sum(axis=0)).any():
         is_fact, calls = is_fact[:, is_typed], observed.calls[:, is_typed]
