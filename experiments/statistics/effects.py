@@ -1,0 +1,105 @@
+"""How much each searched parameter matters: a smooth curve along each, which add up to the trials' errors.
+
+Each curve is a Gaussian process on a few knots. Its amplitude is fitted by the evidence (MacKay 1992), so the curve of a
+parameter that does nothing comes out flat. Shares are those of a functional ANOVA with main effects alone.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .axes import Axis, Choice
+
+Floats = NDArray[np.float64]
+
+_KNOTS = 13
+_LENGTH = 0.3  # of the curves' bends, as a share of the range
+_ITERATIONS = 200
+_TINY = 1e-8
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The fitted curve along one parameter."""
+
+    places: Floats  # from 0 to 1, as `Axis.place` gives them
+    curve: Floats
+    share: float  # of the variance of all curves over their ranges
+
+    def at(self, place: float) -> float:
+        """Read the curve."""
+        return float(np.interp(place, self.places, self.curve))
+
+
+@dataclass(frozen=True)
+class Effects:
+    """An additive model: `level` plus a curve for each parameter."""
+
+    level: float
+    curves: Mapping[str, Effect]
+    explained: float  # the share of the variance that it predicts in trials that are left out, one at a time
+
+
+def fit_effects(axes: Mapping[str, Axis], places: Floats, response: Floats) -> Effects:
+    """Fit the (trials,) `response` from the trials' (trials, parameters) `places`."""
+    knots = [_knots(axis) for axis in axes.values()]
+    roots = [_prior_root(axis, own) for axis, own in zip(axes.values(), knots, strict=True)]
+    blocks = [_hats(column, own) @ root for column, own, root in zip(places.T, knots, roots, strict=True)]
+    owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    features = np.hstack(blocks)
+    centre, spread = features.mean(axis=0), response.std() or 1.0
+    weights, explained = _fit(features - centre, (response - response.mean()) / spread, owner)
+    weights *= spread
+
+    curves = [root @ weights[owner == j] for j, root in enumerate(roots)]
+    variances = np.array([_variance(axis, curve) for axis, curve in zip(axes.values(), curves, strict=True)])
+    shares = variances / (variances.sum() or 1.0)
+    effects = {name: Effect(knots[j], curves[j], float(shares[j])) for j, name in enumerate(axes)}
+    return Effects(float(response.mean() - centre @ weights), effects, explained)
+
+
+def _knots(axis: Axis) -> Floats:
+    if isinstance(axis, Choice) and (not axis.is_ordered or axis.size <= _KNOTS):
+        return np.array([axis.place(value) for value in axis.values])
+    return np.linspace(0, 1, _KNOTS)
+
+
+def _prior_root(axis: Axis, knots: Floats) -> Floats:
+    """Factor the covariance of a curve at its knots: Matérn's 3/2 for numbers, and none between words."""
+    if isinstance(axis, Choice) and not axis.is_ordered:
+        return np.eye(len(knots))
+    distance = np.sqrt(3) * np.abs(knots[:, None] - knots) / _LENGTH
+    return np.linalg.cholesky((1 + distance) * np.exp(-distance))
+
+
+def _hats(places: Floats, knots: Floats) -> Floats:
+    """Give the (places, knots) weights of linear interpolation."""
+    return np.column_stack([np.interp(places, knots, unit) for unit in np.eye(len(knots))])
+
+
+def _variance(axis: Axis, curve: Floats) -> float:
+    """Compute a curve's variance over its range, whose two end knots stand for half as much of it as the others."""
+    weights = np.ones(len(curve))
+    if not isinstance(axis, Choice):
+        weights[[0, -1]] = 0.5
+    return float(np.cov(curve, aweights=weights, ddof=0))
+
+
+def _fit(features: Floats, response: Floats, owner: NDArray[np.intp]) -> tuple[Floats, float]:
+    """Fit a ridge regression with a penalty for each `owner` of features. Return the weights and `explained`."""
+    gram, n = features.T @ features, len(response)
+    amplitudes, noise = np.ones(owner.max() + 1), 0.1
+    inverse, weights = np.zeros_like(gram), np.zeros(len(owner))
+    for _ in range(_ITERATIONS):
+        penalties = noise / amplitudes[owner]
+        inverse = np.linalg.inv(gram + np.diag(penalties))
+        weights = inverse @ (features.T @ response)
+        determined = np.bincount(owner, 1 - penalties * inverse.diagonal())
+        amplitudes = np.maximum(np.bincount(owner, weights**2) / np.maximum(determined, _TINY), _TINY)
+        residuals = response - features @ weights
+        noise = max(residuals @ residuals / max(n - 1 - determined.sum(), 1), 1e-6)
+    leverage = 1 / n + np.sum(features @ inverse * features, axis=1)
+    left_out = (response - features @ weights) / np.maximum(1 - leverage, _TINY)
+    return weights, float(max(1 - np.mean(left_out**2), 0)) if response.any() else 0.0

@@ -1,0 +1,55 @@
+"""Axes, screening, the effects of parameters and other objectives, each against a known answer."""
+
+import numpy as np
+import pytest
+
+from imputesweep.experiments.statistics.axes import Choice, Span
+from imputesweep.experiments.statistics.effects import fit_effects
+from imputesweep.experiments.statistics.screening import Screening
+from imputesweep.experiments.studies import STUDIES
+
+
+@pytest.mark.parametrize("span", [Span("log", 1e-5, 0.1), Span("linear", -1, 1), Span("log", 0.9991, 0.9999)])
+def test_a_range_keeps_within_its_ends_and_tells_a_hundred_values_apart(span):
+    places = np.linspace(0, 1, 101)
+    values = [span.at(place) for place in places]
+    assert (values[0], values[-1], len(set(values))) == (span.low, span.high, 101)
+    np.testing.assert_allclose([span.place(value) for value in values], places, atol=0.005)
+
+
+def test_whole_numbers_have_equal_shares_of_a_linear_range():
+    span = Span("linear", 1, 4, whole=True)
+    assert np.bincount([span.at(place) for place in (np.arange(100) + 0.5) / 100]).tolist() == [0, 25, 25, 25, 25]
+
+
+def test_the_best_go_on_from_the_screening_and_a_failure_never_helps():
+    errors = np.array([[9, 9, 0], [np.nan, 1, 0], [2, 3, 9], [4, 3, 0], [2, 4, 9]], float)
+    screening = Screening(2, np.arange(5) > 0, [(np.arange(1, 5), 2)], is_complete=True)
+    assert screening.finalists(errors, np.ones(errors.shape, bool)).tolist() == [True, False, True, False, True]
+
+
+def test_shares_are_those_of_a_known_function():
+    rng = np.random.default_rng(1)
+    axes = {"wave": Span("linear", 0, 1), "slope": Span("linear", 0, 1), "idle": Span("log", 1, 9)}
+    axes["word"] = Choice(("a", "b"))
+    places = rng.random((80, 4))
+    places[:, 3] = rng.choice([0.25, 0.75], 80)
+    response = np.sin(2 * np.pi * places[:, 0]) + 2 * places[:, 1] + (places[:, 3] > 0.5) + rng.normal(0, 0.1, 80)
+    effects = fit_effects(axes, places, response)
+    variances = np.array([1 / 2, 4 / 12, 0, 1 / 4])
+    np.testing.assert_allclose([one.share for one in effects.curves.values()], variances / variances.sum(), atol=0.03)
+    fitted = effects.level + sum(one.at(0.25) for one in effects.curves.values())
+    assert fitted == pytest.approx(1.5, abs=0.1)
+    assert effects.explained > 0.95
+
+
+def test_noise_and_a_constant_are_not_explained():
+    rng = np.random.default_rng(1)
+    axes, places = {"a": Span("linear", 0, 1), "b": Span("linear", 0, 1)}, rng.random((40, 2))
+    assert fit_effects(axes, places, rng.normal(size=40)).explained < 0.2
+    assert fit_effects(axes, places, np.ones(40)).explained == 0
+
+
+@pytest.mark.parametrize("name", ["imputation", "phasing", "prediction", "association"])
+def test_every_objective_is_a_score(name):
+    assert STUDIES[name].objectives.keys() <= STUDIES[name].scores.keys()
