@@ -10,6 +10,7 @@ import xarray as xr
 from . import figures
 from .drawing import Chart
 from .presentation import Sections
+from .search_figures import search_charts
 from .standings import Standings
 
 Kinds: TypeAlias = dict[str, Callable[[], Iterable[Chart]]]  # by name; nothing is computed until one is called
@@ -22,7 +23,12 @@ def of_overview(results: xr.Dataset, everyone: Sequence[Standings], own: Section
 
 def of_scenario(results: xr.Dataset, one: Standings, own: Sections) -> Kinds:
     """List the kinds of figure that every scenario with a result has."""
-    makers = {"parameter": figures.error_by_parameter, "cpu": figures.error_by_cost, **own.scenario_charts}
+    makers = {
+        "search": search_charts,
+        "parameter": figures.error_by_parameter,
+        "cpu": figures.error_by_cost,
+        **own.scenario_charts,
+    }
     return _given(makers, results, one) if one.best else {}
 
 

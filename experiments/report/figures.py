@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from ..statistics.axes import is_number
 from ..statistics.intervals import read_scores, row_means
 from .drawing import (
     BEST,
@@ -28,7 +29,7 @@ from .drawing import (
     ring,
     shorten,
 )
-from .formatting import brief, is_number
+from .formatting import brief
 from .parameter_sweeps import ParameterSweep, sweeps
 from .presentation import Frame
 from .standings import Standings, in_common

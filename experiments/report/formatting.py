@@ -59,11 +59,6 @@ def brief(value: Any) -> str:
     return short if len(short) + 1 < len(plain) or "e" in plain else plain
 
 
-def is_number(value: Any) -> bool:
-    """Whether a parameter's value is a number, and not a word, a flag or unset."""
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
 @dataclass(frozen=True)
 class Scale:
     """How a score is shown: a fraction in percent, and anything else as it is."""

@@ -19,14 +19,17 @@ from ...storage.messages import counted
 from ...storage.results.layout import Status
 from ..contract.study import Study
 from ..statistics.attributes import attributes_of
+from ..statistics.axes import is_number
 from ..statistics.racing import fresh_replicates, looks
+from ..statistics.screening import screening_replicates
 from ..statistics.summary import failures
 from . import catalogue, drawing, sentences
 from .data import populations_described
-from .formatting import Scale, brief, is_number, share, three_digits
+from .formatting import Scale, brief, share, three_digits
 from .methods import methods_used, references
 from .parameter_sweeps import sweeps
 from .presentation import PLAIN, Advice, Presentation, Sections
+from .search_figures import search_sheets
 from .sentences import ShellLine
 from .standings import Standings, standings
 
@@ -78,7 +81,7 @@ def write_report(
                     "commands": commands(one),
                     "settings": _notable(one),
                     "sweeps": list(sweeps(results, one)),
-                    "sheets": list(_made_by(own.scenario_sheets, results, one)),
+                    "sheets": list(_made_by([search_sheets, *own.scenario_sheets], results, one)),
                     "charts": render(catalogue.of_scenario(results, one, own), name),
                     "in_depth": render(details, f"{name} in depth"),
                 }
@@ -110,6 +113,7 @@ def write_report(
         of_populations=of_populations,
         causes=causes[:MOST_CAUSES],
         more_causes=max(0, len(causes) - MOST_CAUSES),
+        screening=screening_replicates(results.sizes["replicate"]),
         looks=looks(results.sizes["replicate"]),
         fresh=fresh_replicates(results.sizes["replicate"]),
     )

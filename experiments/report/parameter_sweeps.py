@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ..statistics.attributes import program_of
-from .formatting import is_number
+from ..statistics.axes import is_number
 from .presentation import Frame, Values
 from .standings import Standings
 
@@ -36,8 +36,11 @@ class ParameterSweep:
 
 
 def sweeps(results: xr.Dataset, standings: Standings) -> Iterator[ParameterSweep]:
-    """Describe each parameter that takes several values among the settings of one program."""
-    for program, rows in standings.table.groupby(standings.table["parameters"].map(program_of), sort=False):
+    """Describe each parameter that takes several values among the settings of one program, a search's aside."""
+    table = standings.table
+    if proposed := standings.attributes.proposed:
+        table = table[~table.index.isin(results["setting"].values[results["setting_key"].isin(proposed).values])]
+    for program, rows in table.groupby(table["parameters"].map(program_of), sort=False):
         algorithm = rows["algorithm"].iloc[0]
         unset = dict.fromkeys(name for values in rows["parameters"] for name in values)
         settings = [unset | values for values in rows["parameters"]]

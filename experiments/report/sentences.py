@@ -117,7 +117,8 @@ def _ties(standings: Standings) -> Iterator[str]:
     if not len(tied):
         return
     who = f"`{tied[0]}` is" if len(tied) == 1 else f"{len(tied):,} settings are"
-    are_tied = f"{who} tied with it (within {share(standings.tolerance)})"
+    of_what = " of what it lacks of 1" if standings.attributes.perfect else ""
+    are_tied = f"{who} tied with it (within {share(standings.tolerance)}{of_what})"
     if cheapest == standings.best:
         yield f"{are_tied}, but no cheaper to speak of."
     else:

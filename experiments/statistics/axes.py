@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
+
+Scale = Literal["log", "linear", "listed"]
 
 
 def is_number(value: object) -> bool:
@@ -64,7 +66,7 @@ class Choice:
     """Listed values. Numbers are in ascending order, so that neighbours tell of each other."""
 
     values: tuple[Any, ...]
-    scale = "listed"
+    scale: ClassVar[Scale] = "listed"
 
     @property
     def size(self) -> float:

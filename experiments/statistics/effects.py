@@ -1,7 +1,7 @@
 """How much each searched parameter matters: a smooth curve along each, which add up to the trials' errors.
 
-Each curve is a Gaussian process on a few knots. Its amplitude is fitted by the evidence (MacKay 1992), so the curve of a
-parameter that does nothing comes out flat. Shares are those of a functional ANOVA with main effects alone.
+Each curve is a Gaussian process on a few knots. The evidence (MacKay 1992) sets its amplitude, and makes it flat where
+the trials do not call for it. Shares are those of a functional ANOVA with main effects alone.
 """
 
 from collections.abc import Mapping
@@ -14,9 +14,10 @@ from .axes import Axis, Choice
 
 Floats = NDArray[np.float64]
 
-_KNOTS = 13
+_KNOTS = 17
 _LENGTH = 0.3  # of the curves' bends, as a share of the range
-_ITERATIONS = 200
+_ITERATIONS = 25
+_PRICE = 2.0  # in log evidence: what a curve must gain, or one of several idle parameters would get one by chance
 _TINY = 1e-8
 
 
@@ -50,7 +51,7 @@ def fit_effects(axes: Mapping[str, Axis], places: Floats, response: Floats) -> E
     owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
     features = np.hstack(blocks)
     centre, spread = features.mean(axis=0), response.std() or 1.0
-    weights, explained = _fit(features - centre, (response - response.mean()) / spread, owner)
+    weights, explained = _select(features - centre, (response - response.mean()) / spread, owner)
     weights *= spread
 
     curves = [root @ weights[owner == j] for j, root in enumerate(roots)]
@@ -87,19 +88,58 @@ def _variance(axis: Axis, curve: Floats) -> float:
     return float(np.cov(curve, aweights=weights, ddof=0))
 
 
-def _fit(features: Floats, response: Floats, owner: NDArray[np.intp]) -> tuple[Floats, float]:
-    """Fit a ridge regression with a penalty for each `owner` of features. Return the weights and `explained`."""
+@dataclass(frozen=True)
+class _Ridge:
+    """A ridge regression with a penalty for each parameter's features."""
+
+    weights: Floats
+    evidence: float  # its logarithm, less a price for each parameter
+    explained: float
+
+
+def _select(features: Floats, response: Floats, owner: NDArray[np.intp]) -> tuple[Floats, float]:
+    """Leave out one parameter after another while that raises the evidence. Return the weights and `explained`.
+
+    `owner` numbers each feature's parameter.
+    """
+    weights = np.zeros(len(owner))
+    if not response.any():
+        return weights, 0.0
+    used = np.ones(len(owner), bool)
+    best = _fit(features, response, owner)
+    while used.any():
+        fewer = [used & (owner != j) for j in np.unique(owner[used])]
+        fits = [_fit(features[:, kept], response, owner[kept]) for kept in fewer]
+        choice = int(np.argmax([fit.evidence for fit in fits]))
+        if fits[choice].evidence < best.evidence:
+            break
+        used, best = fewer[choice], fits[choice]
+    weights[used] = best.weights
+    return weights, best.explained
+
+
+def _fit(features: Floats, response: Floats, owner: NDArray[np.intp]) -> _Ridge:
+    """Fit the weights, each parameter's amplitude and the noise in turn. `response` has mean 0 and variance 1."""
+    parameters, owner = np.unique(owner, return_inverse=True)
     gram, n = features.T @ features, len(response)
-    amplitudes, noise = np.ones(owner.max() + 1), 0.1
-    inverse, weights = np.zeros_like(gram), np.zeros(len(owner))
-    for _ in range(_ITERATIONS):
+    amplitudes, noise = np.ones(len(parameters)), 0.1
+
+    def solve() -> tuple[Floats, Floats, Floats]:
         penalties = noise / amplitudes[owner]
         inverse = np.linalg.inv(gram + np.diag(penalties))
-        weights = inverse @ (features.T @ response)
+        return penalties, inverse, inverse @ (features.T @ response)
+
+    for _ in range(_ITERATIONS):
+        penalties, inverse, weights = solve()
         determined = np.bincount(owner, 1 - penalties * inverse.diagonal())
         amplitudes = np.maximum(np.bincount(owner, weights**2) / np.maximum(determined, _TINY), _TINY)
         residuals = response - features @ weights
         noise = max(residuals @ residuals / max(n - 1 - determined.sum(), 1), 1e-6)
+
+    penalties, inverse, weights = solve()
+    residuals = response - features @ weights
+    complexity = -np.linalg.slogdet(inverse).logabsdet - np.log(penalties).sum()
+    evidence = -(n * np.log(noise) + complexity + response @ residuals / noise) / 2 - _PRICE * len(parameters)
     leverage = 1 / n + np.sum(features @ inverse * features, axis=1)
-    left_out = (response - features @ weights) / np.maximum(1 - leverage, _TINY)
-    return weights, float(max(1 - np.mean(left_out**2), 0)) if response.any() else 0.0
+    left_out = residuals / np.maximum(1 - leverage, _TINY)
+    return _Ridge(weights, float(evidence), float(max(1 - np.mean(left_out**2), 0)))

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .axes import Scale
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -24,7 +26,7 @@ class Search:
     key: str
     algorithm: str
     size: int  # the trials that it is to have
-    scales: Mapping[str, str]  # by parameter: "log", "linear" or "listed"
+    scales: Mapping[str, Scale]  # by parameter
     trials: Sequence[Trial]
     scenarios: Sequence[str] = ()  # the keys of those that it learns from
     refusal: str = ""  # why the first candidate that could not run was passed over

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...experiments.statistics.attributes import Attributes, read_attributes
+from ...experiments.statistics.axes import Scale
 from ...experiments.statistics.proposals import Guide, Round, Values, round_of, spread_points
 from ...experiments.statistics.screening import Search, Trial, screening_errors
 from ...storage.disk.zarr_stores import peek_attributes
@@ -54,7 +55,7 @@ def started_searches(campaign: Campaign) -> list[PlannedSearch]:
     for request in campaign.searches:
         start = plan_setting(SettingRequest(request.place, request.start), campaign.home).entry
         key = digest(start.key, {name: asdict(axis) for name, axis in request.axes.items()})
-        scales = {name: axis.scale for name, axis in request.axes.items()}
+        scales: dict[str, Scale] = {name: axis.scale for name, axis in request.axes.items()}
         first = Trial(start.key, {name: start.values.get(name) for name in request.axes})
         if key not in searches or searches[key].record.size < request.size:
             searches[key] = PlannedSearch(request, Search(key, request.start.name, request.size, scales, [first]))

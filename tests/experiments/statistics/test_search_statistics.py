@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from imputesweep import InputError, compare
 from imputesweep.experiments.statistics.axes import Choice, Span
 from imputesweep.experiments.statistics.effects import fit_effects
 from imputesweep.experiments.statistics.screening import Screening
 from imputesweep.experiments.studies import STUDIES
+from made_up_results import made_up, raced
 
 
 @pytest.mark.parametrize("span", [Span("log", 1e-5, 0.1), Span("linear", -1, 1), Span("log", 0.9991, 0.9999)])
@@ -53,3 +55,26 @@ def test_noise_and_a_constant_are_not_explained():
 @pytest.mark.parametrize("name", ["imputation", "phasing", "prediction", "association"])
 def test_every_objective_is_a_score(name):
     assert STUDIES[name].objectives.keys() <= STUDIES[name].scores.keys()
+
+
+def with_r2(results, r2):
+    """Add a score that runs to one, with the same value in all replicates of a setting."""
+    done = results["genotype_error"] * 0
+    objectives = made_up([[0]], objectives=STUDIES["imputation"].objectives).attrs["objectives"]
+    return results.assign(marker_r2=done + np.reshape(r2, (-1, 1))).assign_attrs(objectives=objectives)
+
+
+def test_r2_ranks_upwards_and_ties_by_what_it_lacks_of_one():
+    results = with_r2(made_up(np.repeat([[0.1], [0.2], [0.3]], 8, axis=1)), [0.94, 0.95, 0.9495])
+    assert compare(results)["best"] == "hmm ne=1"
+    answer = compare(results, objective="marker_r2").isel(scenario=0)
+    assert answer["verdict"].values.tolist() == ["worse", "best", "tied"]
+    np.testing.assert_allclose(answer["score"], [0.94, 0.95, 0.9495])
+    with pytest.raises(InputError, match="does not say which setting"):
+        compare(results, objective="cpu_seconds")
+
+
+def test_what_a_race_dropped_can_win_by_another_score():
+    results = with_r2(raced(np.repeat([[0.1], [0.2]], 12, axis=1)), [0.5, 0.9])
+    answer = compare(results, objective="marker_r2").isel(scenario=0)
+    assert (answer["best"], answer["fresh_replicates"]) == ("hmm ne=2", 0)

@@ -82,6 +82,15 @@ def test_a_search_starts_from_the_default_finds_the_bowl_and_confirms_its_winner
     assert [one.entry.label for one in known_settings(read_campaign(path))] == results["setting"].values.tolist()
 
 
+def test_the_report_finds_the_parameter_that_matters(searched):
+    results = imputesweep.open_results(searched[0])
+    shares = imputesweep.plot(results, "search:hmm").axes[0]
+    assert [label.get_text() for label in shares.get_yticklabels()] == ["ne", "err"]
+    assert shares.patches[0].get_width() > 95
+    (fit,) = [line for line in imputesweep.plot(results, "search:hmm:ne").axes[0].lines if line.get_label() == "fit"]
+    assert BEST_NE / 3 < fit.get_xdata()[np.argmin(fit.get_ydata())] < BEST_NE * 3
+
+
 def test_many_workers_an_interruption_and_a_larger_size_come_to_the_same(searched, tmp_path):
     direct, tasks = searched
     path = write_campaign(tmp_path, RANDOM + MAJOR + HMM.format(14), top="")
