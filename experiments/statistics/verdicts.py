@@ -195,6 +195,8 @@ def _quoted_errors(entrants: _Entrants, best: int, behind: Means) -> dict[str, A
 
     error = level + entrants.about.sign * behind.mean
     ends = np.array([error, error - below, error + above])
+    if entrants.about.perfect:
+        ends = np.minimum(ends, entrants.about.perfect)
     mean, low, high = ends.clip(0, 1) if scores.is_fraction else ends
     return quoted | {"error": mean, "error_low": low, "error_high": high}
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ...storage.errors import InputError
 from ...storage.results.archive import arrange
 from ...storage.results.layout import Status
 from ..planning.plan import Plan, with_next_round
@@ -24,17 +25,29 @@ def with_due_rounds(ledger: Ledger) -> Ledger:
 
 
 def _is_due(ledger: Ledger) -> bool:
-    searches, screening = next_to_propose(ledger.plan.searches), ledger.plan.screening
-    if not searches or screening is None:
+    screening = ledger.plan.screening
+    if screening is None or screening.is_complete:
         return False
-    rows = ledger.plan.places([key for search in searches for key in search.awaited])
-    return not np.any(ledger.schedule.status[:, rows, : screening.replicates] == Status.PENDING)
+    return not np.any(ledger.schedule.status[:, _awaited(ledger.plan), : screening.replicates] == Status.PENDING)
+
+
+def _awaited(plan: Plan) -> list[int]:
+    """Find the settings that the next round learns from."""
+    return plan.places(key for search in next_to_propose(plan.searches) for key in search.awaited)
 
 
 def _proposed(ledger: Ledger) -> Plan:
     plan, racing = ledger.plan, ledger.schedule.racing
     assert racing and racing.screening
     screened = racing.errors.values[:, :, : racing.screening.replicates]
+
+    is_done = ledger.schedule.status[:, :, : racing.screening.replicates] == Status.DONE
+    awaited = _awaited(plan)
+    if is_done[:, awaited].any() and np.isnan(screened[:, awaited]).all():
+        raise InputError(
+            f"{plan.campaign.name}: the first settings of the search have no value of {racing.objective}, "
+            "so it has nothing to go by; choose another `objective`"
+        )
 
     def errors(keys: Sequence[str]) -> NDArray[np.float64]:
         return screened[:, plan.places(keys)]

@@ -158,6 +158,12 @@ def test_a_mistake_is_named_when_the_file_is_read(tmp_path, top, block, message)
         read_campaign(path)
 
 
+def test_a_search_stops_early_if_its_objective_has_no_value(tmp_path):
+    path = write_campaign(tmp_path, RANDOM + HMM.format(500), 'objective = "switch_error"')
+    with pytest.raises(InputError, match="no value of switch_error"):
+        run_made_up(path)
+
+
 def test_a_linear_range_with_steps_is_a_grid(tmp_path):
     body = f'{RANDOM}[[settings]]\nalgorithm = "hmm"\nerr = {{ linear = [0.1, 0.4], steps = 4 }}\n'
     settings = read_campaign(write_campaign(tmp_path, body)).settings
