@@ -18,7 +18,7 @@ import scipy
 from numpy.typing import NDArray
 
 from ...storage.errors import InputError
-from ...storage.metadata.phenotypes import Trial
+from ...storage.metadata.trials import Trial
 from .reml import Point, inverse
 
 MOST_LEVELS = 10_000  # lines, and blocks in one environment: each has a dense matrix

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ...storage.metadata.phenotypes import Trial
+from ...storage.metadata.trials import Trial
 from .equations import LINE, Equations, Solution, Vector, set_up, solve
 from .reml import FLOOR, inverse, maximise
 
 Kind = Literal["blue", "refined", "blup", "gblup"]
+WITH_KINSHIP = ("gblup",)  # the kinds that need it
 Weights = Literal["full", "diagonal", "none"]
 FIRST_STAGE: Any = Field(default="blue", description="how the plots of a line become one value")
 WEIGHTS: Any = Field(default="full", description="how much of the BLUEs' covariance the second stage uses")

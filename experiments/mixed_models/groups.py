@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from ...storage.errors import InputError
 from ...storage.messages import counted, some
 from ...storage.metadata.phenotype_columns import how_to_ignore
-from ...storage.metadata.phenotypes import Phenotypes, Trial
+from ...storage.metadata.phenotypes import Phenotypes
+from ...storage.metadata.trials import Trial
 from .equations import Sparse, Vector, combined_levels
 
 ENOUGH_CHECKS = 100  # link two groups of any size: their error is then worth an ability of 0.1 at most

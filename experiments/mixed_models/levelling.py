@@ -11,7 +11,8 @@ import scipy
 from numpy.typing import NDArray
 
 from ...storage.messages import some
-from ...storage.metadata.phenotypes import Phenotypes, Trial
+from ...storage.metadata.phenotypes import Phenotypes
+from ...storage.metadata.trials import Trial
 from ..contract.errors import TaskError
 from .equations import Vector
 from .first_stage import LineMeans

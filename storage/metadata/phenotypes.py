@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -22,6 +22,7 @@ from .levels import Levels, number_cells, number_levels, number_lines
 from .measurements import DecimalMark, read_numbers
 from .phenotype_columns import DESIGN_WORDS, design_columns, how_to_ignore, line_column
 from .tassel import read_tassel
+from .trials import Trial
 from .unused_columns import check_unused, describing_lines, explaining_columns
 
 MOST_LISTED = 100  # environments in a note
@@ -50,21 +51,6 @@ class PhenotypeFile(pydantic.BaseModel):
     def given_columns(self, role: str) -> tuple[str, ...] | None:
         """Give the headings that the user chose for the environments, the replicates or the blocks."""
         return getattr(self, f"{role}_column")
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One trait, plot by plot. Replicates are numbered within environments, and blocks within replicates."""
-
-    value: NDArray[np.float64]
-    line: NDArray[np.intp]
-    environment: NDArray[np.intp]
-    replicate: NDArray[np.intp]
-    block: NDArray[np.intp]
-
-    def plots(self, which: NDArray) -> "Trial":
-        """Select plots, by their indices or by a mask."""
-        return Trial(*(getattr(self, column.name)[which] for column in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -106,8 +92,7 @@ def read_phenotypes(
     environments = number_levels(table, rows, design["environment"])
     replicates = number_levels(table, rows, design["replicate"], within=environments.number)
     blocks = number_levels(table, rows, design["block"], within=environments.number)
-    trial = Trial(values, lines.number, environments.number, replicates.number, blocks.number)
-    trial = trial.plots(np.lexsort((trial.value, trial.block, trial.replicate, trial.environment, trial.line)))
+    trial = Trial(values, lines.number, environments.number, replicates.number, blocks.number).in_order()
 
     covariates_at = sorted({table.named(name) for name in covariates}, key=header.__getitem__)
     if clash := set(covariates_at) & set(taken):

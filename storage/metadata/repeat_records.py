@@ -1,6 +1,6 @@
 """Counting the phenotypes that were recorded under a repeat's name for its individual."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,10 @@ def pool_records(read: Phenotypes, repeats: NDArray[np.intp], individuals: NDArr
     trial = replace(read.trial, line=new_number[read.trial.line])
 
     first_name: dict[tuple[float, ...], int] = {}
-    records = zip(*(column.tolist() for column in astuple(trial)), strict=True)
+    records = map(tuple, trial.table().T.tolist())
     names = read.trial.line.tolist()
     once = np.array([first_name.setdefault(record, name) == name for record, name in zip(records, names, strict=True)])
-    trial = trial.plots(once)
-    trial = trial.plots(np.lexsort((trial.value, trial.block, trial.replicate, trial.environment, trial.line)))
+    trial = trial.plots(once).in_order()
 
     note = f"{counted(moved, 'record')} under the name of a repeat, counted for its individual"
     if twice := np.count_nonzero(~once):

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ....storage.errors import InputError
 from ....storage.genotypes import MISSING
-from ....storage.metadata.phenotypes import Trial
+from ....storage.metadata.trials import Trial
 from ...contract.parameters import Count, Fraction, NonNegative, Parameters
 from ...contract.population import Population
 from ...contract.seeds import Seeds

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from ....storage.metadata.phenotypes import Trial
+from ....storage.metadata.trials import Trial
 from ...mixed_models.first_stage import FIRST_STAGE, WEIGHTS, Kind, Weights, line_means
 from ...mixed_models.fixed_effects import adjusted
 from ...mixed_models.kinship import KINSHIP, Filters, Kinship, MarkerSet, blocks, kinship, marker_scales, usable

@@ -11,7 +11,7 @@ from pydantic import Field
 from ...contract.errors import TaskError
 from ...contract.parameters import Fraction
 from ...imputation.chip_imputing import Imputed
-from ...mixed_models.first_stage import FIRST_STAGE, Kind, line_means
+from ...mixed_models.first_stage import FIRST_STAGE, WITH_KINSHIP, Kind, line_means
 from ...mixed_models.fixed_effects import adjusted, adjustment, basis_of
 from ...mixed_models.kinship import Filters, MarkerSet, kinship, marker_scales, usable
 from .blanket import markov_blanket
@@ -36,7 +36,7 @@ def predict(fit: Fit, fold: Fold, rng: np.random.Generator, parameters: Predicto
     """
     markers = usable(fold.calls, fold.chromosome, parameters)
     related = None
-    if parameters.first_stage == "gblup":
+    if parameters.first_stage in WITH_KINSHIP:
         related = fold.lines, kinship(markers, fold.calls, marker_scales(markers, fold.calls, "habier"))
     means = line_means(fold.trial, parameters.first_stage, related)
     value = means.of(fold.lines)

@@ -1,7 +1,7 @@
 """Hiding phenotypes by fold. A fold's lines are the candidates, and the others train the model."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ....storage.errors import InputError
-from ....storage.metadata.phenotypes import Columns, Trial, read_phenotypes
+from ....storage.metadata.phenotypes import Columns, read_phenotypes
 from ....storage.metadata.repeat_records import pool_records
+from ....storage.metadata.trials import Term, Trial
+from ...contract.mask import keyed_when_set
 from ...contract.parameters import Count, Parameters
 from ...contract.population import Population
 from ...contract.seeds import Seeds
@@ -49,12 +51,12 @@ class FoldsDesign:
     folds: int
     shuffled: bool
     chip: cheap_chip.ChipDesign | None
+    terms: tuple[Term, ...] = keyed_when_set(())  # of the trial, which `plots` has further columns for
 
     @property
     def trial(self) -> Trial:
         """The field trial's plots."""
-        value, *levels = np.frombuffer(self.plots, "<f8").reshape(5, -1)
-        return Trial(value, *(column.astype(np.intp) for column in levels))
+        return Trial.from_table(np.frombuffer(self.plots, "<f8"), self.terms)
 
     def lines_and_effects(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Return the lines, and an orthonormal (lines, effects) basis of their fixed effects."""
@@ -90,11 +92,12 @@ def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, 
     check_size(n, sum(map(population.n_markers, population.chromosomes)))
     random_terms(trial)  # refuses a trial past the limits
     chip, chip_notes = cheap_chip.design_chip(population, mask, n, training)
-    plots = np.array(astuple(trial), "<f8").tobytes()
+    plots = trial.table().tobytes()
     lines = fixed.lines.astype("<i8").tobytes()
     cells = np.nonzero(fixed.columns)
     effects = np.array([*cells, fixed.columns[cells]], "<f8").tobytes()
-    return FoldsDesign(plots, lines, effects, mask.folds, mask.shuffle, chip), notes + fixed.notes + chip_notes
+    design = FoldsDesign(plots, lines, effects, mask.folds, mask.shuffle, chip, trial.terms)
+    return design, notes + fixed.notes + chip_notes
 
 
 def hide_folds(population: Population, seeds: Seeds, design: FoldsDesign) -> Iterator[tuple[Fold, Answer]]:

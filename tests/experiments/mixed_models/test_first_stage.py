@@ -10,7 +10,7 @@ from imputesweep import InputError
 from imputesweep.experiments.mixed_models.equations import random_terms
 from imputesweep.experiments.mixed_models.first_stage import line_means
 from imputesweep.experiments.mixed_models.second_stage import genetic_variances
-from imputesweep.storage.metadata.phenotypes import Trial
+from imputesweep.storage.metadata.trials import Trial
 
 
 def as_trial(plots):

@@ -7,7 +7,8 @@ import pytest
 from imputesweep import InputError
 from imputesweep.experiments.mixed_models.blues import blues
 from imputesweep.experiments.mixed_models.groups import find_groups
-from imputesweep.storage.metadata.phenotypes import PhenotypeFile, Trial
+from imputesweep.storage.metadata.phenotypes import PhenotypeFile
+from imputesweep.storage.metadata.trials import Trial
 from support import heard
 
 
