@@ -9,8 +9,8 @@ from ...storage.errors import InputError
 from ...storage.messages import some
 from ...storage.metadata.phenotypes import Phenotypes
 from ..contract.errors import TaskError
-from .equations import Vector
 from .groups import checked_groups, describe_groups
+from .reml import Vector
 
 MOST_LINES_BY_EFFECTS = 5_000_000  # a scan holds about fifty such matrices
 _NEGLIGIBLE = 1e-6  # a singular value, beside those of columns of about unit length

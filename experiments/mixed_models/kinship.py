@@ -12,7 +12,7 @@ from pydantic import Field
 from ...storage.errors import InputError
 from ..contract.errors import TaskError
 from ..contract.parameters import NonNegative, Parameters, Positive
-from .equations import MOST_LEVELS
+from .terms import MOST_LEVELS
 
 MOST_CALLS = 2_000_000_000  # a model holds the whole genome
 WINDOW = 50  # linkage is looked for among so many neighbours on either side

@@ -14,11 +14,10 @@ from ...storage.messages import some
 from ...storage.metadata.phenotypes import Phenotypes
 from ...storage.metadata.trials import Trial
 from ..contract.errors import TaskError
-from .equations import Vector
 from .first_stage import LineMeans
 from .fixed_effects import adjusted, adjustment, basis_of, stand_alone
 from .groups import checked_groups, describe_groups, find_groups
-from .reml import inverse
+from .reml import Vector, inverse
 
 LEVEL = 0.05  # of the test whether the checks show a difference between the groups
 

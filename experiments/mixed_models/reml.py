@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import scipy  # which loads a submodule on first use
@@ -13,21 +13,23 @@ from ..contract.errors import TaskError
 FLOOR, CEILING = 1e-9, 1e6  # a component at the floor is zero
 MOST_STEPS = 200
 
+Vector: TypeAlias = NDArray[np.float64]
+
 
 @dataclass(frozen=True)
 class Point:
     """The restricted likelihood at one value of the components."""
 
-    components: NDArray[np.float64]
+    components: Vector
     deviance: float  # -2 log likelihood, less a constant
-    gradient: NDArray[np.float64]
-    information: NDArray[np.float64]  # stands in for the deviance's second derivatives
+    gradient: Vector
+    information: Vector  # stands in for the deviance's second derivatives
 
 
 P = TypeVar("P", bound=Point)
 
 
-def maximise(evaluate: Callable[[NDArray[np.float64]], P], start: NDArray[np.float64]) -> P:
+def maximise(evaluate: Callable[[Vector], P], start: Vector) -> P:
     """Climb from `start` to the components with the highest restricted likelihood, and return `evaluate` of them.
 
     Each step is Newton's, and is halved until it does no harm. Raises TaskError if the steps do not end.
@@ -56,7 +58,7 @@ def maximise(evaluate: Callable[[NDArray[np.float64]], P], start: NDArray[np.flo
     raise TaskError(f"REML found no variance components in {MOST_STEPS} steps")
 
 
-def _step(point: Point) -> NDArray[np.float64]:
+def _step(point: Point) -> Vector:
     """Find Newton's step within bounds."""
     now = point.components
     least = np.where(now > 0.01, now / 10, FLOOR) - now  # tenfold at most, since the way back from zero is slow
@@ -76,7 +78,7 @@ def _step(point: Point) -> NDArray[np.float64]:
     return solution.x / scale
 
 
-def inverse(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:
+def inverse(matrix: Vector) -> tuple[Vector, float]:
     """Invert a positive definite matrix. Return the inverse, and the matrix's log determinant."""
     factor = scipy.linalg.cholesky(matrix, lower=True, check_finite=False)
     (invert,) = scipy.linalg.get_lapack_funcs(["potri"], [factor])

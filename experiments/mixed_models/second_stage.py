@@ -6,7 +6,7 @@ Without the first stage's errors, the last two are one residual. With them, the 
 then held, as Holland and Piepho (2024) suggest. Either way one decomposition makes the model diagonal.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,8 +15,9 @@ import scipy
 from numpy.typing import NDArray
 
 from ..contract.errors import TaskError
-from .equations import Vector
-from .reml import Point, inverse, maximise
+from .first_stage import SingleStage
+from .random_lines import GENETIC_RESIDUAL, POLYGENIC, RIDGE
+from .reml import Point, Vector, inverse, maximise
 
 LOG_RATIOS = np.arange(-11.5, 11.6, 0.5)  # of the polygenic variance to the residual: 1e-5 to 1e5
 
@@ -41,6 +42,8 @@ class Diagonal:
     vectors: Vector  # (lines, lines)
     value: Vector  # rotated
     fixed: Vector  # (lines, effects) rotated
+    squares_within: float = 0.0  # in a single stage, of the plots about their lines; 0 in a second stage
+    freedom_within: int = 0
 
     def whitened(self, log_ratio: float) -> Whitened:
         """Weight the model for this variance ratio, and take out the fixed effects."""
@@ -55,11 +58,17 @@ class Diagonal:
 
         def deviance(log_ratio: float) -> float:
             _, basis, residual, logdet = self.whitened(log_ratio)
-            freedom = len(residual) - basis.shape[1]
-            return logdet + freedom * np.log(residual @ residual)
+            freedom = len(residual) - basis.shape[1] + self.freedom_within
+            return logdet + freedom * np.log(residual @ residual + self.squares_within)
 
         near = min(LOG_RATIOS[::2], key=deviance)  # a grid first, since there may be several minima
         return float(scipy.optimize.fminbound(deviance, near - 1, near + 1, xtol=1e-6))  # pyright: ignore[reportArgumentType]
+
+
+def with_mean(fixed: Vector | None, n_lines: int) -> Vector:
+    """Put a column of ones before the (lines, effects) covariates, if there are any."""
+    mean = np.ones((n_lines, 1))
+    return mean if fixed is None else np.column_stack([mean, fixed])
 
 
 def diagonalise(kinship: Vector, value: Vector, fixed: Vector | None, errors: Vector | None) -> Diagonal:
@@ -69,8 +78,7 @@ def diagonalise(kinship: Vector, value: Vector, fixed: Vector | None, errors: Ve
     """
     if np.ptp(value) == 0:
         raise TaskError("every line has the same value")
-    mean = np.ones((len(value), 1))
-    fixed = mean if fixed is None else np.column_stack([mean, fixed])
+    fixed = with_mean(fixed, len(value))
     if errors is None:
         single = scipy.linalg.eigh(kinship.astype(np.float32), driver="evd")  # as precise as its products were
         spectrum, vectors = (np.asarray(part, np.float64) for part in single)
@@ -78,6 +86,26 @@ def diagonalise(kinship: Vector, value: Vector, fixed: Vector | None, errors: Ve
         scaled = errors / value.var()
         _, genetic_residual = genetic_variances(kinship, value / value.std(), fixed, scaled)
         spectrum, vectors = scipy.linalg.eigh(kinship, scaled + genetic_residual * np.eye(len(value)))
+    return _rotated(spectrum, vectors, value, fixed)
+
+
+def diagonalise_single_stage(
+    kinship: Vector, value: Vector, fixed: Vector, lines: NDArray[np.intp], fit: SingleStage
+) -> Diagonal:
+    """Rotate the model of all plots, whose variances `fit` has estimated.
+
+    `lines` are the trial's numbers of those that have a `value`. Here `fixed` includes the mean.
+    """
+    components, errors = fit.means.components, fit.means.errors(lines, "full")
+    assert errors is not None
+    genetic_residual = components[GENETIC_RESIDUAL] + RIDGE * components[POLYGENIC]
+    scale = value.var()  # as in `diagonalise`, so that the ratios do not depend on the trait's unit
+    spectrum, vectors = scipy.linalg.eigh(kinship, (errors + genetic_residual * np.eye(len(value))) / scale)
+    model = _rotated(spectrum, vectors, value, fixed)
+    return replace(model, squares_within=scale * fit.squares_within, freedom_within=fit.freedom_within)
+
+
+def _rotated(spectrum: Vector, vectors: Vector, value: Vector, fixed: Vector) -> Diagonal:
     return Diagonal(spectrum.clip(0), vectors, vectors.T @ (value - value.mean()), vectors.T @ fixed)
 
 

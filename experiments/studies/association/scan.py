@@ -6,16 +6,28 @@ grid takes three matrix products, and parabolas give the maximum between its poi
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal, Self
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
+from pydantic import Field, model_validator
 
 from ....storage.metadata.trials import Trial
-from ...mixed_models.first_stage import FIRST_STAGE, WEIGHTS, Kind, Weights, line_means
+from ...mixed_models.first_stage import (
+    FIRST_STAGE,
+    WEIGHTS,
+    Kind,
+    LineMeans,
+    Weights,
+    is_unreplicated,
+    line_means,
+    single_stage,
+)
 from ...mixed_models.fixed_effects import adjusted
 from ...mixed_models.kinship import KINSHIP, Filters, Kinship, MarkerSet, blocks, kinship, marker_scales, usable
-from ...mixed_models.second_stage import LOG_RATIOS, Diagonal, diagonalise
+from ...mixed_models.second_stage import LOG_RATIOS, Diagonal, diagonalise, diagonalise_single_stage, with_mean
+from ...mixed_models.terms import with_fixed
 
 MEDIAN_CHI_SQUARE = 0.4549364  # with one degree of freedom
 
@@ -23,9 +35,18 @@ MEDIAN_CHI_SQUARE = 0.4549364  # with one degree of freedom
 class MixedModel(Filters):
     """The parameters of a scan."""
 
-    first_stage: Kind = FIRST_STAGE
+    first_stage: Literal[Kind, "single_stage"] = FIRST_STAGE
     weights: Weights = WEIGHTS
     kinship: Kinship = KINSHIP
+    fixed: Literal["none", "environment", "block"] = Field(
+        default="none", repr=False, description="the term of the trial's design that is fixed in the first stage"
+    )
+
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        if self.first_stage == "single_stage" and self.weights != "full":
+            raise ValueError(f'a single stage has no weights to choose, so weights = "{self.weights}" cannot apply')
+        return self
 
 
 @dataclass(frozen=True)
@@ -59,11 +80,7 @@ def scan_trial(observed: ScanInput, parameters: MixedModel) -> Scan:
     markers = usable(genotypes, observed.chromosome, parameters.model_copy(update={"max_correlation": 1}))
     pruned = markers if parameters.max_correlation == 1 else usable(genotypes, observed.chromosome, parameters)
     related = kinship(pruned, genotypes, marker_scales(pruned, genotypes, parameters.kinship))
-    means = line_means(observed.trial, parameters.first_stage, (lines, related))
-    value = means.of(lines)
-    if observed.covariates is not None:
-        value = adjusted(value, observed.covariates)
-    model = diagonalise(related, value, observed.covariates, means.errors(lines, parameters.weights))
+    model = _line_model(observed, related, parameters)
 
     effect, error = _wald_tests(model, markers, genotypes)
     tested = np.isfinite(error)
@@ -73,6 +90,25 @@ def scan_trial(observed: ScanInput, parameters: MixedModel) -> Scan:
     return Scan(markers[tested], effect, error, p.clip(np.finfo(float).tiny))
 
 
+def _line_model(observed: ScanInput, related: NDArray[np.float64], parameters: MixedModel) -> Diagonal:
+    """Reduce the plots to a diagonal model of the lines, whose kinship is `related`."""
+    trial, lines, covariates, kind = observed.trial, observed.lines, observed.covariates, parameters.first_stage
+    if parameters.fixed != "none" and not is_unreplicated(trial):
+        trial = with_fixed(trial, parameters.fixed)
+
+    def values(means: LineMeans) -> NDArray[np.float64]:
+        return means.of(lines) if covariates is None else adjusted(means.of(lines), covariates)
+
+    if kind == "single_stage":
+        if not is_unreplicated(trial):
+            fixed = with_mean(covariates, len(lines))
+            fit = single_stage(trial, (lines, related), fixed)
+            return diagonalise_single_stage(related, values(fit.means), fixed, lines, fit)
+        kind = "blue"  # with one plot a line, there is only one stage anyway
+    means = line_means(trial, kind, (lines, related))
+    return diagonalise(related, values(means), covariates, means.errors(lines, parameters.weights))
+
+
 def _wald_tests(model: Diagonal, markers: MarkerSet, genotypes: NDArray) -> NDArray[np.float64]:
     """Estimate the markers' effects and standard errors, as (2, markers). An untestable marker's error is NaN.
 
@@ -80,14 +116,14 @@ def _wald_tests(model: Diagonal, markers: MarkerSet, genotypes: NDArray) -> NDAr
     effects are taken out. They have a column for each ratio of the grid.
     """
     n_lines, n_fixed = model.fixed.shape
-    freedom = n_lines - n_fixed - 1
+    freedom = n_lines - n_fixed - 1 + model.freedom_within
     unit = np.linalg.norm(model.value)  # the trait is scaled, since the products are in single precision
     grid = [model.whitened(log_ratio) for log_ratio in LOG_RATIOS]
     roots = np.array([point.root for point in grid])
     bases = np.array([point.basis for point in grid])
     residuals = np.array([point.residual for point in grid]) / unit
     logdets = np.array([point.logdet for point in grid])
-    yy = np.square(residuals).sum(axis=1)
+    yy = np.square(residuals).sum(axis=1) + model.squares_within / unit**2
 
     vectors = model.vectors.astype(np.float32)
     weights = np.square(roots).T.astype(np.float32)

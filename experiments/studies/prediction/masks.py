@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ....storage.errors import InputError
+from ....storage.errors import InputError, at
 from ....storage.metadata.phenotypes import Columns, read_phenotypes
 from ....storage.metadata.repeat_records import pool_records
 from ....storage.metadata.trials import Term, Trial
@@ -17,10 +17,10 @@ from ...contract.parameters import Count, Parameters
 from ...contract.population import Population
 from ...contract.seeds import Seeds
 from ...designs import cheap_chip
-from ...mixed_models.equations import random_terms
 from ...mixed_models.first_stage import line_means
 from ...mixed_models.fixed_effects import adjusted, basis_of, fixed_effects
 from ...mixed_models.kinship import check_size
+from ...mixed_models.terms import model_of
 from .folds import Answer, Fold
 
 FEWEST_IN_FOLD = 3  # scores are correlations within folds
@@ -90,7 +90,8 @@ def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, 
             f"and {n} lines have genotypes and a value"
         )
     check_size(n, sum(map(population.n_markers, population.chromosomes)))
-    random_terms(trial)  # refuses a trial past the limits
+    with at(read.file.phenotypes):
+        model_of(trial)  # refuses a trial that is past the limits, or cannot be fitted
     chip, chip_notes = cheap_chip.design_chip(population, mask, n, training)
     plots = trial.table().tobytes()
     lines = fixed.lines.astype("<i8").tobytes()

@@ -7,9 +7,9 @@ from scipy.optimize import minimize
 
 from field_trials import LME4_TERMS, REFERENCES, maize, oats, unbalanced_maize
 from imputesweep import InputError
-from imputesweep.experiments.mixed_models.equations import random_terms
 from imputesweep.experiments.mixed_models.first_stage import line_means
 from imputesweep.experiments.mixed_models.second_stage import genetic_variances
+from imputesweep.experiments.mixed_models.terms import random_terms
 from imputesweep.storage.metadata.trials import Trial
 
 
