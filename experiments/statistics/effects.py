@@ -124,7 +124,7 @@ def _fit(features: Floats, response: Floats, owner: NDArray[np.intp]) -> _Ridge:
     gram, n = features.T @ features, len(response)
     amplitudes, noise = np.ones(len(parameters)), 0.1
 
-    def solve() -> tuple[Floats, Floats, Floats]:
+    def solve() -> tuple[NDArray, NDArray, NDArray]:
         penalties = noise / amplitudes[owner]
         inverse = np.linalg.inv(gram + np.diag(penalties))
         return penalties, inverse, inverse @ (features.T @ response)
