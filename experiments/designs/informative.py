@@ -42,7 +42,7 @@ def brief_of(population: Population, chip: Chip, among: NDArray[np.bool_] | None
     floors = _floors(population, brief)
     if scaffolds := len(population.chromosomes) - len(floors):
         notes.append(
-            f"short chromosomes, which are left out where a design gives them under {FEWEST_TYPED} markers: {scaffolds:,}"
+            f"scaffolds, which are left out where a design gives them under {FEWEST_TYPED} markers: {scaffolds:,}"
         )
     fewest = int(required.sum()) + sum(floors.values())
     if chip.chip_size < fewest:

@@ -78,15 +78,6 @@ def _depths(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
     return depths(results, chosen)
 
 
-def _panel_picks(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
-    """Set covering panels against the random one of the same size."""
-    varied, tables = ("panel_pick", "cover_by"), []
-    for family in contrasts._rivals(results, chosen, varied):
-        family.sort(key=lambda one: one.values.get("panel_pick") == "covering")
-        tables.append(contrasts._against_first(family, ("panel_size", *varied)))
-    return contrasts._stacked(tables)
-
-
 def _ld(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
     for population in sorted(set(_populations(results, selection).values())):
         if truth := breakdowns.find_truth(results, population):
@@ -138,7 +129,7 @@ TABLES: dict[str, CsvTable] = {
     ),
     "panels": CsvTable(partial(_contrast, contrasts.panels), _GROUPS),
     "slopes": CsvTable(partial(_contrast, contrasts.slopes), 'panel = ["A", "A+B"] on three or more groups'),
-    "panel-picks": CsvTable(partial(_contrast, _panel_picks), "scenarios that differ in `panel_pick` alone"),
+    "panel-picks": CsvTable(partial(_contrast, contrasts.picks), "scenarios that differ in `panel_pick` alone"),
     "chip-markers": CsvTable(order_lists.marker_lists, 'a scenario with mask = "array", and the campaign\'s truths'),
     "panel-samples": CsvTable(order_lists.sample_lists, "a scenario with `panel_pick`, and the campaign's truths"),
 }
