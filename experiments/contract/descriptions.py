@@ -1,7 +1,7 @@
 """What the report's methods say of an algorithm or a mask."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -10,6 +10,8 @@ class Description:
 
     text: str
     references: Sequence[str] = ()
+    # Further sentences, each for the campaigns that have a scenario with "NAME=VALUE", a "pedigree" or "reads".
+    when: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         """Take a single reference for a list of one."""

@@ -1,11 +1,12 @@
 """Hashing what a user's function would compute with, so that an edit changes its key and a new kernel does not.
 
 A library's functions count by their names and its version. The user's own count by their compiled code, and by all
-that they refer to: defaults, helpers, classes and global values. Comments, file names and line numbers do not count.
+that they refer to: defaults, helpers, classes, global values and files. Comments and line numbers do not count.
 """
 
 import dis
 import hashlib
+import os
 import re
 import sys
 import sysconfig
@@ -26,6 +27,7 @@ _ATOMS = (type(None), type(...), bool, int, float, complex, str, range)
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *getsitepackages(), getusersitepackages())
 # What Python, dataclasses and pydantic add to a class or a module, beside its methods.
 _MACHINERY = re.compile(r"__\w+__|_abc_impl")
+_FILE_NAME = re.compile(r"[^\n\0]{0,200}(\.[A-Za-z]\w{0,7}|/[^\n\0]{0,60})")  # with an ending, or in a folder
 
 
 class Fingerprint:
@@ -39,9 +41,22 @@ class Fingerprint:
         self.modules: set[ModuleType] = set()
         self._open: dict[int, int] = {}  # the depth of each value that is being hashed, by its identity
         self._done: dict[int, tuple[object, str]] = {}  # a value is held, so that no other gets its identity
-        self.checksum = self._hash(value)
+        self.imported_from: set[str] = set()  # the folders of the user's modules that it imports as it runs
+        self._names: set[str] = set()  # text that may name a file
+        self._folders = {Path()}
+        own = self._hash(value)
+        self.checksum = hashlib.sha256(" ".join([own, *self._files()]).encode()).hexdigest()
+
+    def _files(self) -> list[str]:
+        """Take the checksum of each file that the value may open: by a name in it, also in a folder that it knows."""
+        folders = self._folders | {Path(name) for name in self._names if os.path.isdir(name)}  # noqa: PTH112
+        paths = sorted({folder / name for folder in folders for name in self._names})
+        # Unlike pathlib's, these tests take any text for a name.
+        return [checksum(path) for path in paths if os.path.isfile(path)]  # noqa: PTH113
 
     def _hash(self, value: object) -> str:
+        if type(value) is str and _FILE_NAME.fullmatch(value):
+            self._names.add(value)
         if type(value) in _ATOMS:
             return repr(value)
         if id(value) in self._open:
@@ -70,7 +85,8 @@ class Fingerprint:
         if kind is np.ndarray:
             return str(value.dtype), value.shape, value.tolist() if value.dtype.hasobject else value.tobytes()
         if isinstance(value, Path):
-            return str(value), checksum(value) if value.is_file() else None
+            self._names.add(str(value))
+            return [str(value).encode()]
         if isinstance(value, CodeType):
             arguments = value.co_argcount, value.co_kwonlyargcount, value.co_varnames
             return value.co_code, value.co_consts, value.co_names, value.co_exceptiontable, arguments
@@ -94,7 +110,14 @@ class Fingerprint:
             return home.__name__, name, _version(home)
         if isinstance(value, FunctionType):
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            return value.__code__, value.__defaults__, value.__kwdefaults__, cells, list(_referred_to(value))
+            return (
+                value.__code__,
+                value.__defaults__,
+                value.__kwdefaults__,
+                cells,
+                vars(value),
+                self._referred_to(value),
+            )
         if isinstance(value, type):
             fields = value.model_fields.items() if issubclass(value, BaseModel) else ()
             declared = [(name, field.default, str(field.annotation)) for name, field in fields]
@@ -102,6 +125,18 @@ class Fingerprint:
         if hasattr(value, "__wrapped__"):  # as numba and functools leave a function
             return value.__wrapped__, getattr(value, "targetoptions", None)
         return _state(value)
+
+    def _referred_to(self, function: FunctionType) -> list[tuple[str, object]]:
+        """List the global values that a function reads, and the files of the user's modules that it imports itself."""
+        found: list[tuple[str, object]] = []
+        for step in _instructions(function.__code__):
+            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
+                found.append((step.argval, function.__globals__[step.argval]))
+            elif step.opname == "IMPORT_NAME" and (source := _own_source(step.argval.partition(".")[0])):
+                self.imported_from.add(str(source.absolute().parent))
+                files = sorted(source.rglob("*.py")) if source.is_dir() else [source]
+                found.append((step.argval, list(map(checksum, files))))
+        return found
 
 
 def is_users_own(module: ModuleType) -> bool:
@@ -139,15 +174,6 @@ def _state(value: object) -> Iterable[object]:
     return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
 
-def _referred_to(function: FunctionType) -> Iterator[tuple[str, object]]:
-    """Yield the global values that a function reads, and the files of the user's modules that it imports itself."""
-    for step in _instructions(function.__code__):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
-            yield step.argval, function.__globals__[step.argval]
-        elif step.opname == "IMPORT_NAME" and (package := step.argval.partition(".")[0]) not in ("", "imputesweep"):
-            yield package, [checksum(file) for file in _source_files(package)]
-
-
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
@@ -155,9 +181,9 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
-def _source_files(package: str) -> list[Path]:
-    spec = find_spec(package)
+def _own_source(package: str) -> Path | None:
+    """Find a module's file or a package's folder, unless it is an installed library."""
+    spec = find_spec(package) if package not in ("", "imputesweep", "__main__") else None
     if spec is None or not spec.has_location or _is_installed(str(spec.origin)):
-        return []
-    folders = spec.submodule_search_locations or ()
-    return sorted(file for folder in folders for file in Path(folder).rglob("*.py")) or [Path(str(spec.origin))]
+        return None
+    return Path(str(spec.origin)).parent if spec.submodule_search_locations else Path(str(spec.origin))

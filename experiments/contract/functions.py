@@ -4,7 +4,7 @@ import inspect
 import io
 import pickle
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -41,7 +41,9 @@ def _restore(name: str, code: bytes, values: Mapping[str, Any]) -> CarriedMethod
 
 @lru_cache(maxsize=16)  # so that a worker compiles a numba function once
 def _load(code: bytes) -> Algorithm:
-    return pickle.loads(code)
+    algorithm, imported_from = pickle.loads(code)
+    sys.path += [folder for folder in imported_from if folder not in sys.path]
+    return algorithm
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,18 @@ def carry(given: Callable[..., object] | Algorithm, study: Study) -> Carried:
     try:
         fingerprint = Fingerprint(given)
         source = Program(Path(sys.executable), version=fingerprint.checksum[:8], checksum=fingerprint.checksum)
-        algorithm = replace(algorithm, program=partial(with_checksum, partial(replace, source), algorithm.program))
-        return Carried(name, algorithm, _by_value(algorithm, fingerprint.modules))
+        algorithm = replace(algorithm, program=partial(_as_program, source, algorithm.program))
+        return Carried(name, algorithm, _by_value(algorithm, fingerprint))
     except (pickle.PicklingError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{name} refers to something that cannot be sent to the workers: {error}") from None
+
+
+def _as_program(source: Program, find: Callable[[Parameters], Program] | None, parameters: Parameters) -> Program:
+    """Give the algorithm's checksum, with that of any file that a parameter names in plain text."""
+    words = [value for _, value in parameters if isinstance(value, str)]
+    return with_checksum(
+        lambda: replace(source, checksum=source.checksum + Fingerprint(words).checksum), find, parameters
+    )
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -96,13 +106,14 @@ def _cached(function: Callable[..., object], options: Mapping[str, Any]) -> Call
     return lru_cache(**options)(function)
 
 
-def _by_value(algorithm: Algorithm, modules: Collection[Any]) -> bytes:
-    """Pickle an algorithm with the code of these modules, as it is in memory."""
-    added = [module for module in modules if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
+def _by_value(algorithm: Algorithm, fingerprint: Fingerprint) -> bytes:
+    """Pickle an algorithm with the code of the user's modules, as it is in memory."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    added = [module for module in fingerprint.modules if module.__name__ not in registered]
     for module in added:
         cloudpickle.register_pickle_by_value(module)
     try:
-        _Pickler(code := io.BytesIO()).dump(algorithm)
+        _Pickler(code := io.BytesIO()).dump((algorithm, sorted(fingerprint.imported_from)))
         return code.getvalue()
     finally:
         for module in added:

@@ -33,12 +33,15 @@ LD_KNN = Description(
 HMM = Description(
     "The hidden Markov model of imputesweep treats each haplotype as a mosaic of stretches copied from other "
     "haplotypes, after Li and Stephens (2003). Unless a setting gave them, its rates of switching (`ne`) and of "
-    "mismatch (`err`) were estimated from the observed calls. Where the data had a pedigree or shallow reads, it "
-    "copied from a sample's ancestors and weighed the reads, unless a setting turned that off.",
+    "mismatch (`err`) were estimated from the observed calls.",
     [
         "Li N, Stephens M (2003). Modeling linkage disequilibrium and identifying recombination hotspots using "
         "single-nucleotide polymorphism data. Genetics 165:2213-2233."
     ],
+    when={
+        "pedigree": "It copied from each sample's ancestors in the pedigree, unless a setting turned that off.",
+        "reads": "It weighed the reads of shallow calls, unless a setting turned that off.",
+    },
 )
 BEAGLE = Description(
     "The program Beagle was run, which phases and imputes with hidden Markov models of haplotypes. Its imputation is "

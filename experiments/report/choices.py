@@ -195,9 +195,10 @@ def _returns(question: Question, choice: _Choice) -> Iterator[str]:
     else:
         runner_up = min(less, key=behind.__getitem__)
         part, error = share(amounts[runner_up] / amounts[chosen]), _brief_error(choice.family[runner_up])
-        yield f"With {part} of {question.of_what}, in {choice.name(runner_up)}, the {error}."
+        yield f"{choice.name(runner_up)} has {part} of {question.of_what} of {choice.name(chosen)}, and its {error}."
     if amounts[chosen] == max(amounts):
-        yield f"It is the largest {question.noun} tried, and more nearly always wins: whether it pays depends on price."
+        largest = f"{choice.name(chosen)} is the largest {question.noun} tried"
+        yield f"{largest}, and the largest usually wins. Whether it pays depends on its price."
 
 
 def _brief_error(one: Standings) -> str:

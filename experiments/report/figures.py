@@ -149,7 +149,7 @@ def _trend_chart(results: xr.Dataset, name: str, members: list[Standings]) -> Ch
     legend(figure)
 
     caption = f"Each algorithm at its best setting, on {in_common(members)}."
-    return Chart(f"{scale.noun.capitalize()} against {name}", caption, figure, name)
+    return Chart(f"{scale.noun.capitalize()} against the parameter “{name}”", caption, figure, name)
 
 
 def further_scores(results: xr.Dataset, standings: Standings) -> Iterator[Sheet]:

@@ -1,21 +1,26 @@
 """The descriptions of the masks and algorithms that a campaign used, for the report's methods."""
 
 import inspect
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import xarray as xr
 
-from ...storage.errors import InputError
+from ...storage.errors import DamageError, InputError
+from ...storage.messages import show
 from ...storage.results.reading import parameters_of
+from ...storage.truths.truth import read_records
 from ..contract.algorithm import Algorithm
 from ..contract.descriptions import Description
 from ..contract.study import Study
 from ..imputation.chip_imputing import ALL_IMPUTERS, NO_IMPUTER
 from ..imputation.imputers import IMPUTERS
 from .presentation import Values
+from .standings import Standings
+from .stores import find_truth
 
 _UNDESCRIBED = Description("It was supplied by the user, and is not part of imputesweep.")
 _CHIP_ALONE = Description("Nothing was imputed: the analysis used the chip's markers alone.")
@@ -45,7 +50,30 @@ def methods_used(results: xr.Dataset, study: Study | None) -> list[Used]:
     for values in settings:
         for name, role, description in _algorithms_of(values, study, has_panel=has_panel):
             roles.setdefault(name, {})[role] = description
-    return used + [Used(name, "; ".join(own), next(iter(own.values()))) for name, own in roles.items()]
+    used += [Used(name, "; ".join(own), next(iter(own.values()))) for name, own in roles.items()]
+    facts = _facts(results, scenarios)
+    return [replace(one, description=_fitted(one.description, facts)) for one in used]
+
+
+def _facts(results: xr.Dataset, scenarios: Sequence[Values]) -> set[str]:
+    """List what a description's further sentences may depend on."""
+    facts = {f"{name}={value}" for values in scenarios for name, value in values.items()}
+    with suppress(DamageError):  # the part on the data tells of it
+        for truth in filter(None, (find_truth(results, name) for name in {one["population"] for one in scenarios})):
+            facts |= {name for name, has in [("pedigree", read_records(truth)), ("reads", truth.shallow_reads)] if has}
+    return facts | {"reads"} if "mask=reads" in facts else facts
+
+
+def _fitted(description: Description, facts: set[str]) -> Description:
+    further = [sentence for fact, sentence in description.when.items() if fact in facts]
+    return Description(" ".join([description.text, *further]), description.references)
+
+
+def spelled_out(everyone: Sequence[Standings]) -> Iterator[tuple[str, str]]:
+    """Give the values of each scenario that has a short name, such as its numbers of targets and of panel samples."""
+    for one in everyone:
+        if not one.scenario.startswith(f"{one.values['population']} {one.values['mask']}"):
+            yield one.scenario, ", ".join(f"{name} = {show(value)}" for name, value in one.values.items() if value)
 
 
 def references(used: list[Used]) -> list[str]:

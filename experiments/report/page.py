@@ -26,7 +26,7 @@ from ..statistics.summary import failures
 from . import catalogue, drawing, sentences
 from .data import populations_described
 from .formatting import Scale, brief, share, three_digits
-from .methods import methods_used, references
+from .methods import methods_used, references, spelled_out
 from .parameter_sweeps import sweeps
 from .presentation import PLAIN, Advice, Presentation, Sections
 from .search_figures import search_sheets
@@ -94,6 +94,7 @@ def write_report(
         title=title,
         notes=[*notes, *_made_by(own.notices, results, everyone)],
         advice=advice,
+        spelled_out=dict(spelled_out(everyone[:MOST_IN_OVERVIEW])),
         data=list(populations_described(results)),
         used=used,
         references=references(used),

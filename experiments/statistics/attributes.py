@@ -35,6 +35,7 @@ class Attributes:
     # For each population that every replicate draws afresh: its recipe as "simulate", and that recipe's parameters.
     recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     prices: Mapping[str, Any] = field(default_factory=dict)  # the campaign's table of that name
+    notes: Sequence[str] = ()  # the first few that designing the scenarios gave, such as who was left out
     searches: Sequence[Search] = ()
     proposed: Sequence[str] = ()  # the keys of the settings that only a search asks for
     raced_by: str = ""  # the race's objective, in results that are being ranked by another
@@ -68,9 +69,9 @@ class Attributes:
 
 
 _FLAGS = ("higher_is_better", "race", "waiting")
-_JSON = ("defaults", "versions", "maps", "recipes", "prices", "objectives", "searches", "proposed")
+_JSON = ("defaults", "versions", "maps", "recipes", "prices", "objectives", "notes", "searches", "proposed")
 _LISTS = ("scores", "baselines", "shape")
-_IF_ANY = ("recipes", "prices", "searches", "proposed", "raced_by")
+_IF_ANY = ("recipes", "prices", "notes", "searches", "proposed", "raced_by")
 _OF_THE_STORE = ("layout", "shape")
 
 

@@ -104,12 +104,14 @@ def _check_same_scenarios(
             entry = scenarios[place]
             for name in (entry.label, json.dumps(entry.values, sort_keys=True)):
                 earlier, earlier_place = met.setdefault(name, (number, place))
-                if earlier != number and earlier_place != place:
-                    raise InputError(
-                        f"results {earlier + 1} and {number + 1} cannot be combined: {entry.label!r} hides other calls "
-                        f"in each, since {_why_they_differ(members[earlier], members[number])}. "
-                        "To keep both, give their populations different names"
-                    )
+                if earlier == number or earlier_place == place:
+                    continue
+                if scenarios[earlier_place].values != entry.values:
+                    why = "stands for other values in each. To keep both, give the scenarios different names"
+                else:
+                    cause = _why_they_differ(members[earlier], members[number])
+                    why = f"hides other calls in each, since {cause}. To keep both, rename one's population"
+                raise InputError(f"results {earlier + 1} and {number + 1} cannot be combined: {entry.label!r} {why}")
 
 
 def _why_they_differ(one: xr.Dataset, other: xr.Dataset) -> str:

@@ -57,7 +57,8 @@ def read_scores(results: xr.Dataset, name: str) -> Scores:
     """
     units = results[name].attrs.get("units")
     values = finished(results, name).values
-    scores = Scores(np.where(np.isfinite(values), values, np.nan), is_fraction=units == "fraction")
+    is_fraction = units == "fraction" and not (values > 1 + _ROUNDING).any()  # percentages keep their old units
+    scores = Scores(np.where(np.isfinite(values), values, np.nan), is_fraction=is_fraction)
     if units == "s" or not needs_shifts(results):
         return scores
     unknown = np.full(values.shape, np.nan)

@@ -2,12 +2,15 @@
 
 import xarray as xr
 
+from ...storage.errors import InputError
 from ...storage.results.layout import DIMENSIONS
 from ...storage.results.reading import parameters_of
 
 
 def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
     """Undo the dropping of a dimension by a selection such as `sel(scenario=...)`."""
+    if not isinstance(results, xr.Dataset) or "status" not in results:
+        raise InputError('this takes a Dataset of results with their `status`, such as results[["status", "nrd"]]')
     for dimension in DIMENSIONS:
         if dimension not in results.dims:
             own = [] if dimension == "replicate" else _coordinates_of(results, dimension)

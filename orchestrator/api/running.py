@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import xarray as xr
 
+from ...experiments.statistics.summary import failures
+from ...storage.messages import counted, log
 from ...storage.results.reading import open_results
 from ..clusters.choice import connector
 from ..running.console import showing_progress
@@ -37,4 +39,8 @@ def run(
     checked = campaign_of(campaign)
     with showing_progress(progress):
         drive(checked, connector(checked.folder, workers, cluster, scheduler, client), retry_failed=retry_failed)
-    return open_results(checked.store)
+    results = open_results(checked.store)
+    if failed := failures(results):
+        count, first = counted(sum(one.count for one in failed), "task"), failed[0]
+        log.warning(f"{count} failed, as did {first.setting!r} on {first.scenario!r}: {first.message}")
+    return results

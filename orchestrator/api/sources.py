@@ -5,7 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, cast
 
 from numpy.typing import ArrayLike
 
@@ -13,19 +13,22 @@ from ...experiments.contract.parameters import validate
 from ...storage.formats.source import Source
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from ...storage.formats.in_memory import InMemory
 
 File: TypeAlias = str | os.PathLike[str]
-AnyGenotypes: TypeAlias = "File | Sequence[File] | InMemory"  # several files are merged by sample and marker
+# Several files are merged by sample and marker. A dictionary has `genotypes` and how to read them.
+AnyGenotypes: TypeAlias = "File | Sequence[File] | InMemory | Mapping[str, Any]"
 
 
 class Reading(TypedDict, total=False):
     """How to read genotypes. These are a population's keys in a campaign file, and the commands' options."""
 
-    map: File | Sequence[File] | None
-    sample_info: File | None
-    pedigree: File | None
-    genetic_map: File | None
+    map: "File | Sequence[File] | DataFrame | None"
+    sample_info: "File | DataFrame | None"
+    pedigree: "File | DataFrame | None"
+    genetic_map: "File | DataFrame | None"
     format: str | None
     map_unit: Literal["bp", "Mb", "cM", "rank"] | None
     contigs: Literal["chromosomes", "loci"] | None
@@ -57,10 +60,17 @@ def file_source(files: File | Sequence[File], reading: Mapping[str, Any]) -> Sou
 @contextmanager
 def as_source(genotypes: AnyGenotypes, reading: Mapping[str, Any], name: str = "genotypes") -> Generator[Source]:
     """Give the source of any genotypes. Those in memory are saved for the time being, under this `name`."""
-    if isinstance(genotypes, str | os.PathLike | Sequence):
-        yield file_source(genotypes, reading)
+    if isinstance(genotypes, Mapping):
+        reading = {**reading, **genotypes}
+        genotypes = reading.pop("genotypes", reading.pop("path", []))
+    is_file = isinstance(genotypes, str | os.PathLike | Sequence)
+    if is_file and not any(hasattr(value, "to_csv") for value in reading.values()):
+        yield file_source(cast(File, genotypes), reading)
         return
-    from ...storage.formats.in_memory import save_genotypes  # brings xarray, which files can do without
+    from ...storage.formats import in_memory  # brings xarray, which files can do without
 
     with TemporaryDirectory(prefix="imputesweep-") as scratch:
-        yield file_source(*save_genotypes(genotypes, reading, Path(scratch), name))
+        reading = in_memory.with_tables_saved(reading, Path(scratch))
+        if not is_file:
+            genotypes, reading = in_memory.save_genotypes(cast("InMemory", genotypes), reading, Path(scratch), name)
+        yield file_source(cast(File, genotypes), reading)

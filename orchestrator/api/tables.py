@@ -6,6 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from ...experiments.report.presentation import Selection
+from ...experiments.report.stores import has_sums
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.compare import compare
 from ...experiments.statistics.objectives import with_objective
@@ -13,7 +14,6 @@ from ...experiments.statistics.selections import with_all_dimensions
 from ...experiments.statistics.summary import by_parameter, by_setting
 from ...experiments.studies import BUILT_IN, presentation_of
 from ...storage.errors import InputError, check_keys, suggest
-from ...storage.results.reading import source_of
 from ..running.status import CampaignStatus, status_of
 from .arguments import AnyResults, Label, label_in, path_of, results_of
 
@@ -52,7 +52,8 @@ def table_pieces(
 ) -> Iterator[pd.DataFrame]:
     """Yield a `table` in pieces, since one with a row for each marker of each scenario can be long."""
     results = with_all_dimensions(results_of(campaign))
-    source_of(results)  # the tables read its sums and its truths
+    if not has_sums(results):
+        raise InputError("tables rest on one store's sums over all replicates, so give the campaign itself")
     study = attributes_of(results).study
     tables = presentation_of(study).tables
     if name not in tables:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...experiments.contract.functions import is_users_algorithm, name_of
 from ...storage.errors import InputError, at
-from ...storage.formats.in_memory import is_in_memory, save_genotypes
+from ...storage.formats.in_memory import is_in_memory, save_genotypes, with_tables_saved
 from ...storage.results.folder import INPUTS
 from . import model
 from .reading import build, check_population_name
@@ -74,17 +74,16 @@ def _population(name: str, given: Any, home: Path, inputs: Path) -> Any:
     if not isinstance(given, Mapping) or is_in_memory(given):
         given = {"genotypes": given}
     table = plain_keys(given)
-    if "genotypes" not in table:
-        return table
     with at(f"[populations.{name}]"):
         check_population_name(str(name))
-        if stray := table.keys() & {"path", "simulate"}:
+        if "genotypes" in table and (stray := table.keys() & {"path", "simulate"}):
             raise InputError(f"give `genotypes` or `{min(stray)}`, not both")
-        genotypes = table.pop("genotypes")
-        if not is_in_memory(genotypes):
-            return table | {"path": genotypes}
-        path, table = save_genotypes(genotypes, table, inputs, str(name))
-    return {"path": path.relative_to(home) if path.is_relative_to(home) else path, **table}
+        genotypes = table.pop("genotypes", table.pop("path", None))
+        if is_in_memory(genotypes):
+            genotypes, table = save_genotypes(genotypes, table, inputs, str(name))
+        table = with_tables_saved({"path": genotypes, **table}, inputs)
+    saved = {key: path for key, path in table.items() if isinstance(path, Path) and path.parent == inputs}
+    return table | {key: path.relative_to(home) for key, path in saved.items() if path.is_relative_to(home)}
 
 
 def _settings(blocks: Any) -> tuple[list[Any], dict[int, Any]]:

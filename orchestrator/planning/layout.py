@@ -14,6 +14,7 @@ from ..campaign.model import Campaign, Simulated
 from .labels import plain_values, with_short_names
 from .scenarios import PlannedScenario, PlannedSetting
 
+_MOST_NOTES = 20
 _COSTS = {
     "cpu_seconds": Variable("CPU time of the algorithm, child processes included, compilation excluded", "s"),
     "preparation_seconds": Variable("CPU time of the preparation, which the settings of a replicate share", "s"),
@@ -69,6 +70,7 @@ def layout_of(
         versions=_versions(settings),
         maps=maps,
         recipes=recipes,
+        notes=list(dict.fromkeys(text for one in scenarios for text in one.notes))[:_MOST_NOTES],
         prices=campaign.prices.model_dump(exclude_defaults=True) if campaign.prices else {},
         searches=searches,
         proposed=proposed,

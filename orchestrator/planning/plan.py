@@ -156,13 +156,13 @@ def _plan_scenarios(
                 )
             found = expansion.scenarios_of(request)
         for key, designed in found:
-            notes += [f"{request.population}, {request.mask} mask: {text}" for text in designed.notes]
+            own_notes = tuple(f"{request.population}, {request.mask} mask: {text}" for text in designed.notes)
+            notes += own_notes
             situation = situation_of(mask, population, designed.design)
             scenario = Scenario(key, study.name, seed, population, request.mask, designed.design, situation.prepared)
             entry = scenario_entry(key, request, designed.parameters, campaign.home)
-            planned.setdefault(
-                (request.population, key), PlannedScenario(scenario, request.population, situation, entry, request.name)
-            )
+            one = PlannedScenario(scenario, request.population, situation, entry, request.name, own_notes)
+            planned.setdefault((request.population, key), one)
     for text in dict.fromkeys(notes):
         note(text)
     return list(planned.values())

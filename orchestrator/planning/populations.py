@@ -18,6 +18,7 @@ from ...storage.messages import note
 from ...storage.results.folder import truth_path
 from ...storage.sexes import karyotypes
 from ...storage.truths.account import Account, keep_account, read_account
+from ...storage.truths.checks import repeat_warnings, without_repeats
 from ...storage.truths.importing import fingerprint, import_truth
 from ...storage.truths.repeats import describe
 from ...storage.truths.store import FORMAT_VERSION, check_whole
@@ -128,9 +129,12 @@ def _make(given: FromFile | Simulated, path: Path) -> Truth:
         if isinstance(given, Simulated):
             raw = replace(raw, repeat_rule="keep")
         truth, notes = curation.curate(raw, given.curation, named_rng("pairs", given.seed), path, _origin(given))
-        before = read_account(raw.path)
+        before = without_repeats(read_account(raw.path), raw)
     Account(notes).log()
-    keep_account(path, before + Account(notes))
+    # The filters change which samples match, so what the import said of that no longer holds.
+    is_judged = isinstance(given, FromFile) and not given.curation.pseudo_s0
+    repeats = repeat_warnings(replace(truth, repeat_rule=given.curation.repeats)) if is_judged else []
+    keep_account(path, before + Account([*notes, *repeats]))
     return truth
 
 

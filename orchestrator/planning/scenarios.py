@@ -47,6 +47,7 @@ class PlannedScenario:
     situation: Situation
     entry: Entry
     short_name: str | None = None
+    notes: tuple[str, ...] = ()  # that its design gave
 
 
 @dataclass(frozen=True)

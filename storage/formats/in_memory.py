@@ -15,13 +15,15 @@ from numpy.typing import NDArray
 from ..disk.files import rename, scratch_folder, sync_tree, whole_file
 from ..disk.outputs import writing
 from ..disk.zarr_stores import create_array
-from ..errors import InputError
+from ..errors import InputError, check_keys
 from ..genotypes import MISSING, text, unphased_genotype
+from .call_tables.codings import CODINGS, as_number
 from .source import block_size
 from .vcf_zarr import CARRIED, DEPTHS, OPTIONAL, REQUIRED
 
 InMemory = np.ndarray | pd.DataFrame | xr.DataArray | xr.Dataset
 LABELS = ("samples", "markers", "chromosome", "position", "cm")  # what may be given beside a bare array
+OF_AN_ARRAY = ("samples_in", "coding", "missing")  # options of a table that an array takes too
 
 # The coordinates of a DataArray that serve as each of those.
 _COORDINATES = {
@@ -54,13 +56,26 @@ def save_genotypes(
         if isinstance(genotypes, pd.DataFrame):
             return _save_table(genotypes, folder, name), options
         if not isinstance(genotypes, xr.Dataset):
-            genotypes = _labelled(genotypes, labels, options.pop("samples_in", None))
+            said = {key: options.pop(key) for key in OF_AN_ARRAY if key in options}
+            genotypes = _labelled(genotypes, labels, said, name)
         return _save_store(_arrays_that_are_read(genotypes), folder, name), options
 
 
+def with_tables_saved(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Save the options that are DataFrames, such as a map or a pedigree, and name their files instead."""
+    saved = dict(options)
+    for key, value in options.items():
+        if isinstance(value, pd.DataFrame):
+            with writing(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                saved[key] = _save_table(value, folder, key)
+    return saved
+
+
 def _save_table(table: pd.DataFrame, folder: Path, name: str) -> Path:
-    has_names = not isinstance(table.index, pd.RangeIndex)
-    content = table.to_csv(index=has_names, na_rep="NA", float_format="%g").encode()
+    # Filtering a table leaves it numbered rows, which are no names.
+    has_names = table.index.name is not None or table.index.dtype.kind not in "iu"
+    content = table.to_csv(index=has_names, na_rep="NA", float_format="%.15g").encode()
     path = folder / f"{name}.{hashlib.sha256(content).hexdigest()[:16]}.csv"
     if not path.exists():
         with whole_file(path) as file:
@@ -68,13 +83,14 @@ def _save_table(table: pd.DataFrame, folder: Path, name: str) -> Path:
     return path
 
 
-def _labelled(array: NDArray | xr.DataArray, labels: dict[str, Any], samples_in: object) -> xr.Dataset:
-    """Lay out counts, or (markers, samples, 2) alleles, as VCF Zarr does."""
+def _labelled(array: NDArray | xr.DataArray, labels: dict[str, Any], said: Mapping[str, Any], name: str) -> xr.Dataset:
+    """Lay out counts, or (markers, samples, 2) alleles, as VCF Zarr does. Samples are numbered after `name`."""
+    samples_in = said.get("samples_in")
     if isinstance(array, xr.DataArray):
         for key, names in _COORDINATES.items():
-            if found := [name for name in names if name in array.coords]:
+            if found := [one for one in names if one in array.coords]:
                 labels.setdefault(key, array[found[0]].values)
-        if places := [array.dims.index(name) for name in ("samples", "sample") if name in array.dims]:
+        if places := [array.dims.index(one) for one in ("samples", "sample") if one in array.dims]:
             samples_in = "columns" if places[0] else "rows"
         array = array.values
     if array.ndim not in (2, 3) or array.dtype.kind not in "iuf" or not array.size:
@@ -97,10 +113,18 @@ def _labelled(array: NDArray | xr.DataArray, labels: dict[str, Any], samples_in:
     position = label("position", n_markers, 0)
     if position.dtype.kind not in "iuf" or (position % 1 != 0).any():
         raise InputError("`position` should hold whole base pairs; give centimorgans as `cm`")
+    if "chromosome" not in labels and (back := np.flatnonzero(np.diff(position.astype(np.int64)) < 0)).size:
+        raise InputError(
+            f"`position` goes back at marker {back[0] + 1}, counted from 0, as if another chromosome began; "
+            "give `chromosome`, with a name for each marker or one for all"
+        )
     contigs, contig = np.unique(label("chromosome", n_markers, "1").astype(str), return_inverse=True)
     variables = {
-        "call_genotype": (("variants", "samples", "ploidy"), _alleles(array)),
-        "sample_id": ("samples", label("samples", n_samples, [f"sample{i + 1}" for i in range(n_samples)]).astype(str)),
+        "call_genotype": (("variants", "samples", "ploidy"), _alleles(array, said.get("coding"), said.get("missing"))),
+        "sample_id": (
+            "samples",
+            label("samples", n_samples, [f"{name}_{i + 1}" for i in range(n_samples)]).astype(str),
+        ),
         "variant_id": ("variants", label("markers", n_markers, "").astype(str)),
         "contig_id": ("contigs", contigs),
         "variant_contig": ("variants", contig),
@@ -124,17 +148,33 @@ def _samples_are_rows(shape: tuple[int, ...], labels: Mapping[str, Any], samples
     raise InputError(f"an array of shape {shape} can be read either way; give samples_in = 'rows' or 'columns'")
 
 
-def _alleles(array: NDArray) -> NDArray[np.int8]:
-    """Turn counts or alleles into calls. NaN and -1 are missing."""
-    highest = 2 if array.ndim == 2 else 1
-    is_known = (array >= 0) & (array <= highest) & (array % 1 == 0)
-    if (is_odd := ~(is_known | np.isnan(array) | (array == MISSING))).any():
+def _alleles(array: NDArray, coding: object, missing: object) -> NDArray[np.int8]:
+    """Turn counts or alleles into calls. NaN is missing, and so is -1 where it is no genotype."""
+    is_missing = np.isnan(array) | (array == as_number(str(missing)))
+    if array.ndim == 3:
+        copies = {MISSING: MISSING, 0: 0, 1: 1}
+    elif coding is not None:
+        check_keys([str(coding)], CODINGS, "coding")
+        copies = CODINGS[str(coding)]
+    elif (array == 0).any() and (array == 2).any():
+        copies = CODINGS["0/1/2"]
+    else:
+        raise InputError(
+            "the genotypes lack either 0 or 2, so they may not be counts of 0, 1 and 2; "
+            f"give their coding, as one of {', '.join(map(repr, CODINGS))}"
+        )
+    values = np.full(array.shape, MISSING, np.int8)
+    is_odd = ~is_missing
+    for value, count in copies.items():
+        has_it = (array == value) & ~is_missing
+        values[has_it], is_odd[has_it] = count, False
+    if is_odd.any():
         place = np.unravel_index(is_odd.argmax(), array.shape)
+        calls = ", ".join(f"{value:g}" for value, count in copies.items() if count != MISSING)
         raise InputError(
             f"the genotypes hold {array[place]:g} for marker {place[0]} and sample {place[1]}, counted from 0; "
-            f"they should be whole numbers from 0 to {highest}, with NaN or -1 for a missing call"
+            f"they should be {calls} or NaN, unless `coding` or `missing` says otherwise"
         )
-    values = np.where(is_known, array, np.int8(MISSING)).astype(np.int8)
     return unphased_genotype(values) if array.ndim == 2 else values
 
 

@@ -71,6 +71,7 @@ def with_distinct_labels(entries: list[Entry]) -> list[Entry]:
 
 def label_among(labels: Sequence[str], dimension: str, given: str | int) -> str:
     """Find the scenario or the setting that is named by its label or its position."""
+    given = np.asarray(given).item()  # it may have been taken from a coordinate
     if not isinstance(given, str):
         if not -len(labels) <= given < len(labels):
             raise InputError(f"{dimension} {given}: the positions run from 0 to {len(labels) - 1}")

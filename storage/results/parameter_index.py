@@ -88,6 +88,7 @@ class ParameterIndex(xr.Index):
                 value = _nearest(values[rows], value, tolerance)
             if not (has_it := self._has(name, value)).any():
                 known = [show(one) for one in pd.unique(values[pd.notna(values)]).tolist() if one != ""]
+                known += [AUTO] if self._has(name, AUTO).any() and AUTO not in known else []
                 raise KeyError(f"no {self.dim} has {name}={value!r}; {suggest(str(value), known)}")
             found.append(rows[has_it[rows]])
         return np.concatenate([rows[:0], *found])
@@ -101,7 +102,7 @@ class ParameterIndex(xr.Index):
             return is_auto if value else (pd.isna(values) | (values == "")) & ~is_auto
         if _is_text(values):
             return values == str(value) if isinstance(value, str | bool) else np.isin(values, _spellings(value))
-        return np.zeros(len(values), bool) if isinstance(value, str) else values == value
+        return values == pd.to_numeric(value, errors="coerce") if isinstance(value, str) else values == value
 
     def equals(self, other: xr.Index, *, exclude: frozenset[Hashable] | None = None) -> bool:
         return isinstance(other, ParameterIndex) and self.labels.equals(other.labels)

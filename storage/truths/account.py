@@ -20,6 +20,16 @@ class Account:
     def __add__(self, later: "Account") -> "Account":
         return Account([*self.lines, *later.lines], [*self.warnings, *later.warnings])
 
+    def without_folders(self, files: Sequence[Path]) -> "Account":
+        """Call these files by their names alone, since a report that quotes the account is passed around."""
+
+        def shortened(text: str) -> str:
+            for file in files:
+                text = text.replace(str(file), file.name)
+            return text
+
+        return Account(list(map(shortened, self.lines)), list(map(shortened, self.warnings)))
+
     def log(self) -> None:
         """Tell it to the user."""
         log_all(self.lines, self.warnings)

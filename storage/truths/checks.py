@@ -10,6 +10,7 @@ from ..inbreeding import LINES, heterozygosity
 from ..messages import counted, some
 from ..sexes import karyotypes
 from . import sequencing
+from .account import Account
 from .repeats import describe
 from .truth import Truth, read_array, read_tallies, read_thinned
 
@@ -35,6 +36,17 @@ def remarks(truth: Truth) -> Iterator[str]:
     yield from karyotypes.describe(truth.karyotypes, truth.samples)[0]
 
 
+def repeat_warnings(truth: Truth) -> list[str]:
+    """Say which samples match, and what was decided about them."""
+    return list(describe(truth.repeats, truth.samples, 'a campaign\'s repeats = "{}"'))
+
+
+def without_repeats(account: Account, truth: Truth) -> Account:
+    """Take the `repeat_warnings` out of a store's account."""
+    about_repeats = repeat_warnings(truth)
+    return Account(account.lines, [warning for warning in account.warnings if warning not in about_repeats])
+
+
 def hazards(truth: Truth) -> Iterator[str]:
     """Say what would spoil an experiment: repeated names or samples, no map, empty samples and filled calls."""
     names = Counter(read_array(truth, "variant_id").tolist())
@@ -46,7 +58,7 @@ def hazards(truth: Truth) -> Iterator[str]:
         yield from sequencing.describe_blanks(truth.shallow_reads, truth.samples)
     elif empty := _empty_samples(truth):
         yield f"{counted(len(empty), 'sample')} with next to no calls: {some(empty)}."
-    yield from describe(truth.repeats, truth.samples, 'a campaign\'s repeats = "{}"')
+    yield from repeat_warnings(truth)
     yield from karyotypes.describe(truth.karyotypes, truth.samples)[1]
     if truth.n_markers >= MIN_MARKERS and truth.n_markers * len(truth.samples) >= 10_000:
         yield from _filled(truth)

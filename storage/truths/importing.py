@@ -43,6 +43,7 @@ class ImportSummary:
     warnings: tuple[str, ...]
     expects_pedigree: bool
     earlier: Account  # of the source, if that is a truth store itself
+    files: tuple[Path, ...]  # that were read
 
     @cached_property
     def parentage(self) -> Findings:
@@ -57,7 +58,7 @@ class ImportSummary:
     def log(self) -> None:
         """Tell the user the account, and keep it with the store, after that of any store that was the source."""
         self.account.log()
-        keep_account(self.truth.path, self.earlier + self.account)
+        keep_account(self.truth.path, (self.earlier + self.account).without_folders(self.files))
 
 
 @dataclass
@@ -119,6 +120,7 @@ def import_truth(source: Source, out: Path, repeat_rule: Rule = "auto") -> Impor
         notes=(*reading.notes, *_account(truth, tally), *remarks(truth)),
         warnings=(*reading.warnings, *(genetic_map.warnings() if genetic_map else ()), *hazards(truth)),
         expects_pedigree=source.pedigree is not None,
+        files=(*source.paths, *filter(None, (source.map, source.sample_info, source.pedigree, source.genetic_map))),
         earlier=earlier,
     )
 

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,6 +44,7 @@ def make(offset):
     return lambda: offset
 
 closed = make(0)
+closed.note = 1
 
 def helper(n):
     return helper(n - 1) if n else WEIGHT
@@ -64,6 +66,7 @@ EDITS = [
     ("float = 0.0", "float = 0.1"),
     ("shift + 0", "shift + 1"),
     ("make(0)", "make(1)"),
+    ("note = 1", "note = 2"),
     ("import nanmean", "import nanmedian as nanmean"),
 ]
 
@@ -110,6 +113,19 @@ def test_a_module_in_the_working_folder_is_part_of_the_key(tmp_path, monkeypatch
         (tmp_path / "tools.py").write_text(f"def fill(observed):\n    return {value}\n")
         keys.add(key_of(cell))
         sys.modules.pop("tools", None)
+    assert len(keys) == 2
+
+
+@pytest.mark.parametrize("path", ['"data/w.txt"', 'Path("data/w.txt")', 'DATA / "w.txt"', "file"])
+def test_a_file_that_it_names_is_part_of_the_key(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    names = {"__name__": "__main__", "Path": Path, "DATA": tmp_path / "data"}
+    exec(f"def mine(observed, file=None): return open({path}).read()", names)
+    keys = set()
+    for content in ("1", "22", "1"):
+        (tmp_path / "data" / "w.txt").write_text(content)
+        keys.add(setting_key(method_of(names["mine"], file="data/w.txt" if path == "file" else None)))
     assert len(keys) == 2
 
 

@@ -149,7 +149,7 @@ def _chips(scale: Scale, table: Frame) -> Chart:
     caption = f"All are scored on the {first['shared_markers']:,} markers that none of them holds."
     if not first["shared_markers"]:
         caption = "Each is scored on the markers that it lacks, which differ: compare with care."
-    return Chart("Chips", f"{caption} The first is {first['scenario']}.", figure)
+    return Chart("Chips", f"{caption} For intervals, give the scenarios same_markers = true.", figure)
 
 
 def _targets(scale: Scale, table: Frame) -> Chart:

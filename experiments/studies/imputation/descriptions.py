@@ -9,8 +9,11 @@ GAPS = Description(
 )
 ARRAY = Description(
     "The target samples kept only the markers of a sparser chip, and their other markers were imputed from a "
-    "reference panel of other samples, which kept all. With `pick = informative`, the chip was designed from the "
-    "panel alone; with `panel_pick = covering`, the panel was chosen from chip calls or a pedigree."
+    "reference panel of other samples, which kept all.",
+    when={
+        "pick=informative": "With `pick = informative`, the chip was designed from the panel alone.",
+        "panel_pick=covering": "With `panel_pick = covering`, the panel was chosen from chip calls or a pedigree.",
+    },
 )
 READS = Description(
     "The samples' calls were replaced by sequencing reads at a mean `depth`, drawn from their known genotypes or, in "

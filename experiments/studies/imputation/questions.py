@@ -25,7 +25,7 @@ def _on_shared_markers(results: xr.Dataset, family: Family) -> Footing:
         settings = [(one.scenario, one.best) for one in family]
         n_shared, errors = contrasts.on_shared_markers(results, first.values["population"], settings)
         if n_shared:
-            remark = f"Each chip leaves other markers to impute, so they are ranked on the {n_shared:,} that all leave."
+            remark = f"The chips are ranked by their errors at the {n_shared:,} markers that none of them holds."
             return Footing(remark, errors.tolist())
     return Footing(
         "Each chip is scored on what it lacks, which may be easier for some; `same_markers = true` avoids that."

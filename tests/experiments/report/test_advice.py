@@ -49,7 +49,7 @@ def test_the_largest_chip_wins_with_a_word_on_returns_and_price():
     (one,) = advice(chip_study([0.2, 0.1, 0.06, 0.05]))
     assert "`chip_size=800` is best" in one.headline
     assert "`chip_size=400` has 50% of the markers, and 93% of the gain over `chip_size=100`" in one.details[0]
-    assert "depends on price" in one.details[1]
+    assert "depends on its price" in one.details[1]
 
 
 def test_a_lead_that_may_be_chance_is_called_so():

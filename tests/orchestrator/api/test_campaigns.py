@@ -42,16 +42,18 @@ def keys_of(campaign):
 
 def test_a_campaign_has_the_keys_of_its_toml_twin_whatever_holds_the_genotypes(tmp_path):
     twin = keys_of(write_campaign(tmp_path))
-    pd.DataFrame({"marker": MARKERS, **PLACES}).to_csv("map.csv", index=False)
+    places = pd.DataFrame({"marker": MARKERS, **PLACES})
     coordinates = {name: ("variants", values) for name, values in PLACES.items()}
     for genotypes in [
         "herd.vcf",
         {"path": tmp_path / "herd.vcf"},
         {"genotypes": COUNTS, **PLACES},
         {"genotypes": COUNTS.T, **PLACES},
+        {"genotypes": COUNTS - 1, "coding": "-1/0/1", **PLACES},
+        {"genotypes": np.nan_to_num(COUNTS, nan=9), "missing": 9, **PLACES},
         {"genotypes": ALLELES, **PLACES},
         xr.DataArray(COUNTS.T, coordinates, ["samples", "variants"]),
-        {"genotypes": pd.DataFrame(COUNTS.T, SAMPLES, MARKERS), "map": "map.csv"},
+        {"genotypes": pd.DataFrame(COUNTS.T, SAMPLES, MARKERS), "map": places},
         imputesweep.open_truth("trial.out/truths/herd.zarr"),
     ]:
         campaign = Campaign(VALUES, populations={"herd": genotypes})
@@ -75,7 +77,10 @@ def test_a_dataset_keeps_its_genetic_map_and_its_pedigree():
     ("genotypes", "message"),
     [
         (COUNTS, r"shape \(120, 30\) can be read either way; give samples_in"),
-        ({"genotypes": COUNTS + 0.5, **PLACES}, r"hold \d.5 for marker 0 and sample 0"),
+        ({"genotypes": COUNTS + 0.5, **PLACES}, "lack either 0 or 2"),
+        ({"genotypes": COUNTS - 1, **PLACES}, "may not be counts of 0, 1 and 2; give their coding"),
+        ({"genotypes": np.nan_to_num(COUNTS, nan=9), **PLACES}, r"hold 9 for marker 0 and sample \d+"),
+        ({"genotypes": COUNTS, "position": PLACES["position"]}, "`position` goes back at marker 60"),
         ({"genotypes": COUNTS, **PLACES, "samples": ["a"] * 3}, "`samples` has 3 values, and the genotypes need 30"),
         ({"genotypes": COUNTS, "position": np.arange(120) / 7}, "whole base pairs"),
         (xr.Dataset({"x": 1}), "the Dataset has no call_genotype"),
@@ -114,6 +119,25 @@ def test_a_function_runs_on_the_users_client_resumes_and_follows_its_edits(clien
     assert imputesweep.summary(campaign)["genotype"].tolist() in ([0, 1], [1, 0])
     by_sample = imputesweep.table(after, "samples", setting=1)
     assert by_sample["hidden"].sum() == after["n_masked"].sel(genotype=1).sum()
+
+
+def test_a_function_imports_a_module_on_the_workers_and_a_failure_is_told(client, tmp_path, monkeypatch, caplog):
+    (tmp_path / "my_tools.py").write_text("def fill(calls, by): return calls * 0 + 2 // by")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def mine(observed, by=1):
+        import my_tools
+
+        return my_tools.fill(observed.calls, by)
+
+    values = VALUES | {"populations": {"herd": "herd.vcf"}, "settings": {"algorithm": mine, "by": [1, 0]}}
+    results = imputesweep.run(values, client=client, progress=False)
+    assert results["status"].values[0].tolist() == [[1] * 4, [2] * 4]
+    assert "4 tasks failed" in caplog.text and "ZeroDivisionError" in caplog.text
+    with pytest.raises(ZeroDivisionError):
+        imputesweep.replay(values, setting=results["setting"][1])
+    with pytest.raises(InputError, match="sums over all replicates"):
+        imputesweep.table(results.isel(replicate=[0]), "samples")
 
 
 def test_impute_takes_an_array_and_a_function_and_returns_the_samples(client):

@@ -64,7 +64,7 @@ def test_single_values_that_name_one_setting_drop_its_dimension(results):
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"ne": 5}, "no setting has ne=5; choose from 1000, 10"),
+        ({"ne": 5}, "no setting has ne=5; choose from 1000, 10, auto"),
         ({"algorithm": ["hmm", "beagel"]}, "did you mean 'beagle'"),
         ({"algorithm": "major", "ne": 10}, "no setting has algorithm='major', ne=10"),
         ({"ne": 500, "method": "nearest", "tolerance": 100}, "no setting has ne=500"),
@@ -123,6 +123,12 @@ def test_summaries_and_comparisons_select_in_the_same_way(results):
     assert summary["genotype_error"].sel(one) == pytest.approx(1.4)
     assert comparison["difference"].sel(one) == pytest.approx(0.4)
     assert abs(results["genotype_error"] - summary["genotype_error"]).max() < 1e-12
+
+
+def test_percentages_are_not_taken_for_fractions(results):
+    percent = results.assign(genotype_error=100 * results["genotype_error"] + results["replicate"])
+    summary = imputesweep.summarize(percent).sel(population="p0", setting="major")
+    assert summary["genotype_error_low"] < summary["genotype_error"] == 11 < summary["genotype_error_high"]
 
 
 def test_single_coordinates_are_swapped_reindexed_and_dropped(results):
