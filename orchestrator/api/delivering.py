@@ -1,12 +1,15 @@
 """Imputing real genotypes, with a campaign's winner or with no campaign."""
 
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 import pandas as pd
 
+from ...storage.formats.source import Source
 from ..applying import without_campaign
 from ..applying.request import Request
 from ..clusters.choice import connector
@@ -86,9 +89,25 @@ def impute(
 
     Bad input raises InputError, and a setting that fails raises TaskError. In both cases nothing is written.
     """
-    given_panel = nullcontext() if panel is None else as_source(panel, {}, "panel")
+    given_panel = nullcontext() if panel is None else _panel(panel, panel_map, reading)
     with showing_progress(progress), as_source(targets, reading, "targets") as source, given_panel as files:
         request = Request(source, Path(out), out_format, force, with_panel, fill_all, min_probability, keep_calls)
-        reference = without_campaign.panel_source(files and files.paths, Path(panel_map) if panel_map else None, source)
+        reference = files and files.model_copy(update={"genetic_map": files.genetic_map or source.genetic_map})
+        if files is None or isinstance(panel, str | os.PathLike | Sequence):  # files are read as the targets' are
+            reference = without_campaign.panel_source(
+                files and files.paths, Path(panel_map) if panel_map else None, source
+            )
         connect = connector(without_campaign.work_folder(request.out), workers, cluster, scheduler, client)
         return without_campaign.impute(request, connect, panel=reference, setting=setting)
+
+
+def _panel(panel: AnyGenotypes, panel_map: File | None, reading: Reading) -> AbstractContextManager[Source]:
+    """Give the panel's source. An array or a DataFrame is read as the targets are, unless it says otherwise."""
+    if isinstance(panel, str | os.PathLike | Sequence):
+        return as_source(panel, {})
+    genotypes = panel.get("genotypes") if isinstance(panel, dict) else panel
+    like_targets = ["samples_in", "coding", "missing"] if isinstance(genotypes, np.ndarray | pd.DataFrame) else []
+    if isinstance(genotypes, pd.DataFrame):
+        like_targets.append("map")
+    shared = {key: value for key, value in reading.items() if key in like_targets}
+    return as_source(panel, shared | {"map": panel_map} if panel_map else shared, "panel")

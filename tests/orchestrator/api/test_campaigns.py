@@ -140,6 +140,14 @@ def test_a_function_imports_a_module_on_the_workers_and_a_failure_is_told(client
         imputesweep.table(results.isel(replicate=[0]), "samples")
 
 
+def test_impute_takes_a_panel_in_memory(client):
+    panel = {"genotypes": COUNTS[:, 6:].T, **PLACES}
+    on_chip = {name: values[::2] for name, values in PLACES.items()}
+    options = {"setting": "major", "samples_in": "rows", "client": client, **on_chip}
+    samples = imputesweep.impute(COUNTS[::2, :6].T, "lifted.csv", panel=panel, **options)
+    assert samples["imputed"].tolist() == (60 + np.isnan(COUNTS[::2, :6]).sum(axis=0)).tolist()
+
+
 def test_impute_takes_an_array_and_a_function_and_returns_the_samples(client):
     def constant(observed, genotype=0):
         return np.full(observed.calls.shape, genotype)
