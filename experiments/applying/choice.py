@@ -4,7 +4,7 @@ The choice rests on the stored results alone, so it can be made after the popula
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -87,6 +87,18 @@ def of_one_population(candidates: Sequence[Candidate], own: set[str]) -> list[Ca
     if len({one.values["population"] for one in kept}) > 1:
         raise _undecided("the campaign has several populations;", kept)
     return kept
+
+
+def check_alike(candidates: Sequence[Candidate], may_differ: Collection[str], cause: str) -> None:
+    """Ask the user to choose, for this `cause`, if the scenarios differ in any parameter but those that may."""
+    deciding = [{name: value for name, value in one.values.items() if name not in may_differ} for one in candidates]
+    if any(values != deciding[0] for values in deciding):
+        raise _undecided(cause, candidates)
+
+
+def factor_between(one: float, other: float) -> float:
+    """Return the factor, 1 or more, between two sizes. It is infinite if either is unknown or zero."""
+    return max(one / other, other / one) if one > 0 and other > 0 else math.inf
 
 
 def nearest(candidates: Sequence[Candidate], targets: Likeness, sums: Callable[[], "xarray.DataArray"]) -> Candidate:

@@ -1,8 +1,9 @@
 """The output's chromosomes: which records each has, where their calls come from, and what is known of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from ...storage.alignment.aligned import Aligned
 from ...storage.alignment.markers import Verdict
 from ...storage.dimensions import Index, join, unknown
 from ...storage.formats.exchanging import exchange_alleles
+from ...storage.formats.writers.header import Header
 from ...storage.genotypes import FEWEST_TYPED, UNPLACED, Genotypes, allele_table, text
 from ...storage.messages import counted, log, some
 from ...storage.truths.targets import Targets
@@ -55,6 +57,21 @@ def read_part(targets: Targets, part: OutputPart, rows: Index = slice(None), *, 
     """Read the targets at these records, with the alleles that those are written with. See `Targets.read`."""
     given = targets.read(part.markers.isel(variants=rows), part.target_row[rows], fields=fields)
     return exchange_alleles(given, part.recode[rows], targets.header_lines)
+
+
+def header_of(targets: Targets, parts: Sequence[OutputPart], about: Mapping[str, str], seed: int) -> Header:
+    """Make the header of an output that has the targets' own samples and fields. `about` says how it is made."""
+    filters = [part.markers.variant_filters for part in parts]
+    return Header(
+        targets.samples,
+        chromosomes=[contig for part in parts for contig in part.markers.contigs()[0]],
+        filters={text for own in filters if own is not None for text in own.tolist()},
+        about={"Version": version("imputesweep"), **about, "Seed": str(seed)},
+        sex=targets.sex,
+        parent_id=targets.parent_id,
+        families=targets.families,
+        header_lines=targets.header_lines,
+    )
 
 
 def split(aligned: Aligned, *, lift: bool, needs_positions: bool) -> Iterator[OutputPart]:

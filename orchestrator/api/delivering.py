@@ -1,4 +1,4 @@
-"""Imputing real genotypes, with a campaign's winner or with no campaign."""
+"""Using a campaign's winner on real genotypes, and imputing them with no campaign."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -41,10 +41,13 @@ def apply(
     progress: bool = True,
     **reading: Unpack[Reading],
 ) -> pd.DataFrame:
-    """Impute the targets with a campaign's best setting, write them to `out`, and return the table of samples.
+    """Use a campaign's best setting on the targets, write the outcome to `out`, and return the table of samples.
 
-    That table has each sample's `expected_error`. The scenario is the one most like the targets, and the setting its
-    best, unless they are named. The other arguments are those of `impute`.
+    An imputation campaign imputes them, and the table has each sample's `expected_error`. A phasing campaign phases
+    them. A prediction campaign writes the table itself, with each sample's `predicted` value.
+
+    The scenario is the one most like the targets, and the setting its best, unless they are named. The other arguments
+    are those of `impute`; those about imputed calls are refused for the other studies.
     """
     from ..applying import with_campaign  # both bring xarray, which `impute` can do without
     from .arguments import campaign_of

@@ -7,14 +7,12 @@ since a sample is judged on its whole genome. Then the workers write the stretch
 import filecmp
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from importlib.metadata import version
 from itertools import count, groupby
 from operator import add
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -27,35 +25,24 @@ from ...experiments.applying.checking.verdicts import judge
 from ...experiments.applying.herd import Herd
 from ...experiments.applying.info import INFO
 from ...experiments.applying.methods import Imputing, is_naive, methods_for
-from ...experiments.applying.output_samples import OutputSamples, output_samples
-from ...experiments.applying.parts import OutputPart, split
+from ...experiments.applying.output_samples import output_samples
+from ...experiments.applying.parts import OutputPart, header_of, split
 from ...experiments.applying.seams import turns
 from ...experiments.applying.sheet import Policy
 from ...experiments.applying.stretches import stretches_of
-from ...experiments.contract.errors import TaskError
 from ...storage.alignment.aligned import Aligned
 from ...storage.dimensions import join
 from ...storage.disk.pickles import save
 from ...storage.formats.source import Source
 from ...storage.formats.writers.header import Header
 from ...storage.formats.writers.table import publish
-from ...storage.messages import counted, log, note, quoted
+from ...storage.messages import log, note
 from ...storage.pedigrees.audit import Findings
-from ...storage.results.folder import PARCELS
 from ...storage.tables.spreadsheet import to_csv
-from ..clusters.choice import Connect
-from ..clusters.cluster import Cluster
 from ..planning.keys import setting_key
-from ..running.dispatch import dispatch
-from ..running.holding import Holder
 from ..worker.applying import Imputed, Order, impute_saved, write_saved
-from ..worker.replies import Fault
 from .request import Request
-from .stretch_work import StretchWork
-
-_PROGRESS_SECONDS = 10
-
-Result = TypeVar("Result")
+from .site import Saved, Site, on_workers
 
 
 @dataclass(frozen=True)
@@ -74,26 +61,6 @@ class Job:
     lift: bool = True  # the targets get the markers that they lack
 
 
-@dataclass(frozen=True)
-class Site:
-    """Where the work is done."""
-
-    connect: Connect
-    holder: Holder
-    scratch: Path  # a folder that all workers see
-    failure_log: Path
-
-
-@dataclass(frozen=True)
-class _Saved:
-    """A stretch that waits in a file."""
-
-    path: Path
-    chromosome: str
-    section: int
-    n_markers: int  # of the chromosome
-
-
 def carry_out(job: Job, site: Site) -> pd.DataFrame:
     """Impute the targets, write the output and its table of samples, and tell the user what they got.
 
@@ -103,7 +70,16 @@ def carry_out(job: Job, site: Site) -> pd.DataFrame:
     parts = list(split(job.aligned, lift=job.lift, needs_positions="positions" in job.method.algorithm.needs))
     methods = methods_for(job.method, herd, parts)
     samples = output_samples(herd)
-    header = _header(job, samples, parts)
+    header = replace(
+        header_of(herd.targets, parts, job.about, job.seed),
+        samples=samples.names,
+        info=INFO,
+        has_dosages=True,
+        has_probabilities=bool(herd.n_sequenced),
+        sex=samples.sex,
+        parent_id=samples.parent_id,
+        families=samples.families,
+    )
     request.format.check(header, join([part.markers for part in parts], "variants"))
     order = Order(herd, methods, setting_key(job.method), job.seed, job.timeout, request.format)
     saved = _save(job, parts, site.scratch)
@@ -111,7 +87,7 @@ def carry_out(job: Job, site: Site) -> pd.DataFrame:
 
     with site.connect() as cluster:
         imputing_calls = [partial(impute_saved, order, one.path) for one in saved]
-        imputed = _on_workers(imputing_calls, saved, cluster, site, job.timeout, is_last=False)
+        imputed = on_workers(imputing_calls, saved, cluster, site, job.timeout, done="imputed", is_last=False)
         start = time.process_time()
         verdicts = judge([one for part in imputed for one in part.sketches()], len(samples.names))
         judging_seconds = time.process_time() - start
@@ -122,7 +98,7 @@ def carry_out(job: Job, site: Site) -> pd.DataFrame:
             partial(write_saved, order, verdicts, policy, found.pieces, turned, one.path)
             for found, turned, one in zip(imputed, _turns(saved, imputed), saved, strict=True)
         ]
-        written = _on_workers(writing_calls, saved, cluster, site, job.timeout, is_last=True)
+        written = on_workers(writing_calls, saved, cluster, site, job.timeout, done="written")
 
     poor_markers = join([part.poor_markers for part in written], "variants")
     tallies = reduce(add, (part.tallies for part in written))
@@ -143,72 +119,20 @@ def carry_out(job: Job, site: Site) -> pd.DataFrame:
     return account.with_numbers(tables[request.sample_table])
 
 
-def _header(job: Job, samples: OutputSamples, parts: Sequence[OutputPart]) -> Header:
-    filters = job.aligned.targets.variant_filters
-    return Header(
-        samples.names,
-        chromosomes=[contig for part in parts for contig in part.markers.contigs()[0]],
-        filters=set() if filters is None else set(filters.tolist()),
-        info=INFO,
-        about={"Version": version("imputesweep"), **job.about, "Seed": str(job.seed)},
-        has_dosages=True,
-        has_probabilities=bool(job.herd.n_sequenced),
-        sex=samples.sex,
-        parent_id=samples.parent_id,
-        families=samples.families,
-        header_lines=job.herd.targets.header_lines,
-    )
-
-
-def _save(job: Job, parts: Sequence[OutputPart], folder: Path) -> list[_Saved]:
+def _save(job: Job, parts: Sequence[OutputPart], folder: Path) -> list[Saved]:
     """Save the stretches for the workers, in the order of the output."""
     genome, saved = sum(len(part.imputed_rows) for part in parts), []
     for part in parts:
         for stretch in stretches_of(job.herd, part, job.method, genome):
             path = save(stretch, folder / f"{len(saved)}.pickle")
-            saved.append(_Saved(path, part.chromosome, stretch.section, part.markers.n_variants))
+            saved.append(Saved(path, part.chromosome, stretch.section, part.markers.n_variants))
     return saved
 
 
-def _turns(saved: Sequence[_Saved], imputed: Sequence[Imputed]) -> Iterator[Mapping[Route, NDArray[np.bool_]]]:
+def _turns(saved: Sequence[Saved], imputed: Sequence[Imputed]) -> Iterator[Mapping[Route, NDArray[np.bool_]]]:
     """Tell for each stretch which samples' haplotypes change places. Each chromosome begins afresh."""
-    for _, stretches in groupby(zip(saved, imputed, strict=True), key=lambda pair: pair[0].chromosome):
+    for _, stretches in groupby(zip(saved, imputed, strict=True), key=lambda pair: pair[0].name):
         yield from turns([found.ends for _, found in stretches])
-
-
-def _on_workers(
-    functions: Sequence[Callable[[], Result | Fault]],
-    saved: Sequence[_Saved],
-    cluster: Cluster,
-    site: Site,
-    timeout: float,
-    *,
-    is_last: bool,
-) -> list[Result]:
-    """Have the workers call each stretch's function, the longest chromosome first. Return the results in order."""
-    longest_first = sorted(range(len(saved)), key=lambda number: -saved[number].n_markers)
-    whole = counted(len(saved), "chromosome" if len({one.chromosome for one in saved}) == len(saved) else "window")
-    next_progress, shown = time.monotonic() + _PROGRESS_SECONDS, 0
-
-    def raise_any_fault() -> None:
-        for number, fault in work.faults.items():
-            site.failure_log.write_text(f"{fault.message}\n{fault.log}\n", errors="replace")
-            name = quoted(saved[number].chromosome)
-            raise TaskError(f"on chromosome {name}: {fault.message} (log: {site.failure_log})")
-
-    def look() -> None:
-        nonlocal next_progress, shown
-        site.holder.look(cluster)
-        raise_any_fault()
-        if len(work.results) > shown and time.monotonic() > next_progress:
-            next_progress, shown = time.monotonic() + _PROGRESS_SECONDS, len(work.results)
-            log.info(f"{shown:,} of {whole} {'written' if is_last else 'imputed'}")
-
-    sections = [(one.chromosome, one.section) for one in saved]
-    work = StretchWork({number: functions[number] for number in longest_first}, sections, look, is_last=is_last)
-    dispatch(work, cluster, timeout=timeout, parcels=site.holder.own / PARCELS)
-    raise_any_fault()
-    return [work.results[number] for number in range(len(saved))]
 
 
 def _publish(

@@ -32,8 +32,9 @@ from ..clusters.choice import Connect
 from ..planning.keys import setting_key
 from ..planning.labels import setting_entry
 from ..running.holding import held_for_now
-from .delivery import Job, Site, carry_out
+from .delivery import Job, carry_out
 from .request import Request
+from .site import Site
 
 
 def work_folder(out: Path) -> Path:

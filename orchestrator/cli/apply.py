@@ -15,7 +15,7 @@ from .shared.reading import HowToRead, MarkerMaps, Pedigree, SampleInfo, with_re
 def apply(
     campaign: CampaignFile,
     targets: Annotated[
-        list[Path], typer.Option(metavar="FILE", help="The genotypes to impute, in any format. Repeat it for several.")
+        list[Path], typer.Option(metavar="FILE", help="The genotypes, in any format. Repeat it for several.")
     ],
     out: delivery.Out,
     scenario: Annotated[
@@ -37,7 +37,7 @@ def apply(
     *,
     how_to_read: HowToRead,
 ) -> None:
-    """Impute real genotypes with the campaign's best setting, and say how many errors to expect in each sample."""
+    """Impute, phase or predict real samples with the campaign's best setting, and say how well that should go."""
     from ..api.delivering import apply as apply_winner
 
     show_messages(on_stdout=True)

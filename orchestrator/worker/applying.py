@@ -118,8 +118,8 @@ def impute_saved(order: Order, saved: Path) -> Imputed | Fault:
         if isinstance(piece, Piece)
     ]
     return Imputed(
-        save(outcome.pieces, _new_name(saved)),
-        save(sketches, _new_name(saved)),
+        save(outcome.pieces, new_name(saved)),
+        save(sketches, new_name(saved)),
         {piece.route: piece.ends for piece in outcome.pieces},
         outcome.n_calls,
         whole.cpu - checking.cpu,
@@ -136,7 +136,7 @@ def write_saved(
     delivered = deliver(order.herd, stretch.part, load(pieces), turns, verdicts, policy, partial(_counting, checking))
     paths = []
     for block in with_given_fields(order.herd, stretch.part, delivered.genotypes):
-        paths.append(_new_name(saved))
+        paths.append(new_name(saved))
         order.output.write_part(paths[-1], block, INFO)
     return Written(paths, delivered.tallies, delivered.poor_markers, checking.cpu)
 
@@ -155,5 +155,6 @@ def _counting(cost: Cost) -> Generator[None]:
     cost.cpu = before + clock().cpu - start
 
 
-def _new_name(beside: Path) -> Path:
+def new_name(beside: Path) -> Path:
+    """Name a file that no other try of the same work writes."""
     return beside.with_suffix(f".{uuid.uuid4().hex}.part")  # a worker that was given up for dead may still write

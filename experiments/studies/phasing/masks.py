@@ -117,22 +117,22 @@ def design_blocks(population: Population, mask: BlockMask) -> tuple[PhaseDesign,
     names, notes = _with_phase(population, mask.draw)
     if UNPLACED in population.chromosomes:
         raise InputError("blocks need positions, which these markers lack; give the population a `map`")
-    blocks = _blocks(population, names, **mask.model_dump(include=set(Gabriel.model_fields)))
-    if not blocks:
-        raise InputError(
-            "no markers form a block; on a sparse map raise max_kb and set short_spans = false, or use windows"
-        )
+    blocks = blocks_of(population, names, **mask.model_dump(include=set(Gabriel.model_fields)))
     return _design_regions(population, mask, blocks, "block", notes)
 
 
 @lru_cache(maxsize=4)  # scenarios that differ only in their individuals share the search
-def _blocks(population: Population, names: tuple[str, ...], **rule: Any) -> list[NDArray[np.intp]]:
-    """Find the blocks on these chromosomes, each as rows of the truth store."""
+def blocks_of(population: Population, names: tuple[str, ...], **rule: Any) -> list[NDArray[np.intp]]:
+    """Find the blocks on these chromosomes, each as rows of the truth store. Raises InputError if there are none."""
     truth, blocks = population.truth, []
     for chromosome in Population(truth, names).read():
         calls = chromosome.isel(samples=truth.unrepeated).counts
         start = truth.chromosomes[chromosome.chromosome].start
         blocks += [start + block for block in find_blocks(calls, chromosome.variant_position, Gabriel(**rule))]
+    if not blocks:
+        raise InputError(
+            "no markers form a block; on a sparse map raise max_kb and set short_spans = false, or use windows"
+        )
     return blocks
 
 

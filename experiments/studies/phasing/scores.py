@@ -38,13 +38,19 @@ _Ratio = tuple[float, float]
 _NONE: _Ratio = (0, 0)
 
 
+def haplotypes_of(estimate: Estimate | Phased, heterozygous: NDArray[np.bool_]) -> NDArray[np.int8]:
+    """Take an estimate's haplotypes. Raises TaskError unless they keep these (markers, individuals) calls."""
+    haplotypes = estimate.haplotypes
+    if haplotypes is None or haplotypes.shape != (*heterozygous.shape, 2):
+        raise TaskError("the algorithm did not return two haplotypes for each sample")
+    if (heterozygous & (allele_counts(haplotypes) != 1)).any():
+        raise TaskError("the algorithm changed heterozygous calls, so their phase cannot be scored")
+    return haplotypes
+
+
 def score(answer: Answer, estimate: Estimate | Phased) -> Tally:
     """Score the haplotypes of one region. An algorithm with no posteriors is taken to be sure of its pairs."""
-    haplotypes, (n_markers, n) = estimate.haplotypes, answer.hidden.shape
-    if haplotypes is None or haplotypes.shape != answer.genotype.shape:
-        raise TaskError("the algorithm did not return two haplotypes for each sample")
-    if (answer.hidden & (allele_counts(haplotypes) != 1)).any():
-        raise TaskError("the algorithm changed heterozygous calls, so their phase cannot be scored")
+    haplotypes, (n_markers, n) = haplotypes_of(estimate, answer.hidden), answer.hidden.shape
     pairs = estimate.pairs if isinstance(estimate, Phased) else certain(haplotypes)
     true_phase = np.where(answer.hidden, 2 - answer.genotype[..., 0], 0).astype(np.int8)
     by_marker, by_individual = count_switches(true_phase, np.ascontiguousarray(haplotypes, np.int8))

@@ -57,5 +57,6 @@ PHASING = Study[Observed, masks.Answer, Estimate | Phased](
     objective="switch_error",
     other_objectives={"similarity_index": "to one", "prediction_rate": "to one", "weighted_prediction_rate": "to one"},
     counts=scores.COUNTS,
+    can_apply=True,
     as_estimate=returned.from_haplotypes,
 )

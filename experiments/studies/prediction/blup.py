@@ -1,5 +1,6 @@
 """GBLUP and RR-BLUP, with the variance ratio by REML."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ from pydantic import Field
 from ...mixed_models.equations import Vector
 from ...mixed_models.first_stage import WEIGHTS, Weights
 from ...mixed_models.kinship import KINSHIP, Kinship, MarkerSet, blocks, kinship, marker_scales
-from ...mixed_models.second_stage import diagonalise
+from ...mixed_models.second_stage import Diagonal, diagonalise
 from .fitting import Predictor
 from .folds import LinearModel, Training
 
@@ -34,9 +35,9 @@ class Gblup(Rrblup):
 def rrblup(training: Training, parameters: Rrblup) -> LinearModel:
     """Fit random effects of the selected markers, with the variances that `kinship` implies.
 
-    That is GBLUP on the same markers, and is solved as it.
+    Its predictions are GBLUP's on the same markers, and are solved as those. It adds each effect's standard error.
     """
-    return _blup(training, training.markers, parameters.kinship)
+    return _blup(training, training.markers, parameters.kinship, with_errors=True)
 
 
 def gblup(training: Training, parameters: Gblup) -> LinearModel:
@@ -49,7 +50,9 @@ def gblup(training: Training, parameters: Gblup) -> LinearModel:
     return _blup(training, training.filtered, parameters.kinship, boosted=True)
 
 
-def _blup(training: Training, markers: MarkerSet, kind: Kinship, *, boosted: bool = False) -> LinearModel:
+def _blup(
+    training: Training, markers: MarkerSet, kind: Kinship, *, boosted: bool = False, with_errors: bool = False
+) -> LinearModel:
     """Fit GBLUP with the kinship from `markers`, and turn the lines' effects into the markers'."""
     calls, selected = training.calls, training.markers
     scales = marker_scales(markers, calls, kind)
@@ -73,7 +76,22 @@ def _blup(training: Training, markers: MarkerSet, kind: Kinship, *, boosted: boo
     # The mean is the generalised least-squares one, of what the markers leave.
     rest = model.vectors.T @ (training.value - LinearModel(0.0, markers, effects).predict(calls))
     fixed_effects, *_ = np.linalg.lstsq(model.fixed, rest)
-    return LinearModel(float(fixed_effects[0]), markers, effects)
+    errors = partial(_standard_errors, model, log_ratio, markers, calls, variances) if with_errors else None
+    return LinearModel(float(fixed_effects[0]), markers, effects, standard_errors=errors)
+
+
+def _standard_errors(
+    model: Diagonal, log_ratio: float, markers: MarkerSet, calls: NDArray[np.int8], variances: Vector
+) -> Vector:
+    """Compute the root of each effect's prediction error variance: v - v z'Pz v, for its variance v and calls z."""
+    root, basis, residual, _ = model.whitened(log_ratio)
+    whitening = model.vectors * root
+    information = []
+    for rows in blocks(len(markers), len(root)):
+        whitened = markers[rows].centred(calls) @ whitening
+        information.append(np.square(whitened).sum(axis=1) - np.square(whitened @ basis).sum(axis=1))
+    residual_variance = residual @ residual / (len(root) - basis.shape[1])  # the unit of `variances`
+    return np.sqrt(residual_variance * (variances - variances**2 * np.concatenate(information)).clip(0))
 
 
 def _boosted(projection: Vector, selected: MarkerSet, calls: NDArray[np.int8], *variances: float) -> list[Vector]:

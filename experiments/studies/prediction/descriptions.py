@@ -7,7 +7,8 @@ _PENALISED = f"It was fitted by scikit-learn, on standardised markers and trait.
 
 FOLDS = Description(
     "Each replicate split the lines into new folds, and the phenotypes of each fold in turn were hidden and predicted "
-    "from the other lines; where a scenario has a chip, that fold also kept only the chip's markers."
+    "from the other lines; where a scenario has a chip, that fold also kept only the chip's markers. Under `fold_by` "
+    "each group of lines stayed whole in one fold, and under `forward` it was predicted from the earlier groups alone."
 )
 
 GBLUP = Description(

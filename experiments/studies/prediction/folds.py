@@ -53,6 +53,8 @@ class LinearModel:
     markers: MarkerSet
     effects: NDArray  # of one copy of the counted allele
     chosen: Mapping[str, float] = field(default_factory=dict)
+    # Of the effects, where the model has them. Only `apply` asks, so no setting is charged for them.
+    standard_errors: Callable[[], NDArray[np.float64]] | None = None
 
     def predict(self, genotypes: NDArray) -> NDArray[np.float64]:
         """Predict a value for each line of (markers, lines) calls or dosages. A missing call counts as the mean."""
@@ -86,3 +88,5 @@ class Answer:
     typed: int  # markers on the candidates' chip
     fold: int  # its number, from 0
     folds: int
+    lines: NDArray[np.intp]  # (candidates,) their numbers in the trial
+    widening: float = 1.0  # of the shifts, where the folds are made of a few groups

@@ -22,8 +22,9 @@ from ...mixed_models.fixed_effects import adjusted, basis_of, fixed_effects
 from ...mixed_models.kinship import check_size
 from ...mixed_models.terms import model_of
 from .folds import Answer, Fold
+from .line_groups import read_groups
+from .splitting import FEWEST_IN_FOLD, Grouping, Split, group_lines, split_lines
 
-FEWEST_IN_FOLD = 3  # scores are correlations within folds
 FEWEST_TRAINING = 10
 INNER_FOLDS = 5
 
@@ -32,6 +33,10 @@ class _Folds(Parameters):
     trait: str = Field(description="the column of the phenotypes that is predicted", coerce_numbers_to_str=True)
     covariates: Columns = Field(default=(), description="columns of the phenotypes that are fixed effects of lines")
     folds: Annotated[Count, Field(ge=2)] = Field(default=10, description="parts into which the lines are split")
+    fold_by: str | None = Field(
+        default=None, description="a column, such as the family, whose groups stay whole", coerce_numbers_to_str=True
+    )
+    forward: bool = Field(default=False, repr=False, description="predict each group from the earlier ones alone")
     shuffle: bool = Field(
         default=False, repr=False, description="give each line another's phenotypes, as a check for leaks"
     )
@@ -52,6 +57,7 @@ class FoldsDesign:
     shuffled: bool
     chip: cheap_chip.ChipDesign | None
     terms: tuple[Term, ...] = keyed_when_set(())  # of the trial, which `plots` has further columns for
+    grouping: Grouping | None = keyed_when_set(None)  # noqa: RUF009
 
     @property
     def trial(self) -> Trial:
@@ -71,6 +77,8 @@ def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, 
     """Read the phenotypes, check that the lines suffice, and return the design with notes for the user."""
     if population.phenotypes is None:
         raise InputError('has no phenotypes to predict; a population with a `path` takes phenotypes = "FILE"')
+    if mask.forward and mask.fold_by is None:
+        raise InputError("forward needs `fold_by`, the column that has each line's year")
     truth = population.truth
     read = read_phenotypes(population.phenotypes, mask.trait, truth.samples, mask.covariates)
     repeats = np.flatnonzero(truth.repeats.is_repeat)
@@ -81,24 +89,40 @@ def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, 
         notes.append(f"lines left out because their calls copy another's: {copies}")
     fixed = fixed_effects(read, distinct)
     n = len(fixed.lines)
-    largest_fold = -(-n // mask.folds)
-    training = n - largest_fold
     needed = FEWEST_TRAINING + basis_of(fixed.columns).shape[1]
-    if n < FEWEST_IN_FOLD * mask.folds or training < needed:
-        raise InputError(
-            f"folds = {mask.folds} needs {FEWEST_IN_FOLD} lines in each fold and {needed} outside it, "
-            f"and {n} lines have genotypes and a value"
-        )
+    if mask.fold_by is None:
+        folds, grouping, largest_panel = mask.folds, None, _fewest_training(n, mask.folds, needed)
+    else:
+        column, forward = mask.fold_by, mask.forward
+        names, of_line = read_groups(population.phenotypes, mask.trait, truth, fixed.lines, column, ordered=forward)
+        grouping, said = group_lines(names, of_line, column=column, folds=mask.folds, forward=forward, needed=needed)
+        folds, largest_panel, notes = min(mask.folds, len(grouping.tested)), n - FEWEST_IN_FOLD, notes + said
     check_size(n, sum(map(population.n_markers, population.chromosomes)))
     with at(read.file.phenotypes):
         model_of(trial)  # refuses a trial that is past the limits, or cannot be fitted
-    chip, chip_notes = cheap_chip.design_chip(population, mask, n, training)
+    chip, chip_notes = cheap_chip.design_chip(population, mask, n, largest_panel)
     plots = trial.table().tobytes()
     lines = fixed.lines.astype("<i8").tobytes()
     cells = np.nonzero(fixed.columns)
     effects = np.array([*cells, fixed.columns[cells]], "<f8").tobytes()
-    design = FoldsDesign(plots, lines, effects, mask.folds, mask.shuffle, chip, trial.terms)
+    design = FoldsDesign(plots, lines, effects, folds, mask.shuffle, chip, trial.terms, grouping)
     return design, notes + fixed.notes + chip_notes
+
+
+def _fewest_training(n: int, folds: int, needed: int) -> int:
+    """Count the lines outside the largest of random folds. Raises InputError unless they and the folds suffice."""
+    largest_fold = -(-n // folds)
+    if n < FEWEST_IN_FOLD * folds or n - largest_fold < needed:
+        raise InputError(
+            f"folds = {folds} needs {FEWEST_IN_FOLD} lines in each fold and {needed} outside it, "
+            f"and {n} lines have genotypes and a value"
+        )
+    return n - largest_fold
+
+
+def inner_folds(seeds: Seeds, number: int, n_training: int) -> NDArray[np.intp]:
+    """Split the training lines of one fold again, for tuning."""
+    return seeds.rng("inner", str(number)).permutation(n_training) % INNER_FOLDS
 
 
 def hide_folds(population: Population, seeds: Seeds, design: FoldsDesign) -> Iterator[tuple[Fold, Answer]]:
@@ -108,18 +132,33 @@ def hide_folds(population: Population, seeds: Seeds, design: FoldsDesign) -> Ite
     value = adjusted(line_means(trial).of(lines), fixed)
     samples = seeds.rng("shuffle").permutation(lines) if design.shuffled else lines
     calls, chromosome = cheap_chip.read_calls(population, samples)
-    fold_of = seeds.rng("folds").permutation(len(lines)) % design.folds
     in_panel_order = seeds.rng("panel").permutation(len(lines))
-    for number in range(design.folds):
-        held = fold_of == number
-        true, plots = calls.compress(held, axis=1), trial.plots(~np.isin(trial.line, lines[held]))
-        inner = seeds.rng("inner", str(number)).permutation(np.count_nonzero(~held)) % INNER_FOLDS
-        effects = np.concatenate([fixed[~held], fixed[held]])
-        fold = Fold(plots, lines[~held], calls.compress(~held, axis=1), chromosome, true, inner, effects)
+    forward = design.grouping is not None and design.grouping.forward
+    widening = design.grouping.widening if design.grouping else 1.0
+    for number, split in enumerate(split_lines(len(lines), design.folds, design.grouping, seeds)):
+        held, training = split.held, split.training
+        true, plots = calls.compress(held, axis=1), _training_plots(trial, lines, split, forward=forward)
+        inner = inner_folds(seeds, number, int(training.sum()))
+        effects = np.concatenate([fixed[training], fixed[held]])
+        fold = Fold(plots, lines[training], calls.compress(training, axis=1), chromosome, true, inner, effects)
         if design.chip:
-            training = in_panel_order[~held[in_panel_order]]
-            panel = np.sort(samples[training[: design.chip.panel_size]])
+            in_order = in_panel_order[training[in_panel_order]]
+            panel = np.sort(samples[in_order[: design.chip.panel_size]])
             gaps = cheap_chip.hide(population, seeds, design.chip, samples[held], panel)
             fold = replace(fold, candidates=gaps.calls(), gaps=gaps)
         typed = fold.gaps.typed() if fold.gaps else len(calls)
-        yield fold, Answer(value[held], value[~held], true, typed, number, design.folds)
+        yield fold, Answer(value[held], value[training], true, typed, number, design.folds, lines[held], widening)
+
+
+def _training_plots(trial: Trial, lines: NDArray[np.intp], split: Split, *, forward: bool) -> Trial:
+    """Keep the plots that a fold's model may see.
+
+    Going `forward`, the environments in which later lines grew lie in the future. A training line keeps its plots there
+    only if it has no others, as where all years' lines grew in one trial.
+    """
+    is_unseen = np.isin(trial.line, lines[~split.training])
+    if not forward:
+        return trial.plots(~is_unseen)
+    is_past = ~np.isin(trial.environment, trial.environment[is_unseen])
+    without_past = np.setdiff1d(lines[split.training], trial.line[is_past])
+    return trial.plots(is_past | np.isin(trial.line, without_past))

@@ -35,7 +35,7 @@ SCORES = _SCORES | {
 }
 
 
-def _fold_weights(fold: int, folds: int) -> NDArray[np.float64]:
+def _fold_weights(fold: int, folds: int, widening: float) -> NDArray[np.float64]:
     """Weigh a fold in the mean, and then in each shift.
 
     Folds are samples of different lines, so a contrast between them shows how far the choice of lines moves a score.
@@ -43,7 +43,7 @@ def _fold_weights(fold: int, folds: int) -> NDArray[np.float64]:
     of independent folds, since a line's luck enters twice: once as a candidate, and once in training the other folds.
     """
     order = np.arange(1, SHIFTS + 1)
-    contrasts = 2 * np.cos(np.pi * order * (fold + 0.5) / folds)
+    contrasts = 2 * widening * np.cos(np.pi * order * (fold + 0.5) / folds)
     return np.array([1, *np.where(order < folds, contrasts, np.nan)])
 
 
@@ -80,7 +80,7 @@ def score(answer: Answer, estimate: Prediction) -> Tally:
         "markers_typed": answer.typed,
     }
     values = np.array([1, xy, xx, *(by_fold[name] for name in _MEANS)])
-    return Tally(np.outer(_fold_weights(answer.fold, answer.folds), values))
+    return Tally(np.outer(_fold_weights(answer.fold, answer.folds, answer.widening), values))
 
 
 def finish(totals: NDArray[np.float64]) -> dict[str, float]:

@@ -46,5 +46,7 @@ PREDICTION = Study[Fold, Answer, Prediction](
     baselines=(f"imputer={chip_imputing.NO_IMPUTER}",),
     added_settings=chip_alone.baselines,
     higher_is_better=True,
+    can_apply=True,
+    out_ending=".csv",
     other_objectives={"ability_lost": "lower", "top_overlap": "to one"},
 )

@@ -39,6 +39,7 @@ class Header:
     families: Sequence[str] | None = None
     header_lines: Sequence[str] = ()  # those of `Targets`. Several files' can be put end to end
     has_probabilities: bool = False  # of the genotypes, beside the dosages
+    has_phase_sets: bool = False
 
     def sample_columns(self) -> dict[str, list[str]]:
         """Give those of the columns sex, family, father and mother in which anything is known, with "" for the rest."""

@@ -79,9 +79,19 @@ def _record_lines(genotypes: Genotypes, info: Info) -> Iterator[bytes]:
         block = genotypes.isel(variants=span)
         keys, values = block.call_given_keys, block.call_given_values
         for row, (site, calls) in enumerate(zip(site_columns(block, info), _calls(block), strict=True)):
+            if block.variant_phase_set is not None and block.variant_phase_set[row] >= 0:
+                calls = _with_phase_set(calls, int(block.variant_phase_set[row]), block.call_genotype_phased[row])
             if keys is not None and values is not None:
                 calls = _with_given(calls, *common_keys(keys[row], values[row]))
             yield f"{site}\t".encode() + calls + b"\n"
+
+
+def _with_phase_set(calls: bytes, phase_set: int, phased: NDArray[np.bool_]) -> bytes:
+    """Add PS to a record's columns from FORMAT on."""
+    keys, *cells = calls.split(b"\t")
+    endings = b":.", b":%d" % phase_set
+    with_sets = (cell + endings[is_phased] for cell, is_phased in zip(cells, phased.tolist(), strict=True))
+    return b"\t".join([keys + b":PS", *with_sets])
 
 
 def _with_given(calls: bytes, keys: str, cells: Sequence[str]) -> bytes:

@@ -26,6 +26,7 @@ SUPERSEDED = frozenset(["GT", "DS", "GP", "HDS", "AP", "AP1", "AP2", *PHASE_FIEL
 _GT_LINE = '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">'
 _DS_LINE = '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Expected copies of each ALT allele">'
 _GP_LINE = '##FORMAT=<ID=GP,Number=G,Type=Float,Description="Probability of each genotype">'
+_PS_LINE = '##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Phase set, within which the phase holds">'
 _REWRITTEN = ("contig", "FILTER", "INFO", "FORMAT", "SAMPLE", "PEDIGREE", "imputesweep", "fileformat")
 
 
@@ -55,6 +56,8 @@ def header_text(header: Header) -> bytes:
         lines.append(_DS_LINE)
     if header.has_probabilities:
         lines.append(_GP_LINE)
+    if header.has_phase_sets:
+        lines.append(_PS_LINE)
     lines += map(str, passed_fields(header, "FORMAT"))
     lines += map(str, _sample_lines(header))
     lines.append("\t".join([*SITE_COLUMNS, "FORMAT", *(escaped(sample, NOT_IN_SAMPLE) for sample in header.samples)]))

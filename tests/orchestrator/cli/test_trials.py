@@ -85,7 +85,7 @@ def test_a_race_on_predictive_ability_keeps_the_highest_and_reports_the_chips_co
     command("report", "trial.toml")
     page = (tmp_path / "trial.out" / "report.html").read_text()
     assert all(title in page for title in ("Loss against chip density", "The same lines selected", "Further scores"))
-    with pytest.raises(InputError, match="is a prediction study, and only imputation can be applied"):
+    with pytest.raises(InputError, match="a prediction campaign delivers a table"):
         command("apply", "trial.toml", "--targets", "herd.vcf", "--out", "out.vcf.gz")
 
 

@@ -221,7 +221,9 @@ def test_ld_weights_minimise_their_objective():
 def test_scores_of_a_case_on_paper():
     calls = np.array([[0, 1, 2, 1]], np.int8)
     model = LinearModel(5.0, usable(calls, np.zeros(1, int), Filters()), np.array([1.0]))  # on the truth: 4, 5, 6, 5
-    answer = Answer(np.array([3.0, 5, 7, 5]), np.array([1.0, 2, 3]), calls, typed=7, fold=0, folds=2)
+    answer = Answer(
+        np.array([3.0, 5, 7, 5]), np.array([1.0, 2, 3]), calls, typed=7, fold=0, folds=2, lines=np.arange(4)
+    )
     estimate = Prediction(model, np.array([5.0, 7, 6, 6]), np.array([1.0, 3, 2]), {})
     found = PREDICTION.finish(2 * PREDICTION.score(answer, estimate).totals)
     assert {name: found[name] for name in without_shifts(found)} == pytest.approx(
@@ -242,7 +244,9 @@ def test_a_fold_with_bold_predictions_counts_no_more_than_another():
     calls, value = np.array([[0, 1, 2]], np.int8), np.array([1.0, 2, 3])
     model = LinearModel(0.0, usable(calls, np.zeros(1, int), Filters()), np.ones(1))
     tallies = [
-        PREDICTION.score(Answer(value, value, calls, 1, 0, 3), Prediction(model, k * value, value, {}))
+        PREDICTION.score(
+            Answer(value, value, calls, 1, 0, 3, np.arange(len(value))), Prediction(model, k * value, value, {})
+        )
         for k in (1, -100, 0)
     ]
     assert PREDICTION.finish(sum(tally.totals for tally in tallies))["predictive_ability"] == pytest.approx(0)
