@@ -155,7 +155,7 @@ def _describe(samples: pd.DataFrame, phased: Sequence[PhasedPart], n_regions: in
     sets = "" if noun == "chromosome" else f"; phase holds within each {noun}, which has its own PS"
     log.info(f"Phased {with_phase:,} of {counted(heterozygous, 'heterozygous call')}, in {where}{sets}.")
     if with_phase < heterozygous:
-        log.info(f"The other {heterozygous - with_phase:,} are in no such {noun} or are not usable, and stay unphased.")
+        log.info(f"The other {heterozygous - with_phase:,} stay unphased: they are in no such {noun}, or not usable.")
     if missing:
         log.info(f"Left as missing: {counted(missing, 'call')}. `imputesweep impute` fills such calls.")
     if had_phase:
