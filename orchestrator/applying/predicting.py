@@ -29,7 +29,7 @@ from ...storage.disk.pickles import save
 from ...storage.disk.together import replacing
 from ...storage.errors import InputError, at
 from ...storage.formats.source import Source
-from ...storage.messages import counted, log
+from ...storage.messages import counted, log, note, some
 from ...storage.tables.spreadsheet import to_csv
 from ...storage.truths.targets import read_targets
 from ..planning.keys import setting_key
@@ -143,5 +143,7 @@ def _note_differences(course: Course, lots: Sequence[Lot], method: Predicting, u
                 f"That ability was found with {usual_size:,.0f} markers, and the chip {name!r} has {size:,}. "
                 "A scenario with `markers` set to the chip's list measures its own."
             )
+    if unused := [name for name in course.herd.truth.chromosomes if name not in course.population.chromosomes]:
+        note(f"the model leaves out {counted(len(unused), 'chromosome')}, as the campaign does: {some(unused)}.")
     if course.herd.targets.reads_path:
         log.warning("The targets' calls rest on few reads, and are taken as sure; `imputesweep impute` weighs reads.")

@@ -19,7 +19,7 @@ from imputesweep.storage.errors import InputError
 from imputesweep.storage.formats.source import Source
 from support import heard
 
-HERD = mosaics(1, samples=60, markers=33)
+HERD = mosaics(1, samples=40, markers=18)
 BODY = """
 [[scenarios]]
 mask = "windows"
@@ -80,11 +80,11 @@ def test_windows_get_the_haplotypes_that_were_scored_and_a_phase_set_each(campai
     told = applied(campaign, targets, tmp_path / "out.vcf.gz", cluster, WINDOWS, 0)
     alleles, phased, sets = read(tmp_path / "out.vcf.gz")
     assert phased.all() and (alleles.sum(axis=2) == HERD.sum(axis=2)).all()
-    assert (sets == 100_000 + np.arange(33)[:, None] // 5 * 500_000).all()
+    assert (sets == 100_000 + np.arange(18)[:, None] // 5 * 500_000).all()
     assert unordered(alleles[:5]) == unordered(replay(campaign, scenario=WINDOWS, setting=0)["haplotypes"].values)
-    assert "in 7 windows" in told and "its switch error is" in told and "those of `ee`" in told
+    assert "in 4 windows" in told and "its switch error is" in told and "those of `ee`" in told
     table = pd.read_csv(tmp_path / "out.haplotypes.csv")
-    assert table.groupby("phase_set")["frequency"].sum().tolist() == pytest.approx([1] * 7, abs=1e-4)
+    assert table.groupby("phase_set")["frequency"].sum().tolist() == pytest.approx([1] * 4, abs=1e-4)
 
 
 def test_frequencies_of_unambiguous_genotypes_have_the_standard_error_of_a_mean(campaign, cluster, tmp_path):
@@ -107,8 +107,8 @@ def test_awkward_calls_stay_as_they_are_and_an_old_phase_is_not_mixed_with_the_n
     told = applied(campaign, targets, tmp_path / "out.bcf", cluster, WHOLE, 1)
     alleles, phased, sets = read(tmp_path / "out.bcf")
     assert (np.sort(alleles) == np.sort(genotype)).all() and not sets.any()
-    assert (phased == (genotype.min(axis=2) >= 0) & (np.arange(33) != 10)[:, None]).all()
-    assert "Left as missing: 35 calls" in told and "is not kept" in told
+    assert (phased == (genotype.min(axis=2) >= 0) & (np.arange(18) != 10)[:, None]).all()
+    assert "Left as missing: 20 calls" in told and "is not kept" in told
     samples = pd.read_csv(tmp_path / "out.samples.csv")
     assert samples["phased"].tolist() == (phased & (alleles[..., 0] != alleles[..., 1])).sum(axis=0).tolist()
     assert not (tmp_path / "out.haplotypes.csv").exists()
@@ -123,7 +123,7 @@ def test_markers_between_blocks_stay_unphased(campaign, cluster, tmp_path):
 
 
 def test_a_region_that_is_declined_stays_unphased(campaign, cluster, tmp_path):
-    too_hard = HERD.copy()
+    too_hard = mosaics(1, samples=40, markers=33)
     too_hard[:, 0] = 0, 1
     targets = write_vcf(tmp_path / "new.vcf", too_hard, HERD[:6])
     assert "1 chromosome declined" in applied(campaign, targets, tmp_path / "out.vcf", cluster, WHOLE, 0)
