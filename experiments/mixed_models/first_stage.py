@@ -32,6 +32,7 @@ class LineMeans:
     covariance: Vector | None = None
     weight: Vector | None = None  # the diagonal of its inverse (Smith et al. 2001)
     components: dict[str, float] = field(default_factory=dict)  # variances, by term
+    freedom: int = 0  # of the plots about the BLUEs
 
     def of(self, lines: NDArray[np.intp]) -> Vector:
         """Return the values of these lines, which are given by their numbers in the trial."""
@@ -55,7 +56,6 @@ class SingleStage:
 
     means: LineMeans
     squares_within: float  # weighted, in units of the residual variance
-    freedom_within: int
 
 
 def is_unreplicated(trial: Trial) -> bool:
@@ -92,7 +92,7 @@ def single_stage(trial: Trial, related: Related, fixed: Vector) -> SingleStage:
     fit, components = _estimate(trial, equations, two_variances(equations.lines, related, fixed))
     within = solve(equations, None, fit.components[: len(equations.terms)])
     squares = within.freedom * within.residual_variance / fit.residual_variance
-    return SingleStage(_blues(trial, equations, within, components), squares, within.freedom)
+    return SingleStage(_blues(trial, equations, within, components), squares)
 
 
 def _estimate(trial: Trial, equations: Equations, lines: RandomLines | None) -> tuple[Solution, dict[str, float]]:
@@ -114,6 +114,7 @@ def _blues(trial: Trial, equations: Equations, fit: Solution, components: dict[s
         covariance=variance * fit.covariance,
         weight=np.diag(fit.precision) / variance,
         components=components,
+        freedom=fit.freedom,
     )
 
 

@@ -17,9 +17,9 @@ from ...storage.errors import InputError
 from ...storage.messages import counted, some
 from ...storage.metadata.phenotype_columns import how_to_ignore
 from ...storage.metadata.phenotypes import Phenotypes
-from ...storage.metadata.trials import Trial
+from ...storage.metadata.trials import Trial, combined_levels
 from .reml import Vector
-from .terms import Sparse, combined_levels
+from .terms import Sparse
 
 ENOUGH_CHECKS = 100  # link two groups of any size: their error is then worth an ability of 0.1 at most
 FEWEST_IN_BLOCK = 4  # lines: a smaller block's mean says more about them than about the soil

@@ -96,8 +96,10 @@ def one_variance(lines: NDArray[np.intp], related: Related | None) -> OneVarianc
     precision = np.eye(len(lines))
     if related is not None:
         genotyped, kinship = related
-        own = np.searchsorted(lines, genotyped)
-        precision[np.ix_(own, own)], _ = inverse(kinship + RIDGE * np.eye(len(own)))
+        grown = np.isin(genotyped, lines)
+        own = np.searchsorted(lines, genotyped[grown])
+        if grown.any():
+            precision[np.ix_(own, own)], _ = inverse(kinship[np.ix_(grown, grown)] + RIDGE * np.eye(len(own)))
     totals = precision.sum(axis=0)
     return OneVariance(precision - np.outer(totals, totals) / totals.sum())
 

@@ -42,7 +42,7 @@ class Diagonal:
     vectors: Vector  # (lines, lines)
     value: Vector  # rotated
     fixed: Vector  # (lines, effects) rotated
-    squares_within: float = 0.0  # in a single stage, of the plots about their lines; 0 in a second stage
+    squares_within: float = 0.0  # of the plots about their lines, where those count towards the residual
     freedom_within: int = 0
 
     def whitened(self, log_ratio: float) -> Whitened:
@@ -71,10 +71,13 @@ def with_mean(fixed: Vector | None, n_lines: int) -> Vector:
     return mean if fixed is None else np.column_stack([mean, fixed])
 
 
-def diagonalise(kinship: Vector, value: Vector, fixed: Vector | None, errors: Vector | None) -> Diagonal:
+def diagonalise(
+    kinship: Vector, value: Vector, fixed: Vector | None, errors: Vector | None, errors_freedom: int = 0
+) -> Diagonal:
     """Rotate the model of the lines' `value`, with their (lines, lines) `kinship`, to independence.
 
     `fixed` are (lines, effects) covariates beside the mean, and `errors` the first stage's covariance of `value`.
+    Their size is estimated anew from the values, together with any `errors_freedom` on which the first stage rests.
     """
     if np.ptp(value) == 0:
         raise TaskError("every line has the same value")
@@ -86,7 +89,8 @@ def diagonalise(kinship: Vector, value: Vector, fixed: Vector | None, errors: Ve
         scaled = errors / value.var()
         _, genetic_residual = genetic_variances(kinship, value / value.std(), fixed, scaled)
         spectrum, vectors = scipy.linalg.eigh(kinship, scaled + genetic_residual * np.eye(len(value)))
-    return _rotated(spectrum, vectors, value, fixed)
+    model = _rotated(spectrum, vectors, value, fixed)
+    return replace(model, squares_within=value.var() * errors_freedom, freedom_within=errors_freedom)
 
 
 def diagonalise_single_stage(
@@ -102,7 +106,7 @@ def diagonalise_single_stage(
     scale = value.var()  # as in `diagonalise`, so that the ratios do not depend on the trait's unit
     spectrum, vectors = scipy.linalg.eigh(kinship, (errors + genetic_residual * np.eye(len(value))) / scale)
     model = _rotated(spectrum, vectors, value, fixed)
-    return replace(model, squares_within=scale * fit.squares_within, freedom_within=fit.freedom_within)
+    return replace(model, squares_within=scale * fit.squares_within, freedom_within=fit.means.freedom)
 
 
 def _rotated(spectrum: Vector, vectors: Vector, value: Vector, fixed: Vector) -> Diagonal:

@@ -8,14 +8,13 @@ import scipy
 from numpy.typing import NDArray
 
 from ...storage.errors import InputError
-from ...storage.messages import some
-from ...storage.metadata.trials import Term, Trial
+from ...storage.messages import counted, some
+from ...storage.metadata.trials import NESTED, Trial, combined_levels
 
 MOST_LEVELS = 10_000  # lines, and blocks in one environment: each has a dense matrix
 MOST_LINES_BY_BLOCKS = 200_000_000
 MOST_FIXED = 3_000  # classes and regressions, which join the lines' dense matrix
 INTERACTION, LINE = "line by environment", "line"
-NESTED = ("environment", "replicate", "block")
 _NEGLIGIBLE = 1e-9  # of a column's sum of squares
 
 Sparse: TypeAlias = Any
@@ -30,18 +29,6 @@ class Model:
     fixed: Sparse  # (plots, effects) independent of each other and of the lines
 
 
-def combined_levels(*columns: NDArray[np.intp]) -> Levels:
-    """Number the combinations that occur in these columns, in sorted order.
-
-    >>> combined_levels(np.array([0, 0, 1, 0]), np.array([7, 3, 7, 7])).tolist()
-    [1, 0, 2, 1]
-    """
-    levels = np.zeros(len(columns[0]), np.intp)
-    for column in columns:
-        _, levels = np.unique(levels * (column.max() + 1) + column, return_inverse=True)
-    return levels
-
-
 def firsts(levels: NDArray[np.intp]) -> NDArray[np.intp]:
     """Find where each level first occurs."""
     return np.unique(levels, return_index=True)[1]
@@ -52,12 +39,6 @@ def indicators(levels: Levels) -> Sparse:
     return scipy.sparse.csr_array((np.ones(len(levels)), (np.arange(len(levels)), levels)))
 
 
-def with_fixed(trial: Trial, name: str) -> Trial:
-    """Make one of the NESTED terms fixed."""
-    places = [getattr(trial, coarser) for coarser in NESTED[: NESTED.index(name) + 1]]
-    return trial.with_term(Term(name, "fixed"), combined_levels(*places))
-
-
 def model_of(trial: Trial) -> Model:
     """Find a trial's terms. Raises InputError if it is too large, or cannot tell its fixed terms from its lines."""
     line = combined_levels(trial.line)
@@ -66,6 +47,19 @@ def model_of(trial: Trial) -> Model:
         raise InputError(f"no line has two records, so {names} cannot be told from the lines")
     random = random_terms(trial)
     return Model(random, _fixed_columns(trial, line))
+
+
+def describe_terms(trial: Trial) -> list[str]:
+    """Write notes on what becomes of the terms that the user asked for. Raises InputError as `model_of` does."""
+    if not trial.terms:
+        return []
+    model = model_of(trial)
+    notes = []
+    if fixed := [term.name for term in trial.terms if term.kind != "random"]:
+        notes.append(f"fixed in the first stage: {some(fixed)} ({counted(model.fixed.shape[1], 'effect')})")
+    if idle := [term.name for term in trial.terms if term.kind == "random" and term.name not in model.random]:
+        notes.append(f"terms left out because they cannot be told from another, or from the residual: {some(idle)}")
+    return notes
 
 
 def random_terms(trial: Trial) -> dict[str, Levels]:
@@ -81,7 +75,7 @@ def random_terms(trial: Trial) -> dict[str, Levels]:
         if finest.max() < levels.max() < n_plots - 1:  # finer than the term before, and coarser than the plots
             terms[name] = finest = levels
     crossing = {}
-    for name, levels in _classes(trial, "random").items():
+    for name, levels in _classes(trial, "random"):
         is_new = not any(_are_alike(levels, other) for other in [*terms.values(), *crossing.values()])
         if is_new and 0 < levels.max() < n_plots - 1:
             crossing[name] = levels
@@ -90,14 +84,14 @@ def random_terms(trial: Trial) -> dict[str, Levels]:
     cells = combined_levels(trial.environment, trial.line)
     if n_lines <= cells.max() < n_plots - 1:
         terms[INTERACTION] = cells
-    fixed = _classes(trial, "fixed").values()
+    fixed = [levels for _, levels in _classes(trial, "fixed")]
     return {name: levels for name, levels in terms.items() if not any(_lies_within(own, levels) for own in fixed)}
 
 
-def _classes(trial: Trial, kind: str) -> dict[str, Levels]:
+def _classes(trial: Trial, kind: str) -> list[tuple[str, Levels]]:
     """Number the plots' classes in each of the trial's further terms of this kind."""
     pairs = zip(trial.terms, trial.term_values, strict=True)
-    return {term.name: combined_levels(values.astype(np.intp)) for term, values in pairs if term.kind == kind}
+    return [(term.name, combined_levels(values.astype(np.intp))) for term, values in pairs if term.kind == kind]
 
 
 def _lies_within(fine: Levels, coarse: Levels) -> bool:
@@ -127,7 +121,7 @@ def _fixed_columns(trial: Trial, line: Levels) -> Sparse:
     names = [term.name for term in trial.terms if term.kind != "random"]
     if not names:
         return scipy.sparse.csr_array((len(line), 0))
-    parts = [indicators(levels) for levels in _classes(trial, "fixed").values()]
+    parts = [indicators(levels) for _, levels in _classes(trial, "fixed")]
     for term, values in zip(trial.terms, trial.term_values, strict=True):
         if term.kind == "regression" and np.ptp(values) > 0:
             parts.append(scipy.sparse.csr_array((values[:, None] - values.mean()) / values.std()))
@@ -143,9 +137,7 @@ def _fixed_columns(trial: Trial, line: Levels) -> Sparse:
             "in `scan --covariate` or a scenario's `covariates`"
         )
     if line.max() + 1 + len(kept) >= len(line):
-        raise InputError(
-            f"the lines and {some(names)} fit every plot exactly, so nothing is left to estimate the error"
-        )
+        raise InputError(f"the lines and {some(names)} fit every plot exactly, so the error is unknown")
     return columns[:, kept].tocsr()
 
 

@@ -2,21 +2,27 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from .shared import reading
 from .shared.trial_options import (
+    FIRST_STAGE_HELP,
     ColumnOption,
     DecimalOption,
+    FixedOption,
     ForceOption,
+    GridOption,
     LineOption,
     LinkByOption,
+    PlotCovariateOption,
     RefinedOption,
     TraitOption,
 )
 
 
+@reading.with_reading_options
 def blues(
     phenotypes: Annotated[Path, typer.Argument(help="A table with a row for each plot.")],
     trait: TraitOption,
@@ -25,14 +31,24 @@ def blues(
         Path | None, typer.Option(metavar="FILE.csv", help="Also write the BLUEs' covariance matrix.")
     ] = None,
     each_environment: Annotated[bool, typer.Option("--each-environment", help="Fit each environment alone.")] = False,
+    first_stage: Annotated[
+        Literal["blue", "refined", "refined_kinship", "deregressed"], typer.Option(help=FIRST_STAGE_HELP)
+    ] = "blue",
     refined: RefinedOption = False,
+    genotypes: Annotated[Path | None, typer.Option(metavar="FILE", help="For the kinship of refined_kinship.")] = None,
     force: ForceOption = False,
     line: LineOption = None,
     environment: ColumnOption = None,
     replicate: ColumnOption = None,
     block: ColumnOption = None,
+    row: GridOption = None,
+    col: GridOption = None,
+    fixed: FixedOption = None,
+    plot_covariate: PlotCovariateOption = None,
     link_by: LinkByOption = None,
     decimal: DecimalOption = None,
+    *,
+    how_to_read: reading.HowToRead,
 ) -> None:
     """Write the adjusted means (BLUEs) of a trial's lines as a table."""
     from ...storage.disk.outputs import check_outputs, write_output
@@ -42,18 +58,26 @@ def blues(
 
     if covariance and each_environment:
         raise InputError("--covariance is of one fit, so it cannot go with --each-environment")
-    check_outputs([path for path in (out, covariance) if path], [phenotypes], force=force)
+    inputs = [phenotypes, genotypes] if genotypes else [phenotypes]
+    check_outputs([path for path in (out, covariance) if path], inputs, force=force)
     found = estimate(
         phenotypes,
         trait,
         each_environment=each_environment,
+        first_stage=first_stage,
         refined=refined,
         line=line,
         environment=environment,
         replicate=replicate,
         block=block,
+        row=row,
+        col=col,
+        fixed=fixed or [],
+        plot_covariates=plot_covariate or [],
         link_by=link_by,
         decimal=decimal,
+        genotypes=genotypes,
+        **how_to_read,
     )
     if covariance:
         if found.covariance is None:

@@ -8,11 +8,15 @@ import typer
 
 from .shared import reading
 from .shared.trial_options import (
+    FIRST_STAGE_HELP,
     ColumnOption,
     DecimalOption,
+    FixedOption,
     ForceOption,
+    GridOption,
     LineOption,
     LinkByOption,
+    PlotCovariateOption,
     RefinedOption,
     TraitOption,
 )
@@ -33,11 +37,15 @@ def scan(
         Literal["habier", "astle_balding", "speed"], typer.Option(help="How markers are weighted in the kinship.")
     ] = "habier",
     weights: Annotated[
-        Literal["full", "diagonal", "none"], typer.Option(help="How much of the BLUEs' covariance to use.")
+        Literal["full", "held", "diagonal", "none"], typer.Option(help="How much of the BLUEs' covariance to use.")
     ] = "full",
     repeats: Annotated[
         Literal["auto", "merge", "keep"], typer.Option(help="Whether samples that match are one individual.")
     ] = "auto",
+    first_stage: Annotated[
+        Literal["blue", "refined", "refined_kinship", "deregressed", "single_stage"],
+        typer.Option(help=FIRST_STAGE_HELP),
+    ] = "blue",
     refined: RefinedOption = False,
     force: ForceOption = False,
     marker_map: reading.MarkerMap = None,
@@ -45,6 +53,10 @@ def scan(
     environment: ColumnOption = None,
     replicate: ColumnOption = None,
     block: ColumnOption = None,
+    row: GridOption = None,
+    col: GridOption = None,
+    fixed: FixedOption = None,
+    plot_covariate: PlotCovariateOption = None,
     link_by: LinkByOption = None,
     decimal: DecimalOption = None,
     *,
@@ -64,12 +76,17 @@ def scan(
         kinship=kinship,
         weights=weights,
         repeats=repeats,
+        first_stage=first_stage,
         refined=refined,
         force=force,
         line=line,
         environment=environment,
         replicate=replicate,
         block=block,
+        row=row,
+        col=col,
+        fixed=fixed or [],
+        plot_covariates=plot_covariate or [],
         link_by=link_by,
         decimal=decimal,
         map=marker_map,

@@ -1,6 +1,7 @@
-"""Columns of a phenotype table as fixed effects of its lines."""
+"""Columns of a phenotype table as fixed effects of its lines or of its plots."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +17,10 @@ from .measurements import CODES_FOR_MISSING, DecimalMark, read_numbers, readings
 
 @dataclass(frozen=True)
 class Covariate:
-    """A fixed effect of the lines. A column of numbers is a regression, and any other is a set of classes."""
+    """A fixed effect of lines or of plots. A column of numbers is a regression, and any other is a set of classes."""
 
     heading: str
-    value: NDArray[np.float64]  # (lines,) the number, or the number of the class; NaN where a line has none
+    value: NDArray[np.float64]  # (lines or plots,) the number, or the number of the class; NaN where there is none
     classes: list[str] | None
 
     def width(self, lines: NDArray[np.intp]) -> int:
@@ -44,29 +45,65 @@ class Covariate:
         return f"the covariate {quoted(self.heading)} has {len(names):,} classes ({some(names)})"
 
 
+def read_values(
+    table: Table, rows: list[TableRow], column: int, decimal: DecimalMark | None
+) -> tuple[NDArray[np.float64], list[str] | None, list[str]]:
+    """Read a column of numbers or of classes.
+
+    Returns each row's number or the number of its class, NaN where it has none; the classes' names; and notes.
+    """
+    filled = [i for i, row in enumerate(rows) if row.cells[column].upper() not in NO_COVARIATE]
+    by_row = np.full(len(rows), np.nan)
+    rows = [rows[i] for i in filled]
+    n_texts = sum(not readings(row.cells[column]) for row in rows)
+    if n_texts <= len(rows) / 10:  # a few texts among numbers are slips, and are refused
+        by_row[filled], notes = read_numbers(table, rows, column, decimal)
+        return by_row, None, notes
+    levels = number_levels(table, rows, [column])
+    is_code = [row.cells[column] in map(str, CODES_FOR_MISSING) for row in rows]
+    by_row[filled] = np.where(is_code, np.nan, levels.number)
+    return by_row, levels.names, levels.notes
+
+
+def read_plot_covariates(
+    table: Table, rows: list[TableRow], columns: Sequence[int], decimal: DecimalMark | None
+) -> tuple[list[Covariate], NDArray[np.bool_], list[str]]:
+    """Read columns that describe plots. Return them for the rows that have all, a mask of those rows, and notes."""
+    covariates, notes = [], []
+    complete = np.ones(len(rows), bool)
+    for column in columns:
+        values, classes, own_notes = read_values(table, rows, column, decimal)
+        covariates.append(Covariate(table.header.cells[column], values, classes))
+        notes += own_notes
+        complete &= ~np.isnan(values)
+    covariates = [replace(covariate, value=covariate.value[complete]) for covariate in covariates]
+    for covariate in covariates:
+        if len(np.unique(covariate.value)) < 2:
+            raise InputError(
+                f"{table.path}: the plot covariate {quoted(covariate.heading)} needs at least two different values "
+                "among the plots that have the trait and every plot covariate"
+            )
+        notes.append(covariate.describe(np.arange(len(covariate.value))))
+    if len(lacking := np.flatnonzero(~complete)):
+        first = rows[lacking[0]].line
+        notes.append(f"plots left out for lack of a plot covariate: {len(lacking):,} (the first on line {first})")
+    return covariates, complete, notes
+
+
 def read_covariate(
     table: Table, rows: list[TableRow], column: int, lines: Levels, decimal: DecimalMark | None
 ) -> tuple[Covariate, list[str]]:
     """Read a column that has one value for all the plots of a line, and give notes. `lines` numbers the `rows`."""
     heading = table.header.cells[column]
-    filled = [i for i, row in enumerate(rows) if row.cells[column].upper() not in NO_COVARIATE]
-    rows = [rows[i] for i in filled]
-    n_texts = sum(not readings(row.cells[column]) for row in rows)
-    if n_texts <= len(rows) / 10:  # a few texts among numbers are slips, and are refused
-        values, notes = read_numbers(table, rows, column, decimal)
-        classes = None
-    else:
-        levels = number_levels(table, rows, [column])
-        values, classes, notes = levels.number.astype(np.float64), levels.names, levels.notes
-        values[[row.cells[column] in map(str, CODES_FOR_MISSING) for row in rows]] = np.nan
-
+    values, classes, notes = read_values(table, rows, column, decimal)
     by_line = np.full(len(lines.names), np.nan)
-    for row, line, value in zip(rows, lines.number[filled].tolist(), values.tolist(), strict=True):
+    for row, line, value in zip(rows, lines.number.tolist(), values.tolist(), strict=True):
         if np.isnan(by_line[line]):
             by_line[line] = value
         elif value != by_line[line] and not np.isnan(value):
             raise InputError(
                 f"{table.path}, line {row.line}: the covariate {quoted(heading)} differs between the plots of "
-                f"{quoted(lines.names[line])}; a covariate describes a line, and not where it grew"
+                f"{quoted(lines.names[line])}; a covariate describes a line, and not where it grew; for one of plots, "
+                "say --plot-covariate, or in a campaign plot_covariates"
             )
     return Covariate(heading, by_line, classes), notes

@@ -1,6 +1,6 @@
 """Finding the columns of a phenotype table that name the lines and describe the trial's design."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..errors import InputError
 from ..messages import quoted, some
@@ -23,7 +23,8 @@ _PARTS_OF_ENVIRONMENT = {
     *(place + ending for place in _PLACES for ending in ("", "name", "id", "code", "no", "number", "year")),
     *_TIMES, "hys", "herdyearseason", "contemporarygroup",
 }  # fmt: skip
-_FIELD_WORDS = ("plot", "plotid", "plotno", "plotnumber", "row", "range", "col", "column")
+GRID_WORDS = {"row": ("row",), "col": ("col", "column", "range")}  # fitted only where the user names them
+_FIELD_WORDS = ("plot", "plotid", "plotno", "plotnumber", *GRID_WORDS["row"], *GRID_WORDS["col"])
 _NEVER_LINES = {*_FIELD_WORDS, *_PARTS_OF_ENVIRONMENT, *DESIGN_WORDS["replicate"], *DESIGN_WORDS["block"]}
 _LINE_WORDS = (*(name for name in SAMPLE_WORDS if name != "entry"), "gen", "geno", "hybrid", "clone")
 _VAGUE_LINE_WORDS = ("name", "names", "entry", "id")  # entries are often numbered anew in each trial
@@ -74,9 +75,9 @@ def _line_rank(heading: str) -> int:
 
 
 def design_columns(
-    table: Table, rows: list[TableRow], role: str, given: Sequence[str] | None, taken: Sequence[int]
+    table: Table, rows: list[TableRow], role: str, given: Sequence[str] | None, taken: Collection[int]
 ) -> list[int]:
-    """Find the columns of a role in `DESIGN_WORDS`: those `given`, or else those with its usual headings.
+    """Find the columns of a role in the design: those `given`, or else those with its usual headings.
 
     `taken` are the columns of the trait and of the lines.
     """
@@ -99,6 +100,17 @@ def design_columns(
 def _kinds(rows: list[TableRow], columns: list[int]) -> int:
     """Count the different combinations that these columns hold."""
     return len({tuple(caseless(row.cells[i]) for i in columns) for row in rows})
+
+
+def unused_grid(table: Table, used: Collection[int]) -> list[str]:
+    """Give a note if the table has the plots' rows and columns, and neither is in use."""
+    row, col = (table.column(words) for words in GRID_WORDS.values())
+    if row is None or col is None or row in used or col in used:
+        return []
+    return [
+        f"{some([table.header.cells[row], table.header.cells[col]])} are not fitted; to allow for trends in the field, "
+        "name them with --row and --col, or in a campaign with row_column and col_column"
+    ]
 
 
 def how_to_ignore(role: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, compress, islice, pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,10 +17,11 @@ from ..tables.headers import Table, as_table
 from ..tables.missing import NO_MEASUREMENT, NO_NAME
 from ..tables.rows import WORKBOOKS, TableRow, read_rows
 from ..tables.text import read_lines, suffix
-from .covariates import Covariate, read_covariate
+from .covariates import Covariate, read_covariate, read_plot_covariates
+from .further_terms import check_fixed, covariate_columns, unplaced, with_terms
 from .levels import Levels, number_cells, number_levels, number_lines
 from .measurements import DecimalMark, read_numbers
-from .phenotype_columns import DESIGN_WORDS, design_columns, how_to_ignore, line_column
+from .phenotype_columns import DESIGN_WORDS, GRID_WORDS, design_columns, how_to_ignore, line_column, unused_grid
 from .tassel import read_tassel
 from .trials import Trial
 from .unused_columns import check_unused, describing_lines, explaining_columns
@@ -33,6 +34,7 @@ def _listed(given: Any) -> Any:
 
 
 Columns = Annotated[tuple[str, ...], pydantic.BeforeValidator(_listed)]
+Role = Literal["environment", "replicate", "block", "row", "col"]
 
 
 class PhenotypeFile(pydantic.BaseModel):
@@ -45,11 +47,15 @@ class PhenotypeFile(pydantic.BaseModel):
     environment_column: Columns | None = None
     replicate_column: Columns | None = None
     block_column: Columns | None = None
+    row_column: Columns = ()
+    col_column: Columns = ()
+    fixed: Annotated[tuple[Role, ...], pydantic.BeforeValidator(_listed)] = ()  # the others are random
+    plot_covariates: Columns = ()
     decimal: DecimalMark | None = None
     link_by: Literal["checks", "means"] | None = None  # how groups of lines that share few checks are compared
 
     def given_columns(self, role: str) -> tuple[str, ...] | None:
-        """Give the headings that the user chose for the environments, the replicates or the blocks."""
+        """Give the headings that the user chose for a term of the design."""
         return getattr(self, f"{role}_column")
 
 
@@ -83,39 +89,49 @@ def read_phenotypes(
         raise InputError(f"{table.path}: the column {quoted(header[trait_at])} names the lines, and is no trait")
 
     rows, values, notes = _records(table, body, trait_at, file.decimal)
+    taken = {trait_at: "the trait", lines_at: "the lines' names"}
+    of_plots_at = covariate_columns(table, file.plot_covariates, taken)
+    of_plots, complete, plot_notes = read_plot_covariates(table, rows, of_plots_at, file.decimal)
+    rows, values = list(compress(rows, complete)), values[complete]
     _check_filled(table, rows, [lines_at], names=samples)
     lines = number_lines([row.cells[lines_at] for row in rows], samples)
-    taken = [trait_at, lines_at]
     design = {role: design_columns(table, rows, role, file.given_columns(role), taken) for role in DESIGN_WORDS}
+    grid = {role: design_columns(table, rows, role, file.given_columns(role), taken) for role in GRID_WORDS}
     remedy = f"; if that column is no environment, say {how_to_ignore('environment')}"
     _check_filled(table, rows, design["environment"], remedy=remedy)
     environments = number_levels(table, rows, design["environment"])
     replicates = number_levels(table, rows, design["replicate"], within=environments.number)
     blocks = number_levels(table, rows, design["block"], within=environments.number)
-    trial = Trial(values, lines.number, environments.number, replicates.number, blocks.number).in_order()
+    places = {role: number_levels(table, rows, grid[role], within=environments.number) for role in grid if grid[role]}
+    trial = Trial(values, lines.number, environments.number, replicates.number, blocks.number)
+    check_fixed(table, file.fixed, design | grid)
+    trial = with_terms(trial, file.fixed, places, of_plots).in_order()
 
-    covariates_at = sorted({table.named(name) for name in covariates}, key=header.__getitem__)
-    if clash := set(covariates_at) & set(taken):
-        what = "the trait" if trait_at in clash else "the lines' names"
-        heading = quoted(header[trait_at if trait_at in clash else lines_at])
-        raise InputError(f"{table.path}: the column {heading} is {what}, so not a covariate")
+    covariates_at = covariate_columns(table, covariates, taken)
     found = [read_covariate(table, rows, column, lines, file.decimal) for column in covariates_at]
 
     headings = {role: [header[column] for column in columns] for role, columns in design.items()}
     notes = [
-        _summary(table, trial, len(body), header[trait_at], header[lines_at], headings),
+        _summary(
+            table, trial, len(body) - np.count_nonzero(~complete), header[trait_at], header[lines_at], design | grid
+        ),
         *notes,
-        *(note for levels in (lines, environments, replicates, blocks) for note in levels.notes),
+        *plot_notes,
+        *unplaced(table, rows, grid),
+        *(note for levels in (lines, environments, replicates, blocks, *places.values()) for note in levels.notes),
         *(note for _, own in found for note in own),
     ]
     if design["environment"]:
         notes.append(_list_environments(environments))
-    if len(np.unique(trial.line)) < len(rows) and not any(design.values()):
+    if len(np.unique(trial.line)) < len(rows) and not any(design.values()) and not trial.terms:
         notes.append("no column is taken for an environment, replicate or block, so a line's records are averaged")
 
-    used = {*taken, *covariates_at, *(column for columns in design.values() for column in columns)}
+    used = {*taken, *covariates_at, *of_plots_at, *chain(*design.values(), *grid.values())}
+    if len(np.unique(trial.line)) < len(rows):
+        notes += unused_grid(table, used)
     unused = [column for column, heading in enumerate(header) if heading and column not in used]
     fitted = [number_cells(environments, replicates, blocks), *(own.as_classes()[lines.number] for own, _ in found)]
+    fitted += [own.as_classes() for own in of_plots]
     shares = explaining_columns(rows, unused, values, lines.number, fitted)
     settled = describing_lines(rows, shares, lines.number, environments.number)
     if file.environment_column is not None:  # the user chose the environments, and so left the other columns out
@@ -180,10 +196,11 @@ def _check_filled(
                 raise InputError(f"{table.path}, line {row.line}: has a value, but nothing under {heading}{remedy}")
 
 
-def _summary(table: Table, trial: Trial, n_rows: int, trait: str, lines: str, design: dict[str, list[str]]) -> str:
+def _summary(table: Table, trial: Trial, n_rows: int, trait: str, lines: str, design: dict[str, list[int]]) -> str:
     n_records, n_lines = len(trial.value), len(np.unique(trial.line))
     absent = f" ({counted(n_rows - n_records, 'row')} without a value)" if n_records < n_rows else ""
-    roles = "".join(f", {role}s in {some(headings)}" for role, headings in design.items() if headings)
+    header = table.header.cells
+    roles = "".join(f", {role}s in {some([header[i] for i in own])}" for role, own in design.items() if own)
     return (
         f"{table.path.name} has {counted(n_records, 'record')} of {quoted(trait)} for "
         f"{counted(n_lines, 'line')}{absent}; lines are in {quoted(lines)}{roles}"

@@ -7,6 +7,20 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+NESTED = ("environment", "replicate", "block")
+
+
+def combined_levels(*columns: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Number the combinations that occur in these columns, in sorted order.
+
+    >>> combined_levels(np.array([0, 0, 1, 0]), np.array([7, 3, 7, 7])).tolist()
+    [1, 0, 2, 1]
+    """
+    levels = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        _, levels = np.unique(levels * (column.max() + 1) + column, return_inverse=True)
+    return levels
+
 
 class Term(NamedTuple):
     """A term of the first stage that the user asked for: random or fixed classes, or a regression on a number."""
@@ -39,6 +53,11 @@ class Trial:
     def with_term(self, term: Term, values: NDArray) -> "Trial":
         """Add a term, with each plot's class or number. A random term's classes each lie in one environment."""
         return replace(self, terms=(*self.terms, term), term_values=(*self.term_values, values.astype(np.float64)))
+
+    def with_fixed(self, name: str) -> "Trial":
+        """Make one of the NESTED terms fixed."""
+        places = [getattr(self, coarser) for coarser in NESTED[: NESTED.index(name) + 1]]
+        return self.with_term(Term(name, "fixed"), combined_levels(*places))
 
     def table(self) -> NDArray[np.float64]:
         """Stack all arrays as (5 + terms, plots) numbers."""

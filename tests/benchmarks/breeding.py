@@ -1,8 +1,9 @@
 """The first stage against lme4, and the scan against GEMMA. Times are CPU seconds of whole commands, on one thread.
 
-    IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/breeding.py lme4 | published | gemma | references
+    IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/breeding.py lme4 | terms | published | shortcuts | gemma | references
 
-`references` rewrites the values in tests/references, with Debian's r-cran-lme4 and gemma.
+`references` rewrites the values in tests/references, with Debian's r-cran-lme4 and gemma; `lme4_references`
+rewrites only lme4's.
 """
 
 import os
@@ -15,11 +16,30 @@ import numpy as np
 import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from field_trials import LME4_TERMS, REFERENCES, maize, oats, unbalanced_maize, write_mice_trait
+from field_trials import (
+    GRID,
+    MAIZE_MODELS,
+    OATS_MODELS,
+    REFERENCES,
+    Model,
+    maize,
+    maize_genotypes,
+    oats,
+    scan_input,
+    small_scan,
+    sparse_maize,
+    unbalanced_maize,
+    write_mice_trait,
+)
+from imputesweep import blues
+from imputesweep.experiments.mixed_models.random_lines import RIDGE
+from imputesweep.experiments.studies.association.scan import MixedModel, scan_trial
 from support import COMMAND
 
 DATA = Path(os.environ["IMPUTESWEEP_DATA"]).resolve()
 MICE = DATA / "mice_hs" / "mouse_hs1940"
+PLAIN_OATS = Model({}, "", "replicate, block")
+PLAIN_MAIZE = Model({}, "", "environment, replicate, block, line by environment")
 
 
 def measured(*command):
@@ -31,11 +51,20 @@ def measured(*command):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def run_lme4(plots, out, *options):
+def run_lme4(plots, model, out, *options):
     plots.to_csv("plots.csv", index=False)
-    terms = list(LME4_TERMS.values())[:4] if plots["environment"].nunique() > 1 else list(LME4_TERMS.values())[1:3]
-    formula = " + ".join(["value ~ 0 + line", *(f"(1 | {term})" for term in terms)])
-    return measured("Rscript", REFERENCES / "blues.R", "plots.csv", formula, out, *options)
+    return measured("Rscript", REFERENCES / "blues.R", "plots.csv", model.formula(), out, *options)
+
+
+def run_lme4_with_kinship(out):
+    """Test every 50th marker, and the three strongest."""
+    observed, names, related = small_scan(DATA, "plots.csv")
+    found = scan_trial(observed, MixedModel(first_stage="single_stage"))
+    rows = np.union1d(found.markers.rows[::50], found.markers.rows[found.p.argsort()[:3]])
+    pd.DataFrame(related + RIDGE * np.eye(len(names)), names, names).to_csv("kinship.csv")
+    pd.DataFrame(observed.genotypes[rows].T, names, rows).to_csv("markers.csv")
+    design = Model({}, "", "environment, line by environment").design()
+    measured("Rscript", REFERENCES / "kinship.R", "plots.csv", "kinship.csv", "markers.csv", design, out)
 
 
 def run_gemma():
@@ -46,12 +75,47 @@ def run_gemma():
 
 
 def lme4():
-    theirs = run_lme4(maize(DATA), "lme4.csv", "defaults")
+    theirs = run_lme4(maize(DATA), PLAIN_MAIZE, "lme4.csv", "defaults")
     ours = measured(*COMMAND, "blues", "plots.csv", "--trait", "value", "--out", "ours.csv")
     expected, found = pd.read_csv("lme4.csv", index_col="name"), pd.read_csv("ours.csv", index_col="line")
     print("lme4: {:.1f} s, {:.0f} MiB; imputesweep: {:.1f} s, {:.0f} MiB".format(*theirs, *ours))
     print(f"largest difference of a BLUE: {(found['blue'] - expected['value']).abs().max():.1e}")
-    print(expected["value"][list(LME4_TERMS.values())].to_string())
+    print(expected["value"][expected["standard_error"].isna()].to_string())
+
+
+def terms():
+    """The further terms, on the oats and on all plots of the DROPS experiments of 2011 and of two large ones."""
+    plots = maize(DATA)
+    plots = plots[plots["environment"].str.contains("11|Cra12R|Ner12R")]
+    for trial, models in (oats(DATA), OATS_MODELS), (plots, MAIZE_MODELS):
+        for name, model in models.items():
+            run_lme4(trial, model, "lme4.csv")
+            expected = pd.read_csv("lme4.csv", index_col="name")
+            found = blues("plots.csv", "value", **model.options).table.set_index("line")
+            blue = (found["blue"] - expected["value"]).abs().max()
+            error = (found["standard_error"] - expected["standard_error"]).abs().max()
+            print(f"{name}, {len(trial):,} plots: BLUEs differ by {blue:.0e} at most, standard errors by {error:.0e}")
+
+
+def shortcuts():
+    """Each two-stage scan of real yields against the single-stage one, all with rows and columns unless it says not."""
+    genotypes = maize_genotypes(DATA)
+    grid = {f"{role}_column": heading for role, heading in GRID.items()}
+    settings = [{"weights": weights} for weights in ("held", "full", "diagonal", "none")]
+    settings += [{"first_stage": kind} for kind in ("refined", "refined_kinship", "deregressed", "blup", "gblup")]
+    settings += [{"weights": "diagonal", "fixed": "environment"}]
+    for plots in maize(DATA), sparse_maize(DATA):
+        observed = scan_input(plots, genotypes, "plots.csv", **grid)
+        single = scan_trial(observed, MixedModel(first_stage="single_stage"))
+        print(
+            f"{len(plots):,} plots, {len(observed.lines)} lines, {len(single.p):,} markers; p >= {single.p.min():.1e}"
+        )
+        scans = {str(setting): scan_trial(observed, MixedModel(**setting)) for setting in settings}
+        scans["no rows and columns"] = scan_trial(scan_input(plots, genotypes, "plots.csv"), MixedModel())
+        for name, found in scans.items():
+            r = np.corrcoef(np.log(single.p), np.log(found.p))[0, 1]
+            slope = found.effect @ single.effect / (single.effect @ single.effect)
+            print(f"  {name}: r of log p {r:.5f}, effects {slope:.3f} times as large")
 
 
 def published():
@@ -59,10 +123,11 @@ def published():
     theirs = theirs.set_index(["Variety_ID", "Experiment"])["grain.yield"].unstack()
     plots = maize(DATA)
     plots[plots["environment"].isin(theirs.columns)].to_csv("plots.csv", index=False)
-    measured(*COMMAND, "blues", "plots.csv", "--trait", "value", "--out", "each.csv", "--each-environment")
     measured(*COMMAND, "blues", "plots.csv", "--trait", "value", "--out", "all.csv")
-    each = pd.read_csv("each.csv").set_index(["line", "environment"])["blue"].unstack()
-    print(each.corrwith(theirs).round(3).to_string())
+    for options in {}, GRID:
+        each = blues("plots.csv", "value", each_environment=True, **options).table
+        each = each.set_index(["line", "environment"])["blue"].unstack()
+        print(options, each.corrwith(theirs).round(3).to_string(), sep="\n")
     print(f"across the ten: {pd.read_csv('all.csv', index_col='line')['blue'].corr(theirs.mean(axis=1)):.4f}")
 
 
@@ -80,9 +145,16 @@ def gemma():
     print(f"-log10 p: correlation {own.corr(theirs):.7f}, largest difference {(own - theirs).abs().max():.3f}")
 
 
+def lme4_references():
+    for plots, plain, models in (oats, PLAIN_OATS, OATS_MODELS), (unbalanced_maize, PLAIN_MAIZE, MAIZE_MODELS):
+        run_lme4(plots(DATA), plain, REFERENCES / f"lme4_{plots.__name__}.csv")
+        for name, model in models.items():
+            run_lme4(plots(DATA), model, REFERENCES / f"lme4_{name}.csv")
+    run_lme4_with_kinship(REFERENCES / "lme4_kinship.csv")
+
+
 def references():
-    run_lme4(oats(DATA), REFERENCES / "lme4_oats.csv")
-    run_lme4(unbalanced_maize(DATA), REFERENCES / "lme4_unbalanced_maize.csv")
+    lme4_references()
     found = run_gemma()[0]
     pd.concat([found[::100], found.nsmallest(10, "p_wald")]).to_csv(REFERENCES / "gemma_mice.csv")
 
@@ -90,4 +162,6 @@ def references():
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         os.chdir(folder)
-        {job.__name__: job for job in (lme4, published, gemma, references)}[sys.argv[1]]()
+        {job.__name__: job for job in (lme4, terms, published, shortcuts, gemma, lme4_references, references)}[
+            sys.argv[1]
+        ]()

@@ -12,18 +12,17 @@ from numpy.typing import NDArray
 from ....storage.disk.outputs import write_output
 from ....storage.errors import InputError, at
 from ....storage.formats.reading import read_source
-from ....storage.formats.source import Reading, Source
+from ....storage.formats.source import Source
 from ....storage.genotypes import UNPLACED
 from ....storage.messages import counted, log, log_all
 from ....storage.metadata.phenotypes import PhenotypeFile, Phenotypes, read_phenotypes
 from ....storage.metadata.repeat_records import pool_records
-from ....storage.tables.headers import natural_order
 from ....storage.tables.spreadsheet import to_csv
-from ....storage.truths.importing import biallelic_blocks
 from ....storage.truths.repeats import Rule, compared_markers, describe, find_repeats
 from ...contract.errors import TaskError
 from ...mixed_models.fixed_effects import basis_of, fixed_effects
-from ...mixed_models.kinship import check_size
+from ...mixed_models.genotyped import read_genotypes
+from ...mixed_models.terms import describe_terms
 from .scan import MixedModel, ScanInput, inflation, scan_trial
 
 SCAN_FILES = ("scan.csv", "manhattan.png", "qq.png")
@@ -42,7 +41,7 @@ def scan(
     reading = read_source(source)
     read = read_phenotypes(file, trait, reading.samples, covariates)
     typed = np.unique(read.trial.line[read.trial.line < len(reading.samples)])
-    markers, calls = _read_genotypes(source, reading, typed)
+    markers, calls = read_genotypes(source, reading, typed)
     read = _without_repeats(read, typed, markers, calls, rule)
     effects = fixed_effects(read, np.intersect1d(typed, read.trial.line))
     lines, fixed, notes = effects.lines, basis_of(effects.columns), effects.notes
@@ -51,6 +50,8 @@ def scan(
     calls = calls.take(np.searchsorted(typed, lines), axis=1)
     size = f"{counted(len(reading.samples), 'sample')} x {counted(len(calls), 'biallelic marker')}"
     log_all([f"Read {size} from {source.path} ({reading.format}).", *reading.notes], reading.warnings)
+    with at(file.phenotypes):
+        notes += describe_terms(read.trial)
     for line in [*read.notes, *notes]:
         log.info(line)
     try:
@@ -75,21 +76,6 @@ def _without_repeats(
     found = find_repeats(calls[rows], np.arange(len(lines)), lengths, rule, markers["position"].to_numpy()[rows])
     read = replace(read, notes=[*read.notes, *describe(found, [read.lines[line] for line in lines], "--repeats {}")])
     return pool_records(read, lines[found.is_repeat], lines[found.individual[found.is_repeat]])
-
-
-def _read_genotypes(source: Source, reading: Reading, lines: NDArray[np.intp]) -> tuple[pd.DataFrame, NDArray[np.int8]]:
-    """Read the markers and these samples' (markers, lines) allele counts, in the order of the genome."""
-    rows, calls = [], []
-    for block in biallelic_blocks(source, reading):
-        places = block.variant_id, block.variant_chromosome, block.variant_position.tolist()
-        rows += zip(*places, *block.variant_allele.T, strict=True)
-        with at(source.path):
-            check_size(len(lines), len(rows))
-        calls.append(block.isel(samples=lines).counts)
-    markers = pd.DataFrame(rows, columns=["marker", "chromosome", "position", "other_allele", "effect_allele"])
-    rank = {name: i for i, name in enumerate(sorted(set(markers["chromosome"]), key=natural_order))}
-    order = np.lexsort(np.array([markers["position"], [rank[name] for name in markers["chromosome"]]]))
-    return markers.iloc[order], np.concatenate(calls)[order]
 
 
 def write_scan(table: pd.DataFrame, trait: str, folder: Path) -> Iterator[str]:

@@ -27,7 +27,6 @@ from ...mixed_models.first_stage import (
 from ...mixed_models.fixed_effects import adjusted
 from ...mixed_models.kinship import KINSHIP, Filters, Kinship, MarkerSet, blocks, kinship, marker_scales, usable
 from ...mixed_models.second_stage import LOG_RATIOS, Diagonal, diagonalise, diagonalise_single_stage, with_mean
-from ...mixed_models.terms import with_fixed
 
 MEDIAN_CHI_SQUARE = 0.4549364  # with one degree of freedom
 
@@ -36,7 +35,7 @@ class MixedModel(Filters):
     """The parameters of a scan."""
 
     first_stage: Literal[Kind, "single_stage"] = FIRST_STAGE
-    weights: Weights = WEIGHTS
+    weights: Literal[Weights, "held"] = WEIGHTS
     kinship: Kinship = KINSHIP
     fixed: Literal["none", "environment", "block"] = Field(
         default="none", repr=False, description="the term of the trial's design that is fixed in the first stage"
@@ -94,7 +93,7 @@ def _line_model(observed: ScanInput, related: NDArray[np.float64], parameters: M
     """Reduce the plots to a diagonal model of the lines, whose kinship is `related`."""
     trial, lines, covariates, kind = observed.trial, observed.lines, observed.covariates, parameters.first_stage
     if parameters.fixed != "none" and not is_unreplicated(trial):
-        trial = with_fixed(trial, parameters.fixed)
+        trial = trial.with_fixed(parameters.fixed)
 
     def values(means: LineMeans) -> NDArray[np.float64]:
         return means.of(lines) if covariates is None else adjusted(means.of(lines), covariates)
@@ -106,6 +105,8 @@ def _line_model(observed: ScanInput, related: NDArray[np.float64], parameters: M
             return diagonalise_single_stage(related, values(fit.means), fixed, lines, fit)
         kind = "blue"  # with one plot a line, there is only one stage anyway
     means = line_means(trial, kind, (lines, related))
+    if parameters.weights == "held":
+        return diagonalise(related, values(means), covariates, means.errors(lines, "full"), means.freedom)
     return diagonalise(related, values(means), covariates, means.errors(lines, parameters.weights))
 
 
