@@ -77,6 +77,11 @@ def unbalanced_maize(data):
     return plots[np.arange(len(plots)) % 7 > 0]
 
 
+def linked_maize(data):
+    """Less the line whose only plot is alone in its block, so that blocks can be fixed."""
+    return unbalanced_maize(data).query("line != 'PP147'")
+
+
 def sparse_maize(data):
     """The ten experiments with published BLUEs. Each line keeps from one to ten of them, mostly few."""
     published = pd.read_csv(data / "maize_drops" / "drops_blues_10env.csv.gz")
@@ -112,7 +117,7 @@ def scan_input(plots, genotypes, path, **keys):
 
 
 def small_scan(data, path):
-    """Sixty genotyped lines of `sparse_maize` with every 40th marker: their scan's input, names and kinship."""
+    """Every fourth genotyped line of `sparse_maize`, with every 40th marker: scan input, names and kinship."""
     samples, calls, chromosome = maize_genotypes(data)
     plots = sparse_maize(data)
     plots = plots[plots["line"].isin(samples[::4])]

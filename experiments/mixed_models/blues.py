@@ -34,7 +34,7 @@ def blues(
         place = f"{file.phenotypes}, environment {quoted(environment)}" if environment else file.phenotypes
         try:
             with at(place):
-                about_terms = describe_terms(trial)
+                about_terms = describe_terms(trial, read.lines)
                 means = line_means(trial, kind, related)
             means, notes = level_groups(read, trial, means)
         except TaskError as error:

@@ -52,7 +52,7 @@ def read_kinship(source: Source, names: Sequence[str]) -> Related:
         f"The kinship of {counted(len(lines), 'line')} is from {counted(len(markers), 'marker')} of {source.path}."
     )
     notes = [summary, *reading.notes]
-    if others := [names[line] for line in np.flatnonzero(samples >= len(reading.samples))]:
+    if others := [names[line] for line in np.flatnonzero(samples >= len(reading.samples)).tolist()]:
         notes.append(f"lines without genotypes, which count as unrelated: {len(others):,} ({some(others)})")
     log_all(notes, reading.warnings)
     return lines, kinship(markers, calls, marker_scales(markers, calls, "habier"))

@@ -19,7 +19,7 @@ from ...storage.metadata.phenotype_columns import how_to_ignore
 from ...storage.metadata.phenotypes import Phenotypes
 from ...storage.metadata.trials import Trial, combined_levels
 from .reml import Vector
-from .terms import Sparse
+from .terms import Sparse, connected
 
 ENOUGH_CHECKS = 100  # link two groups of any size: their error is then worth an ability of 0.1 at most
 FEWEST_IN_BLOCK = 4  # lines: a smaller block's mean says more about them than about the soil
@@ -52,7 +52,7 @@ def find_groups(trial: Trial, *, trust_checks: bool) -> TrialGroups:
     lines, line = np.unique(trial.line, return_inverse=True)
     environment = combined_levels(trial.environment)
     grown = _grown(environment, line)
-    group_of_environment = _connected(grown) if trust_checks else _well_linked(grown)
+    group_of_environment = connected(grown) if trust_checks else _well_linked(grown)
     group = group_of_environment[environment]
     n_groups = group.max() + 1
     n_plots = np.bincount(line)
@@ -77,13 +77,6 @@ def _grown(place: NDArray[np.intp], line: NDArray[np.intp]) -> Sparse:
 def _united(grown: Sparse, group: NDArray[np.intp]) -> Sparse:
     """Make the (groups, lines) matrix with a 1 where a line has a plot in any place of the group."""
     return (_grown(group, np.arange(len(group))) @ grown).sign()
-
-
-def _connected(grown: Sparse) -> NDArray[np.intp]:
-    """Number the sets of places that any chain of common lines joins."""
-    places_and_lines = scipy.sparse.block_array([[None, grown], [grown.T, None]])
-    _, labels = scipy.sparse.csgraph.connected_components(places_and_lines)
-    return combined_levels(labels[: grown.shape[0]])
 
 
 def _well_linked(grown: Sparse) -> NDArray[np.intp]:
@@ -119,7 +112,7 @@ def _split_by_blocks(trial: Trial, *, trust_checks: bool) -> tuple[list[Vector],
     if not trust_checks:
         n_blocks_of_line = grown.sum(axis=0)
         grown = grown[:, np.flatnonzero(n_blocks_of_line < 2 * np.median(n_blocks_of_line))]
-    set_of_block = _connected(grown)
+    set_of_block = connected(grown)
     set_of_plot = set_of_block[block]
     sizes = _united(grown, set_of_block).sum(axis=1)
     large = sizes >= FEWEST_IN_BLOCK

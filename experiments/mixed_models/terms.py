@@ -1,5 +1,6 @@
 """The terms of a trial's model: which are random, which are fixed, and whether the plots can tell them apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -39,21 +40,31 @@ def indicators(levels: Levels) -> Sparse:
     return scipy.sparse.csr_array((np.ones(len(levels)), (np.arange(len(levels)), levels)))
 
 
-def model_of(trial: Trial) -> Model:
-    """Find a trial's terms. Raises InputError if it is too large, or cannot tell its fixed terms from its lines."""
+def connected(links: Sparse) -> Levels:
+    """Number the sets of a matrix's rows that any chain of common columns joins."""
+    rows_and_columns = scipy.sparse.block_array([[None, links], [links.T, None]])
+    _, labels = scipy.sparse.csgraph.connected_components(rows_and_columns)
+    return combined_levels(labels[: links.shape[0]])
+
+
+def model_of(trial: Trial, line_names: Sequence[str] = ()) -> Model:
+    """Find a trial's terms.
+
+    Raises InputError if it is too large, or cannot tell its fixed terms from its lines. The message uses `line_names`.
+    """
     line = combined_levels(trial.line)
     if trial.terms and line.max() + 1 == len(line):
         names = some([term.name for term in trial.terms])
         raise InputError(f"no line has two records, so {names} cannot be told from the lines")
     random = random_terms(trial)
-    return Model(random, _fixed_columns(trial, line))
+    return Model(random, _fixed_columns(trial, line, line_names))
 
 
-def describe_terms(trial: Trial) -> list[str]:
+def describe_terms(trial: Trial, line_names: Sequence[str]) -> list[str]:
     """Write notes on what becomes of the terms that the user asked for. Raises InputError as `model_of` does."""
     if not trial.terms:
         return []
-    model = model_of(trial)
+    model = model_of(trial, line_names)
     notes = []
     if fixed := [term.name for term in trial.terms if term.kind != "random"]:
         notes.append(f"fixed in the first stage: {some(fixed)} ({counted(model.fixed.shape[1], 'effect')})")
@@ -116,7 +127,7 @@ def _check_size(trial: Trial, n_lines: int, places: list[Levels]) -> None:
         )
 
 
-def _fixed_columns(trial: Trial, line: Levels) -> Sparse:
+def _fixed_columns(trial: Trial, line: Levels, line_names: Sequence[str]) -> Sparse:
     """Build independent (plots, effects) columns that span what the fixed terms add to the mean."""
     names = [term.name for term in trial.terms if term.kind != "random"]
     if not names:
@@ -131,14 +142,25 @@ def _fixed_columns(trial: Trial, line: Levels) -> Sparse:
 
     kept = _independent(columns, line)
     if len(kept) < len(_independent(columns, np.zeros_like(line))):
+        apart = [line_names[number] for number in _cut_off(trial, line)] if line_names else []
+        example = f", such as {some(apart)}," if apart else ""
         raise InputError(
-            f"the fixed effects of {some(names)} cannot all be told from the lines, since some lines share none of "
-            "them with the rest; leave such a term of the design random, and name a column that describes the lines "
-            "in `scan --covariate` or a scenario's `covariates`"
+            f"the fixed effects of {some(names)} cannot all be told from the lines, since some lines{example} share "
+            "none of them with the rest; leave such a term of the design random, and name a column that describes "
+            "the lines in `scan --covariate` or a scenario's `covariates`"
         )
     if line.max() + 1 + len(kept) >= len(line):
         raise InputError(f"the lines and {some(names)} fit every plot exactly, so the error is unknown")
     return columns[:, kept].tocsr()
+
+
+def _cut_off(trial: Trial, line: Levels) -> list[int]:
+    """Find the smallest set of lines that shares no class of some fixed term with the rest, if there is one."""
+    for _, levels in _classes(trial, "fixed"):
+        part = connected(indicators(line).T @ indicators(levels))
+        if part.any():
+            return np.unique(trial.line)[part == np.bincount(part).argmin()].tolist()
+    return []
 
 
 def _independent(columns: Sparse, levels: Levels) -> NDArray[np.intp]:

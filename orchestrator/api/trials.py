@@ -64,7 +64,7 @@ def blues(
         phenotypes, design, fixed=fixed, plot_covariates=plot_covariates, decimal=decimal, link_by=link_by
     )
     check_keys([first_stage], get_args(FirstStage), "first stage")
-    kind = _first_stage(first_stage, refined)
+    kind: FirstStage = _first_stage(first_stage, refined)
     if (kind == "refined_kinship") != (genotypes is not None):
         raise InputError(
             "--first-stage refined_kinship and --genotypes go together: the genotypes give the kinship, which no "

@@ -113,7 +113,12 @@ def read_phenotypes(
     headings = {role: [header[column] for column in columns] for role, columns in design.items()}
     notes = [
         _summary(
-            table, trial, len(body) - np.count_nonzero(~complete), header[trait_at], header[lines_at], design | grid
+            table,
+            trial,
+            len(body) - int(np.count_nonzero(~complete)),
+            header[trait_at],
+            header[lines_at],
+            design | grid,
         ),
         *notes,
         *plot_notes,

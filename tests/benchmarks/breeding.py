@@ -1,6 +1,8 @@
 """The first stage against lme4, and the scan against GEMMA. Times are CPU seconds of whole commands, on one thread.
 
-    IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/breeding.py lme4 | terms | published | shortcuts | gemma | references
+    IMPUTESWEEP_DATA=FOLDER python tests/benchmarks/breeding.py JOB
+
+The jobs are lme4, terms, published, shortcuts, gemma, references and lme4_references.
 
 `references` rewrites the values in tests/references, with Debian's r-cran-lme4 and gemma; `lme4_references`
 rewrites only lme4's.
@@ -22,6 +24,7 @@ from field_trials import (
     OATS_MODELS,
     REFERENCES,
     Model,
+    linked_maize,
     maize,
     maize_genotypes,
     oats,
@@ -84,9 +87,9 @@ def lme4():
 
 
 def terms():
-    """The further terms, on the oats and on all plots of the DROPS experiments of 2011 and of two large ones."""
+    """The further terms, on the oats, and on the DROPS experiments of 2011 with two large ones."""
     plots = maize(DATA)
-    plots = plots[plots["environment"].str.contains("11|Cra12R|Ner12R")]
+    plots = plots[plots["environment"].str.contains("11|Cra12R|Ner12R")].dropna()
     for trial, models in (oats(DATA), OATS_MODELS), (plots, MAIZE_MODELS):
         for name, model in models.items():
             run_lme4(trial, model, "lme4.csv")
@@ -146,8 +149,9 @@ def gemma():
 
 
 def lme4_references():
-    for plots, plain, models in (oats, PLAIN_OATS, OATS_MODELS), (unbalanced_maize, PLAIN_MAIZE, MAIZE_MODELS):
-        run_lme4(plots(DATA), plain, REFERENCES / f"lme4_{plots.__name__}.csv")
+    for plots, model in (oats, PLAIN_OATS), (unbalanced_maize, PLAIN_MAIZE):
+        run_lme4(plots(DATA), model, REFERENCES / f"lme4_{plots.__name__}.csv")
+    for plots, models in (oats, OATS_MODELS), (linked_maize, MAIZE_MODELS):
         for name, model in models.items():
             run_lme4(plots(DATA), model, REFERENCES / f"lme4_{name}.csv")
     run_lme4_with_kinship(REFERENCES / "lme4_kinship.csv")

@@ -51,7 +51,7 @@ def scan(
     size = f"{counted(len(reading.samples), 'sample')} x {counted(len(calls), 'biallelic marker')}"
     log_all([f"Read {size} from {source.path} ({reading.format}).", *reading.notes], reading.warnings)
     with at(file.phenotypes):
-        notes += describe_terms(read.trial)
+        notes += describe_terms(read.trial, read.lines)
     for line in [*read.notes, *notes]:
         log.info(line)
     try:

@@ -175,3 +175,24 @@ def test_a_list_of_covariates_is_one_scenario_and_a_list_of_lists_is_a_sweep(far
     scenarios = planned(tmp_path, CAMPAIGN.replace("every = [1, 6]", f"covariates = {given}")).layout.scenarios
     assert [entry.values["covariates"] for entry in scenarios] == expected
     assert ["covariates" in entry.label for entry in scenarios] == list(map(bool, expected))
+
+
+def test_further_terms_reach_blues_scan_and_campaigns(farm, tmp_path):
+    """A slope along the field swamps the trait, until the plots' places are fitted."""
+    place = np.random.default_rng(2).integers(8, size=120)
+    farm.assign(place=place, **{"yield": farm["yield"] + 20 * place}).to_csv("plots.csv", index=False)
+    words = ["plots.csv", "--trait", "yield", "--line", "who", "--fixed", "environment"]
+    kinship = ["--first-stage", "refined_kinship", "--genotypes", "herd.vcf"]
+    table = pd.read_csv(io.StringIO(command("blues", *words, "--row", "place", *kinship).stdout), index_col="line")
+    assert table["blue"].corr(farm.groupby("who")["yield"].mean()) > 0.95
+    options = {"line": "who", "plot_covariates": "place", "first_stage": "single_stage"}
+    found = imputesweep.scan("herd.vcf", "plots.csv", "yield", **options).set_index("marker")
+    assert found["p"].idxmin() == "m2_18"
+    assert found["effect"]["m2_18"] == pytest.approx(3, abs=0.5)
+    with pytest.raises(InputError, match="a single stage has no weights"):
+        imputesweep.scan("herd.vcf", "plots.csv", "yield", weights="none", **options)
+
+    keys = 'row_column = "place"\nfixed = "environment"\nline_column'
+    (tmp_path / "trial.toml").write_text(CAMPAIGN.replace("line_column", keys))
+    design = plan_of(tmp_path / "trial.toml").scenarios[0].design
+    assert design.trial.terms == (("environment", "fixed"), ("row", "random"))
