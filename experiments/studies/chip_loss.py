@@ -25,7 +25,7 @@ from ..statistics.intervals import Scores, interval, read_scores
 
 MOST_SERIES = 4
 (_MARKERS_TYPED,) = TYPED
-_DENSITY = Chip.model_fields.keys() - {"pick"}  # the parameters that vary along a series of chips
+_DENSITY = Chip.model_fields.keys() - {"pick", "required_markers", "excluded_markers"}  # vary along a series
 
 which_chip = partial(answer, Question("chip", tuple(Chip.model_fields), amounts=chip_sizes, of_what="the markers"))
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import imputesweep
+from imputesweep.experiments.report.stores import find_truth
 from imputesweep.experiments.studies.imputation import breakdowns, contrasts
 
 EXAMPLES = Path(__file__).parents[2] / "deploy" / "examples" / "pook"
@@ -76,7 +77,7 @@ def inference(folder):
     label = results["scenario"].values[0]
     sums = breakdowns.open_sums(results, "lines").sel(scenario=label, setting=best[label])
     show(breakdowns.by_frequency(sums))
-    show(breakdowns.by_local_ld(sums, breakdowns.find_truth(results, "lines")))
+    show(breakdowns.by_local_ld(sums, find_truth(results, "lines")))
 
 
 def moved(folder):

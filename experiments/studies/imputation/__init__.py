@@ -7,6 +7,6 @@ LISTING = Listing(
     f"{__name__}.presentation:PRESENTATION",
     tables=("markers", "critical", "samples", "relatives", "parentage", "frequency", "r2", "local-ld", "ld",
             "distances", "maps", "chips", "targets", "depths", "mixtures", "panels", "slopes", "panel-picks",
-            "chip-markers", "panel-samples"),
+            "costs", "chip-markers", "panel-samples"),
     replay=f"{__name__}.replay:replay",
 )  # fmt: skip

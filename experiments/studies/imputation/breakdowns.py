@@ -16,7 +16,6 @@ from ....storage.truths.truth import Truth, read_array
 from ...designs.generations import ROLES, DenseParents
 from ...populations.ld import read_linkage
 from ...report.presentation import Frame
-from ...report.stores import find_truth as find_truth
 
 CRITICAL = 0.1  # a marker with more error is critical (Pook et al. 2020)
 FEWEST_CALLS = 20  # hidden at a marker, for that verdict

@@ -11,7 +11,8 @@ from ....storage.results.reading import parameters_of
 from ....storage.truths.importing import find_parentage
 from ...populations.ld import read_linkage
 from ...report.presentation import CsvTable, Frame, Selection
-from . import breakdowns, contrasts, order_lists
+from ...report.stores import find_truth
+from . import breakdowns, contrasts, costs, order_lists
 
 _SUMS = "finished tasks, and the campaign's truths"
 _PEDIGREE = "a population with a pedigree"
@@ -47,7 +48,7 @@ def _own_r2(sums: xr.Dataset) -> Frame | None:
 
 def _local_ld(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
     populations = _populations(results, selection)
-    truths = {name: breakdowns.find_truth(results, name) for name in set(populations.values())}
+    truths = {name: find_truth(results, name) for name in set(populations.values())}
 
     def breakdown(sums: xr.Dataset) -> Frame | None:
         return breakdowns.by_local_ld(sums, truths[populations[sums["scenario"].item()]])
@@ -57,7 +58,7 @@ def _local_ld(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
 
 def _relatives(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
     values = dict(zip(results["scenario"].values.tolist(), parameters_of(results, "scenario"), strict=True))
-    truths = {name: breakdowns.find_truth(results, name) for name in set(_populations(results, selection).values())}
+    truths = {name: find_truth(results, name) for name in set(_populations(results, selection).values())}
 
     def breakdown(sums: xr.Dataset) -> Frame | None:
         own = values[sums["scenario"].item()]
@@ -68,7 +69,7 @@ def _relatives(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
 
 def _parentage(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
     for population in sorted(set(_populations(results, selection).values())):
-        if (truth := breakdowns.find_truth(results, population)) and (found := find_parentage(truth)).notes:
+        if (truth := find_truth(results, population)) and (found := find_parentage(truth)).notes:
             yield found.table().assign(population=population)
 
 
@@ -80,7 +81,7 @@ def _depths(results: xr.Dataset, chosen: Mapping[str, str]) -> Frame:
 
 def _ld(results: xr.Dataset, selection: Selection) -> Iterator[Frame]:
     for population in sorted(set(_populations(results, selection).values())):
-        if truth := breakdowns.find_truth(results, population):
+        if truth := find_truth(results, population):
             linkage = read_linkage(truth)
             yield linkage.by_markers.assign(unit="markers", population=population)
             yield linkage.by_distance.assign(unit="base pairs", population=population)
@@ -130,6 +131,7 @@ TABLES: dict[str, CsvTable] = {
     "panels": CsvTable(partial(_contrast, contrasts.panels), _GROUPS),
     "slopes": CsvTable(partial(_contrast, contrasts.slopes), 'panel = ["A", "A+B"] on three or more groups'),
     "panel-picks": CsvTable(partial(_contrast, contrasts.picks), "scenarios that differ in `panel_pick` alone"),
+    "costs": CsvTable(costs.cost_table, "[prices], and scenarios with a chip or reads"),
     "chip-markers": CsvTable(order_lists.marker_lists, 'a scenario with mask = "array", and the campaign\'s truths'),
     "panel-samples": CsvTable(order_lists.sample_lists, "a scenario with `panel_pick`, and the campaign's truths"),
 }
