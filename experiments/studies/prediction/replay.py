@@ -18,13 +18,11 @@ _MEANINGS = {
 
 def replay(population: Population, parts: Iterable[tuple[Fold, Answer, Prediction]]) -> xr.Dataset:
     """Lay the folds' candidates out along the samples."""
-    training = []
+    lines = []
     folds: list[xr.Dataset] = []
-    for fold, answer, estimate in parts:
-        training.append(fold.lines)
+    for _, answer, estimate in parts:
+        lines.append(answer.lines)
         variables = {"truth": ("samples", answer.value), "predicted": ("samples", estimate.predicted)}
         folds.append(xr.Dataset(variables, {"fold": ("samples", np.full(len(answer.value), answer.fold))}))
-    lines = np.unique(np.concatenate(training))
-    candidates = np.concatenate([np.setdiff1d(lines, own) for own in training])
-    whole = with_sample_names(xr.concat(folds, "samples"), population.truth, candidates)
+    whole = with_sample_names(xr.concat(folds, "samples"), population.truth, np.concatenate(lines))
     return described(whole.sortby("samples"), _MEANINGS)
