@@ -9,7 +9,6 @@ from ...storage.messages import log, quoted
 from ...storage.metadata.phenotypes import PhenotypeFile, read_phenotypes
 from ..contract.errors import TaskError
 from .first_stage import Kind, LineMeans, line_means
-from .genotyped import read_kinship
 from .levelling import level_groups
 from .terms import describe_terms
 
@@ -24,7 +23,11 @@ def blues(
     read = read_phenotypes(file, trait)
     for note in read.notes:
         log.info(note)
-    related = read_kinship(genotypes, read.lines) if genotypes else None
+    related = None
+    if genotypes:
+        from .genotyped import read_kinship  # brings every reader of genotypes, which most trials can do without
+
+        related = read_kinship(genotypes, read.lines)
     parts = {"": read.trial}
     if each_environment:
         parts = {name: read.trial.plots(read.trial.environment == i) for i, name in enumerate(read.environments)}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar, Unpack, get_args
+from typing import Literal, Unpack, get_args
 
 import pandas as pd
 
@@ -18,7 +18,6 @@ from .sources import AnyGenotypes, File, Reading, as_source
 
 Columns = str | Sequence[str] | None  # None looks for the usual headings, and "" says that there is no such column
 FirstStage = Literal["blue", "refined", "refined_kinship", "deregressed"]  # those that are fit for a real trait
-K = TypeVar("K", bound=str)
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,8 @@ def blues(
     file = _phenotype_file(
         phenotypes, design, fixed=fixed, plot_covariates=plot_covariates, decimal=decimal, link_by=link_by
     )
-    check_keys([first_stage], get_args(FirstStage), "first stage")
-    kind: FirstStage = _first_stage(first_stage, refined)
+    _check_first_stage(first_stage, get_args(FirstStage), refined)
+    kind = "refined" if refined else first_stage
     if (kind == "refined_kinship") != (genotypes is not None):
         raise InputError(
             "--first-stage refined_kinship and --genotypes go together: the genotypes give the kinship, which no "
@@ -118,8 +117,8 @@ def scan(
     show_messages_by_default()
     check_keys([repeats], ["auto", "merge", "keep"], "rule for repeats")
     options = {"maf": maf, "max_missing": max_missing, "kinship": kinship, "weights": weights}
-    check_keys([first_stage], [*get_args(FirstStage), "single_stage"], "first stage")
-    model = validate(MixedModel, options | {"first_stage": _first_stage(first_stage, refined)})
+    _check_first_stage(first_stage, [*get_args(FirstStage), "single_stage"], refined)
+    model = validate(MixedModel, options | {"first_stage": "refined" if refined else first_stage})
     design = {"line": line, "environment": environment, "replicate": replicate, "block": block, "row": row, "col": col}
     file = _phenotype_file(
         phenotypes, design, fixed=fixed, plot_covariates=plot_covariates, decimal=decimal, link_by=link_by
@@ -135,11 +134,11 @@ def scan(
     return table
 
 
-def _first_stage(kind: K, refined: bool) -> K | Literal["refined"]:
-    """Settle the first stage between its own option and `refined`, which is short for one of its values."""
+def _check_first_stage(kind: str, offered: Sequence[str], refined: bool) -> None:
+    """Refuse a first stage that is not offered, or that contradicts `refined`."""
+    check_keys([kind], offered, "first stage")
     if refined and kind not in ("blue", "refined"):
         raise InputError(f"--refined is short for --first-stage refined, so it cannot go with {kind}")
-    return "refined" if refined else kind
 
 
 def _phenotype_file(path: File, design: Mapping[str, Columns], **options: object) -> PhenotypeFile:
