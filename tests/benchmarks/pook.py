@@ -1,6 +1,7 @@
-"""The figures of docs/validation/pook.md, from the example campaigns. Needs IMPUTESWEEP_DATA, and Beagle for `dr2`.
+"""The figures of docs/validation/pook.md, from the example campaigns. Needs IMPUTESWEEP_DATA and Beagle.
 
-python tests/benchmarks/pook.py [panel_size] [dr2] [inference] [moved] [maps] [panels] [sheep] [--keep FOLDER]
+python tests/benchmarks/pook.py [panel_size] [dr2] [table3] [tables1_2] [inference] [moved] [maps] [panels] [sheep]
+    [--keep FOLDER]
 """
 
 import argparse
@@ -9,10 +10,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from search import write_maize_slice
 
 import imputesweep
 from imputesweep.experiments.report.stores import find_truth
+from imputesweep.experiments.statistics.intervals import named_difference, read_scores
 from imputesweep.experiments.studies.imputation import breakdowns, contrasts
 
 EXAMPLES = Path(__file__).parents[2] / "deploy" / "examples" / "pook"
@@ -71,6 +75,31 @@ def dr2(folder):
         )
 
 
+def one_at_a_time(results, base):
+    """Print each row's error, and its paired change from the `base` setting with a 95% interval."""
+    for scenario in results["scenario"].values:
+        for score in ("genotype_error", "switch_error"):
+            errors = read_scores(results.sel(scenario=scenario), score)
+            reference = errors[results["setting"].values.tolist().index(base)]
+            if np.isnan(reference.values).all():
+                continue
+            rows = {
+                label: {"error": errors.values[k].mean(), **named_difference("change", errors[k] - reference)}
+                for k, label in enumerate(results["setting"].values)
+            }
+            print(f"{scenario}: {score}")
+            show(100 * pd.DataFrame(rows).T)
+
+
+def table3(folder):
+    one_at_a_time(run(folder, "table3")[0], "beagle ne=1000")
+
+
+def tables1_2(folder):
+    write_maize_slice(folder)
+    one_at_a_time(run(folder, "tables1_2")[0], "beagle")
+
+
 def inference(folder):
     results, best = run(folder, "inference")
     means(results, "switch_error")
@@ -127,7 +156,9 @@ def sheep(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (panel_size, dr2, inference, moved, maps, panels, sheep)}
+    parts = {
+        part.__name__: part for part in (panel_size, dr2, table3, tables1_2, inference, moved, maps, panels, sheep)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--keep", type=Path, help="work in this folder, so that the reports can be made")

@@ -149,9 +149,9 @@ def two_hmm(folder):
 
 
 def sleeper(observed, x=0.0, y=0.0, diary=""):
-    """Take 2 to 6 seconds and no CPU, and write down when."""
+    """Take 4 to 8 seconds and no CPU, and write down when."""
     start = time.time()
-    time.sleep(2 + 4 * y)
+    time.sleep(4 + 4 * y)
     with Path(diary).open("a") as file:
         print(start, time.time(), x, y, file=file)
     return np.where(observed.calls < 0, 2 * x, observed.calls)
@@ -159,8 +159,8 @@ def sleeper(observed, x=0.0, y=0.0, diary=""):
 
 def busy(folder):
     """Measure how much of the time workers have a task, from the first adaptive round until the last is proposed."""
-    size = 80
-    for workers, smallest in [(8, 4), (24, 4), (24, 12)]:
+    size = 48
+    for workers, smallest in [(8, 4), (16, 4), (16, 8)]:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             diary = Path(scratch, "diary")
             ranges = {"x": {"linear": [0.0, 1.0]}, "y": {"linear": [0.0, 1.0]}}
@@ -179,7 +179,10 @@ def busy(folder):
         first, last = begun[rounds.index(2)], begun[rounds.index(rounds[-1])]
         share = (end.clip(first, last) - start.clip(first, last)).sum() / workers / (last - first)
         kept = int((results["status"] == Status.DONE).sum())
-        print(f"{workers} workers, search_round = {smallest}: {share:.0%} busy; {kept} of {len(start)} tasks kept")
+        print(
+            f"{workers} workers, search_round = {smallest}: {share:.0%} busy; {kept} of {len(start)} tasks kept",
+            flush=True,
+        )
 
 
 def coverage(_):
