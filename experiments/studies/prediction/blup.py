@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ...mixed_models.equations import Vector
 from ...mixed_models.first_stage import WEIGHTS, Weights
 from ...mixed_models.kinship import KINSHIP, Kinship, MarkerSet, blocks, kinship, marker_scales
+from ...mixed_models.reml import Vector
 from ...mixed_models.second_stage import Diagonal, diagonalise
 from .fitting import Predictor
 from .folds import LinearModel, Training

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ....storage.metadata.phenotypes import Trial
+from ....storage.metadata.trials import Trial
 from ...designs.cheap_chip import Gaps
 from ...mixed_models.kinship import MarkerSet, blocks
 

@@ -99,7 +99,7 @@ def design_folds(population: Population, mask: FoldsMask) -> tuple[FoldsDesign, 
         folds, largest_panel, notes = min(mask.folds, len(grouping.tested)), n - FEWEST_IN_FOLD, notes + said
     check_size(n, sum(map(population.n_markers, population.chromosomes)))
     with at(read.file.phenotypes):
-        model_of(trial)  # refuses a trial that is past the limits, or cannot be fitted
+        model_of(trial, read.lines)  # refuses a trial that is past the limits, or cannot be fitted
     chip, chip_notes = cheap_chip.design_chip(population, mask, n, largest_panel)
     plots = trial.table().tobytes()
     lines = fixed.lines.astype("<i8").tobytes()

@@ -18,8 +18,8 @@ from pydantic import Field
 
 from ...contract.errors import TaskError
 from ...contract.parameters import Auto, Count, Positive
-from ...mixed_models.equations import Vector
 from ...mixed_models.fixed_effects import adjustment, leverage, stand_alone
+from ...mixed_models.reml import Vector
 from .fitting import Predictor
 from .folds import LinearModel, Training
 from .working_sets import Descent, descend

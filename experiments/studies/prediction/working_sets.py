@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...mixed_models.equations import Vector
 from ...mixed_models.fixed_effects import Adjustment
+from ...mixed_models.reml import Vector
 
 MOST_ROUNDS = 50
 MOST_PASSES = 1000  # of coordinate descent, in one round
