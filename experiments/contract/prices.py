@@ -16,6 +16,9 @@ class Priced(NamedTuple):
 class PriceList(Parameters):
     """The base of a study's prices."""
 
+    def check(self, scenarios: Sequence[Priced]) -> None:
+        """Raise InputError if these prices would mislead about these scenarios."""
+
     def mismatches(self, scenarios: Sequence[Priced]) -> list[str]:
         """Say which prices no scenario uses, and which prices the scenarios lack."""
         raise NotImplementedError

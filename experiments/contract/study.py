@@ -21,6 +21,7 @@ from ...storage.results.layout import Bins, Variable
 from .algorithm import Algorithm, Method, Prepared
 from .mask import Mask
 from .parameters import Parameters
+from .population import Population
 
 # Which way a score is better. One that runs "to one", as r2 does, is judged by what it lacks of 1, as an error is.
 Direction = Literal["lower", "higher", "to one"]
@@ -75,6 +76,8 @@ class Study(Generic[Seen, Hidden, Found]):
     baselines: tuple[str, ...] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"
     # Makes an estimate of what a user's plain function returns. Without it, the study takes no such function.
     as_estimate: Callable[[Seen, object], Found] | None = None
+    # Says why a score has no value in a population, whatever the setting, or gives "" if it may have one.
+    undefined: Callable[[str, Population], str] | None = None
     prices: type[Parameters] | None = None  # the keys of a campaign's table `[prices]`, if it may have one
     imputes: bool = False  # its answers are calls, so ploidy and reads always enter its scenarios' keys
     can_apply: bool = False  # `imputesweep apply` runs its settings on real data

@@ -54,6 +54,8 @@ def listed_markers(truth: Truth, path: Path | None) -> tuple[NDArray[np.bool_], 
         return np.zeros(truth.n_markers, bool), []
     names = read_array(truth, "variant_id").tolist()
     known = set(names)
+    if path.name in known and not path.exists():
+        raise InputError(f"{path.name!r} is a marker, and the name of a file that lists markers belongs here")
     listed, notes = set(read_name_list(path, known)), []
     if unknown := sorted(listed - known):
         notes = [f"markers of {path.name} not in the population: {len(unknown):,}, such as {unknown[0]!r}"]

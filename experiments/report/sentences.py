@@ -120,7 +120,7 @@ def _ties(standings: Standings) -> Iterator[str]:
     of_what = " of what it lacks of 1" if standings.attributes.perfect else ""
     are_tied = f"{who} tied with it (within {share(standings.tolerance)}{of_what})"
     if cheapest == standings.best:
-        yield f"{are_tied}, and saves next to no CPU time."
+        yield f"{are_tied}, with no saving of CPU time to speak of."
     else:
         cost = share(table["cpu_seconds"][cheapest] / table["cpu_seconds"][standings.best])
         which = " and" if len(tied) == 1 else f"; the cheapest, `{cheapest}`,"

@@ -198,6 +198,8 @@ def _quoted_errors(entrants: _Entrants, best: int, behind: Means) -> dict[str, A
     if entrants.about.perfect:
         ends = np.minimum(ends, entrants.about.perfect)
     mean, low, high = ends.clip(0, 1) if scores.is_fraction else ends
+    if not (scores.values < 0).any():  # a difference from other replicates can carry an r2 just below zero
+        mean = mean.clip(min=0)
     return quoted | {"error": mean, "error_low": low, "error_high": high}
 
 

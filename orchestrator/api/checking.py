@@ -12,7 +12,7 @@ from ...storage.results.archive import known_status
 from ..planning.checks import check_programs
 from ..planning.plan import make_plan
 from ..planning.populations import load_populations
-from ..running.progress import Counts
+from ..running.searching import most_to_run
 from .arguments import AnyCampaign, campaign_of
 from .sources import File
 
@@ -28,7 +28,8 @@ class Checked:
     scenarios: list[str]  # their labels
     settings: list[str]
     replicates: int
-    to_run: int  # tasks that have no result yet
+    to_run: int  # tasks at most
+    to_come: int  # settings that searches are yet to propose
     race: bool  # then most of those are spared
     waiting: bool  # further scenarios will be designed from the results of these
     forecast: "Forecast | None" = None  # of a pilot
@@ -37,10 +38,10 @@ class Checked:
     @property
     def tasks(self) -> int:
         """All tasks, finished or not."""
-        return len(self.scenarios) * len(self.settings) * self.replicates
+        return len(self.scenarios) * (len(self.settings) + self.to_come) * self.replicates
 
     def __repr__(self) -> str:
-        shape = len(self.scenarios), len(self.settings), self.replicates
+        shape = len(self.scenarios), len(self.settings) + self.to_come, self.replicates
         size = " x ".join(map(counted, shape, ("scenario", "setting", "replicate")))
         to_run = f"up to {self.to_run:,}" if self.race and self.to_run else f"{self.to_run:,}"
         lines = [f"{self.name} is valid: {size} = {counted(self.tasks, 'task')}, {to_run} to run."]
@@ -86,7 +87,8 @@ def check(
         scenarios,
         settings,
         plan.layout.replicates,
-        to_run=Counts.of(status).pending,
+        to_run=int(most_to_run(plan, status).sum()),
+        to_come=sum(search.record.to_come for search in plan.searches),
         race=checked.options.race,
         waiting=plan.waiting,
         forecast=forecast,

@@ -36,8 +36,15 @@ def _known_settings(campaign: Campaign) -> list[SettingRequest]:
 
 
 def check_suitable(campaign: Campaign, scenarios: Sequence[PlannedScenario]) -> None:
-    """Refuse a setting that needs what a scenario does not provide, or does not accept its genotypes."""
+    """Refuse a setting that needs what a scenario does not provide, or does not accept its genotypes.
+
+    Also refuse an objective that no setting could have a value of.
+    """
     _check_requests(_known_settings(campaign), scenarios)
+    objective, undefined = campaign.options.objective, campaign.study.undefined
+    for name, population in {one.population: one.scenario.population for one in scenarios}.items():
+        if why := undefined and undefined(objective, population):
+            raise InputError(f"the objective {objective} has no value in {name!r}: {why}")
 
 
 def check_setting(request: SettingRequest, scenarios: Sequence[PlannedScenario]) -> None:

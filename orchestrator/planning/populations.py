@@ -51,6 +51,8 @@ def _review_prices(campaign: Campaign) -> None:
     """Tell of prices and scenarios that do not match."""
     if isinstance(campaign.prices, PriceList):
         asked = [Priced(one.name, {"mask": one.mask, **dict(one.parameters)}) for one in campaign.scenarios]
+        with at(f"{campaign.name}: [prices]"):
+            campaign.prices.check(asked)
         for text in campaign.prices.mismatches(asked):
             note(f"[prices]: {text}")
 

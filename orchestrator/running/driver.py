@@ -74,7 +74,8 @@ def drive_held(
             had_work = counts.pending > 0
             if had_work:
                 at_most = "up to " if campaign.options.race else ""
-                log.info(f"Running {at_most}{counts.pending:,} of {counts.total:,} tasks.")
+                of_all = "" if plan.searches else f" of {counts.total:,}"  # a search's store is still growing
+                log.info(f"Running {at_most}{counts.pending:,}{of_all} tasks.")
                 cluster = cluster or connection.enter_context(connect())
                 try:
                     ledger = _run_round(ledger, cluster, holder, latest, until)

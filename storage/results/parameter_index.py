@@ -87,11 +87,17 @@ class ParameterIndex(xr.Index):
             if nearest and isinstance(value, int | float) and not _is_text(values):
                 value = _nearest(values[rows], value, tolerance)
             if not (has_it := self._has(name, value)).any():
-                known = [show(one) for one in pd.unique(values[pd.notna(values)]).tolist() if one != ""]
-                known += [AUTO] if self._has(name, AUTO).any() and AUTO not in known else []
-                raise KeyError(f"no {self.dim} has {name}={value!r}; {suggest(str(value), known)}")
+                raise KeyError(f"no {self.dim} has {name}={value!r}; {self._advice(name, value)}")
             found.append(rows[has_it[rows]])
         return np.concatenate([rows[:0], *found])
+
+    def _advice(self, name: Hashable, value: object) -> str:
+        values = self.columns[name].values
+        known = [show(one) for one in pd.unique(values[pd.notna(values)]).tolist() if one != ""]
+        if len(known) > 8 and isinstance(value, int | float) and not _is_text(values):
+            return f'the nearest is {show(_nearest(values, value, None))}, which method="nearest" takes'
+        known += [AUTO] if self._has(name, AUTO).any() and AUTO not in known else []
+        return suggest(str(value) if _is_text(values) else "", known)
 
     def _has(self, name: Hashable, value: object) -> NDArray[np.bool_]:
         """Mark the rows with this value. Among numbers, both "auto" and no value are NaN, so the JSON decides."""

@@ -188,6 +188,9 @@ def read_name_list(path: Path, known: Collection[str], noun: str = "marker") -> 
         )
     (column, most), *_ = hits.most_common()
     side_by_side = hits.total() > 1.5 * most and hits.total() > sum(map(_extent, rows)) / 2
+    headings = [cell for cell in rows[0] if cell]
+    if side_by_side and len(headings) == len(hits) and not any(name_key(cell) in spelled for cell in headings):
+        raise InputError(f"{path}: has {noun}s in the columns {some(headings)}; keep only the column that you mean")
     if len(rows) == 1 or side_by_side:
         return list(dict.fromkeys(cell for cells in rows for cell in cells if cell))
     names = [cells[column] if column < len(cells) else "" for cells in rows]

@@ -139,7 +139,8 @@ def _maps(scale: Scale, table: Frame) -> Chart:
 
 
 def _chips(scale: Scale, table: Frame) -> Chart:
-    first, names = table.iloc[0], names_of(table, contrasts.CHIPS, "", bare=["markers", "chip", "like"])
+    differing = [name for name in contrasts.CHIPS if table[name].map(str).nunique() > 1]
+    first, names = table.iloc[0], names_of(table, differing, "plain", bare=["markers", "chip", "like", "pick"])
     if first["verdict"]:
         return _paired(scale, "Chips, on the same markers", names, table)
     column = "shared_error" if first["shared_markers"] else "error"

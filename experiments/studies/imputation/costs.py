@@ -21,7 +21,7 @@ from .reads import Depth
 MOST_COMPARISONS = 3
 # What a breeder can buy more or less of. Scenarios that differ in anything else are no rivals.
 _CHOICES = {*CHIPS, *PANELS, *PICKS, *Depth.model_fields, *Mixture.model_fields} - {"scored", "panel_chip"}
-_OF_THE_DESIGN = {"mask", "same_markers", "targets", *_CHOICES}
+_OF_THE_DESIGN = {"mask", "targets", *_CHOICES}
 _COLUMNS = ["reference", "scenario", "setting", "mask", "per_sample", "fixed", "cost", "error", "error_low"]
 _COLUMNS += ["error_high", "efficient", "reaches", "recommended"]
 

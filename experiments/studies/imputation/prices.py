@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import Field, StrictFloat, model_validator
 
+from ....storage.errors import InputError
 from ....storage.messages import quoted
 from ...contract.parameters import Count, NonNegative
 from ...contract.prices import Priced, PriceList
@@ -43,7 +44,17 @@ class Prices(PriceList):
             raise ValueError("`dense` is paid once for the panel, so say how many samples share it: `samples = 2000`")
         if not self.chips and self.depth is None:
             raise ValueError("give the price of chips, as in `chips = { 3000 = 12 }`, or of reads, as in `depth = 8`")
+        if self.wanted is not None and not 0 <= self.wanted <= 1:
+            raise ValueError(f"wanted = {self.wanted:g}: should be a fraction, such as 0.05 for 5% errors")
         return self
+
+    def check(self, scenarios: Sequence[Priced]) -> None:
+        """Refuse to hold a chip to what is `wanted` by its error on some of the markers that it lacks."""
+        if self.wanted is not None and any(one.values.get("same_markers") for one in scenarios):
+            raise InputError(
+                "`wanted` is about all the markers that a chip lacks, and `same_markers = true` scores only some of "
+                "those, which may be easier; leave one of the two out"
+            )
 
     def cost(self, scenario: Priced) -> Cost:
         """Price a scenario of the mask `array` or `reads`. Without `samples`, the total is that of one sample."""

@@ -2,12 +2,21 @@
 
 from ...contract.mask import Mask
 from ...contract.observed import Estimate, Observed
+from ...contract.population import Population
 from ...contract.study import Study
 from ...designs import panel
 from ...imputation import returned, stages
 from ...imputation.imputers import IMPUTERS
 from . import descriptions, expansion, gaps, masks, prices, reads, scores
 from .answer import Answer
+
+
+def _undefined(score: str, population: Population) -> str:
+    truth = population.truth
+    if score == "switch_error" and not (truth.heterozygosity and (truth.phased or panel.keeps_phase(population))):
+        return "it needs heterozygous calls of known phase, written like 0|1"
+    return ""
+
 
 IMPUTATION = Study[Observed, Answer, Estimate](
     name="imputation",
@@ -75,6 +84,7 @@ IMPUTATION = Study[Observed, Answer, Estimate](
     bins=scores.BINS,
     baselines=("mean", "major", "stochastic"),
     as_estimate=returned.from_dosages,
+    undefined=_undefined,
     prices=prices.Prices,
     imputes=True,
     can_apply=True,

@@ -159,3 +159,24 @@ def test_impute_takes_an_array_and_a_function_and_returns_the_samples(client):
     assert samples["imputed"].tolist() == np.isnan(COUNTS).sum(axis=0).tolist()
     filled = xr.open_zarr("filled.vcz")["call_genotype"].sum("ploidy")
     np.testing.assert_array_equal(filled, np.nan_to_num(COUNTS, nan=2))
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ({"objective": "switch_error"}, "switch_error has no value in 'herd': it needs heterozygous"),
+        ({"prices": {"chips": {"every=4": 9}, "wanted": 5}}, "wanted = 5: should be a fraction"),
+        ({"prices": {"chips": {"every=4": 9}, "wanted": 0.1}}, "`same_markers = true` scores only some"),
+    ],
+)
+def test_a_question_that_the_campaign_cannot_answer_is_refused(more, message):
+    scenarios = [{"mask": "array", "every": 4, "same_markers": True}]
+    with pytest.raises(InputError, match=message):
+        imputesweep.check(VALUES | {"populations": {"herd": "herd.vcf"}, "scenarios": scenarios} | more)
+
+
+def test_check_counts_all_that_a_search_may_run():
+    search = {"algorithm": "knn", "k": {"linear": [1, 100]}, "search": 25}
+    checked = imputesweep.check(VALUES | {"populations": {"herd": "herd.vcf"}, "replicates": 10, "settings": search})
+    assert checked.tasks == 250
+    assert checked.to_run == 25 * 2 + (1 + 5) * 8  # all are screened; the start and five finalists go on

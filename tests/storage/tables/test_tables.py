@@ -105,6 +105,11 @@ def test_kinds_of_chip_list(text, content):
     assert read_name_list(text(content), HERD.names) == ["k9", "k3", "k1"]
 
 
+def test_two_headed_columns_of_markers_are_in_doubt(text):
+    with pytest.raises(InputError, match="has markers in the columns 'bad', 'replacement'; keep only"):
+        read_name_list(text("bad,replacement\nk9,k1\nk3,k2\n"), HERD.names)
+
+
 def test_a_chip_list_of_other_markers_is_refused(text):
     with pytest.raises(InputError, match="names no marker of the genotypes"):
         read_name_list(text("rs1\nrs2\n"), HERD.names)
