@@ -159,8 +159,8 @@ def test_a_mistake_is_named_when_the_file_is_read(tmp_path, top, block, message)
 
 
 def test_a_search_stops_early_if_its_objective_has_no_value(tmp_path):
-    path = write_campaign(tmp_path, RANDOM + HMM.format(500), 'objective = "switch_error"')
-    with pytest.raises(InputError, match="no value of switch_error"):
+    path = write_campaign(tmp_path, RANDOM + HMM.format(500), 'objective = "iqs"')
+    with pytest.raises(InputError, match="no value of iqs"):
         run_made_up(path)
 
 
