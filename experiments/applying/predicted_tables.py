@@ -11,7 +11,9 @@ from .account import empty_samples
 from .predicting import DISTANT, Course, Lot, Predicted, is_training, markers_of
 
 MANY_DISTANT = 0.25  # of the new candidates
+MUCH_UNTYPED = 0.15  # of the markers
 
+_GAPPY = "many missing calls"
 _EMPTY = "next to no calls"
 _DISTANT = "has no close relative among the training lines"
 
@@ -21,20 +23,28 @@ def value_table(course: Course, lots: Sequence[Lot], found: Sequence[Predicted])
     herd, names = course.herd, course.herd.targets.samples
     value, n_calls = np.full(herd.n_targets, np.nan), np.zeros(herd.n_targets, np.int64)
     is_distant, chip = np.zeros(herd.n_targets, bool), herd.chips.of_sample[: herd.n_targets].copy()
+    is_gappy, untyped = np.zeros(herd.n_targets, bool), np.zeros(herd.n_targets)
     for lot, own in zip(lots, found, strict=True):
         at = lot.samples
+        is_gappy[at], untyped[at] = own.is_gappy, own.untyped
         value[at], n_calls[at], is_distant[at], chip[at] = own.value, own.n_calls, own.is_distant, lot.chip
     first = herd.stands_for  # a repeat gets all that its individual did
     value, n_calls, is_distant, chip = value[first], n_calls[first], is_distant[first], chip[first]
     is_empty, trains = empty_samples(herd, n_calls), is_training(course)
     value[is_empty] = np.nan
-    is_distant &= ~is_empty
+    is_partial = (untyped[first] > MUCH_UNTYPED) & ~is_empty
+    is_gappy = is_gappy[first] & ~is_empty & ~is_partial
+    is_distant &= ~(is_empty | is_partial | is_gappy)  # with so few calls, anyone looks distant
 
     def remark(sample: int) -> str:
         if is_empty[sample]:
             return _EMPTY
         if trains[sample]:
             return f"is the training line {quoted(herd.truth.samples[herd.best_called[sample]])}"
+        if is_partial[sample]:
+            return f"has no calls on chromosomes that hold {untyped[first[sample]]:.0%} of the markers"
+        if is_gappy[sample]:
+            return _GAPPY
         return _DISTANT if is_distant[sample] else ""
 
     n_new = int(np.count_nonzero(~trains & ~is_empty))
@@ -45,6 +55,15 @@ def value_table(course: Course, lots: Sequence[Lot], found: Sequence[Predicted])
     if is_empty.any():
         empty = [names[sample] for sample in np.flatnonzero(is_empty)]
         log.warning(f"{counted(len(empty), 'sample')} with {_EMPTY}, and so with no value: {some(empty)}.")
+    if is_partial.any():
+        partial = [names[sample] for sample in np.flatnonzero(is_partial)]
+        log.warning(
+            f"{counted(len(partial), 'sample')} with no calls on chromosomes that hold up to "
+            f"{untyped[first][is_partial].max():.0%} of the markers: {some(partial)}. Those count as average, so the "
+            "ability above does not hold. Give each chromosome's file with a --targets of its own."
+        )
+    if is_gappy.any():
+        note(f"{counted(is_gappy.sum(), 'sample')} with many missing calls went through the setting's imputer first.")
     if n_new and is_distant.sum() >= MANY_DISTANT * n_new:
         log.warning(
             f"{is_distant.sum():,} of them are less related to the training lines than {1 - DISTANT:.0%} of the "

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...storage.alignment.aligned import Aligned
 from ...storage.dimensions import join
 from ...storage.errors import InputError
-from ...storage.genotypes import MISSING, UNPLACED, Genotypes
+from ...storage.genotypes import FEWEST_TYPED, MISSING, UNPLACED, Genotypes
 from ..contract.algorithm import Method
 from ..contract.observed import Observed
 from ..contract.population import Population
@@ -28,6 +28,7 @@ Predicting = Method[Fold, Prediction]
 
 CALLS_IN_LOT = 2 * 10**8
 MARKERS_FOR_KINSHIP = 3000
+GAPPY = 0.05, 0.3  # bounds on the share of missing calls past which a candidate is imputed in any scenario
 DISTANT = 0.05  # the share of the scenario's own candidates that count as far from their training lines
 
 
@@ -55,11 +56,13 @@ class Lot:
 
 @dataclass(frozen=True)
 class Predicted:
-    """What came of a lot. The first three run along its samples."""
+    """What came of a lot. The first five run along its samples."""
 
     value: NDArray[np.float64]
     n_calls: NDArray[np.int64]
     is_distant: NDArray[np.bool_]
+    is_gappy: NDArray[np.bool_]  # it lacks so many calls that it was imputed, although its lot was not
+    untyped: NDArray[np.float64]  # the share of the markers that lie on chromosomes where it has next to no call
     model: LinearModel
     standard_errors: NDArray[np.float64] | None  # of its effects
 
@@ -136,14 +139,32 @@ def predict_lot(course: Course, lot: Lot, run: Callable[[Fold], Prediction]) -> 
     candidates = gaps.calls()
     fold = Fold(course.design.trial, lines, calls, chromosome, candidates, inner, effects)
     found = run(replace(fold, gaps=gaps) if lot.is_imputed else fold)
+    value, is_gappy = found.predicted, _is_gappy(candidates, calls) & (not lot.is_imputed and not lot.trains)
+    if is_gappy.any():  # means in their gaps would shrink their values, and so change their ranks
+        shown = list(_observed(course, replace(lot, is_imputed=True), lines))
+        value = np.where(is_gappy, run(replace(fold, gaps=replace(gaps, chromosomes=shown))).predicted, value)
     errors = found.model.standard_errors
     return Predicted(
-        found.predicted,
+        value,
         np.count_nonzero(candidates != MISSING, axis=0),
         _is_distant(course, fold, lot.typed),
+        is_gappy,
+        _untyped_share(gaps),
         replace(found.model, standard_errors=None),
         errors() if errors else None,
     )
+
+
+def _is_gappy(candidates: NDArray[np.int8], training: NDArray[np.int8]) -> NDArray[np.bool_]:
+    """Mark the candidates that lack more calls than the lines did whose prediction was measured."""
+    usual = np.clip(np.mean(training == MISSING, axis=0).max(), *GAPPY)
+    return np.mean(candidates == MISSING, axis=0) > usual
+
+
+def _untyped_share(gaps: cheap_chip.Gaps) -> NDArray[np.float64]:
+    sizes = np.array([len(one.calls) for one in gaps.chromosomes])
+    n_calls = np.array([np.count_nonzero(one.calls != MISSING, axis=0) for one in gaps.chromosomes])
+    return sizes @ (n_calls < FEWEST_TYPED) / sizes.sum()
 
 
 def _observed(course: Course, lot: Lot, lines: NDArray[np.intp]) -> Iterator[Observed]:

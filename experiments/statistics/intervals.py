@@ -31,6 +31,14 @@ class Scores:
     values: Floats  # (..., replicates), NaN where there is none
     shifts: Floats | None = None  # (..., replicates, shifts); None where the replicates draw all that is uncertain
     is_fraction: bool = False
+    is_correlation: bool = False
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most that such a score can be."""
+        if self.is_fraction or self.is_correlation:
+            return (0, 1) if self.is_fraction else (-1, 1)
+        return -np.inf, np.inf
 
     def __getitem__(self, which: Any) -> Self:
         shifts = None if self.shifts is None else self.shifts[which]
@@ -58,7 +66,8 @@ def read_scores(results: xr.Dataset, name: str) -> Scores:
     units = results[name].attrs.get("units")
     values = finished(results, name).values
     is_fraction = units == "fraction" and not (values > 1 + _ROUNDING).any()  # percentages keep their old units
-    scores = Scores(np.where(np.isfinite(values), values, np.nan), is_fraction=is_fraction)
+    is_correlation = results[name].attrs.get("long_name", "").startswith("correlation") and not (values > 2).any()
+    scores = Scores(np.where(np.isfinite(values), values, np.nan), None, is_fraction, is_correlation)
     if units == "s" or not needs_shifts(results):
         return scores
     unknown = np.full(values.shape, np.nan)
@@ -170,7 +179,7 @@ def interval(scores: Scores, means: Means | None = None) -> Interval:
     margin = means.margin(CONFIDENCE)
     low, high = means.mean - margin, means.mean + margin
     if not scores.is_fraction:
-        return Interval(means.mean, low, high)
+        return Interval(means.mean, low.clip(*scores.limits), high.clip(*scores.limits))
     if scores.shifts is None:
         # Near 0 or 1 a fraction is skewed: most replicates are easy and a few are not. Student's t then falls short.
         spread = means.standard_error * np.sqrt(means.replicates)

@@ -136,14 +136,16 @@ def _compare(entrants: _Entrants, cpu: NDArray[np.float64], settings: Contenders
         "dropped": screened_out | (~running & (behind.replicates >= FEWEST_PAIRS)),
         "unclear": scored,
     }
+    least, most = entrants.scores.limits
+    widest = most - least
     answer = {
         "best": settings.labels[best],
         "cheapest": settings.labels[cheapest_tied(tied, cost, best)],
         "verdict": np.select(list(verdicts.values()), list(verdicts), ""),
         "tied": tied,
         "difference": behind.mean,
-        "difference_low": behind.mean - margin,
-        "difference_high": behind.mean + margin,
+        "difference_low": np.maximum(behind.mean - margin, -widest),
+        "difference_high": np.minimum(behind.mean + margin, widest),
         "pairs": behind.replicates,
         "misses": missed,
         "cpu_seconds": cost,
@@ -197,7 +199,7 @@ def _quoted_errors(entrants: _Entrants, best: int, behind: Means) -> dict[str, A
     ends = np.array([error, error - below, error + above])
     if entrants.about.perfect:
         ends = np.minimum(ends, entrants.about.perfect)
-    mean, low, high = ends.clip(0, 1) if scores.is_fraction else ends
+    mean, low, high = ends.clip(*scores.limits)
     if not (scores.values < 0).any():  # a difference from other replicates can carry an r2 just below zero
         mean = mean.clip(min=0)
     return quoted | {"error": mean, "error_low": low, "error_high": high}

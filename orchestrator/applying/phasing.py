@@ -32,6 +32,7 @@ from .request import Request
 from .site import Saved, Site, on_workers
 from .standing import Standing
 
+FEW = 20  # samples
 _FORMATS = ("vcf.gz", "vcf", "bcf")  # the others have no place for phase, or none for its sets
 _REGIONS = {"phase": "chromosome", "windows": "window", "blocks": "block"}
 _OF_THE_SAMPLE = ("individuals", "missing", "draw", "at")  # parameters that do not decide how the file is cut
@@ -55,6 +56,7 @@ def deliver(standing: Standing, request: Request, site: Site) -> pd.DataFrame:
     with at(standing.campaign.name):
         chosen = _nearest(standing, targets)
         label = standing.label_for(chosen)
+    _check_enough(request, len(targets.samples), standing.mean_of("n_individuals", chosen))
     method, noun = cast(Phasing, standing.methods[label]), _REGIONS[chosen.values["mask"]]
     request.refuse_unused_pedigree(label, method)
     order = PhasingOrder(method, setting_key(method), options.seed, options.timeout, request.format)
@@ -125,6 +127,16 @@ def _nearest(standing: Standing, targets: Targets) -> Candidate:
         return not one.best, bool(one.values.get("at")), off_by, abs(one.values["missing"] - targets.missing)
 
     return min(standing.candidates, key=rank)
+
+
+def _check_enough(request: Request, have: int, had: float) -> None:
+    """Refuse a handful of samples, whose phase would be little better than chance, unless that was measured."""
+    if have < FEW and have < had / 2:
+        raise InputError(
+            f"{request.targets.name}: has {counted(have, 'sample')}, too few to phase each other as the campaign's "
+            f"{had:,.0f} did. `imputesweep impute --panel` phases them with others' help; "
+            f"or add a scenario with individuals = {have}, to measure how well they phase alone"
+        )
 
 
 def _on_the_map(standing: Standing, source: Source, method: Phasing) -> Source:

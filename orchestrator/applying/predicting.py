@@ -13,6 +13,7 @@ from ...experiments.applying.choice import Candidate
 from ...experiments.applying.herd import gather_herd, target_chips, whole_population
 from ...experiments.applying.predicted_tables import effect_table, value_table
 from ...experiments.applying.predicting import (
+    GAPPY,
     Course,
     Lot,
     Predicting,
@@ -77,7 +78,7 @@ def deliver(standing: Standing, request: Request, site: Site) -> pd.DataFrame:
     course = Course(herd, population, design, parts, campaign.options.seed)
     with at(request.targets.name):
         lots = plan_lots(course)
-        if any(lot.is_imputed for lot in lots):
+        if any(lot.is_imputed for lot in lots) or (targets.missing > GAPPY[0] and not own):
             check_imputer(course, method)
     order = PredictingOrder(course, method, setting_key(method), campaign.options.timeout)
     standing.describe_choice(chosen)

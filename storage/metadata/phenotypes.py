@@ -22,6 +22,7 @@ from .further_terms import check_fixed, covariate_columns, unplaced, with_terms
 from .levels import Levels, number_cells, number_levels, number_lines
 from .measurements import DecimalMark, read_numbers
 from .phenotype_columns import DESIGN_WORDS, GRID_WORDS, design_columns, how_to_ignore, line_column, unused_grid
+from .slips import slips
 from .tassel import read_tassel
 from .trials import Trial
 from .unused_columns import check_unused, describing_lines, explaining_columns
@@ -122,6 +123,7 @@ def read_phenotypes(
         ),
         *notes,
         *plot_notes,
+        *slips(rows, values, environments.number),
         *unplaced(table, rows, grid),
         *(note for levels in (lines, environments, replicates, blocks, *places.values()) for note in levels.notes),
         *(note for _, own in found for note in own),

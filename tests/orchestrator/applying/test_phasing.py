@@ -114,6 +114,11 @@ def test_awkward_calls_stay_as_they_are_and_an_old_phase_is_not_mixed_with_the_n
     assert not (tmp_path / "out.haplotypes.csv").exists()
 
 
+def test_a_handful_of_samples_is_sent_to_a_panel(campaign, cluster, tmp_path):
+    with pytest.raises(InputError, match=r"has 3 samples, too few to phase each other .* `imputesweep impute --panel`"):
+        applied(campaign, write_vcf(tmp_path / "new.vcf", HERD[:, :3]), tmp_path / "out.vcf", cluster, WHOLE, 0)
+
+
 def test_markers_between_blocks_stay_unphased(campaign, cluster, tmp_path):
     told = applied(campaign, campaign.with_name("herd.vcf"), tmp_path / "out.vcf", cluster, BLOCKS, 0)
     _, phased, sets = read(tmp_path / "out.vcf")

@@ -109,6 +109,22 @@ def test_effects_equal_those_of_rrblup_and_add_up_to_the_values(campaign, cluste
     assert set(ours["allele"]) == {"G"} and "training lines among the targets: 60" in told
 
 
+def test_many_gaps_do_not_shrink_a_value_and_a_missing_chromosome_is_told(campaign, cluster, tmp_path):
+    with_lines(campaign.parent, np.arange(12, N))
+    new = [genotype[:, :12].copy() for genotype in HERD]
+    whole, _ = applied(campaign, as_from_another_lab(tmp_path / "a.vcf", new), tmp_path / "a.csv", cluster, DENSE, 0)
+    for genotype in new:
+        genotype[np.random.default_rng(genotype.sum()).random((60, 12)) < 0.4 * (np.arange(12) < 8)] = -1
+    new[1][:, 11] = -1
+    table, told = applied(campaign, as_from_another_lab(tmp_path / "b.vcf", new), tmp_path / "b.csv", cluster, DENSE, 0)
+    slope = np.polyfit(whole["predicted"][:8], table["predicted"][:8], 1)[0]
+    assert slope > 0.8  # means would give 0.6
+    assert table["predicted"][8:11].tolist() == whole["predicted"][8:11].tolist()
+    assert set(table["note"][:8]) == {"many missing calls"}
+    assert table["note"][11] == "has no calls on chromosomes that hold 50% of the markers"
+    assert "the ability above does not hold" in told
+
+
 def test_candidates_unlike_the_scenario_are_named_and_an_empty_well_has_no_value(campaign, cluster, tmp_path):
     rng = np.random.default_rng(1)
     strangers = [(rng.random((60, 12, 2)) < own.mean(axis=(1, 2))[:, None, None]).astype(np.int8) for own in HERD]

@@ -286,3 +286,14 @@ def test_columns_that_cannot_mislead_pass_in_silence(tmp_path):
     twice = four_sites("site,town", ["W,w", "X,x", "Y,y", "Z,z"])
     for text in (four_sites("Ort", effect=0), four_sites("Height", [0.5, 1.5, 2.5, 3.5]), treated, twice):
         assert "unused column" not in str(read(tmp_path, text).notes)
+
+
+def test_a_slipped_decimal_and_rows_pasted_twice_are_named(tmp_path):
+    rows = [f"L{i},{8 + i % 17 / 10:.1f}" for i in range(40)]
+
+    def notes(rows):
+        return " ".join(read(tmp_path, "\n".join(["line,yield", *rows])).notes)
+
+    assert "standard deviations" not in notes(rows) and "repeat those" not in notes(rows)
+    assert "used as given: 86 on line 8" in notes([*rows[:6], "L6,86", *rows[7:]])
+    assert "the rows from line 42 repeat those from line 12" in notes([*rows, *rows[10:25]])
