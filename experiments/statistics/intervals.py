@@ -5,12 +5,14 @@ prediction it only reshuffles the same lines and phenotypes. There each score co
 lines from the same population would move it. They add to the uncertainty, and more replicates do not shrink them.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from ...storage.results.reading import finished
@@ -85,9 +87,15 @@ class Means:
     standard_error: Floats  # NaN without two
     freedom: Floats  # degrees of, for Student's t
 
+    def __getitem__(self, which: Any) -> "Means":
+        return Means(**{name: values[which] for name, values in vars(self).items()})
+
     def margin(self, confidence: float | Floats) -> Floats:
         """Compute how far a one-sided t bound lies from the mean."""
-        return stdtrit(self.freedom, confidence) * self.standard_error
+        if np.ndim(confidence):
+            return stdtrit(self.freedom, confidence) * self.standard_error
+        freedoms, which = np.unique(self.freedom, return_inverse=True)  # few, and each quantile is dear
+        return stdtrit(freedoms, confidence)[which] * self.standard_error
 
     def plus(self, other: "Means") -> "Means":
         """Add independent means to these. The degrees of freedom follow Satterthwaite's rule."""
@@ -184,7 +192,7 @@ def interval(scores: Scores, means: Means | None = None) -> Interval:
         # Near 0 or 1 a fraction is skewed: most replicates are easy and a few are not. Student's t then falls short.
         spread = means.standard_error * np.sqrt(means.replicates)
         skewed = 2 * spread >= np.minimum(means.mean, 1 - means.mean)
-        low, high = np.where(skewed, _korn_graubard(means), [low, high])
+        low[skewed], high[skewed] = _korn_graubard(means[skewed])
         by_chance = means.constant & ~skewed & (0.5**means.replicates > 1 - CONFIDENCE)
         low, high = np.where(by_chance, np.nan, [low, high])
     return Interval(means.mean, low.clip(0, 1), high.clip(0, 1))
@@ -225,6 +233,7 @@ def sum_by(values: NDArray, group: NDArray[np.intp], n_groups: int) -> Floats:
     """Add up the rows of each group."""
     if np.array_equal(group, np.arange(n_groups)):  # races ask this at every look
         return values.astype(np.float64)
-    sums = np.zeros((n_groups, *values.shape[1:]))
-    np.add.at(sums, group, values.astype(np.float64))
-    return sums
+    rows = len(group)
+    members = csc_array((np.ones(rows), group, np.arange(rows + 1)), shape=(n_groups, rows))
+    flat = values.reshape(rows, math.prod(values.shape[1:])).astype(np.float64)
+    return (members @ flat).reshape(n_groups, *values.shape[1:])

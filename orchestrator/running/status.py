@@ -80,6 +80,8 @@ def staleness(campaign: Path, results: xr.Dataset) -> Iterator[str]:
             "an earlier release wrote these results; "
             "`imputesweep run` keeps them, but computes again the tasks whose numbers a fix has changed"
         )
+    if to_come := sum(search.to_come for search in about.searches):
+        yield f"the campaign is unfinished until its search has tried {counted(to_come, 'further setting')} too"
     if about.waiting:
         yield "the campaign is unfinished until the scenarios that are designed from these results have run too"
 

@@ -1,8 +1,9 @@
 """Reading a results store."""
 
 import json
+import math
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -46,14 +47,23 @@ def _read_tasks(path: Path) -> xr.Dataset:
     else:
         # What a driver stores from now on is left out, as it would be had all been read at once.
         scores = {name: one.variable for name, one in results.data_vars.items() if name not in ("status", *TEXTS)}
-        chunked = {name: one.chunk(one.encoding["preferred_chunks"]) for name, one in scores.items()}
-        is_done = (status == Status.DONE).chunk(status.encoding["preferred_chunks"])
-        results = results.assign({name: one.where(is_done) for name, one in chunked.items()})
+        chunks = _dask_chunks(status)
+        is_done = (status == Status.DONE).chunk(chunks)
+        results = results.assign({name: one.chunk(chunks).where(is_done) for name, one in scores.items()})
         if not (status == Status.FAILED).any():  # which spares reading a million empty texts
             no_text = np.broadcast_to(np.array("", object), status.shape)
             results = results.assign({name: results[name].variable.copy(deep=False, data=no_text) for name in TEXTS})
     # NetCDF holds no text of NumPy's own type, and joining results needs a value for the tasks that one lacks.
     return results.assign({name: results[name].variable.astype(object, copy=False) for name in TEXTS})
+
+
+def _dask_chunks(status: xr.Variable) -> dict[Hashable, int]:
+    """Join several stored chunks into each of Dask's, which takes longer to schedule a small one than to read it."""
+    chunks = dict(status.encoding["preferred_chunks"])
+    for dimension, size in status.sizes.items():
+        joined = max(MOST_IN_MEMORY // math.prod(chunks.values()), 1)
+        chunks[dimension] = min(chunks[dimension] * joined, size)
+    return chunks
 
 
 def _open_sums(path: Path, population: str) -> xr.Dataset:
@@ -144,8 +154,8 @@ def check_version(store: Path) -> None:
 
 
 def finished(results: xr.Dataset, name: str) -> xr.DataArray:
-    """Return a variable where its task is done, and NaN elsewhere."""
-    return results[name].where(results["status"] == Status.DONE)
+    """Read a variable where its task is done, and NaN elsewhere."""
+    return results[name].compute().where(results["status"] == Status.DONE)
 
 
 def parameters_of(results: xr.Dataset, dimension: str) -> list[dict[str, Any]]:
