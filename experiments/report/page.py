@@ -154,7 +154,7 @@ def _render(files: tuple[Path, str] | None, kinds: catalogue.Kinds, prefix: str)
         rendered.append({"name": name, "title": chart.title, "caption": chart.caption, "svg": svg})
         if files:
             folder, suffix = files
-            stem = re.sub(r"\W+", "-", f"{prefix} {number} {chart.title}").lower()
+            stem = re.sub(r"\W+", "-", f"{prefix} {number} {chart.title}").strip("-").lower()
             chart.figure.savefig(folder / f"{stem}.{suffix}")
     return rendered
 

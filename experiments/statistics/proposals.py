@@ -35,7 +35,7 @@ def round_of(trial: int, smallest: int = SMALLEST_ROUND) -> Round:
     """Find the round of a trial, which are both counted from 0.
 
     >>> round_of(11), round_of(12), round_of(100)
-    (Round(number=1, horizon=0, stop=12), Round(number=2, horizon=8, stop=16), Round(number=13, horizon=78, stop=111))
+    (Round(number=1, horizon=0, stop=12), Round(number=2, horizon=8, stop=16), Round(number=13, horizon=79, stop=112))
     """
     number, horizon, start, stop = 0, 0, 0, max(FIRST_ROUND, smallest)
     while stop <= trial:

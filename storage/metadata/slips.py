@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from ..messages import counted
 from ..tables.rows import TableRow
@@ -28,7 +28,7 @@ def _far_off(values: NDArray[np.float64], environment: NDArray[np.intp]) -> list
     """Find the outliers, by a standard deviation that they and a trait's many zeros do not mislead."""
     if len(values) < FEWEST_PLOTS:
         return []
-    apart = np.abs(values - pd.Series(values).groupby(environment).transform("median").to_numpy())
+    apart = np.abs(values - ndimage.median(values, labels=environment, index=environment))
     deviation = np.quantile(apart, 0.9) / 1.645  # as in a normal distribution
     return np.flatnonzero(apart > FAR * deviation).tolist() if deviation else []
 

@@ -154,6 +154,7 @@ def strings_in(path):
 # Words that a study has as a name too, by the file or folder that uses them in another sense.
 OTHER_SENSES = {
     "storage/disk": {"array"},  # a kind of Zarr node
+    "storage/metadata": {"random"},  # an effect in a field trial
     "storage/formats/writers": {"phase"},  # of a call
     "experiments/statistics/attributes.py": {"prediction"},  # tells the results of version 0.1.0
 }

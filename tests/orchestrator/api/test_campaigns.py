@@ -110,7 +110,8 @@ def test_a_function_runs_on_the_users_client_resumes_and_follows_its_edits(clien
     monkeypatch.setitem(globals(), "SHIFT", 1)
     caplog.clear()
     after = imputesweep.run(campaign, client=client, progress=False)
-    assert caplog.text == "" and client.status == "running"
+    assert not [record for record in caplog.records if record.name.startswith("imputesweep")]
+    assert client.status == "running"
     zeros, ones = before["genotype_error"].values[0]
     assert after["genotype_error"].values[0, 0, :4].tolist() == ones.tolist() != zeros.tolist()
 

@@ -62,7 +62,12 @@ def test_json_is_strict_and_says_what_the_functions_do(campaign):
 
 
 def test_every_command_and_option_has_its_python_form():
-    renamed = {"marker_map": "map", "covariate": "covariates", "files": "genotypes"}
+    renamed = {
+        "marker_map": "map",
+        "covariate": "covariates",
+        "plot_covariate": "plot_covariates",
+        "files": "genotypes",
+    }
     of_the_terminal = {"csv", "json"}
     for name, one in get_command(app).commands.items():
         if name not in ("demo", "drive"):
@@ -130,7 +135,11 @@ def test_the_report_and_its_figures_are_written(campaign):
     folder = campaign.with_suffix(".out")
     assert "imputesweep apply" in (folder / "report.html").read_text()
     figures = sorted((folder / "report-figures").iterdir())
-    names = ["all-1-error-against-rate.png", "scenario-2-1-knn-k.png", "scenario-2-2-error-against-cost.png"]
+    names = [
+        "all-1-error-against-the-parameter-rate.png",
+        "scenario-2-1-knn-k.png",
+        "scenario-2-2-error-against-cost.png",
+    ]
     assert [path.name for path in figures if not re.search("in-depth|populations", path.name)] == names
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in figures)
 

@@ -17,6 +17,7 @@ from imputesweep.orchestrator.campaign.reading import read_campaign
 from imputesweep.orchestrator.planning.plan import known_settings
 from imputesweep.orchestrator.running.ledger import Ledger
 from imputesweep.orchestrator.running.searching import most_to_run, with_due_rounds
+from imputesweep.orchestrator.running.status import staleness
 from imputesweep.orchestrator.running.work import Portion
 from imputesweep.storage.disk.zarr_stores import peek_attributes
 from imputesweep.storage.results.archive import arrange
@@ -94,8 +95,11 @@ def test_the_report_finds_the_parameter_that_matters(searched):
 def test_many_workers_an_interruption_and_a_larger_size_come_to_the_same(searched, tmp_path):
     direct, tasks = searched
     path = write_campaign(tmp_path, RANDOM + MAJOR + HMM.format(14), top="")
-    run_made_up(path, workers=30, stop_after=50)
+    run_made_up(path, workers=30, stop_after=10)
+    assert any("until its search has tried" in note for note in staleness(path, stored(path)))
+    run_made_up(path, workers=30, stop_after=40)
     run_made_up(path, workers=7)
+    assert not list(staleness(path, stored(path)))
     before = stored(path)
     keys = before["setting_key"].values
     had = {(s, keys[k], r) for s, k, r in np.argwhere(before["status"].values != Status.NOT_NEEDED).tolist()}

@@ -70,8 +70,8 @@ def test_a_damaged_chunk_of_any_array_is_an_error_for_its_reader(store):
         opened = root if folder.parent == store else sums
         if folder.name in opened.data_vars and folder.name != "status":
             return opened[folder.name].variable.compute()
-        if opened is sums and folder.name in sums.coords and folder.name not in sums.indexes:
-            return sums[folder.name].variable.compute()
+        if opened is sums and folder.name in sums.coords:
+            return open_results(store, population="herd")[folder.name].variable.compute()
         return open_results(store, population=None if opened is root else "herd")  # the others are read on opening
 
     chunks = sorted(store.rglob("c.*"))

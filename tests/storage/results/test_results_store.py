@@ -172,7 +172,7 @@ def released_layout(start):
         (folder / "imputation.out" / name).rename(start / name)
     (folder / "imputation.toml").write_text((folder / "imputation.toml").read_text().replace("[1, 3]", "[1, 3, 5]"))
     wanted = plan_of(folder / "imputation.toml").layout
-    return wanted, open_results(start / "archive" / "00001.zarr", population="herd")["marker_sums"].load()
+    return wanted, as_stored(open_results(start / "archive" / "00001.zarr", population="herd"))["marker_sums"]
 
 
 def at_every_point(job, how, folder, truth_path):

@@ -107,7 +107,7 @@ def test_kinds_of_chip_list(text, content):
 
 def test_two_headed_columns_of_markers_are_in_doubt(text):
     with pytest.raises(InputError, match="has markers in the columns 'bad', 'replacement'; keep only"):
-        read_name_list(text("bad,replacement\nk9,k1\nk3,k2\n"), HERD.names)
+        read_name_list(text("bad,replacement\nk4,k1\nk3,k2\n"), HERD.names)
 
 
 def test_a_chip_list_of_other_markers_is_refused(text):
