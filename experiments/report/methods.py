@@ -58,10 +58,11 @@ def methods_used(results: xr.Dataset, study: Study | None) -> list[Used]:
 def _facts(results: xr.Dataset, scenarios: Sequence[Values]) -> set[str]:
     """List what a description's further sentences may depend on."""
     facts = {f"{name}={value}" for values in scenarios for name, value in values.items()}
+    facts |= {values["mask"] for values in scenarios}
     with suppress(DamageError):  # the part on the data tells of it
         for truth in filter(None, (find_truth(results, name) for name in {one["population"] for one in scenarios})):
             facts |= {name for name, has in [("pedigree", read_records(truth)), ("reads", truth.shallow_reads)] if has}
-    return facts | {"reads"} if "mask=reads" in facts else facts
+    return facts
 
 
 def _fitted(description: Description, facts: set[str]) -> Description:

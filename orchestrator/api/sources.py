@@ -61,7 +61,7 @@ def file_source(files: File | Sequence[File], reading: Mapping[str, Any]) -> Sou
 def as_source(genotypes: AnyGenotypes, reading: Mapping[str, Any], name: str = "genotypes") -> Generator[Source]:
     """Give the source of any genotypes. Those in memory are saved for the time being, under this `name`."""
     if isinstance(genotypes, Mapping):
-        reading = {**reading, **genotypes}
+        reading = {**reading, **cast(Mapping[str, Any], genotypes)}
         genotypes = reading.pop("genotypes", reading.pop("path", []))
     is_file = isinstance(genotypes, str | os.PathLike | Sequence)
     if is_file and not any(hasattr(value, "to_csv") for value in reading.values()):

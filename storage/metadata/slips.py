@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ..messages import counted
 from ..tables.rows import TableRow
@@ -26,9 +25,11 @@ def slips(rows: Sequence[TableRow], values: NDArray[np.float64], environment: ND
 
 def _far_off(values: NDArray[np.float64], environment: NDArray[np.intp]) -> list[int]:
     """Find the outliers, by a standard deviation that they and a trait's many zeros do not mislead."""
+    import pandas as pd  # here, since workers import this file and need no pandas
+
     if len(values) < FEWEST_PLOTS:
         return []
-    apart = np.abs(values - ndimage.median(values, labels=environment, index=environment))
+    apart = np.abs(values - pd.Series(values).groupby(environment).transform("median").to_numpy())
     deviation = np.quantile(apart, 0.9) / 1.645  # as in a normal distribution
     return np.flatnonzero(apart > FAR * deviation).tolist() if deviation else []
 

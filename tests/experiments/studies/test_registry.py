@@ -156,6 +156,8 @@ OTHER_SENSES = {
     "storage/disk": {"array"},  # a kind of Zarr node
     "storage/metadata": {"random"},  # an effect in a field trial
     "storage/formats/writers": {"phase"},  # of a call
+    "experiments/report/methods.py": {"reads"},  # of a truth
+    "experiments/statistics/intervals.py": {"correlation"},  # as any score's description may begin
     "experiments/statistics/attributes.py": {"prediction"},  # tells the results of version 0.1.0
 }
 SHOWING = ["experiments/report/*.html", "experiments/report/*.py", "experiments/statistics/*.py"]
