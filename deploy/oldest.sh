@@ -28,6 +28,10 @@ core=(
     tests/experiments/studies/prediction/test_prediction.py
     # xarray and NumPy's strings
     tests/experiments/statistics/test_compare.py
+    # xarray's indexes, NetCDF, cloudpickle and Optuna
+    tests/storage/results/test_parameter_index.py
+    tests/orchestrator/api/test_campaigns.py::test_a_function_runs_on_the_users_client_resumes_and_follows_its_edits
+    tests/orchestrator/running/test_search.py::test_many_workers_an_interruption_and_a_larger_size_come_to_the_same
 )
 
 micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge python=3.11 uv
