@@ -7,7 +7,7 @@ import pytest
 
 import imputesweep as api
 from batch_jobs import TIMED_OUT, bystander, driver_logs, jobs, wrapped, write_profile, write_slow_campaign
-from campaigns import assert_same_results, mosaics, n_done, stored, wait_for, write_campaign, write_vcf
+from campaigns import RANDOM, assert_same_results, mosaics, n_done, stored, wait_for, write_campaign, write_vcf
 from imputesweep.orchestrator.running.holding import hold
 from imputesweep.orchestrator.submitting import cancel
 from support import imputesweep
@@ -60,6 +60,16 @@ def test_the_login_node_still_submits_after_a_node_has_been_allowed_to(tmp_path)
     wait_for_the_end(campaign)
     assert "`sbatch` is run on the login node" in driver_logs(campaign) and jobs(campaign, states="all")
     wait_for(lambda: not relays(campaign))
+
+
+def test_a_submitted_search_ends_as_a_local_one(tmp_path):
+    search = RANDOM + '[[settings]]\nalgorithm = "knn"\nsearch = 17\nk = { linear = [1, 20] }\n'
+    local, batch = (write_campaign(tmp_path, search, "", name) for name in ("local.toml", "batch.toml"))
+    submit(batch, write_profile(tmp_path))
+    api.run(local, workers=1)
+    wait_for(lambda: not jobs(batch, "driver"), 400)
+    assert api.status(batch).finished and len(jobs(batch, states="all")) == 1  # one job served all its rounds
+    assert_same_results(local, batch)
 
 
 def test_a_driver_that_can_get_no_job_computes_in_its_own(tmp_path):
