@@ -60,8 +60,7 @@ def report(
     if _is_selection(results):
         notes.append("This report is of a selection from the campaign's results.")
     with writing(path):
-        if figures:
-            figures_folder(path).mkdir(exist_ok=True)
+        (figures_folder(path) if figures else path.parent).mkdir(parents=True, exist_ok=True)
         write_report(
             results,
             path,

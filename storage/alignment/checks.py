@@ -25,9 +25,9 @@ _LEFT = {
     Verdict.OTHER_ALLELES: "with other alleles",
 }
 _NOT_IMPUTED = {
-    Verdict.MULTIALLELIC: "with more than two alleles, written as given",
-    Verdict.UNMATCHED: "that the population lacks or has filtered out, written as given and not filled",
-    Verdict.FILTERED: "that failed FILTER, written as given (--keep-filtered uses and fills them)",
+    Verdict.MULTIALLELIC: "with more than two alleles, left as given",
+    Verdict.UNMATCHED: "that the population lacks or has filtered out, left as given and not filled",
+    Verdict.FILTERED: "that failed FILTER, left as given (--keep-filtered uses and fills them)",
 }
 
 
@@ -102,7 +102,7 @@ def differences(targets: Genotypes, alignment: Alignment, *, merging: bool) -> I
         yield f"  {counted(len(alignment.renamed), 'chromosome')} renamed, such as {quoted(theirs)} to {quoted(ours)}"
     outcomes = {verdict: f"{words}, recoded" for verdict, words in _RECODED.items()}
     outcomes |= {
-        verdict: f"{words}, {'kept apart' if merging else 'written as given'}" for verdict, words in _LEFT.items()
+        verdict: f"{words}, {'kept apart' if merging else 'left as given'}" for verdict, words in _LEFT.items()
     }
     for verdict, words in (outcomes if merging else outcomes | _NOT_IMPUTED).items():
         if len(rows := np.flatnonzero(alignment.verdict == verdict)):

@@ -94,7 +94,7 @@ def test_results_with_no_store_have_the_figures_that_need_none(adrift, tmp_path)
     assert list(figure_names(adrift)) == ["cost", "trend:every", "chips", "scores", "match"]
     with pytest.raises(InputError, match="no figure 'genome'; choose from cost, trend:every"):
         plot(adrift, "genome")
-    assert "cannot be described" in report(adrift.isel(scenario=0), tmp_path / "one.html").read_text()
+    assert "cannot be described" in report(adrift.isel(scenario=0), tmp_path / "new" / "one.html").read_text()
 
 
 def test_what_cannot_be_reported_is_refused(campaign, adrift, tmp_path):

@@ -149,7 +149,7 @@ def test_the_report_and_its_figures_are_written(campaign):
     [
         (["--scenario", "=1+1 random rate=0.2"], "did you mean"),
         (["--out", "herd.vcf"], "should end in .html"),
-        (["--out", "no/such/folder/report.html"], "cannot be written"),
+        (["--out", "/dev/null/report.html"], "cannot be written"),
         (["--tolerance", "nan"], "should be a share"),
     ],
 )
