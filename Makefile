@@ -13,7 +13,9 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/imputesweep demo
 
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE, each would compile the package anew.
 test: setup
+	$(BIN)/python -m compileall -q orchestrator experiments storage
 	$(BIN)/pytest --numprocesses=3 --dist=worksteal
 
 lint: setup
