@@ -39,5 +39,6 @@ install=("$dir/bin/uv" pip install --quiet --native-tls --compile-bytecode --pyt
 "${install[@]}" --resolution lowest-direct --editable .
 "${install[@]}" --constraint deploy/pins.txt hypothesis pytest pytest-xdist
 
+export IMPUTESWEEP_TEST_SLOW=1
 export NUMBA_CACHE_DIR=$dir/numba # the checkout's cache is for the pinned release
 "$dir/bin/python" -m pytest -p no:cacheprovider "$@" "${core[@]}"

@@ -23,6 +23,8 @@ def absent(part):
         return None if os.environ.get("IMPUTESWEEP_TEST_SLURM") else "needs a Slurm from deploy/local-slurm.sh"
     if part == "sge":
         return None if os.environ.get("IMPUTESWEEP_TEST_SGE") else "needs root, and IMPUTESWEEP_TEST_SGE=1"
+    if part == "time":
+        return None if os.environ.get("IMPUTESWEEP_TEST_SLOW") else "is slow, so needs IMPUTESWEEP_TEST_SLOW=1"
     if part == "r-bioc-impute":
         return None if Path("/usr/lib/R/site-library/impute").exists() else "needs Debian's r-bioc-impute"
     if part in ("AlphaImpute2", "AlphaPeel"):

@@ -24,7 +24,7 @@ def error(name, observed=OBSERVED, **given):
     return np.mean((estimate.calls != TRUTH)[observed.calls < 0])
 
 
-@pytest.mark.needs("AlphaImpute2")
+@pytest.mark.needs("AlphaImpute2", "time")
 def test_alphaimpute_uses_the_pedigree_takes_options_and_says_why_it_fails():
     assert error("alphaimpute") < 0.08 < error("alphaimpute", mode="population")
     assert error("alphaimpute", error=0.2) != error("alphaimpute")
@@ -34,7 +34,7 @@ def test_alphaimpute_uses_the_pedigree_takes_options_and_says_why_it_fails():
     check_algorithm(IMPUTERS["alphaimpute"], mode="pedigree")
 
 
-@pytest.mark.needs("AlphaPeel")
+@pytest.mark.needs("AlphaPeel", "time")
 def test_alphapeel_uses_the_pedigree_and_reads_and_takes_options():
     assert error("alphapeel") < 0.12 < error("alphapeel", map_scale=30)
     assert error("alphapeel", n_cycle=1, est_start_alt_allele_prob=True) != error("alphapeel")

@@ -129,7 +129,7 @@ def test_minimac_gives_what_it_gives_by_hand_on_phased_targets(observed, tmp_pat
     assert (allele_counts(estimate.haplotypes) == estimate.calls).all()
 
 
-@pytest.mark.needs("minimac4")
+@pytest.mark.needs("minimac4", "time")
 def test_they_all_run_on_workers_and_can_be_applied(folder):
     write_vcf(folder / "herd.vcf", mosaics(missing=0.03))
     own = setting("command", 'command = ["./fill.sh", "{targets}", "{call}"]\ncall = ["0/0", "1/1"]')

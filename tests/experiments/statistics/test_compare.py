@@ -135,6 +135,7 @@ def test_a_races_winner_is_measured_on_replicates_that_did_not_choose_it():
 
 
 @pytest.mark.parametrize("store, replicates", [(made_up, 20), (raced, 100)])
+@pytest.mark.needs("time")
 def test_intervals_hold_95_percent_of_the_time_and_identical_settings_are_seldom_told_apart(store, replicates):
     truth = np.array([0.01, 0.0103, 0.013, 0.015])
     differences, best = covered(compare(store(simulated(truth, 2000, replicates, seed=1))), truth)

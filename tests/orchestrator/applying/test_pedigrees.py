@@ -88,7 +88,7 @@ def test_impute_names_a_wrong_sire_in_the_panel(tmp_path, connect):
     assert "as sire of 'a130'" in lift(tmp_path, connect, tmp_path / "pedigree.csv", "out.vcf")
 
 
-@pytest.mark.needs("AlphaPeel")
+@pytest.mark.needs("AlphaPeel", "time")
 def test_alphapeel_lifts_a_chip_with_a_pedigree_and_asks_for_one_without(tmp_path, connect):
     small = bred.herd(3, size=40, generations=3, markers=120)
     given, truth = bred.write_files(tmp_path, small, small.last, np.arange(120) % 4 == 0)
@@ -98,6 +98,7 @@ def test_alphapeel_lifts_a_chip_with_a_pedigree_and_asks_for_one_without(tmp_pat
     assert compare_with_truth(tmp_path / "out.vcf", given, truth).real < 0.15
 
 
+@pytest.mark.needs("time")
 def test_windows_leave_the_gain_of_a_pedigree(tmp_path, connect, monkeypatch):
     given, truth = bred.write_files(tmp_path, HERD, HERD.last, CHIP)
     lift(tmp_path, connect, tmp_path / "pedigree.csv", "whole.vcf")
@@ -134,6 +135,7 @@ def test_dense_parents_without_a_pedigree_is_refused(tmp_path):
         plan_of(campaign(tmp_path, f'{ON_CHIP}dense_parents = "both"\n{WITH_AND_WITHOUT}', pedigree=""))
 
 
+@pytest.mark.needs("time")
 def test_another_pedigree_repeats_only_the_tasks_that_use_it(tmp_path):
     body = ON_CHIP + WITH_AND_WITHOUT + '[[settings]]\nalgorithm = "major"\n'
     assert run_here(plan_of(campaign(tmp_path, body, pedigree=""))) == 6
@@ -146,6 +148,7 @@ def test_another_pedigree_repeats_only_the_tasks_that_use_it(tmp_path):
     assert run_here(plan_of(campaign(tmp_path, body))) == 0
 
 
+@pytest.mark.needs("time")
 def test_init_designs_by_the_pedigree_and_the_table_has_errors_by_typed_relatives(tmp_path):
     campaign(tmp_path, "").unlink()
     done = imputesweep("init", "herd.vcf", "--pedigree", "pedigree.csv", cwd=tmp_path)

@@ -89,6 +89,7 @@ def test_calls_stay_if_asked_or_if_the_setting_takes_no_reads_and_the_stated_err
 
 
 @pytest.mark.parametrize("fields", ["GT:PL", "GT:GL", "AD", "PL"])
+@pytest.mark.needs("time")
 def test_likelihoods_or_reads_alone_do_as_well_as_calls_with_reads(fields, run):
     error = np.mean(run()[1]["GT"] != CALVES.counts)
     assert np.mean(run(fields=fields)[1]["GT"] != CALVES.counts) == pytest.approx(error, rel=0.15)
@@ -185,6 +186,7 @@ def test_import_gives_depths_and_blank_wells_and_takes_a_phased_file_for_facts(r
     assert import_truth(Source(path=tmp_path / "out.vcf"), tmp_path / "out.zarr").truth.shallow_reads is None
 
 
+@pytest.mark.needs("time")
 def test_init_thins_the_reads_and_apply_takes_the_winner(tmp_path, connect):
     plants = bred.crosses(2, "F5", families=1, size=80, markers=800)
     lines = bred.genotypes(plants, errors=0).isel(samples=plants.last)

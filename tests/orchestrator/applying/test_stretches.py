@@ -55,6 +55,7 @@ def deliver(cluster, folder, targets, panel=None, setting=None, out="out.vcf.gz"
     ("case", "setting"),
     [*((case, "hmm") for case in CASES), pytest.param("a phased panel", "beagle", marks=pytest.mark.needs("beagle"))],
 )
+@pytest.mark.needs("time")
 def test_seams_leave_no_trace_in_the_errors_or_the_phase(case, setting, cluster, tmp_path, monkeypatch):
     targets, panel, truth = CASES[case]
     whole, whole_table = deliver(cluster, tmp_path, targets, panel, setting, fill_all=True)

@@ -190,6 +190,7 @@ def test_an_animal_on_two_chips_gets_its_dense_calls_and_stands_in_the_panel_onc
 
 
 @pytest.mark.parametrize("panel", [None, PANEL.isel(samples=slice(20))])
+@pytest.mark.needs("time")
 def test_repeats_among_the_targets_cost_no_accuracy_and_do_not_flatter_the_error(run, panel):
     true = join([HERD.isel(samples=slice(20, None)), replace(NEW, sample_id=NEW.sample_id + "again")], "samples")
     missing = np.random.default_rng(0).random((400, 200)) < 0.3
@@ -384,6 +385,7 @@ def test_a_bad_setting_is_named(setting, words):
     assert str(caught.value).startswith("--setting")
 
 
+@pytest.mark.needs("time")
 def test_the_command_line_leaves_only_its_outputs_or_the_log_of_a_failure(tmp_path):
     (folder := tmp_path / "herd").mkdir()
     files = write(folder / "chip.vcf", ON_CHIP), "--panel", write(folder / "panel.vcf", PANEL), "--workers", 1

@@ -163,6 +163,7 @@ def main(folder):
     print(json.dumps(counts))
 
 
+@pytest.mark.needs("time")
 def test_a_driver_frozen_at_any_file_operation_changes_nothing_once_a_successor_has_run(tmp_path):
     env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), *sys.path])}
     counts = json.loads(subprocess.check_output([sys.executable, "-P", __file__, tmp_path], env=env, timeout=900))

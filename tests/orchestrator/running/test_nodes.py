@@ -143,6 +143,7 @@ def test_a_frozen_task_process_is_ended_and_its_task_is_not_timed_out(do, tmp_pa
     assert {work.results[0], (tmp_path / "host").read_text().strip()} == {"good", "bad"}
 
 
+@pytest.mark.needs("time")
 def test_a_straggler_is_run_again_on_an_idle_worker_and_counts_once(cluster, do, tmp_path, monkeypatch):
     monkeypatch.setattr(stragglers, "OVERDUE_SECONDS", 0.5)
     slow = f"hostname >> {tmp_path}/tries; if mkdir {tmp_path}/once; then echo $$ > {tmp_path}/pid; exec sleep 600; fi"
@@ -165,6 +166,7 @@ def test_a_driver_that_was_stalled_or_had_no_answer_drops_nobody(cluster, monkey
         cluster.tend(0)
 
 
+@pytest.mark.needs("time")
 def test_a_frozen_worker_is_dropped_and_what_it_held_goes_elsewhere(site, cluster, do, tmp_path, monkeypatch):
     """This comes last, since it costs the site its workers."""
     monkeypatch.setattr(roll, "SILENT_SECONDS", 5)

@@ -105,6 +105,7 @@ def test_only_new_tasks_run_and_changed_genotypes_are_kept_apart(tmp_path):
     np.testing.assert_array_equal(reused, first["cpu_seconds"])  # a task run again would not take the same nanoseconds
 
 
+@pytest.mark.needs("time")
 def test_a_failing_setting_is_given_up_the_rest_goes_on_and_it_can_be_retried(tmp_path):
     env = unruly_java(tmp_path, f"echo run >> '{tmp_path}/runs'; echo 'ERROR: no luck'; exit 1")
     campaign = write_campaign(tmp_path, RANDOM + BEAGLE + NAIVE, "replicates = 100")
@@ -127,6 +128,7 @@ def test_a_failing_setting_is_given_up_the_rest_goes_on_and_it_can_be_retried(tm
         ("echo stuck here; kill -KILL $$", "Beagle was ended by SIGKILL", 3),
     ],
 )
+@pytest.mark.needs("time")
 def test_a_task_that_hangs_or_dies_is_stored_as_failed_with_its_log(tmp_path, script, words, runs):
     env = unruly_java(tmp_path, f"echo $$ >> '{tmp_path}/runs'; {script}")
     campaign = write_campaign(tmp_path, RANDOM + BEAGLE + NAIVE, "replicates = 1\ntimeout = 2")
@@ -141,6 +143,7 @@ def test_a_task_that_hangs_or_dies_is_stored_as_failed_with_its_log(tmp_path, sc
 
 
 @pytest.mark.parametrize("ending", ["kill", "cancel"])
+@pytest.mark.needs("time")
 def test_one_driver_at_a_time_on_loopback_and_nothing_outlives_it(tmp_path, ending):
     (scratch := tmp_path / "scratch").mkdir()
     env = unruly_java(tmp_path, f"touch '{tmp_path}/began'; exec sleep 600") | {"TMPDIR": str(scratch)}
@@ -178,6 +181,7 @@ def test_a_client_without_the_certificate_cannot_connect():
         assert len(cluster.client.nthreads()) == 1
 
 
+@pytest.mark.needs("time")
 def test_a_full_disk_is_one_clear_message_and_a_later_run_loses_nothing(tmp_path, monkeypatch):
     whole, cut = (write_campaign(tmp_path / name) for name in "ab")
     api.run(whole, workers=1)

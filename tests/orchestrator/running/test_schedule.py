@@ -107,6 +107,7 @@ def test_the_time_left_of_a_race_is_a_ceiling(race, words):
     assert words in Counts.of(np.zeros(10, np.int8), race=race).describe(rate=2)
 
 
+@pytest.mark.needs("time")
 def test_a_real_race_is_the_same_on_any_number_of_workers_and_can_be_filled_in(tmp_path):
     body = RANDOM + '[[settings]]\nalgorithm = "stochastic"\n[[settings]]\nalgorithm = "knn"\nk = [3, 4, 5, 6]\n'
     one, three = (write_campaign(tmp_path / name, body, "replicates = 30\nrace = true") for name in "ab")

@@ -124,6 +124,7 @@ def test_another_objective_or_scenario_keeps_the_trials_and_another_seed_does_no
         path.write_text(text)
 
 
+@pytest.mark.needs("time")
 def test_a_search_that_is_killed_on_a_cluster_ends_as_one_that_is_not(tmp_path):
     body = RANDOM + RANDOM.replace("0.1", "0.2") + MAJOR + KNN
     whole, killed = (write_campaign(tmp_path, body, 'objective = "nrd"', name) for name in ("a.toml", "b.toml"))

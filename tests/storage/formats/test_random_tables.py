@@ -36,6 +36,7 @@ def is_exact(table, source):
     return True
 
 
+@pytest.mark.needs("time")
 def test_random_tables_are_read_exactly_or_refused(tmp_path):
     outcomes, misread = Counter(), []
     for table in map(random_table, range(TABLES)):

@@ -63,6 +63,7 @@ def store(finished):
     return shutil.copytree(whole, plan.campaign.store)
 
 
+@pytest.mark.needs("time")
 def test_a_damaged_chunk_of_any_array_is_an_error_for_its_reader(store):
     root, sums = lazy_results(store), open_results(store, population="herd")
 

@@ -221,6 +221,7 @@ def at_every_point(job, how, folder, truth_path):
     ("job", "how"),
     [("commit", "full"), *((job, "kill") for job in ("lost record", "migration", "import"))],
 )
+@pytest.mark.needs("time")
 def test_a_writer_that_is_cut_short_at_any_file_operation_loses_and_doubles_nothing(job, how, truth, tmp_path):
     code = (
         "import sys, pathlib, test_results_store as t;"

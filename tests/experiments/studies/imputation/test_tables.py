@@ -67,6 +67,7 @@ def table(campaign, *arguments):
     return pd.read_csv(io.StringIO(command("table", campaign, *arguments)))
 
 
+@pytest.mark.needs("time")
 def test_a_misplaced_block_is_critical_and_the_right_map_wins(campaign):
     wrong, right = (
         table(campaign, "critical", "--scenario", OWN.replace("=own", f"={whose}")) for whose in ("own", "assembly")
@@ -164,6 +165,7 @@ def test_smoothing_is_a_gaussian_mean_within_each_chromosome():
     np.testing.assert_allclose(found, weights @ wrong / (weights @ hidden), rtol=0.01)
 
 
+@pytest.mark.needs("time")
 def test_panel_e_is_chosen_again_when_its_failed_trials_succeed(campaign):
     panel_e = CAMPAIGN.split("[[scenarios]]")[-1].replace("hmm", "knn")
     body = f'sample_info = "breeds.csv"\n[[scenarios]]{panel_e}'

@@ -40,6 +40,7 @@ def heritable():
     return (genetic + 0.3 * genetic.std() * rng.normal(size=LINES))[:, None]
 
 
+@pytest.mark.needs("time")
 def test_few_intervals_of_noise_traits_exclude_zero(tmp_path):
     noise = np.random.default_rng(0).normal(size=(LINES, 200))
     summary = imputesweep.summarize(imputesweep.run(campaign(tmp_path, noise), workers=1))
@@ -48,6 +49,7 @@ def test_few_intervals_of_noise_traits_exclude_zero(tmp_path):
     assert (high - low).mean() / 2 < 3.5 * summary["predictive_ability"].std()  # and not by being boundless
 
 
+@pytest.mark.needs("time")
 def test_a_real_difference_is_found_and_the_chips_own_markers_are_a_baseline(tmp_path):
     settings = f'{GBLUP}imputer = "mean"\nmaf = [0.01, 0.47]\n'
     path = campaign(tmp_path / "dense", heritable(), "every = [1, 6]", settings, replicates=5)
