@@ -108,6 +108,7 @@ def test_windows_leave_the_gain_of_a_pedigree(tmp_path, connect, monkeypatch):
     assert 0 < abs(cut.real / whole.real - 1) < 0.15
 
 
+@pytest.mark.needs("time")
 def test_apply_finds_new_calves_in_the_campaigns_pedigree(tmp_path, connect):
     given, truth = bred.write_files(tmp_path, HERD, HERD.last, CHIP)
     path = campaign(tmp_path, ON_CHIP + 'dense_parents = "both"\n' + WITH_AND_WITHOUT, typed=~HERD.last)

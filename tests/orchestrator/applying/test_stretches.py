@@ -73,6 +73,7 @@ def test_seams_leave_no_trace_in_the_errors_or_the_phase(case, setting, cluster,
     assert at_seams < in_whole + 0.05 * 5 * truth.n_samples
 
 
+@pytest.mark.needs("time")
 def test_the_output_does_not_depend_on_the_workers(cluster, tmp_path, monkeypatch):
     cut_small(monkeypatch, CORE)
     deliver(cluster, tmp_path, ON_CHIP, PANEL)
@@ -103,6 +104,7 @@ def test_given_phase_and_records_that_are_not_imputed_keep_their_places(cluster,
 
 
 @pytest.mark.parametrize("out", ["out.bcf", "out.bed", "out.pgen", "out.vcz"])
+@pytest.mark.needs("time")
 def test_other_formats_join_the_windows(out, cluster, tmp_path, monkeypatch):
     cut_small(monkeypatch, CORE)
     expected, _ = deliver(cluster, tmp_path, ON_CHIP, PANEL)

@@ -73,6 +73,7 @@ def test_scan_finds_the_locus_and_draws_it(farm, tmp_path):
     assert all((tmp_path / "found" / name).read_bytes().startswith(b"\x89PNG") for name in ("manhattan.png", "qq.png"))
 
 
+@pytest.mark.needs("time")
 def test_a_race_on_predictive_ability_keeps_the_highest_and_reports_the_chips_cost(farm, tmp_path):
     results = imputesweep.run("trial.toml", workers=1)
     answer, ability = imputesweep.compare(results), results["predictive_ability"]

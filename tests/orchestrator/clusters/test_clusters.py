@@ -130,6 +130,7 @@ def test_a_task_that_keeps_killing_its_worker_fails_and_its_neighbours_do_not(tm
     assert stored(campaign)["status"].values.ravel().tolist() == [2, 1, 1, 1]
 
 
+@pytest.mark.needs("time")
 def test_a_dask_cluster_that_already_exists(tmp_path):
     code = (
         "import sys, distributed\n"

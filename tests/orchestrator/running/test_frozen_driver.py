@@ -15,6 +15,8 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+import pytest
+
 from campaigns import genotypes_of, mosaics, population
 from imputesweep.orchestrator.running.lock import last_driver, read_heartbeat, sole_driver
 from imputesweep.storage.disk.fence import DRIVER, Deposed, make_folder

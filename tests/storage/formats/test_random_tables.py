@@ -8,6 +8,7 @@ import re
 from collections import Counter
 
 import numpy as np
+import pytest
 
 from genotype_files import save
 from imputesweep.storage.errors import InputError

@@ -134,6 +134,7 @@ def test_other_reads_behind_the_same_calls_are_another_scenario(tmp_path):
     assert len(keys) == 2
 
 
+@pytest.mark.needs("time")
 def test_the_report_gives_the_depth_that_equals_a_chip(tmp_path):
     write(tmp_path / "herd.vcf", GENOTYPES)
     scenarios = ['mask = "reads"\ndepth = [0.02, 0.1, 1]', 'mask = "array"\nevery = 10']
