@@ -68,9 +68,7 @@ class Study(Generic[Seen, Hidden, Found]):
     # How a method is run on a part. A study may cut the part up further, as imputation does by chip.
     run: Callable[[Method[Seen, Found], Seen, np.random.Generator, Prepared[Seen] | None], Found] = Method.run
     higher_is_better: bool = False  # of the objective
-    other_objectives: Mapping[str, Direction] = field(
-        default_factory=dict
-    )  # scores that a campaign may rank by instead
+    other_objectives: Mapping[str, Direction] = field(default_factory=dict)  # a campaign may rank by these instead
     counts: tuple[str, ...] = ()  # the rows of `by_marker` and `by_sample`
     bins: Mapping[str, Bins] = field(default_factory=dict)
     baselines: tuple[str, ...] = ()  # the naive settings: each an algorithm, or a parameter's "NAME=VALUE"

@@ -12,7 +12,7 @@ from ...storage.messages import counted
 from ..statistics.intervals import named_difference, read_scores
 from .formatting import share
 from .presentation import Advice, Values
-from .sentences import measured
+from .sentences import if_unfinished, measured
 from .standings import Standings, in_common, short_name_of
 
 MOST_POPULATIONS = 3
@@ -148,7 +148,7 @@ def _judge(question: Question, results: xr.Dataset, family: Family) -> _Choice:
 
 def _headline(question: Question, choice: _Choice, where: str) -> str:
     one, n = choice.family[choice.chosen], len(choice.family)
-    so_far = "" if all(own.answer["finished"] for own in choice.family) else " so far"
+    so_far = if_unfinished(choice.family)
     if choice.chosen != choice.best:
         standing = f"does as well as the best{so_far}, with less"
     elif choice.unclear or len(choice.tied) > 1:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...storage.messages import counted
@@ -30,6 +30,11 @@ def headline(standings: Standings) -> str:
     return f"`{standings.best}` is {rank}: its {measured(standings)}."
 
 
+def if_unfinished(scenarios: Iterable[Standings]) -> str:
+    """Give the words " so far" while any of these scenarios has tasks pending."""
+    return "" if all(one.answer["finished"] for one in scenarios) else " so far"
+
+
 def across_scenarios(everyone: Sequence[Standings]) -> str:
     """Name the setting that serves the most scenarios, as their best or tied with that."""
     scored = [one for one in everyone if one.best]
@@ -38,7 +43,7 @@ def across_scenarios(everyone: Sequence[Standings]) -> str:
     wins = Counter(one.best for one in scored)
     serves = Counter(label for one in scored for label in one.tied)
     label = max(serves, key=lambda label: (serves[label], wins[label]))
-    so_far = "" if all(one.answer["finished"] for one in everyone) else " so far"
+    so_far = if_unfinished(everyone)
     if serves[label] == 1 and len(wins) > 1:
         return f"Each scenario has a best setting of its own{so_far}."
     rank = "best" if wins[label] == serves[label] else "best, or tied with the best,"

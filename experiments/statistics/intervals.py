@@ -38,9 +38,9 @@ class Scores:
     @property
     def limits(self) -> tuple[float, float]:
         """The least and the most that such a score can be."""
-        if self.is_fraction or self.is_correlation:
-            return (0, 1) if self.is_fraction else (-1, 1)
-        return -np.inf, np.inf
+        if self.is_fraction:
+            return 0, 1
+        return (-1, 1) if self.is_correlation else (-np.inf, np.inf)
 
     def __getitem__(self, which: Any) -> Self:
         shifts = None if self.shifts is None else self.shifts[which]

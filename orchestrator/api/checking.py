@@ -88,7 +88,7 @@ def check(
         settings,
         plan.layout.replicates,
         to_run=int(most_to_run(plan, status).sum()),
-        to_come=sum(search.record.to_come for search in plan.searches),
+        to_come=plan.to_come,
         race=checked.options.race,
         waiting=plan.waiting,
         forecast=forecast,

@@ -95,11 +95,12 @@ def impute(
     given_panel = nullcontext() if panel is None else _panel(panel, panel_map, reading)
     with showing_progress(progress), as_source(targets, reading, "targets") as source, given_panel as files:
         request = Request(source, Path(out), out_format, force, with_panel, fill_all, min_probability, keep_calls)
-        reference = files and files.model_copy(update={"genetic_map": files.genetic_map or source.genetic_map})
         if files is None or isinstance(panel, str | os.PathLike | Sequence):  # files are read as the targets' are
             reference = without_campaign.panel_source(
                 files and files.paths, Path(panel_map) if panel_map else None, source
             )
+        else:
+            reference = files.model_copy(update={"genetic_map": files.genetic_map or source.genetic_map})
         connect = connector(without_campaign.work_folder(request.out), workers, cluster, scheduler, client)
         return without_campaign.impute(request, connect, panel=reference, setting=setting)
 

@@ -106,10 +106,9 @@ def scan(
     """Scan a real trait for loci with a mixed model, and return a table with each marker's effect and p-value.
 
     With a folder `out`, it also writes that table and the Manhattan and QQ plots there, and puts what they show
-    in the table's `attrs`. `covariates` are columns of the phenotypes
-    that are fixed effects of lines. Markers are left out if they are rarer than `maf`, or have more gaps
-    than `max_missing`. The phenotypes are read and fitted as in `blues`; `first_stage="single_stage"` fits all plots
-    and the kinship at once.
+    in the table's `attrs`. `covariates` are columns of the phenotypes that are fixed effects of lines. Markers are left
+    out if they are rarer than `maf`, or have more gaps than `max_missing`. The phenotypes are read and fitted as in
+    `blues`; `first_stage="single_stage"` fits all plots and the kinship at once.
     """
     from ...experiments.studies.association import real_trait
     from ...experiments.studies.association.scan import MixedModel

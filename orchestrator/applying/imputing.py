@@ -5,13 +5,11 @@ from functools import cache
 import pandas as pd
 
 from ...experiments.applying import choice
-from ...experiments.applying.herd import gather_herd, target_chips, whole_population, without_pairs_of
+from ...experiments.applying.herd import gather_herd, whole_population, without_pairs_of
 from ...experiments.applying.methods import as_imputer
 from ...experiments.applying.relatives import with_relatives
-from ...storage.alignment.aligned import align_with
 from ...storage.errors import at
 from ...storage.results.reading import open_results
-from ...storage.truths.targets import read_targets
 from .delivery import Job, carry_out
 from .request import Request
 from .site import Site
@@ -21,10 +19,7 @@ from .standing import Standing, sources_of
 def deliver(standing: Standing, request: Request, site: Site) -> pd.DataFrame:
     """Impute the targets and write the output. Returns the table of samples."""
     campaign, truth, own = standing.campaign, standing.population.truth, standing.is_own
-    targets, markers = read_targets(request.targets, site.scratch / "calls")
-    with at(request.targets.name):
-        aligned = align_with(truth, targets, markers, own=own, keep_filtered=request.targets.keep_filtered)
-        chips = target_chips(aligned, targets)
+    targets, aligned, chips = standing.read_aligned(request.targets, site.scratch)
 
     likeness = choice.likeness_of(aligned, chips, targets)
     sums = cache(lambda: open_results(campaign.store, population=standing.name)["marker_sums"])
@@ -42,8 +37,7 @@ def deliver(standing: Standing, request: Request, site: Site) -> pd.DataFrame:
     if campaign.populations[standing.name].curation.pseudo_s0:
         reference = without_pairs_of(targets, truth, reference)
     herd = gather_herd(aligned, targets, chips, reference, own=own, with_panel=request.with_panel)
-    usual_file = standing.source.pedigree if standing.source else None
-    herd, parentage = with_relatives(herd, aligned, request.targets.pedigree, usual_file)
+    herd, parentage = with_relatives(herd, aligned, request.targets.pedigree, standing.pedigree_file)
     job = Job(
         request,
         sources_of(campaign),

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...experiments.applying import choice
 from ...experiments.applying.choice import Candidate
-from ...experiments.applying.herd import gather_herd, target_chips, whole_population
+from ...experiments.applying.herd import gather_herd, whole_population
 from ...experiments.applying.predicted_tables import effect_table, value_table
 from ...experiments.applying.predicting import (
     GAPPY,
@@ -24,7 +24,6 @@ from ...experiments.applying.predicting import (
 )
 from ...experiments.applying.relatives import with_relatives
 from ...experiments.studies.prediction.masks import FoldsDesign
-from ...storage.alignment.aligned import align_with
 from ...storage.disk.outputs import writing
 from ...storage.disk.pickles import save
 from ...storage.disk.together import replacing
@@ -32,7 +31,6 @@ from ...storage.errors import InputError, at
 from ...storage.formats.source import Source
 from ...storage.messages import counted, log, note, some
 from ...storage.tables.spreadsheet import to_csv
-from ...storage.truths.targets import read_targets
 from ..planning.keys import setting_key
 from ..worker.predicting import PredictingOrder, predict_saved
 from .request import Request
@@ -60,13 +58,9 @@ def deliver(standing: Standing, request: Request, site: Site) -> pd.DataFrame:
     check(request, [], *phenotypes)
     with at(campaign.name):
         scenarios = _applicable(standing.candidates)
-    targets, markers = read_targets(request.targets, site.scratch / "calls")
-    with at(request.targets.name):
-        aligned = align_with(population.truth, targets, markers, own=own, keep_filtered=request.targets.keep_filtered)
-        chips = target_chips(aligned, targets)
+    targets, aligned, chips = standing.read_aligned(request.targets, site.scratch)
     herd = gather_herd(aligned, targets, chips, whole_population(population.truth), own=own, with_panel=False)
-    usual_file = standing.source.pedigree if standing.source else None
-    herd, _ = with_relatives(herd, aligned, request.targets.pedigree, usual_file)
+    herd, _ = with_relatives(herd, aligned, request.targets.pedigree, standing.pedigree_file)
 
     parts = whole_chromosomes(aligned, population)
     with at(campaign.name):

@@ -14,18 +14,22 @@ import xarray as xr
 
 from ...experiments.applying import choice
 from ...experiments.applying.choice import Candidate
+from ...experiments.applying.herd import target_chips
 from ...experiments.contract.algorithm import Method
 from ...experiments.contract.population import Population
 from ...experiments.report.sentences import measured
 from ...experiments.report.standings import standings
 from ...experiments.statistics.attributes import attributes_of
 from ...experiments.statistics.compare import compare
+from ...storage.alignment.aligned import Aligned, align_with
+from ...storage.chips import Chips
 from ...storage.errors import InputError, at, suggest
 from ...storage.formats.source import Source
 from ...storage.messages import counted, log, note, silenced
 from ...storage.results.layout import Status, label_among, with_distinct_labels
 from ...storage.results.reading import finished, open_results, parameters_of
 from ...storage.truths.importing import fingerprint
+from ...storage.truths.targets import Targets, read_targets
 from ..campaign.model import Campaign, FromFile
 from ..planning.plan import known_settings, make_plan
 from ..planning.populations import load_populations, prepared_origin
@@ -59,6 +63,19 @@ class Standing:
         """Its files, unless it is simulated."""
         given = self.campaign.populations[self.name]
         return given.source if isinstance(given, FromFile) else None
+
+    @property
+    def pedigree_file(self) -> Path | None:
+        """Its pedigree, if a file of its own has that."""
+        return self.source.pedigree if self.source else None
+
+    def read_aligned(self, source: Source, scratch: Path) -> tuple[Targets, Aligned, Chips]:
+        """Read the targets, match their markers with the population's, and find their chips."""
+        targets, markers = read_targets(source, scratch / "calls")
+        with at(source.name):
+            truth = self.population.truth
+            aligned = align_with(truth, targets, markers, own=self.is_own, keep_filtered=source.keep_filtered)
+            return targets, aligned, target_chips(aligned, targets)
 
     def label_for(self, chosen: Candidate) -> str:
         """Name the setting that is applied: the user's, or else the scenario's winner."""

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .shared.objective import Objective
-from .shared.options import CampaignFile, Json, Tolerance
+from .shared.options import CampaignFile, Json, Objective, Tolerance
 
 
 def compare(

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from .shared.objective import Objective
-from .shared.options import CampaignFile, Json
+from .shared.options import CampaignFile, Json, Objective
 
 
 def summary(

@@ -72,6 +72,11 @@ class Plan:
         records = [search.record for search in self.searches]
         return screening_of(records, _keys(self.proposed), list(self._places), self.campaign.options.replicates)
 
+    @property
+    def to_come(self) -> int:
+        """The number of settings that the searches are yet to propose."""
+        return sum(search.record.to_come for search in self.searches)
+
     def places(self, keys: Iterable[str]) -> list[int]:
         """Find settings by their keys."""
         return [self._places[key] for key in keys]

@@ -130,7 +130,7 @@ def _run_warm(batch: Batch, preparations: dict) -> Outcome:
 def _disk(plan: Plan) -> int:
     layout = plan.layout
     _, n_settings, n_replicates = layout.shape
-    n_settings += sum(search.record.to_come for search in plan.searches)
+    n_settings += plan.to_come
     size = sum(path.stat().st_size for truth in layout.truths.values() for path in truth.path.rglob("*"))
     for scenario in plan.scenarios:
         truth = scenario.population.truth

@@ -86,7 +86,7 @@ class Sweep(Work[Cell, Outcome]):
         return self.ledger.backlog.has_waiting(task.scenario, task.replicate)
 
     def more_follows(self) -> bool:
-        return self._more_follows() or any(search.record.to_come for search in self.ledger.plan.searches)
+        return self._more_follows() or self.ledger.plan.to_come > 0
 
     def each_second(self) -> None:
         self._look(self.ledger)

@@ -10,7 +10,7 @@ from ....storage.messages import counted, note
 from ....storage.results.reading import parameters_of
 from ...contract.prices import Priced
 from ...report.presentation import Advice, Frame, Selection, Values
-from ...report.sentences import measured
+from ...report.sentences import if_unfinished, measured
 from ...report.standings import Standings, short_name_of
 from ...statistics.attributes import attributes_of
 from .array_chips import Mixture
@@ -126,7 +126,7 @@ def _advice(rivals: Frame, by_label: Mapping[str, Standings], prices: Prices, wa
     scale = by_label[rivals["scenario"].iloc[0]].scale
     goal = f"the wanted {scale.name} of {scale.factor * wanted:g}{scale.unit}"
     basis = f"for {counted(prices.samples, 'sample')}" if prices.samples else "a sample"
-    so_far = "" if all(by_label[label].answer["finished"] for label in rivals["scenario"]) else " so far"
+    so_far = if_unfinished(by_label[label] for label in rivals["scenario"])
 
     def described(row: Frame) -> str:
         one = by_label[row["scenario"]]

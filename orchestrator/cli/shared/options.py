@@ -12,6 +12,9 @@ ClusterProfile = Annotated[
 ]
 SchedulerAddress = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use a Dask cluster that already runs.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for other programs.")]
+Objective = Annotated[
+    str | None, typer.Option(metavar="SCORE", help="Rank by this score, such as nrd (default: the campaign's).")
+]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Run the failed tasks again.")]
 
 
