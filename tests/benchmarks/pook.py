@@ -5,6 +5,7 @@ python tests/benchmarks/pook.py [panel_size] [dr2] [table3] [tables1_2] [inferen
 """
 
 import argparse
+import gzip
 import os
 import shutil
 import tempfile
@@ -12,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from search import write_maize_slice
 
 import imputesweep
 from imputesweep.experiments.report.stores import find_truth
@@ -93,6 +93,14 @@ def one_at_a_time(results, base):
 
 def table3(folder):
     one_at_a_time(run(folder, "table3")[0], "beagle ne=1000")
+
+
+def write_maize_slice(folder):
+    """Keep every 10th marker of the maize data."""
+    with gzip.open(Path(os.environ["IMPUTESWEEP_DATA"], "maize_dh", "ex_maze_invented_pos.vcf.gz"), "rt") as file:
+        lines = file.readlines()
+    header = [line for line in lines if line.startswith("#")]
+    (folder / "maize_slice.vcf").write_text("".join(header + lines[len(header) :: 10]))
 
 
 def tables1_2(folder):

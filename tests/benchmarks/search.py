@@ -4,8 +4,8 @@ python tests/benchmarks/search.py [six] [two] [two_hmm] [busy] [coverage] [--kee
 """
 
 import argparse
-import gzip
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -39,22 +39,12 @@ RANGES = {
 }
 
 
-def write_maize_slice(folder):
-    """Keep every 10th marker of the maize data."""
-    with gzip.open(Path(os.environ["IMPUTESWEEP_DATA"], "maize_dh", "ex_maze_invented_pos.vcf.gz"), "rt") as file:
-        lines = file.readlines()
-    header = [line for line in lines if line.startswith("#")]
-    path = folder / "maize_slice.vcf"
-    if not path.exists():
-        path.write_text("".join(header + lines[len(header) :: 10]))
-    return path
-
-
-def populations(folder):
-    cattle = Path(os.environ["IMPUTESWEEP_DATA"], "cattle_4breeds")
+def populations():
+    data = Path(os.environ["IMPUTESWEEP_DATA"])
+    cattle = data / "cattle_4breeds"
     both = {
-        "maize": {"path": write_maize_slice(folder)},
-        "cattle": {"path": cattle / "cattle.vcf.gz", "genetic_map": cattle / "map.csv", "chromosomes": [1]},
+        "maize": {"path": data / "maize_dh" / "ex_maze_invented_pos.vcf.gz"},
+        "cattle": {"path": cattle / "cattle.vcf.gz", "genetic_map": cattle / "map.csv"},
     }
     return {name: both[name] for name in DATA}
 
@@ -96,6 +86,8 @@ def table(folder, population, seed):
     """Do as the paper does: tune `ne`, and then move each other parameter alone. That makes 27 rows."""
     along_ne = {"ne": {"log": RANGES["ne"], "steps": 7}}
     tuned, _ = winner(run(folder.with_suffix(".ne"), population, [along_ne], seed))
+    if not folder.exists():  # the table starts from those rows
+        shutil.copytree(folder.with_suffix(".ne"), folder)
     others = {name: {"log": ends, "steps": 4} for name, ends in RANGES.items() if name != "ne"}
     return winner(run(folder, population, [along_ne, {"base": {"ne": tuned["ne"]}, **others}], seed))
 
@@ -129,7 +121,7 @@ def show(name, rivals, searched, errors):
 
 
 def six(folder):
-    for name, population in populations(folder).items():
+    for name, population in populations().items():
         tables = [table(folder / f"{name}-table-{seed}.out", population, seed) for seed in SEEDS]
         searched = [search(folder / f"{name}-six-{seed}.out", population, seed, RANGES, 45) for seed in SEEDS]
         show(name, tables, searched, on_fresh_masks(folder / f"{name}-fresh.out", population, tables + searched))
@@ -137,7 +129,7 @@ def six(folder):
 
 def two(folder, algorithm="beagle"):
     block = {"ne": {"log": RANGES["ne"], "steps": 25}, "err": {"log": RANGES["err"], "steps": 12}}
-    for name, population in populations(folder).items():
+    for name, population in populations().items():
         stem = f"{folder / name}-{algorithm}"
         grid = [winner(run(f"{stem}-grid.out", population, [block], seed=1, algorithm=algorithm))]
         searched = [search(f"{stem}-two-{seed}.out", population, seed, block, 30, algorithm) for seed in SEEDS]
