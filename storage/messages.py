@@ -68,6 +68,16 @@ def some(names: Sequence[str]) -> str:
     return f"{first} and {len(names) - 4:,} more" if len(names) > 4 else first
 
 
+def listed(things: Iterable[object]) -> str:
+    """List all of a few things, as in a sentence.
+
+    >>> listed(["a"]), listed(["a", "b"]), listed(["a", "b", "c"])
+    ('a', 'a and b', 'a, b and c')
+    """
+    *first, last = map(str, things)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def counted(number: int, noun: str) -> str:
     """Write a number with its noun.
 

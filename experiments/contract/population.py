@@ -1,6 +1,6 @@
 """A truth as masks see it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ...storage.call_patterns import BLOCK_CALLS, row_blocks
 from ...storage.dimensions import arrays_of
-from ...storage.genotypes import Genotypes
+from ...storage.errors import check_keys
+from ...storage.genotypes import UNPLACED, Genotypes
 from ...storage.metadata.phenotypes import PhenotypeFile
 from ...storage.truths.rows import read_rows
 from ...storage.truths.truth import Truth, read_chromosome
@@ -88,3 +89,11 @@ class Population:
         """Count the markers of one chromosome."""
         rows = self.truth.chromosomes[chromosome]
         return rows.stop - rows.start
+
+
+def chromosomes_in_use(truth: Truth, named: Collection[str]) -> tuple[str, ...]:
+    """Choose the chromosomes to use: those that are named, or else all that have positions."""
+    if named:
+        check_keys(named, truth.chromosomes, "chromosome")
+        return tuple(name for name in truth.chromosomes if name in named)
+    return tuple(name for name in truth.chromosomes if name != UNPLACED) or (UNPLACED,)

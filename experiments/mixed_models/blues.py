@@ -1,5 +1,7 @@
 """The first stage alone, on a real trial."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -31,6 +33,7 @@ def blues(
     parts = {"": read.trial}
     if each_environment:
         parts = {name: read.trial.plots(read.trial.environment == i) for i, name in enumerate(read.environments)}
+        read = replace(read, headings=read.headings | {"environment": []})  # within one, they part no lines
     tables = []
     matrix = None
     for environment, trial in parts.items():

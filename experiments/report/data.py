@@ -1,6 +1,5 @@
 """The report's description of the genotypes that a campaign ran on."""
 
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -73,9 +72,5 @@ def _percent(fraction: float) -> str:
 
 def _chromosomes_used(about: Attributes, population: str) -> Iterator[str]:
     """Say so if the campaign keeps to some chromosomes. Its truth store has them all."""
-    try:
-        named = tomllib.loads(about.campaign)["populations"][population]["chromosomes"]
-    except (tomllib.TOMLDecodeError, KeyError):
-        return
-    names = list(map(str, named if isinstance(named, list) else [named]))
-    yield f"The campaign used only {counted(len(names), 'chromosome')}: {some(names)}."
+    if (use := about.uses.get(population)) and use.chromosomes:
+        yield f"The campaign used only {counted(len(use.chromosomes), 'chromosome')}: {some(use.chromosomes)}."

@@ -8,10 +8,19 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ...storage.truths.repeats import Rule
 from ..contract.situation import MapFacts
 from ..contract.study import Direction
 from .screening import Search
 from .shifts import shift_names
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a campaign took a population's truth store, which holds all chromosomes and all repeats."""
+
+    chromosomes: Sequence[str]  # those that it named; empty for the default
+    repeats: Rule
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,7 @@ class Attributes:
     defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # of each parameter, by `program_of`
     versions: Mapping[str, str] = field(default_factory=dict)  # of imputesweep and of the programs
     maps: Mapping[str, MapFacts] = field(default_factory=dict)  # by scenario key, where command lines need them
+    uses: Mapping[str, Use] = field(default_factory=dict)  # by population
     # For each population that every replicate draws afresh: its recipe as "simulate", and that recipe's parameters.
     recipes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     prices: Mapping[str, Any] = field(default_factory=dict)  # the campaign's table of that name
@@ -69,7 +79,7 @@ class Attributes:
 
 
 _FLAGS = ("higher_is_better", "race", "waiting")
-_JSON = ("defaults", "versions", "maps", "recipes", "prices", "objectives", "notes", "searches", "proposed")
+_JSON = ("defaults", "versions", "maps", "uses", "recipes", "prices", "objectives", "notes", "searches", "proposed")
 _LISTS = ("scores", "baselines", "shape")
 _IF_ANY = ("recipes", "prices", "notes", "searches", "proposed", "raced_by")
 _OF_THE_STORE = ("layout", "shape")
@@ -87,6 +97,7 @@ def read_attributes(stored: Mapping[str, Any]) -> Attributes:
     values |= {name: json.loads(values[name]) for name in _JSON if name in values}
     values |= {name: np.ravel(values[name]).tolist() for name in _LISTS if name in values}  # NetCDF changes their types
     values["maps"] = {key: MapFacts(**facts) for key, facts in values.get("maps", {}).items()}
+    values["uses"] = {name: Use(**use) for name, use in values.get("uses", {}).items()}
     values["searches"] = [Search.from_json(search) for search in values.get("searches", ())]
     return Attributes(**values)
 

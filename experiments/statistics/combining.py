@@ -140,7 +140,7 @@ def _attributes(members: Sequence[xr.Dataset], shape: tuple[int, int, int]) -> d
     same_race = all(_is_whole_race(one, shape) and one.tolerance == first.tolerance for one in everyone)
     mappings = {
         name: reduce(or_, (getattr(one, name) for one in reversed(everyone)))
-        for name in ("defaults", "versions", "maps", "recipes")
+        for name in ("defaults", "versions", "maps", "uses", "recipes")
     }
     joined = replace(
         first,

@@ -31,7 +31,8 @@ def import_genotypes(genotypes: AnyGenotypes, out: File, *, force: bool = False,
             raise InputError(f"{out}: exists already; add --force to replace it")
         check_outputs([listing], source_files(source).values(), force=force)
         summary = import_truth(source, out)
-    summary.log()
+    summary.account.log()
+    summary.keep_account()
     if summary.parentage.rows:
         listing.write_text(to_csv(summary.parentage.table()), encoding="utf-8")
     elif force:

@@ -36,7 +36,7 @@ from ...storage.disk.pickles import save
 from ...storage.formats.source import Source
 from ...storage.formats.writers.header import Header
 from ...storage.formats.writers.table import publish
-from ...storage.messages import log, note
+from ...storage.messages import listed, log, note
 from ...storage.pedigrees.audit import Findings
 from ...storage.tables.spreadsheet import to_csv
 from ..planning.keys import setting_key
@@ -156,5 +156,5 @@ def _publish(
 def _files(request: Request, tables: Iterable[Path]) -> str:
     """List the files that were written."""
     main, *companions = request.format.files(request.out)
-    roles = [role for role, file in zip(request.format.companions, companions, strict=True) if file.exists()]
-    return ", and ".join([" and its ".join([str(main), *roles]), *(str(path) for path in tables if path.exists())])
+    own = [f"its {role}" for role, file in zip(request.format.companions, companions, strict=True) if file.exists()]
+    return listed([main, *own, *(path for path in tables if path.exists())])

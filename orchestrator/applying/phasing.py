@@ -22,7 +22,7 @@ from ...storage.disk.pickles import save
 from ...storage.errors import InputError, at
 from ...storage.formats.source import Source
 from ...storage.formats.writers.table import publish
-from ...storage.messages import counted, log, note, silenced
+from ...storage.messages import counted, listed, log, note, silenced
 from ...storage.tables.spreadsheet import to_csv
 from ...storage.truths.importing import import_truth
 from ...storage.truths.targets import Targets, read_targets
@@ -102,7 +102,7 @@ def deliver(standing: Standing, request: Request, site: Site) -> pd.DataFrame:
     _describe(samples, phased, n_regions, noun)
     if len(frequencies) and method.name != "ee":
         note(f"the haplotypes' frequencies are those of `ee`, since {method.name} gives no standard errors.")
-    log.info(f"Wrote {', and '.join(str(path) for path in [request.out, *tables] if path.exists())}.")
+    log.info(f"Wrote {listed(path for path in [request.out, *tables] if path.exists())}.")
     return samples
 
 

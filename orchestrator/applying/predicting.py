@@ -29,7 +29,7 @@ from ...storage.disk.pickles import save
 from ...storage.disk.together import replacing
 from ...storage.errors import InputError, at
 from ...storage.formats.source import Source
-from ...storage.messages import counted, log, note, some
+from ...storage.messages import counted, listed, log, note, some
 from ...storage.tables.spreadsheet import to_csv
 from ..planning.keys import setting_key
 from ..worker.predicting import PredictingOrder, predict_saved
@@ -93,7 +93,7 @@ def deliver(standing: Standing, request: Request, site: Site) -> pd.DataFrame:
     with writing(request.out), replacing(request.out.parent, [path.name for path in paths]) as draft:
         for path, table in zip(paths, (values, effects), strict=True):
             (draft / path.name).write_text(to_csv(table), encoding="utf-8")
-    log.info(f"Wrote {paths[0]}, and {paths[1]}.")
+    log.info(f"Wrote {listed(paths)}.")
     return values
 
 

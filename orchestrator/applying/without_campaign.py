@@ -135,5 +135,5 @@ def _population(targets: Source, panel: Source | None, path: Path) -> Truth:
     if is_truth(panel.path) and panel == Source(path=panel.path):
         return read_truth(panel.path.absolute())
     summary = import_truth(panel, path)
-    summary.log()
+    summary.account.log()
     return summary.truth

@@ -36,7 +36,8 @@ def start_campaign(source: Source, out: Path | None, *, force: bool, targets: Se
     try:
         with writing(out), TemporaryDirectory(prefix=f".{out.stem}.", suffix=".partial", dir=out.parent) as scratch:
             summary = import_truth(source, Path(scratch, "truth.zarr"))
-            summary.log()
+            summary.account.log()
+            summary.keep_account()
             seen = starter.survey(summary.truth)
             files = [_self_contained(one, out) for one in targets]
             with at(source.name):

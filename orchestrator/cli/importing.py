@@ -12,7 +12,7 @@ from .shared import reading
 @reading.with_reading_options
 def import_genotypes(
     files: reading.GenotypeFiles,
-    out: Annotated[Path, typer.Option(help="The truth store to write, such as maize.zarr.")],
+    out: Annotated[Path, typer.Option(metavar="T.zarr", help="The truth store to write, such as maize.zarr.")],
     marker_map: reading.MarkerMaps = None,
     sample_info: reading.SampleInfo = None,
     pedigree: reading.Pedigree = None,

@@ -31,7 +31,9 @@ def impute(
     cluster: ClusterProfile = None,
     scheduler: SchedulerAddress = None,
     marker_map: MarkerMaps = None,
-    panel_map: Annotated[Path | None, typer.Option(help="The panel's map, if it is another than the targets'.")] = None,
+    panel_map: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The panel's map, if it is another than the targets'.")
+    ] = None,
     sample_info: SampleInfo = None,
     pedigree: Pedigree = None,
     genetic_map: GeneticMap = None,

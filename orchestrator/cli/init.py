@@ -24,7 +24,9 @@ def init(
         ),
     ] = None,
     marker_map: MarkerMaps = None,
-    targets_map: Annotated[list[Path] | None, typer.Option(help="As --map, for the files of --targets.")] = None,
+    targets_map: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="As --map, for the files of --targets.")
+    ] = None,
     sample_info: SampleInfo = None,
     pedigree: Pedigree = None,
     genetic_map: GeneticMap = None,

@@ -6,12 +6,13 @@ from importlib.metadata import version
 
 from ...experiments.contract.parameters import Parameters
 from ...experiments.contract.population import Population
-from ...experiments.statistics.attributes import Attributes, program_of
+from ...experiments.statistics.attributes import Attributes, Use, program_of
 from ...experiments.statistics.screening import Search
 from ...experiments.statistics.shifts import without_shifts
 from ...storage.results.layout import Layout, Variable, with_distinct_labels
 from ..campaign.model import Campaign, Simulated
 from .labels import plain_values, with_short_names
+from .populations import named_chromosomes
 from .scenarios import PlannedScenario, PlannedSetting
 
 _MOST_NOTES = 20
@@ -48,6 +49,10 @@ def layout_of(
     maps = {}
     if any(method.algorithm.command for method in methods):  # only command lines need them
         maps = {one.scenario.key: one.situation.map for one in scenarios if one.situation.map}
+    uses = {
+        name: Use(named_chromosomes(campaign.populations[name]), population.truth.repeat_rule)
+        for name, population in populations.items()
+    }
     recipes = {
         name: {"simulate": given.recipe, **given.parameters.model_dump()}
         for name, given in campaign.populations.items()
@@ -69,6 +74,7 @@ def layout_of(
         defaults=defaults,
         versions=_versions(settings),
         maps=maps,
+        uses=uses,
         recipes=recipes,
         notes=list(dict.fromkeys(text for one in scenarios for text in one.notes))[:_MOST_NOTES],
         prices=campaign.prices.model_dump(exclude_defaults=True) if campaign.prices else {},

@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...experiments.contract.population import Population
+from ...experiments.contract.population import Population, chromosomes_in_use
 from ...experiments.contract.prices import Priced, PriceList
 from ...experiments.contract.seeds import named_rng
 from ...experiments.populations import curation
 from ...experiments.populations.simulate import SIMULATIONS
 from ...storage.disk.fence import make_folder
-from ...storage.errors import DamageError, at, check_keys
-from ...storage.genotypes import UNPLACED, Genotypes
+from ...storage.errors import DamageError, at
+from ...storage.genotypes import Genotypes
 from ...storage.messages import note
 from ...storage.results.folder import truth_path
 from ...storage.sexes import karyotypes
@@ -43,7 +43,8 @@ def load_populations(campaign: Campaign, scratch: Path | None = None) -> dict[st
         with at(f"{campaign.name}: [populations.{name}]"):
             truth = _truth(name, given, truth_path(campaign.folder, name), truth_path(scratch or campaign.folder, name))
             phenotypes = given.phenotypes if isinstance(given, FromFile) else None
-            populations[name] = Population(truth, _chromosomes(given, truth), _afresh(given), phenotypes)
+            chromosomes = chromosomes_in_use(truth, named_chromosomes(given))
+            populations[name] = Population(truth, chromosomes, _afresh(given), phenotypes)
     return populations
 
 
@@ -143,7 +144,8 @@ def _make(given: FromFile | Simulated, path: Path) -> Truth:
 def _make_raw(given: FromFile | Simulated, path: Path) -> Truth:
     if isinstance(given, FromFile):
         summary = import_truth(given.source, path, given.curation.repeats)
-        summary.log()
+        summary.account.log()
+        summary.keep_account()
         return summary.truth
     chromosomes = SIMULATIONS[given.recipe].simulate(named_rng(given.recipe, given.seed), given.parameters)
     size = f"{chromosomes[0].n_samples:,} samples x {sum(each.n_variants for each in chromosomes):,} markers"
@@ -155,9 +157,6 @@ def _make_raw(given: FromFile | Simulated, path: Path) -> Truth:
     return truth
 
 
-def _chromosomes(given: FromFile | Simulated, truth: Truth) -> tuple[str, ...]:
-    """Choose the chromosomes to use: those that are named, or else all that have positions."""
-    if isinstance(given, FromFile) and given.chromosomes:
-        check_keys(given.chromosomes, truth.chromosomes, "chromosome")
-        return tuple(name for name in truth.chromosomes if name in given.chromosomes)
-    return tuple(name for name in truth.chromosomes if name != UNPLACED) or (UNPLACED,)
+def named_chromosomes(given: FromFile | Simulated) -> list[str]:
+    """List the chromosomes that a population keeps to. With none, it has the default."""
+    return list(given.chromosomes or ()) if isinstance(given, FromFile) else []

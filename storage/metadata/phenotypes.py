@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, islice, pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import pydantic
@@ -23,7 +23,7 @@ from .levels import Levels, number_cells, number_levels, number_lines
 from .measurements import DecimalMark, read_numbers
 from .phenotype_columns import DESIGN_WORDS, GRID_WORDS, design_columns, how_to_ignore, line_column, unused_grid
 from .slips import slips
-from .tassel import read_tassel
+from .tassel import TasselFile, read_tassel
 from .trials import Trial
 from .unused_columns import check_unused, describing_lines, explaining_columns
 
@@ -73,22 +73,38 @@ class Phenotypes:
     notes: list[str]
 
 
+class TraitTable(NamedTuple):
+    """A table of phenotypes, and its columns of one trait and of the lines' names."""
+
+    table: Table
+    rows: list[TableRow]
+    trait_at: int
+    lines_at: int
+    tassel: TasselFile | None
+
+
+def open_trait(file: PhenotypeFile, trait: str, samples: Sequence[str]) -> TraitTable:
+    """Read the table, and find the trait and the column that names the genotyped `samples`."""
+    every_row = list(read_rows(file.phenotypes))
+    tassel = read_tassel(file.phenotypes, every_row)
+    table = tassel.table if tassel else _plain_table(file.phenotypes, every_row)
+    rows, trait_at = list(table.rows), table.named(trait)
+    if file.line_column is not None:
+        lines_at = table.named(file.line_column)
+    else:
+        lines_at = tassel.taxa if tassel else line_column(table, rows, samples, trait_at)
+    if trait_at == lines_at:
+        heading = quoted(table.header.cells[trait_at])
+        raise InputError(f"{table.path}: the column {heading} names the lines, and is no trait")
+    return TraitTable(table, rows, trait_at, lines_at, tassel)
+
+
 def read_phenotypes(
     file: PhenotypeFile, trait: str, samples: Sequence[str] = (), covariates: Sequence[str] = ()
 ) -> Phenotypes:
     """Read the records of one trait, and join them by name to the genotyped `samples`."""
-    every_row = list(read_rows(file.phenotypes))
-    tassel = read_tassel(file.phenotypes, every_row)
-    table = tassel.table if tassel else _plain_table(file.phenotypes, every_row)
-    body, header = list(table.rows), table.header.cells
-    trait_at = table.named(trait)
-    if file.line_column is not None:
-        lines_at = table.named(file.line_column)
-    else:
-        lines_at = tassel.taxa if tassel else line_column(table, body, samples, trait_at)
-    if trait_at == lines_at:
-        raise InputError(f"{table.path}: the column {quoted(header[trait_at])} names the lines, and is no trait")
-
+    table, body, trait_at, lines_at, tassel = open_trait(file, trait, samples)
+    header = table.header.cells
     rows, values, notes = _records(table, body, trait_at, file.decimal)
     taken = {trait_at: "the trait", lines_at: "the lines' names"}
     of_plots_at = covariate_columns(table, file.plot_covariates, taken)

@@ -55,9 +55,8 @@ class ImportSummary:
         """What was read, what was set aside and what looks wrong."""
         return Account([self.read, *self.notes, *self.parentage.notes], [*self.warnings, *self.parentage.warnings])
 
-    def log(self) -> None:
-        """Tell the user the account, and keep it with the store, after that of any store that was the source."""
-        self.account.log()
+    def keep_account(self) -> None:
+        """Keep the account with the store, after that of any store that was the source."""
         keep_account(self.truth.path, (self.earlier + self.account).without_folders(self.files))
 
 

@@ -14,7 +14,7 @@ from ....storage.errors import InputError, at
 from ....storage.formats.reading import read_source
 from ....storage.formats.source import Source
 from ....storage.genotypes import UNPLACED
-from ....storage.messages import counted, log, log_all
+from ....storage.messages import counted, listed, log, log_all
 from ....storage.metadata.phenotypes import PhenotypeFile, Phenotypes, read_phenotypes
 from ....storage.metadata.repeat_records import pool_records
 from ....storage.tables.spreadsheet import to_csv
@@ -95,4 +95,4 @@ def write_scan(table: pd.DataFrame, trait: str, folder: Path) -> Iterator[str]:
     yield f"{counted(passing, 'marker')} with p < {threshold:.2g} (5% after Bonferroni); inflation {factor:.2f}."
     place = "without a position" if top["chromosome"] == UNPLACED else f"on chromosome {top['chromosome']}"
     yield f"The strongest is {top['marker']}, {place}, with p = {top['p']:.2g}."
-    yield f"Wrote {', '.join(SCAN_FILES)} in {folder}."
+    yield f"Wrote {listed(SCAN_FILES)} in {folder}."

@@ -3,7 +3,6 @@
 A replicate keeps its targets out of a design, so that they can score it. These lists are made from all samples.
 """
 
-import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -14,12 +13,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ....storage.errors import at
-from ....storage.genotypes import UNPLACED
+from ....storage.errors import InputError, at
 from ....storage.messages import counted, note, some
 from ....storage.results.reading import parameters_of, source_of
 from ....storage.truths.truth import Truth, read_array
-from ...contract.population import Population
+from ...contract.population import Population, chromosomes_in_use
 from ...contract.seeds import named_rng
 from ...designs.chips import listed_markers
 from ...designs.covering import Choice, covering_samples, design_covering
@@ -70,14 +68,9 @@ def _population(results: xr.Dataset, name: str) -> Population | None:
     """Open a population as the campaign that made the results had it."""
     if (truth := find_truth(results, name)) is None:
         return None
-    campaign = {key.lower(): table for key, table in tomllib.loads(attributes_of(results).campaign).items()}
-    given = {key.lower(): value for key, value in campaign["populations"][name].items()}
-    if "simulate" in given:
-        return Population(replace(truth, repeat_rule="keep"), tuple(truth.chromosomes))
-    truth = replace(truth, repeat_rule="keep" if given.get("pseudo_s0") else given.get("repeats", "auto"))
-    named = np.atleast_1d(np.array(given.get("chromosomes", []), str)).tolist()
-    in_use = tuple(one for one in truth.chromosomes if (one in named if named else one != UNPLACED))
-    return Population(truth, in_use or (UNPLACED,))
+    if (use := attributes_of(results).uses.get(name)) is None:
+        raise InputError(f"the results do not say which chromosomes of {name!r} were used; `imputesweep run` adds that")
+    return Population(replace(truth, repeat_rule=use.repeats), chromosomes_in_use(truth, use.chromosomes))
 
 
 def _mask(results: xr.Dataset, values: Values) -> ArrayMask:

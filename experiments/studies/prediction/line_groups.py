@@ -10,12 +10,9 @@ from ....storage.errors import InputError
 from ....storage.messages import quoted, some
 from ....storage.metadata.levels import number_levels, number_lines
 from ....storage.metadata.measurements import readings
-from ....storage.metadata.phenotype_columns import line_column
-from ....storage.metadata.phenotypes import PhenotypeFile
-from ....storage.metadata.tassel import read_tassel
-from ....storage.tables.headers import as_table, word
+from ....storage.metadata.phenotypes import PhenotypeFile, open_trait
+from ....storage.tables.headers import word
 from ....storage.tables.missing import NO_FACT, NO_MEASUREMENT
-from ....storage.tables.rows import read_rows
 from ....storage.truths.sample_columns import read_columns, read_labels
 from ....storage.truths.truth import Truth
 
@@ -48,17 +45,11 @@ def read_groups(
 
 def _labels(file: PhenotypeFile, trait: str, truth: Truth, column: str) -> Sequence[tuple[int, str]]:
     """Pair genotyped samples with what the column says of them, once for each record of the trait."""
-    every_row = list(read_rows(file.phenotypes))
-    tassel = read_tassel(file.phenotypes, every_row)
-    table = tassel.table if tassel else as_table(file.phenotypes, iter(every_row))
+    table, rows, trait_at, lines_at, _ = open_trait(file, trait, truth.samples)
     if word(column) not in map(word, table.header.cells) and word(column) in map(word, read_columns(truth)):
         return [(sample, label) for sample, label in enumerate(read_labels(truth, column)) if label]
 
-    rows, trait_at, groups_at = list(table.rows), table.named(trait), table.named(column)
-    if file.line_column is not None:
-        lines_at = table.named(file.line_column)
-    else:
-        lines_at = tassel.taxa if tassel else line_column(table, rows, truth.samples, trait_at)
+    groups_at = table.named(column)
     rows = [row for row in rows if row.cells[trait_at].upper() not in NO_MEASUREMENT]
     rows = [row for row in rows if row.cells[groups_at].upper() not in NO_FACT]
     if not rows:

@@ -11,7 +11,7 @@ import typer
 GenotypeFile = Annotated[
     Path, typer.Argument(help="VCF, BCF, PLINK, HapMap, VCF Zarr, a lab's report, a linkage program's file or a table.")
 ]
-MarkerMap = Annotated[Path | None, typer.Option("--map", help="Each marker's chromosome and position.")]
+MarkerMap = Annotated[Path | None, typer.Option("--map", metavar="FILE", help="Each marker's chromosome and position.")]
 GenotypeFiles = Annotated[
     list[Path],
     typer.Argument(
@@ -22,12 +22,14 @@ GenotypeFiles = Annotated[
 MarkerMaps = Annotated[
     list[Path] | None,
     typer.Option(
-        "--map", help="Each marker's chromosome and position. One for all files, or one for each (- for none)."
+        "--map",
+        metavar="FILE",
+        help="Each marker's chromosome and position. One for all files, or one for each (- for none).",
     ),
 ]
-SampleInfo = Annotated[Path | None, typer.Option(help="A table with a row for each sample.")]
+SampleInfo = Annotated[Path | None, typer.Option(metavar="FILE", help="A table with a row for each sample.")]
 Pedigree = Annotated[Path | None, typer.Option(metavar="FILE", help="A table of individuals, sires and dams.")]
-GeneticMap = Annotated[Path | None, typer.Option(help="Positions in cM; otherwise 1 cM per Mb.")]
+GeneticMap = Annotated[Path | None, typer.Option(metavar="FILE", help="Positions in cM; otherwise 1 cM per Mb.")]
 
 HowToRead = Mapping[str, Any]  # values of OPTIONS, by name
 

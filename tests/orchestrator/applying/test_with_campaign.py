@@ -331,7 +331,7 @@ def test_the_command_line(campaign, tmp_path):
     out = tmp_path / "out.vcf.gz"
     done = imputesweep("apply", campaign, "--targets", chip(tmp_path / "in.vcf"), "--out", out, "--workers", 1)
     assert (done.returncode, len(records(out))) == (0, 120), done.stderr
-    assert f"Wrote {out} and its index" in done.stdout
+    assert f"Wrote {out}, its index and" in done.stdout
 
 
 def test_failed_sites_keep_their_filter_and_a_call_with_no_reads_is_filled(campaign, cluster, tmp_path):
@@ -403,7 +403,7 @@ def test_a_new_output_format_is_one_file_and_one_entry(campaign, cluster, tmp_pa
     monkeypatch.setitem(OUTPUT_FORMATS, ".jsonl", OutputFormat(toy.write_part, toy.join_parts))
 
     out = tmp_path / "out.jsonl"
-    assert f"Wrote {out}, and" in applied(campaign, targets, out, cluster, setting="major")
+    assert f"Wrote {out} and" in applied(campaign, targets, out, cluster, setting="major")
     samples, *rows = map(json.loads, out.read_text().splitlines())
     as_vcf = cyvcf2.VCF(str(tmp_path / "out.vcf.gz"))
     assert samples == as_vcf.samples

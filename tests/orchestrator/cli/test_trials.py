@@ -197,3 +197,10 @@ def test_further_terms_reach_blues_scan_and_campaigns(farm, tmp_path):
     (tmp_path / "trial.toml").write_text(CAMPAIGN.replace("line_column", keys))
     design = plan_of(tmp_path / "trial.toml").scenarios[0].design
     assert design.trial.terms == (("environment", "fixed"), ("row", "random"))
+
+
+def test_groups_within_each_environment_are_laid_to_its_blocks(farm):
+    farm.assign(block=np.tile(np.arange(60) // 20, 2)).to_csv("plots.csv", index=False)
+    said = command("blues", "plots.csv", "--trait", "yield", "--line", "who", "--each-environment").stderr
+    assert "north: by 'block', the lines form 3 groups that share no line" in said
+    assert "if 'site' describes the lines" not in said

@@ -9,12 +9,14 @@ import pytest
 from small_windows import cut_small
 from typer.testing import CliRunner
 
+import imputesweep
 from campaigns import genotypes_of, mosaics, population, write_campaign, write_vcf
 from imputesweep.experiments.contract.mask import Others
 from imputesweep.experiments.contract.parameters import validate
 from imputesweep.experiments.contract.population import Population
 from imputesweep.experiments.contract.seeds import Seeds
 from imputesweep.experiments.designs import cheap_chip, covering, informative
+from imputesweep.experiments.report.data import populations_described
 from imputesweep.experiments.studies.imputation.study import IMPUTATION
 from imputesweep.orchestrator.cli import app
 from imputesweep.orchestrator.planning.keys import scenario_key
@@ -218,3 +220,16 @@ def test_the_tables_compare_the_picks_and_give_lists_that_can_be_read_back(tmp_p
     herd = plan.scenarios[0].population
     parts = hide(herd, *designs(herd, {"markers": "list.csv", "dense_only": True}, folder=tmp_path))
     assert [f"m1_{row}" for row in np.flatnonzero(chip_of(parts))] == markers["marker"].tolist()[:10]
+
+
+def test_a_list_and_the_report_keep_to_the_campaigns_chromosomes_however_it_spells_the_key(tmp_path):
+    write_vcf(tmp_path / "herd.vcf", *CALLS, separator="|")
+    campaign = tmp_path / "second.toml"
+    campaign.write_text(
+        'replicates = 2\nPopulations.herd = { path = "herd.vcf", Chromosomes = 2 }\n'
+        'scenarios = [{ mask = "array", chip_size = 6, pick = "informative" }]\nsettings = [{ algorithm = "mean" }]\n'
+    )
+    run_here(plan_of(campaign))
+    assert imputesweep.table(campaign, "chip-markers")["chromosome"].tolist() == ["2"] * 6
+    (described,) = populations_described(imputesweep.open_results(campaign))
+    assert described.text.endswith("The campaign used only 1 chromosome: '2'.")
