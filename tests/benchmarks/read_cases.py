@@ -59,6 +59,11 @@ def maize(depth, replicate):
     return drawn(genotypes, np.ones(150, bool), depth, replicate)
 
 
+def uneven_maize(depth, replicate):
+    """The markers' depths have a coefficient of variation of 1, as in GBS."""
+    return maize(np.random.default_rng([2, replicate]).exponential(depth, (1000, 1)), replicate)
+
+
 def f2(depth, replicate, *, parents):
     """Real reads. The offspring's are thinned, and the truth is from 10 or more of those that are left out."""
     genotypes = first_chromosome("f2")

@@ -31,6 +31,7 @@ CASES = {
     "Humans, panel": (read_cases.human, DEPTHS, QUICKEST | {"modelscale": 2}),
     "Cattle, panel": (read_cases.cattle, DEPTHS, QUICKEST | {"modelscale": 2}),
     "Maize DH": (read_cases.maize, DEPTHS, QUICKEST),
+    "Maize DH, uneven": (read_cases.uneven_maize, [1, 3], QUICKEST),
     "Real F2": (partial(read_cases.f2, parents=False), [1], QUICKEST),
     "Real F2, Beagle tuned": (partial(read_cases.f2, parents=False), [1], QUICKEST | {"modelscale": 0.4}),
     "Real F2, parents named": (partial(read_cases.f2, parents=True), [1], None),

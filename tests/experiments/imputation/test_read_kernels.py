@@ -10,7 +10,7 @@ from imputesweep.experiments.designs.reads import draw_reads, thin_reads
 from imputesweep.experiments.imputation.hmm.bits import pack
 from imputesweep.experiments.imputation.hmm.families.inheritance import CERTAIN, Inheritance, Rates, empty_room, trace
 from imputesweep.experiments.imputation.hmm.lanes import STATES, rows_of_lanes
-from imputesweep.experiments.imputation.hmm.reads import likelihoods
+from imputesweep.experiments.imputation.hmm.reads import likelihoods, thin
 from imputesweep.experiments.imputation.hmm.reads.crosses import add_votes
 from imputesweep.experiments.imputation.hmm.reads.drawing import Chain, Draw, redraw_line, redraw_pair
 from imputesweep.experiments.imputation.hmm.reads.founders import Founders, refit
@@ -132,3 +132,19 @@ def test_a_call_that_is_cut_to_a_depth_draws_its_reads_without_replacement():
     kept = thin_reads(reads, 1.0, np.full((1, 20_000), 4), uniform)[0]
     assert (kept.sum(axis=1) == 4).all()
     assert np.bincount(kept[:, 0]) / 20_000 == pytest.approx(stats.hypergeom.pmf(range(5), 14, 5, 4), abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_thin_marker_is_a_mixture_of_noisy_copies_of_its_neighbours(seed):
+    rng = np.random.default_rng(seed)
+    patterns = rng.dirichlet([0.3] * 3, (5, MARKERS)).astype(np.float32)
+    likelihood, near, is_line = small_case(seed)[2], np.array([0, 2, 3]), np.arange(MARKERS) < 2
+    copies = [
+        (1 - noise) * pattern + noise * pattern.mean(axis=0)
+        for pattern in [*patterns[near], *patterns[near, :, ::-1]]
+        for noise in thin.NOISES
+    ]
+    posterior = sum(copy * (copy * likelihood).sum(axis=1).prod() for copy in copies) * likelihood
+    posterior[is_line, 1] = 0
+    expected = posterior / posterior.sum(axis=1, keepdims=True)
+    assert thin.as_copy(patterns, near, likelihood, is_line) == pytest.approx(expected, abs=1e-4)

@@ -9,6 +9,7 @@ import pytest
 
 import bred
 import sequenced
+from campaigns import mosaics
 from imputesweep.experiments.contract.algorithm import Method
 from imputesweep.experiments.imputation import stages
 from imputesweep.experiments.imputation.imputers import IMPUTERS
@@ -162,3 +163,15 @@ def test_a_dozen_reads_a_chromosome_tell_doubled_haploids_from_an_f2(inbred):
     reads = sequenced.draw_reads(rng, truth, 0.3, 0.01)
     calls = imputed(sequenced.observed_of(reads, (1 + cm * 1e6).astype(int), cm, panel)).calls
     assert np.mean(calls == 1) < 0.02 if inbred else np.mean(calls == 1) > 0.4
+
+
+def test_markers_that_few_samples_have_read_are_not_taken_to_be_sure():
+    rng, position = np.random.default_rng(3), np.arange(1, 601) * 100_000
+    truth = mosaics(samples=100, markers=600, inbred=True).sum(axis=2, dtype=np.int8)
+    reads = sequenced.draw_reads(rng, truth, rng.gamma(0.7, 1 / 0.7, (600, 1)))  # as uneven as GBS
+    observed = sequenced.observed_of(reads, position, position / 1e6)
+    estimate, n_read = imputed(observed), observed.reads.any(axis=2).sum(axis=1)
+    one, two = estimate.heterozygous, (estimate.dosage - estimate.heterozygous) / 2
+    stated = 1 - np.choose(estimate.calls, [1 - one - two, one, two])
+    for markers in (n_read > 0) & (n_read < 5), n_read > 0:
+        assert stated[markers].mean() == pytest.approx((estimate.calls != truth)[markers].mean(), rel=0.4)

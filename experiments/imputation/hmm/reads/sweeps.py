@@ -19,6 +19,7 @@ from ..sweeps import batches
 from .calibration import sharpen
 from .drawing import Chain, Draw, redraw_line, redraw_pair
 from .likelihoods import FIRST_BASE_ERROR, Evidence, Floats, all_likelihoods, count_reads, fitted_shares
+from .thin import doubt_thin_markers
 
 # Sweeps of a chain, after its burn-in. Lines need few, since each of theirs is exact given its donors.
 WITH_PANEL, UNAIDED, LINES_WITH_PANEL, LINES_UNAIDED = 44, 5, 8, 3
@@ -90,6 +91,8 @@ def weigh(
     work.tally[:] /= work.tally[..., :1] + work.tally[..., 1:2] + work.tally[..., 2:]
     if cohort.panel_size:
         sharpen(work.tally, likelihoods, evidence)
+    else:
+        doubt_thin_markers(work.tally, likelihoods, cohort.is_line)
     return Weighed(work.tally, model, evidence, base_error), cohort
 
 
