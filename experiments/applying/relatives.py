@@ -11,7 +11,7 @@ from ...storage.alignment.aligned import Aligned
 from ...storage.dimensions import as_slice
 from ...storage.genotypes import MISSING, UNPLACED, Genotypes, allele_counts
 from ...storage.messages import counted, log_all, some
-from ...storage.pedigrees.audit import NO_FINDINGS, UNRELATED, Compared, Findings, audit, findings_of, renamed
+from ...storage.pedigrees.audit import NO_FINDINGS, Compared, Findings, audit, findings_of, renamed
 from ...storage.pedigrees.conflicts import count_conflicts
 from ...storage.pedigrees.reading import read_pedigree
 from ...storage.pedigrees.records import Records
@@ -19,6 +19,8 @@ from ...storage.truths.identities import markers_to_compare
 from ...storage.truths.truth import autosomal_rows, count_autosomes, read_counts, read_records, read_shallow
 from .herd import Herd
 from .parts import OutputPart
+
+_UNRELATED = "the pedigree relates no two samples, so it is not used; are the parents named as in the genotypes?"
 
 
 def with_relatives(
@@ -39,7 +41,9 @@ def with_relatives(
     same = _other_names(herd, names)
     records = renamed(read_records(truth), namesakes | same)
     everyone = list(dict.fromkeys([*targets.samples, *truth.samples]))
-    given: list[Records] = [read_pedigree(usual_file, everyone).records] if usual_file and usual_file != file else []
+    given: list[Records] = []
+    if usual_file and usual_file != file:
+        given.append(read_pedigree(usual_file, everyone, parents_suffice=True).records)
     if targets.parent_id is not None:
         own = zip(targets.samples, targets.parent_id.tolist(), strict=True)
         given.append({name: (sire, dam) for name, (sire, dam) in own if sire or dam})
@@ -56,7 +60,7 @@ def with_relatives(
         if (file or usual_file) and (absent := [name for name in targets.samples if name not in records]):
             findings.notes.append(f"The pedigree has no row for {counted(len(absent), 'target')}: {some(absent)}.")
     else:
-        findings = replace(NO_FINDINGS, warnings=[UNRELATED] if file else [])
+        findings = replace(NO_FINDINGS, warnings=[_UNRELATED] if file else [])
     log_all(findings.notes, findings.warnings)
     return herd, findings
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...storage.messages import counted
-from ..statistics.attributes import is_baseline
-from ..statistics.racing import FIRST_LOOK
+from ..statistics.attributes import is_baseline, with_defaults
+from ..statistics.racing import FIRST_LOOK, looks
 from .formatting import share
 from .presentation import Frame
 from .standings import Standings
@@ -81,8 +81,14 @@ def _gain_by_tuning(standings: Standings) -> Iterator[str]:
         yield f"`{algorithm}` with its defaults is not in the campaign, so the gain over that is unknown."
     elif default != standings.best:
         yield _gain(standings, "default", f"`{default}` with its defaults")
-    elif (standings.table["algorithm"] == algorithm).sum() > 1:
+    elif _is_tuned(standings):
         yield f"No other setting of `{algorithm}` beats its defaults."
+
+
+def _is_tuned(standings: Standings) -> bool:
+    """Tell whether another setting departs from the best's defaults. A command's own parameters have none."""
+    best, *others = standings.table["parameters"]
+    return any(with_defaults(values, standings.attributes) == best for values in others)
 
 
 def _gain_over_baseline(standings: Standings) -> Iterator[str]:
@@ -156,11 +162,23 @@ def no_intervals(standings: Standings) -> str:
     return f"These results do not measure the sampling of {sampled}, so they have no intervals; run the campaign again."
 
 
+def _race_stopped_early(standings: Standings, unclear: Frame) -> bool:
+    """Tell whether a race ended below its ceiling, so that a higher one would add nothing."""
+    about = standings.attributes
+    is_over = about.race and standings.answer["fresh_replicates"] > 0 and len(about.shape) > 0
+    return is_over and unclear["pairs"].max() < looks(about.shape[-1])[-1]
+
+
 def _what_would_tell(standings: Standings, unclear: Frame) -> str:
     """Say what it takes to tell the `unclear` rows of the table from the best."""
     who = f"`{unclear.index[0]}`"
     if len(unclear) > 1:
         who += f" and {counted(len(unclear) - 1, 'other setting')}"
+    if not standings.needs_shifts and _race_stopped_early(standings, unclear):
+        return (
+            f"The race stopped without telling {who} from it, since no setting could beat it by over "
+            f"{share(standings.attributes.tolerance)}. With a lower `tolerance` it goes on."
+        )
     if not standings.needs_shifts:
         return f"More replicates are needed to tell {who} from it."
     sampled = standings.presentation.coverage.sampled

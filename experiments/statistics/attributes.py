@@ -118,6 +118,16 @@ def program_of(values: Mapping[str, Any]) -> str:
     return f"{values['algorithm']} {values['version']}" if "version" in values else values["algorithm"]
 
 
+def with_defaults(values: Mapping[str, Any], about: Attributes) -> dict[str, Any]:
+    """Put every parameter of a setting at its default. A file, such as a jar, says which program it is, and stays."""
+    plain = dict(values)
+    for name, default in about.defaults[program_of(values)].items():
+        is_file = default is None and isinstance(values.get(name), str)
+        if not is_file:
+            plain[name] = default
+    return plain
+
+
 def is_baseline(values: Mapping[str, Any], baselines: Collection[str]) -> bool:
     """Tell whether a setting is one of the `baselines`, each of which is an algorithm or a "NAME=VALUE"."""
     return values["algorithm"] in baselines or any(f"{name}={value}" in baselines for name, value in values.items())

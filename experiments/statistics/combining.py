@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from ...storage.errors import InputError
 from ...storage.results.layout import DIMENSIONS, Entry, Status, with_distinct_labels
 from ...storage.results.parameter_index import indexed
-from ...storage.results.reading import open_results, parameters_of
+from ...storage.results.reading import parameters_of
 from ...storage.results.schema import axis_coordinates
 from .attributes import Attributes, attributes_of
-from .selections import with_all_dimensions
+from .selections import opened, with_all_dimensions
 
 # Where campaigns share a task, the one that knows more of it is taken.
 _KNOWS = np.zeros(len(Status), np.int8)
@@ -37,7 +37,7 @@ def combine(campaigns: Iterable[xr.Dataset | str | PathLike[str]]) -> xr.Dataset
     """
     if isinstance(campaigns, xr.Dataset | str | PathLike) or not (given := list(campaigns)):
         raise InputError("combine takes a list of results, such as combine([first, second])")
-    members = [_whole(one if isinstance(one, xr.Dataset) else open_results(one)) for one in given]
+    members = [_whole(opened(one)) for one in given]
     _check_same_question(members)
     scenarios, scenario_places = _union(members, "scenario")
     _check_same_scenarios(members, scenarios, scenario_places)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 import xarray as xr
@@ -12,7 +13,7 @@ from ...storage.results.reading import finished
 from .attributes import attributes_of
 from .intervals import read_scores
 from .objectives import with_objective
-from .selections import with_all_dimensions
+from .selections import opened, with_all_dimensions
 from .verdicts import Contenders, judge
 
 
@@ -68,7 +69,9 @@ _BY_SETTING = [
 ]
 
 
-def compare(results: xr.Dataset, *, tolerance: float | None = None, objective: str | None = None) -> xr.Dataset:
+def compare(
+    results: xr.Dataset | str | PathLike[str], *, tolerance: float | None = None, objective: str | None = None
+) -> xr.Dataset:
     """Compare each scenario's settings with its best one, replicate by replicate.
 
     Along `scenario` are the labels `best` and `cheapest`, the best's error, and its gains over its program's default
@@ -79,7 +82,7 @@ def compare(results: xr.Dataset, *, tolerance: float | None = None, objective: s
 
     Where a higher objective is better, names have "score" for "error". A `difference` is positive behind the best.
     """
-    results = with_objective(results, objective)
+    results = with_objective(opened(results), objective)
     return indexed(_comparison(results, tolerance, "score" if attributes_of(results).higher_is_better else "error"))
 
 

@@ -1,10 +1,12 @@
 """Making any selection of the results fit for the statistics."""
 
+from os import PathLike
+
 import xarray as xr
 
 from ...storage.errors import InputError
 from ...storage.results.layout import DIMENSIONS
-from ...storage.results.reading import parameters_of
+from ...storage.results.reading import open_results, parameters_of
 
 
 def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
@@ -22,3 +24,8 @@ def with_all_dimensions(results: xr.Dataset) -> xr.Dataset:
 def _coordinates_of(results: xr.Dataset, dimension: str) -> list[str]:
     names = [f"{dimension}_key", f"{dimension}_parameters", *parameters_of(results, dimension)[0]]
     return [name for name in names if name in results.coords]
+
+
+def opened(results: xr.Dataset | str | PathLike[str]) -> xr.Dataset:
+    """Open a campaign's results, unless these are results already."""
+    return open_results(results) if isinstance(results, str | PathLike) else results

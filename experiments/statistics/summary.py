@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,15 @@ from ...storage.results.reading import parameters_of
 from .attributes import attributes_of, program_of
 from .compare import rank
 from .intervals import interval, pooled_means, read_scores, sum_by
-from .selections import with_all_dimensions
+from .selections import opened, with_all_dimensions
 from .shifts import without_shifts
 
 _ENDS = ("", "_low", "_high")  # of the names of a mean and its interval
 
 
-def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setting")) -> xr.Dataset:
+def summarize(
+    results: xr.Dataset | str | PathLike[str], by: str | Sequence[str] = ("scenario", "setting")
+) -> xr.Dataset:
     """Average every score, with its 95% interval, into a Dataset whose dimensions are the coordinates in `by`.
 
     Whatever else varies is averaged over, each scenario and setting with equal weight. Rows in which a parameter of
@@ -34,7 +37,7 @@ def summarize(results: xr.Dataset, by: str | Sequence[str] = ("scenario", "setti
     `algorithm` becomes the first dimension.
     """
     by = [by] if isinstance(by, str) else list(by)
-    results = with_all_dimensions(results)
+    results = with_all_dimensions(opened(results))
     known = [str(name) for name, values in results.coords.items() if values.dims in (("scenario",), ("setting",))]
     for name in by:
         if name not in known:

@@ -1,7 +1,6 @@
 """Judging the settings of one scenario: the best, each other's paired difference from it, and their verdicts."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...storage.results.layout import Status
 from ...storage.results.reading import parameters_of
-from .attributes import Attributes, is_baseline, program_of
+from .attributes import Attributes, is_baseline, with_defaults
 from .intervals import CONFIDENCE, FEWEST_PAIRS, Means, Scores, interval, named_interval, row_means
 from .racing import Race, advance, leader, looks, misses, paired, reliable
 from .screening import Screening, screening_of
@@ -38,19 +37,9 @@ class Contenders:
         return cls(
             results["setting"].values.tolist(),
             np.array([is_baseline(values, about.baselines) for values in given], bool),
-            [index.get(frozenset(_with_defaults(values, about).items())) for values in given],
+            [index.get(frozenset(with_defaults(values, about).items())) for values in given],
             screening_of(about.searches, about.proposed, keys, results.sizes["replicate"]),
         )
-
-
-def _with_defaults(values: Mapping[str, Any], about: Attributes) -> dict[str, Any]:
-    """Put every parameter of a setting at its default. A file, such as a jar, says which program it is, and stays."""
-    plain = dict(values)
-    for name, default in about.defaults[program_of(values)].items():
-        is_file = default is None and isinstance(values.get(name), str)
-        if not is_file:
-            plain[name] = default
-    return plain
 
 
 @dataclass(frozen=True)

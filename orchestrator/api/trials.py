@@ -1,6 +1,7 @@
 """Analysing a real field trial: its lines' adjusted means, and a scan for loci."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +59,7 @@ def blues(
     "deregressed". `link_by` says how groups of lines that share few checks are compared.
     """
     show_messages_by_default()
+    _check_keywords(blues, reading)
     design = {"line": line, "environment": environment, "replicate": replicate, "block": block, "row": row, "col": col}
     file = _phenotype_file(
         phenotypes, design, fixed=fixed, plot_covariates=plot_covariates, decimal=decimal, link_by=link_by
@@ -114,6 +116,7 @@ def scan(
     from ...experiments.studies.association.scan import MixedModel
 
     show_messages_by_default()
+    _check_keywords(scan, reading)
     check_keys([repeats], ["auto", "merge", "keep"], "rule for repeats")
     options = {"maf": maf, "max_missing": max_missing, "kinship": kinship, "weights": weights}
     _check_first_stage(first_stage, [*get_args(FirstStage), "single_stage"], refined)
@@ -131,6 +134,12 @@ def scan(
     if out is not None:
         table.attrs["findings"] = "\n".join(real_trait.write_scan(table, trait, Path(out)))
     return table
+
+
+def _check_keywords(function: Callable[..., object], further: Iterable[str]) -> None:
+    """Refuse a keyword that is neither the function's own nor says how to read genotypes."""
+    own = [name for name in inspect.signature(function).parameters if name != "reading"]
+    check_keys(further, [*own, *Reading.__annotations__], "keyword")
 
 
 def _check_first_stage(kind: str, offered: Sequence[str], refined: bool) -> None:

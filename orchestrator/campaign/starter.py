@@ -14,7 +14,7 @@ from ...experiments.studies.imputation.first_scenarios import Suggestion
 from ...experiments.studies.imputation.starter import Survey
 from ...storage.disk.outputs import check_outputs, write_output, writing
 from ...storage.errors import InputError, at
-from ...storage.formats.reading import read_source, source_files
+from ...storage.formats.reading import TABLE_OPTIONS, read_source, source_files
 from ...storage.formats.source import Source
 from ...storage.messages import log
 from ...storage.results.folder import output_folder, truth_path
@@ -33,6 +33,7 @@ def start_campaign(source: Source, out: Path | None, *, force: bool, targets: Se
     if out.suffix != ".toml":
         raise InputError(f"--out {out}: a campaign file's name ends in .toml")
     check_outputs([out], [path for one in (source, *targets) for path in source_files(one).values()], force=force)
+    source = _without_targets_options(source, targets)
     try:
         with writing(out), TemporaryDirectory(prefix=f".{out.stem}.", suffix=".partial", dir=out.parent) as scratch:
             summary = import_truth(source, Path(scratch, "truth.zarr"))
@@ -63,15 +64,21 @@ def _self_contained(targets: Source, campaign: Path) -> Path:
 
 def _is_read_unaided(targets: Source) -> bool:
     """Tell whether the options were meant for the population alone: these targets refuse them, and need none."""
+    return not _opens(targets) and _opens(Source(path=targets.path))
 
-    def opens(source: Source) -> bool:
-        try:
-            next(read_source(source).blocks, None)
-        except InputError:
-            return False
-        return True
 
-    return not opens(targets) and opens(Source(path=targets.path))
+def _without_targets_options(source: Source, targets: Sequence[Source]) -> Source:
+    """Drop the options of a table where they were meant for the targets alone, since the population refuses them."""
+    plain = source.model_copy(update={name: Source.model_fields[name].default for name in TABLE_OPTIONS})
+    return plain if plain != source and any(map(_opens, targets)) and not _opens(source) and _opens(plain) else source
+
+
+def _opens(source: Source) -> bool:
+    try:
+        next(read_source(source).blocks, None)
+    except InputError:
+        return False
+    return True
 
 
 def _population(source: Source, seen: Survey) -> Suggestion:

@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 PARENTAGE_COLUMNS = ("sample", "role", "finding", "listed", "conflicts", "suggested", "suggested_conflicts", "markers")
 WRONG, OMITTED, UNDIRECTED = "wrong", "omitted", "parent or offspring"
 FEWEST_CHROMOSOMES = 5  # to search for omitted parents. On fewer, other relatives share a haplotype throughout
-UNRELATED = "the pedigree relates no two samples, so it is not used; are the parents named as in the genotypes?"
 
 
 class Compared(NamedTuple):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import dropwhile, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ class PedigreeFile:
 
 def with_pedigree_file(reading: Reading, path: Path) -> Reading:
     """Give a reading's samples the parents and any sexes that a file has for them."""
-    given = read_pedigree(path, reading.samples)
+    given = read_pedigree(path, reading.samples, parents_suffice=True)
     if absent := [name for name in reading.samples if name not in given.records]:
         reading.notes.append(f"{path} has no row for {counted(len(absent), 'sample')}: {some(absent)}.")
     sex = sex_codes([given.sexes.get(name, "") for name in reading.samples])
@@ -62,8 +62,11 @@ def with_pedigree_file(reading: Reading, path: Path) -> Reading:
     return replace(reading, blocks=blocks())
 
 
-def read_pedigree(path: Path, samples: Sequence[str]) -> PedigreeFile:
-    """Read a table of individuals, sires and dams, or a PLINK fam. Raises InputError where it contradicts itself."""
+def read_pedigree(path: Path, samples: Sequence[str], *, parents_suffice: bool = False) -> PedigreeFile:
+    """Read a table of individuals, sires and dams, or a PLINK fam. Raises InputError where it contradicts itself.
+
+    Some sample must have a row. With `parents_suffice` it may be only a parent, as in a panel for later offspring.
+    """
     rows = list(_rows(path, samples))
     spelled = _spellings(samples, [row.name for row in rows])
 
@@ -77,12 +80,13 @@ def read_pedigree(path: Path, samples: Sequence[str]) -> PedigreeFile:
         if name := named(row.name) or spelled.get(row.name):
             row = _Row(row.line, name, named(row.sire), named(row.dam), row.sex)
             found[name] = _merged(path, found.get(name, row), row)
-    if found.keys().isdisjoint(samples):
+    records = {name: (row.sire, row.dam) for name, row in found.items()}
+    parents = chain.from_iterable(records.values()) if parents_suffice else ()
+    if set(samples).isdisjoint(chain(records, parents)):
         raise InputError(
             f"{path}: has a row for no sample; it names {some([row.name for row in rows[:3]])}, "
             f"and the genotypes {some(samples[:3])}"
         )
-    records = {name: (row.sire, row.dam) for name, row in found.items()}
     for loop in find_loops(records):
         lines = ", ".join(str(found[name].line) for name in loop[:4])
         if len(loop) == 1:

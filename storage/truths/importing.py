@@ -18,7 +18,7 @@ from ..genotypes import UNPLACED, Genotypes, split_alleles
 from ..messages import counted, some
 from ..metadata.genetic_maps import read_genetic_map
 from ..metadata.maps import unit_in_name
-from ..pedigrees.audit import NO_FINDINGS, UNRELATED, Findings, findings_of
+from ..pedigrees.audit import NO_FINDINGS, Findings, findings_of
 from .account import Account, keep_account, read_account
 from .checks import hazards, remarks
 from .folder import check_replaceable
@@ -31,6 +31,10 @@ READER_REVISION = 3  # raise it when the same files would give another store
 FEWEST_LOCI = 5  # short contigs; a tiny file may have a few by chance
 MOST_ON_LOCUS = 3  # markers
 LONGEST_LOCUS = 2_000  # base pairs, of a contig that was assembled from RAD reads
+_UNRELATED = (
+    "the pedigree relates no two of these samples, so it can help only to impute their descendants; "
+    "if some are related, name their parents as the genotypes do"
+)
 
 
 @dataclass(frozen=True)
@@ -128,7 +132,7 @@ def find_parentage(truth: Truth, *, is_expected: bool = False) -> Findings:
     """List the parents that are wrong or omitted. Where a pedigree `is_expected`, one of no use earns a warning."""
     if done := audit_pedigree(truth):
         return findings_of(done, truth.karyotypes.sex, count_autosomes(truth))
-    return replace(NO_FINDINGS, warnings=[UNRELATED] if is_expected else [])
+    return replace(NO_FINDINGS, warnings=[_UNRELATED] if is_expected else [])
 
 
 def biallelic_blocks(source: Source, reading: Reading) -> Iterator[Genotypes]:

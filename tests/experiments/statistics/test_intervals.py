@@ -12,7 +12,7 @@ from imputesweep.experiments.statistics.intervals import Scores, interval, named
 from imputesweep.experiments.statistics.racing import Race, advance
 from imputesweep.experiments.statistics.shifts import shift_names
 from imputesweep.storage.results.layout import DIMENSIONS
-from made_up_results import made_up
+from made_up_results import made_up, raced
 
 OF_LINES = Presentation(coverage=Coverage(sampled="lines"))
 
@@ -105,3 +105,20 @@ def test_prediction_that_was_stored_without_shifts_keeps_its_means_and_has_no_in
     assert verdicts(of_prediction(errors)) == ["best", "unclear"]
     for told in sentences(of_prediction(errors)), sentences(of_prediction(errors[:1])):
         assert "run the campaign again" in told and "More replicates" not in told
+
+
+def test_a_race_that_stopped_below_its_ceiling_does_not_ask_for_more_replicates():
+    behind = np.resize([0.0, 0.02, 0.0, 0.02, 0.0], 100)  # never ahead, and not clearly behind after five
+    errors = 0.3 + np.array([np.zeros(100), behind]) + np.random.default_rng(1).normal(0, 0.01, 100)
+    results = raced(errors)
+    assert verdicts(results) == ["best", "unclear"]
+    assert "The race stopped without telling `hmm ne=2` from it" in sentences(results)
+    assert compare(raced(errors, tolerance=0))["pairs"].min() > compare(results)["pairs"].min()
+
+
+def test_settings_that_differ_in_a_parameter_with_no_default_are_no_tuning():
+    errors = [[0.1, 0.2, 0.3], [0.2, 0.3, 0.5]]
+    tuned = made_up(errors, [{"algorithm": "hmm"}, {"algorithm": "hmm", "ne": 5}])
+    assert "beats its defaults" in sentences(tuned)
+    own = made_up(errors, [{"algorithm": "hmm", "width": 4}, {"algorithm": "hmm", "width": 8}])
+    assert "its defaults" not in sentences(own)

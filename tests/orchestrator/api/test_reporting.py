@@ -4,7 +4,7 @@ import html
 
 import pytest
 
-from imputesweep import InputError, open_results, run
+from imputesweep import InputError, compare, open_results, run, summarize
 from imputesweep.experiments.report.drawing import fit_axis, new_axes
 from imputesweep.orchestrator.api.reporting import figure_names, plot, report
 from imputesweep.storage.truths.account import Account, keep_account, read_account
@@ -116,3 +116,8 @@ def test_an_axis_says_that_it_is_logarithmic_while_it_is():
     assert axes.get_xlabel() == "depth (log scale)"
     fit_axis(axes, "x", [0, 200])
     assert (axes.get_xlabel(), axes.get_xscale()) == ("depth", "linear")
+
+
+@pytest.mark.parametrize("function", [compare, summarize])
+def test_a_campaign_serves_in_place_of_its_results(function, campaign):
+    assert function(str(campaign)).equals(function(open_results(campaign)))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from campaigns import empty_jar, mosaics, unruly_java, write_vcf
+from imputesweep import init
 from imputesweep.experiments.studies.imputation import starter
 from imputesweep.orchestrator.campaign.reading import read_campaign
 from imputesweep.orchestrator.campaign.starter import start_campaign
@@ -170,3 +171,24 @@ def test_several_files_and_targets_that_need_a_map():
     assert "has 30 samples on 20 markers" in done.stdout, done.stderr
     assert tomllib.loads(Path("dense.toml").read_text())["populations"]["dense"]["path"] == ["dense.vcf", "chip.vcf"]
     assert labels(Path("dense.toml"))[0][1].startswith("dense array like=dense.new.")
+
+
+def test_the_options_of_a_table_of_targets_leave_a_vcf_population_alone():
+    write_vcf(Path("dense.vcf"), on_chips((1, 40)))
+    calls = np.array(list("BHD"))[on_chips((1, 30))[::10].sum(axis=2).T]
+    lines = [["id", *(f"m1_{i}" for i in range(0, 200, 10))], *([f"n{i}", *row] for i, row in enumerate(calls))]
+    Path("new.csv").write_text("".join(",".join(line) + "\n" for line in lines))
+    path = init("dense.vcf", targets="new.csv", calls="B=0,H=1,D=2", samples_in="rows")
+    assert "calls" not in tomllib.loads(path.read_text())["populations"]["dense"]
+    assert labels(path)[0][1].startswith("dense array like=dense.new.")
+    with pytest.raises(InputError, match="does not apply to the format 'vcf'"):
+        init("dense.vcf", force=True, calls="B=0,H=1,D=2")
+
+
+def test_a_pedigree_may_name_the_population_only_as_parents(caplog):
+    write_vcf(Path("dense.vcf"), on_chips((1, 40)))
+    Path("calves.csv").write_text("id,sire,dam\ncalf1,s1,s2\ncalf2,s1,s3\n")
+    path = init("dense.vcf", pedigree="calves.csv")
+    assert tomllib.loads(path.read_text())["populations"]["dense"]["pedigree"] == "calves.csv"
+    assert "hmm" in labels(path)[1]
+    assert "can help only to impute their descendants" in caplog.text

@@ -204,3 +204,10 @@ def test_groups_within_each_environment_are_laid_to_its_blocks(farm):
     said = command("blues", "plots.csv", "--trait", "yield", "--line", "who", "--each-environment").stderr
     assert "north: by 'block', the lines form 3 groups that share no line" in said
     assert "if 'site' describes the lines" not in said
+
+
+def test_a_wrong_keyword_is_told_from_a_reading_option(farm):
+    with pytest.raises(InputError, match=r"unknown keyword 'plot_covariate'.*plot_covariates"):
+        imputesweep.blues("plots.csv", "yield", plot_covariate="age")
+    with pytest.raises(InputError, match=r"unknown keyword 'covariate'.*covariates"):
+        imputesweep.scan("herd.vcf", "plots.csv", "yield", covariate="sex")
