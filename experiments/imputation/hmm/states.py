@@ -64,16 +64,7 @@ def search(
         haplotypes = np.ascontiguousarray(np.hstack([haplotypes[:, :donors], draws.reshape(-1, len(haplotypes)).T]))
         columns = np.arange(donors, haplotypes.shape[1]).reshape(draws.shape[:3])
         passes = [(columns[:, -1], wanted, True), (columns[:, -1], wanted, False), (columns[:, :-1], PER_DRAW, False)]
-
-    searches = stops if donors > STATES else 0  # with few donors, each is a state throughout
-    shuffled, neighbours = rng.permutation(haplotypes.shape[1]), []
-    for of, number, backwards in passes:
-        found = np.empty((of.size, searches if of.size else 0, number), np.int32)
-        find_neighbours(haplotypes, donors, of.ravel(), stride, backwards, shuffled, found)
-        by_target = found.reshape(len(targets), of[0].size, searches, number)
-        neighbours.append(by_target.transpose(0, 2, 1, 3).reshape(len(targets), searches, of[0].size * number))
-    reserve = shuffled[shuffled < donors][: STATES + 2]
-    return Search(targets, np.ascontiguousarray(np.concatenate(neighbours, axis=2)), stride, reserve)
+    return _search(haplotypes, targets, donors, passes, stops, stride, rng)
 
 
 def search_sparingly(
@@ -83,13 +74,30 @@ def search_sparingly(
 
     For haplotypes that are mostly guessed. More would take over the states before a few reads could prove a donor.
     """
-    columns, shuffled = cohort.columns(targets), rng.permutation(cohort.size)
-    found = np.empty((2, columns.size, len(cohort.haplotypes) if donors > STATES else 0, each_way), np.int32)
-    for backwards, own in zip((True, False), found, strict=True):
-        find_neighbours(cohort.haplotypes, donors, columns.ravel(), BLOCK, backwards, shuffled, own)
-    by_target = found.reshape(2, *columns.shape, *found.shape[2:]).transpose(1, 3, 0, 2, 4)
-    neighbours = by_target.reshape(len(targets), found.shape[2], 2 * columns.shape[1] * each_way)
-    return Search(targets, np.ascontiguousarray(neighbours), BLOCK, shuffled[shuffled < donors][: STATES + 2])
+    columns = cohort.columns(targets)
+    passes = [(columns, each_way, True), (columns, each_way, False)]
+    return _search(cohort.haplotypes, targets, donors, passes, len(cohort.haplotypes), BLOCK, rng)
+
+
+def _search(
+    haplotypes: Words,
+    targets: NDArray[np.intp],
+    donors: int,
+    passes: list[tuple[NDArray[np.intp], int, bool]],
+    stops: int,
+    stride: int,
+    rng: np.random.Generator,
+) -> Search:
+    """Make each pass, which has the targets' columns, the neighbours wanted of each, and whether it goes backwards."""
+    searches = stops if donors > STATES else 0  # with few donors, each is a state throughout
+    shuffled, neighbours = rng.permutation(haplotypes.shape[1]), []
+    for of, number, backwards in passes:
+        found = np.empty((of.size, searches if of.size else 0, number), np.int32)
+        find_neighbours(haplotypes, donors, of.ravel(), stride, backwards, shuffled, found)
+        by_target = found.reshape(len(targets), of[0].size, searches, number)
+        neighbours.append(by_target.transpose(0, 2, 1, 3).reshape(len(targets), searches, of[0].size * number))
+    reserve = shuffled[shuffled < donors][: STATES + 2]
+    return Search(targets, np.ascontiguousarray(np.concatenate(neighbours, axis=2)), stride, reserve)
 
 
 @kernel
