@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from ..statistics.axes import Axis, Choice, Scale, Span, is_number
-from ..statistics.effects import Effects, Floats, fit_effects
+from ..statistics.effects import Effects, Floats, can_fit, fit_effects, floor_of
 from ..statistics.screening import Search
 from .drawing import (
     DASHED,
@@ -31,7 +31,6 @@ from .formatting import brief, share
 from .presentation import Frame
 from .standings import Standings
 
-FEWEST_TRIALS = 8
 _NEAR_AN_END = 0.03  # as a share of the range
 _ROUGH = 0.5  # curves that predict less of the variance are called rough
 
@@ -119,12 +118,10 @@ def _findings(results: xr.Dataset, standings: Standings) -> Iterator[_Findings]:
         rows = standings.table[[keys[label] in inside for label in standings.table.index]]
         rows = rows.assign(values=[inside[keys[label]] for label in rows.index])
         sound = rows[rows["error"].notna() & (rows["verdict"] != "failed")]
-        if not axes or len(sound) < max(FEWEST_TRIALS, len(axes) + 2):
+        if not axes or not can_fit(len(sound), len(axes)):
             continue
         errors = about.sign * (sound["error"].to_numpy() - about.perfect)
-        # On this scale, small differences among good settings count as well as the plunge of the worst.
-        gaps = errors - errors.min()
-        floor = errors.min() - (np.median(gaps[gaps > 0]) if gaps.any() else 1)
+        floor = floor_of(errors)
         places = np.array([[_place(axis, values[name]) for name, axis in axes.items()] for values in sound["values"]])
         yield _Findings(search, axes, rows, fit_effects(axes, places, np.log(errors - floor)), floor)
 

@@ -14,6 +14,7 @@ from .axes import Axis, Choice
 
 Floats = NDArray[np.float64]
 
+_FEWEST_TRIALS = 8
 _KNOTS = 17
 _LENGTH = 0.3  # of the curves' bends, as a share of the range
 _ITERATIONS = 25
@@ -59,6 +60,27 @@ def fit_effects(axes: Mapping[str, Axis], places: Floats, response: Floats) -> E
     shares = variances / (variances.sum() or 1.0)
     effects = {name: Effect(knots[j], curves[j], float(shares[j])) for j, name in enumerate(axes)}
     return Effects(float(response.mean() - centre @ weights), effects, explained)
+
+
+def can_fit(trials: int, parameters: int) -> bool:
+    """Tell whether so many trials with a result are enough for a fit."""
+    return trials >= max(_FEWEST_TRIALS, parameters + 2)
+
+
+def floor_of(errors: Floats) -> float:
+    """Choose a level below the errors, so that curves can be fitted to the logarithm of their height above it.
+
+    On that scale, small differences among good settings count as well as the plunge of the worst.
+    """
+    gaps = errors - errors.min()
+    return float(errors.min() - (np.median(gaps[gaps > 0]) if gaps.any() else 1))
+
+
+def lowest_point(axes: Mapping[str, Axis], places: Floats, errors: Floats) -> list[float]:
+    """Find the places at which the fitted errors are lowest. Where a curve is flat, the best trial's place stays."""
+    curves = fit_effects(axes, places, np.log(errors - floor_of(errors))).curves.values()
+    best = places[errors.argmin()]
+    return [float(one.places[one.curve.argmin()] if one.share else own) for one, own in zip(curves, best, strict=True)]
 
 
 def _knots(axis: Axis) -> Floats:

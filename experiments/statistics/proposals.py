@@ -1,5 +1,8 @@
 """What a search tries next: first points that are spread evenly, then those of Optuna's TPE (Bergstra et al. 2011).
 
+TPE only comes close to good trials, and never reaches the end of a range. So every few trials, a search tries the lowest
+point of the curves that fit its errors.
+
 A trial is a function of the seed, of the trials before it, and of the errors of those before its horizon. So nothing
 here depends on the order of work, or on how many trials will follow.
 """
@@ -12,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from .axes import Axis, Choice
+from .effects import can_fit, lowest_point
 
 Values = Mapping[str, Any]  # by parameter
 
@@ -20,6 +24,7 @@ SMALLEST_ROUND = 4
 _GROWTH = 5  # a round adds a fifth to the trials so far, so that long searches keep many workers busy
 _ASKS = 8  # of the sampler, before random points stand in for one that repeats itself or is refused
 _DRAWS = 200
+_CURVES_EVERY = 4  # of a scenario's turns to guide a trial
 
 
 @dataclass(frozen=True)
@@ -82,11 +87,17 @@ class Guide:
         self._study = optuna.create_study()
         optuna.logging.set_verbosity(verbosity)
         self._told = 0
+        self._curves_are_used = False  # they have one lowest point for the whole round
 
-    def candidates(self, earlier: Sequence[Values]) -> Iterator[Values]:
-        """Yield candidates for the trial that follows the `earlier` ones, until the caller takes one."""
+    def candidates(self, earlier: Sequence[Values], turn: int) -> Iterator[Values]:
+        """Yield candidates for the trial that follows the `earlier` ones, until the caller takes one.
+
+        `turn` counts the times that this scenario's turn has come before.
+        """
         import optuna
 
+        if turn % _CURVES_EVERY == 0 and (lowest := self._lowest_of_curves(earlier)):
+            yield lowest
         for number in range(self._told, len(earlier)):
             self._tell(number, earlier[number])
         self._told = len(earlier)
@@ -103,12 +114,30 @@ class Guide:
             yield _values_at(self._axes, places)
         yield from _random_points(self._axes, self._seed, len(earlier))
 
+    def _lowest_of_curves(self, earlier: Sequence[Values]) -> Values | None:
+        """Give the values at which the fitted errors are lowest, if enough trials have a result."""
+        if self._curves_are_used:
+            return None
+        self._curves_are_used = True
+        places = [self._places(values) for values in earlier[: len(self._errors)]]
+        inside = [number for number, own in enumerate(places) if own]
+        errors = np.array(self._errors)[inside]
+        scored = errors[np.isfinite(errors)]
+        if not can_fit(len(scored), len(self._axes)):
+            return None
+        table = np.array([list(own.values()) for own in places if own])
+        return _values_at(self._axes, lowest_point(self._axes, table, np.minimum(errors, scored.max())))
+
+    def _places(self, values: Values) -> dict[str, float | None]:
+        """Give a trial's places. There are none for a default outside the ranges."""
+        places = {name: axis.place(values.get(name)) for name, axis in self._axes.items()}
+        return {} if None in places.values() else places
+
     def _tell(self, number: int, values: Values) -> None:
         """Tell the sampler of a trial. One beyond the horizon counts as running, so that the next keeps away."""
         from optuna.trial import TrialState, create_trial
 
-        places = {name: axis.place(values.get(name)) for name, axis in self._axes.items()}
-        if None in places.values():  # a default outside the ranges
+        if not (places := self._places(values)):
             return
         is_known = number < len(self._errors)
         trial = create_trial(

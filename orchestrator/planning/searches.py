@@ -147,7 +147,8 @@ def propose(
 
     for number in range(len(trials), min(due.stop, record.size)):
         if due.horizon:
-            candidates = guide(number % len(scenarios)).candidates([trial.values for trial in trials])
+            turn, scenario = divmod(number, len(scenarios))
+            candidates = guide(scenario).candidates([trial.values for trial in trials], turn)
         else:
             candidates = spread_points(request.axes, seed, number)
         if found := next(usable(candidates), None):

@@ -6,6 +6,7 @@ import pytest
 from imputesweep import InputError, compare
 from imputesweep.experiments.statistics.axes import Choice, Span
 from imputesweep.experiments.statistics.effects import fit_effects
+from imputesweep.experiments.statistics.proposals import Guide
 from imputesweep.experiments.statistics.screening import Screening
 from imputesweep.experiments.studies import STUDIES
 from made_up_results import made_up, raced
@@ -50,6 +51,19 @@ def test_noise_and_a_constant_are_not_explained():
     axes, places = {"a": Span("linear", 0, 1), "b": Span("linear", 0, 1)}, rng.random((40, 2))
     assert fit_effects(axes, places, rng.normal(size=40)).explained < 0.2
     assert fit_effects(axes, places, np.ones(40)).explained == 0
+
+
+def test_the_curves_lead_to_the_bottom_of_a_bowl_and_the_end_of_a_slope_and_keep_out_of_failures():
+    axes = {name: Span("linear", 0, 1) for name in ("bowl", "slope", "failing")}
+    points = np.random.default_rng(1).uniform(0.02, 0.98, (60, 3))
+    errors = 4 * (points[:, 0] - 0.3) ** 2 - points[:, 1] / 2 - points[:, 2] / 4
+    errors[points[:, 2] > 0.8] = np.inf
+    earlier = [dict(zip(axes, point, strict=True)) for point in points.tolist()]
+    earlier[0]["bowl"] = "auto"  # a default outside the ranges
+    proposed = next(Guide(axes, 1, errors.tolist()).candidates(earlier, turn=4))
+    assert proposed["bowl"] == pytest.approx(0.3, abs=0.1)
+    assert proposed["slope"] == 1
+    assert proposed["failing"] < 0.8
 
 
 @pytest.mark.parametrize("name", ["imputation", "phasing", "prediction", "association"])
