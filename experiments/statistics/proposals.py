@@ -1,7 +1,7 @@
 """What a search tries next: first points that are spread evenly, then those of Optuna's TPE (Bergstra et al. 2011).
 
-TPE only comes close to good trials, and never reaches the end of a range. So every few trials, a search tries the lowest
-point of the curves that fit its errors.
+TPE only comes close to good trials, and never reaches the end of a range. So every few trials, a search tries the
+lowest point of the curves that fit its errors.
 
 A trial is a function of the seed, of the trials before it, and of the errors of those before its horizon. So nothing
 here depends on the order of work, or on how many trials will follow.
