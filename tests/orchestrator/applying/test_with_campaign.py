@@ -403,7 +403,8 @@ def test_a_new_output_format_is_one_file_and_one_entry(campaign, cluster, tmp_pa
     monkeypatch.setitem(OUTPUT_FORMATS, ".jsonl", OutputFormat(toy.write_part, toy.join_parts))
 
     out = tmp_path / "out.jsonl"
-    assert f"Wrote {out} and" in applied(campaign, targets, out, cluster, setting="major")
+    told = applied(campaign, targets, out, cluster, setting="major")
+    assert f"Wrote {out}, {tmp_path / 'out.samples.csv'} and" in told  # and no index
     samples, *rows = map(json.loads, out.read_text().splitlines())
     as_vcf = cyvcf2.VCF(str(tmp_path / "out.vcf.gz"))
     assert samples == as_vcf.samples
