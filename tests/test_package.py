@@ -31,10 +31,17 @@ def test_every_import_is_declared_and_one_of_a_librarys_internals_has_an_upper_b
             assert "<" in bounds[library] or not re.search(r"\.(core\b|_)", module), library + module
 
 
+def loaded_by(module):
+    code = f"import sys, imputesweep.{module}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split())
+
+
 def test_help_loads_no_heavy_library():
-    code = "import sys, imputesweep.orchestrator.cli; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).split()
-    assert not {"numpy", "pydantic", "dask", "xarray", "zarr"} & set(loaded)
+    assert not {"numpy", "pydantic", "dask", "xarray", "zarr"} & loaded_by("orchestrator.cli")
+
+
+def test_status_loads_no_compiler():
+    assert "numba" not in loaded_by("orchestrator.running.status")
 
 
 def test_every_public_name_is_there():

@@ -14,7 +14,6 @@ from .lineage import check_lineages
 from .parentage import ROLES, Evidence, Parentage, check_parents, gather_evidence
 from .pedigree import UNKNOWN, Pedigree, number
 from .records import NO_PARENTS, Records, find_loops
-from .search import suggest_parents
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,6 +139,8 @@ def _overview(done: Audit, wanted: NDArray[np.bool_]) -> str:
 
 def _rows(done: Audit, sex: NDArray[np.int8], searched: NDArray[np.bool_]) -> tuple[list[dict[str, object]], int]:
     """List the wrong parents and the suggestions. Also returns how many samples were not searched for."""
+    from .search import suggest_parents  # it loads numba, which reading a store does not need
+
     names = [name.rstrip("\n") for name in done.evidence.names]
     wrong: dict[tuple[int, int | None], dict[str, object]] = {
         (one.sample, one.role): {
