@@ -140,11 +140,11 @@ def two_hmm(folder):
     two(folder, "hmm")
 
 
-def sleeper(observed, x=0.0, y=0.0, diary=""):
-    """Take 4 to 8 seconds and no CPU, and write down when."""
+def sleeper(observed, x=0.0, y=0.0, folder=""):
+    """Take 4 to 8 seconds and no CPU, and write down when. A file named by a parameter would count as an input."""
     start = time.time()
     time.sleep(4 + 4 * y)
-    with Path(diary).open("a") as file:
+    with Path(folder, "diary").open("a") as file:
         print(start, time.time(), x, y, file=file)
     return np.where(observed.calls < 0, 2 * x, observed.calls)
 
@@ -154,18 +154,17 @@ def busy(folder):
     size = 48
     for workers, smallest in [(8, 4), (16, 4), (16, 8)]:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            diary = Path(scratch, "diary")
             ranges = {"x": {"linear": [0.0, 1.0]}, "y": {"linear": [0.0, 1.0]}}
             campaign = imputesweep.Campaign(
                 populations={"herd": {"simulate": "livestock", "samples": 30, "markers": 50, "chromosomes": 1}},
                 scenarios=[{"mask": "random", "rate": 0.2}],
                 settings=[
-                    {"algorithm": sleeper, "search": size, "search_round": smallest, "diary": str(diary), **ranges}
+                    {"algorithm": sleeper, "search": size, "search_round": smallest, "folder": scratch, **ranges}
                 ],
                 folder=Path(scratch, "busy.out"),
             )
             results = imputesweep.run(campaign, workers=workers, progress=False)
-            start, end, x, y = np.loadtxt(diary).T
+            start, end, x, y = np.loadtxt(Path(scratch, "diary")).T
         begun = [start[(x == one["x"]) & (y == one["y"])].min() for one in parameters_of(results, "setting")]
         rounds = [round_of(trial, smallest).number for trial in range(size)]
         first, last = begun[rounds.index(2)], begun[rounds.index(rounds[-1])]
