@@ -178,7 +178,10 @@ def check_program(method: Method, key: str) -> None:
     except InputError as error:
         raise NodeError(f"{error}. In a profile, `job_script_prologue` can load what workers lack") from None
     if own_key != key:
-        raise NodeError(f"it has another {method.name} than the driver had when the run began")
+        raise NodeError(
+            f"it has another {method.name} than the driver had when the run began "
+            "(the program, its code or a file that it names differs)"
+        )
 
 
 def _run_together(
